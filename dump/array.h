@@ -1,0 +1,31 @@
+// A growable array of any type. A zeroed one is empty, and free(array.items) ends it.
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#define ARRAY(type)      \
+    struct {             \
+        type *items;     \
+        size_t count;    \
+        size_t capacity; \
+    }
+
+// Adds `n` zeroed items and returns the first, or NULL when memory runs out. Items may move.
+// NOLINTBEGIN(bugprone-sizeof-expression): the items may be pointers
+#define ARRAY_EXTEND(array, n)                                                                  \
+    ((__typeof__((array).items))array_extend(&(array).items, &(array).count, &(array).capacity, \
+                                             sizeof *(array).items, (n)))
+// NOLINTEND(bugprone-sizeof-expression)
+
+// Declares `item` as a pointer to each item in turn.
+// NOLINTBEGIN(bugprone-macro-parentheses): `item` is a declarator
+#define ARRAY_EACH(item, array)                          \
+    for (__typeof__((array).items) item = (array).items; \
+         item && item < (array).items + (array).count; item++)
+// NOLINTEND(bugprone-macro-parentheses)
+
+#define COUNT_OF(fixed_array) (sizeof(fixed_array) / sizeof(fixed_array)[0])
+
+void *array_extend(void *items_address, size_t *count, size_t *capacity, size_t item_size,
+                   size_t n);

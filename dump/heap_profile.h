@@ -1,0 +1,41 @@
+// What the numbers, labels and facts of a heaptally profile mean.
+//
+// A site (a stack and its text labels) has one sample with its alloc_* totals and no numeric label.
+// Each live allocation that was picked has one with its inuse_* weights and the labels `bytes` and
+// `born`. A peak profile has only inuse_* values, one sample for each site, with no variance.
+#pragma once
+
+enum heap_type {
+    HEAP_ALLOC_OBJECTS,
+    HEAP_ALLOC_SPACE,
+    HEAP_INUSE_OBJECTS,
+    HEAP_INUSE_SPACE,
+    HEAP_TYPE_COUNT
+};
+
+#define LABEL_BYTES "bytes"   // the size that was asked for
+#define LABEL_BORN "born"     // nanoseconds after FACT_STARTED; unique within a run
+#define LABEL_MERGED "merged" // on exact samples folded into one: how many. `born` is the earliest
+
+// Functions that stand for something other than code.
+#define FRAME_CUT "[cut]"           // the outermost frame of a stack that is not whole
+#define FRAME_OVERFLOW "[overflow]" // the only frame of what found no room under the memory cap
+
+#define FACT_RUN "run" // random; new at fork and exec. Dumps that share it can be paired
+#define FACT_PROGRAM "program"
+#define FACT_PID "pid"
+#define FACT_HOST "host"
+#define FACT_REASON "reason"   // signal, timer, exit, call, growth, limit, process, ledger or core
+#define FACT_WARNING "warning" // a sentence that every report shows; may repeat
+#define FACT_STARTED "started" // when the heap began, in nanoseconds since 1970; fork keeps it
+#define FACT_UPTIME "uptime"   // nanoseconds from then to the dump, on the clock of `born`
+// The profile's period is the rate at the dump. These bound every rate that has been in force.
+#define FACT_FINEST_RATE "finest_rate"
+#define FACT_COARSEST_RATE "coarsest_rate"
+#define FACT_UNSAMPLED "unsampled"         // present if some time was spent at rate 0
+#define FACT_SAMPLES_TAKEN "samples_taken" // since the start
+#define FACT_SAMPLES_LIVE "samples_live"
+#define FACT_SAMPLES_DROPPED "samples_dropped" // picked, but with no room to follow them
+#define FACT_LEDGER_BYTES "ledger_bytes"
+#define FACT_PEAK "peak" // present in a peak profile: its moment, on the clock of `born`
+#define FACT_PEAK_BYTES "peak_bytes" // the high-water mark so far, in any profile

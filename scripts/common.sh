@@ -1,0 +1,51 @@
+# shellcheck shell=bash
+# What the tasks of ./dev share. They run in the top folder of the checkout.
+set -euo pipefail
+
+# Debian's Python packages belong to this interpreter, which may not be the first on PATH.
+export PYTHON=/usr/bin/python3
+
+BUILD_PACKAGES=(gcc libc6-dev binutils meson ninja-build pkg-config libjemalloc-dev libunwind-dev
+    zlib1g-dev libprotobuf-c-dev protobuf-c-compiler libjansson-dev libiberty-dev libdw-dev
+    libelf-dev libmicrohttpd-dev libcurl4-openssl-dev)
+
+# need PACKAGE...: installs those that are missing, or lists them where there is no apt.
+need() {
+    if ! command -v apt-get >/dev/null; then
+        echo "dev: this task needs your system's equivalents of these Debian packages: $*" >&2
+        return
+    fi
+    local package missing=() as_root=()
+    for package in "$@"; do
+        if [[ $(dpkg-query -W -f '${db:Status-Status}\n' "$package" 2>/dev/null) != installed* ]]; then
+            missing+=("$package")
+        fi
+    done
+    ((${#missing[@]})) || return 0
+    ((EUID == 0)) || as_root=(sudo)
+    echo "dev: installing ${missing[*]}" >&2
+    "${as_root[@]}" apt-get update -qq
+    "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
+        apt-get install -y -qq --no-install-recommends "${missing[@]}" >&2
+}
+
+# configure FOLDER [MESON OPTION...]: sets a build folder up, once.
+configure() {
+    need "${BUILD_PACKAGES[@]}"
+    [[ -f $1/build.ninja ]] || meson setup "$@" >/dev/null || {
+        tail -n 20 "$1/meson-logs/meson-log.txt" >&2
+        return 1
+    }
+}
+
+# The optimised library and command, in build/.
+build() {
+    configure build -Dwerror=true
+    ninja -C build
+}
+
+# The unit tests are built with sanitizers, so they get a folder of their own.
+configure_unit_tests() {
+    need libcmocka-dev
+    configure build/unit -Dwerror=true -Dunit_tests=true
+}

@@ -1,0 +1,30 @@
+# shellcheck shell=bash
+# Task: lint [FILE...]   run the linters on every file, or on those named
+source scripts/common.sh
+need git g++ clang-format clang-tidy flake8 mypy shellcheck libcmocka-dev
+build # clang-tidy reads the generated headers
+
+if (($#)); then
+    files=("$@")
+else
+    mapfile -t files < <(git ls-files --cached --others --exclude-standard)
+fi
+
+# matching PATTERN: the files whose path fits an extended regular expression.
+matching() {
+    printf '%s\n' "${files[@]}" | grep -E "$1" || true
+}
+
+# tidy COMPILER_FLAG...: checks the files named on standard input.
+tidy() {
+    xargs -r -P "$(nproc)" -I{} clang-tidy --quiet {} -- -D_GNU_SOURCE -I. -Iinclude -Ibuild "$@" 2>&1 |
+        sed '/ generated\.$/d'
+}
+
+matching '\.(c|cc|h)$' | xargs -r clang-format --dry-run --Werror
+matching '\.c$' | tidy -std=c11
+matching '\.cc$' | tidy -std=c++17 -fsized-deallocation
+matching '\.py$' | xargs -r "$PYTHON" -m flake8
+matching '\.py$' | sed '/^tests\//d' | xargs -r "$PYTHON" -m mypy --strict --cache-dir=build/mypy
+matching '\.(sh|bash)$|^dev$|^\.ci/run$' | xargs -r shellcheck --external-sources
+echo "lint: clean"

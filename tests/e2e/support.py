@@ -1,0 +1,122 @@
+"""Builds and runs programs for the tests."""
+import contextlib
+import fcntl
+import hashlib
+import json
+import os
+import signal
+import socket
+import subprocess
+import time
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+BUILD = ROOT / "build"
+HOSTS = ROOT / "tests/hosts"
+LIBRARY = BUILD / "libheaptally.so"
+COMMAND = BUILD / "heaptally"
+JEMALLOC = "libjemalloc.so.2"
+PYTHON = "/usr/bin/python3"
+KIB, MIB, GIB = 1 << 10, 1 << 20, 1 << 30
+
+# Time limits only turn a hang into a failure. No test asserts how long anything takes.
+TIME_LIMIT = 120
+
+
+def environment(preload=None, **variables):
+    """The tests' environment, less any profiler settings, plus `variables`."""
+    env = {key: value for key, value in os.environ.items()
+           if not key.startswith(("HEAPTALLY_", "LD_PRELOAD", "MALLOC_CONF", "DEBUGINFOD_"))}
+    if preload:
+        env["LD_PRELOAD"] = str(preload)
+    return env | {key: str(value) for key, value in variables.items()}
+
+
+def profiled(**settings):
+    """An environment that preloads heaptally: profiled(rate=1) sets HEAPTALLY_RATE=1."""
+    return environment(LIBRARY, **{f"HEAPTALLY_{k.upper()}": v for k, v in settings.items()})
+
+
+def run(*argv, status=0, env=None, timeout=TIME_LIMIT, **options):
+    """Runs a program to its end and checks its exit status, unless `status` is None."""
+    options = {"encoding": "utf-8", "errors": "surrogateescape"} | options
+    done = subprocess.run([str(word) for word in argv], env=env or environment(),
+                          capture_output=True, timeout=timeout, **options)
+    assert status is None or done.returncode == status, f"{argv}\n{done.stdout}\n{done.stderr}"
+    return done
+
+
+@contextlib.contextmanager
+def started(*argv, env=None, **options):
+    """Runs a program, with pipes for stdin and stdout, and kills its process group afterwards."""
+    options = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True} | options
+    with subprocess.Popen([str(word) for word in argv], env=env or environment(),
+                          start_new_session=True, **options) as process:
+        try:
+            yield process
+        finally:
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)
+
+
+def heaptally(*arguments, **options):
+    return run(COMMAND, *arguments, **options)
+
+
+def heaptally_json(*arguments, **options):
+    return json.loads(heaptally(*arguments, "--json", **options).stdout)
+
+
+def wait_for(condition, what="a condition"):
+    """Polls until `condition()` is true, and returns its value."""
+    deadline = time.monotonic() + TIME_LIMIT
+    while not (value := condition()):
+        assert time.monotonic() < deadline, f"gave up waiting for {what}"
+        time.sleep(0.01)
+    return value
+
+
+def dumps_in(folder="."):
+    """The finished dumps in a folder, oldest first."""
+    return sorted(Path(folder).glob("*.pb.gz"), key=lambda p: (p.stat().st_mtime_ns, p.name))
+
+
+def dump_by_signal(pid, folder=".", number=signal.SIGUSR2):
+    """Asks a process for a dump, and returns the new file."""
+    before = set(Path(folder).glob("*.pb.gz"))
+    os.kill(pid, number)
+    return wait_for(lambda: set(Path(folder).glob("*.pb.gz")) - before, "a dump").pop()
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+@contextlib.contextmanager
+def exclusively(path):
+    """Keeps other test workers out while one builds something."""
+    with open(path, "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        yield
+
+
+def build_host(source, *flags, compiler=None):
+    """Compiles tests/hosts/`source` as distributions do, at -O2 with no frame pointers."""
+    source = HOSTS / source
+    compiler = compiler or {".c": "gcc", ".cc": "g++", ".rs": "rustc"}[source.suffix]
+    if source.suffix == ".rs":
+        argv = [compiler, "-O", source, *flags]
+    else:
+        argv = [compiler, "-O2", "-g", "-fomit-frame-pointer", "-Wall", "-Wextra", "-Werror",
+                "-D_GNU_SOURCE", "-pthread", f"-I{ROOT}", f"-I{ROOT}/include", source, *flags]
+    inputs = [source, *HOSTS.glob("*.h"), ROOT / "include/heaptally.h"]
+    key = hashlib.sha256(repr(argv).encode() + b"".join(path.read_bytes() for path in inputs))
+    folder = BUILD / "hosts" / key.hexdigest()[:16]
+    folder.mkdir(parents=True, exist_ok=True)
+    program = folder / (source.stem + (".so" if "-shared" in flags else ""))
+    with exclusively(folder / "lock"):
+        if not program.exists():
+            run(*argv, "-o", program)
+    return program
