@@ -1,0 +1,29 @@
+// Renders the report page: one HTML document that holds its data, its code and its own
+// Content-Security-Policy. It neither prints nor exits, and leaves the profiles as they are.
+#pragma once
+
+#include "dump/profile.h"
+
+#define PAGE_MAX_DUMPS 1000
+
+struct page_dump {
+    const struct profile *profile;
+    const char *name; // a file's name, for the page and for errors; may be NULL
+};
+
+struct page_request {
+    const struct page_dump
+        *dumps; // 1 to PAGE_MAX_DUMPS, in any order: the page goes by their times
+    size_t dump_count;
+    // Not 0 for a live page, which fetches its own address this often and takes the new dumps in
+    // without losing its view. It revalidates, so a server that sends an ETag may answer 304.
+    unsigned refresh_seconds;
+};
+
+struct page {
+    char *html; // UTF-8; the caller frees it
+    size_t size;
+    char error[512]; // one line, when page_render fails
+};
+
+bool page_render(const struct page_request *request, struct page *page);
