@@ -1,0 +1,50 @@
+// A running process's ledger, through /proc/PID/mem: no signal, no tracing and no pause.
+// Nothing here prints or exits. Several threads may read through one handle at once.
+#pragma once
+
+#include "tools/input/ledger_error.h"
+
+#include <sys/types.h>
+
+// A handle belongs to one run of one program. After an exit or an exec every call fails with
+// CAUSE_GONE, so it never reads or writes a stranger that was given the same pid.
+struct process;
+
+// Returns NULL on failure. Memory is opened only if the process's maps show the library.
+struct process *process_open(pid_t pid, struct ledger_error *error);
+// The same, for process_write_word too.
+struct process *process_open_writable(pid_t pid, struct ledger_error *error);
+void process_close(struct process *process); // accepts NULL
+
+pid_t process_pid(const struct process *process);
+
+// One small read, which has the run, the program, ledger_live_bytes and ledger_current_rate.
+bool process_header(struct process *process, struct ledger_header *header,
+                    struct ledger_error *error);
+
+// The heap now, or at its peak, with names from the process's own root. NULL on failure.
+struct profile *process_profile(struct process *process, bool peak, struct ledger_error *error);
+
+// A moment from which to measure. It needs process_mark_end whatever the result.
+struct process_mark {
+    struct snapshot snapshot;
+};
+bool process_mark(struct process *process, struct process_mark *mark, struct ledger_error *error);
+void process_mark_end(struct process_mark *mark);
+
+// In both, alloc_* is what was allocated since the mark, and the duration is the time since then.
+enum heap_change {
+    CHANGE_NET, // inuse_* is now less then, and may be negative: Go's ?seconds=N
+    CHANGE_NEW, // inuse_* is what was allocated since the mark and is still live
+};
+
+// What has changed since `mark`, which then moves on to now, so that successive calls count
+// everything once. On failure it returns NULL and the mark stays.
+struct profile *process_profile_since(struct process *process, struct process_mark *mark,
+                                      enum heap_change change, struct ledger_error *error);
+
+// For tools/input/rate_control.c: sets the header's word at `offset`.
+bool process_write_word(struct process *process, size_t offset, uint64_t value,
+                        struct ledger_error *error);
+// Claims the right to do so until the handle is closed. False if another handle has it.
+bool process_claim(struct process *process);
