@@ -1,0 +1,43 @@
+// Gives each row of one or more heap profiles a verdict: leak, steady or unclear.
+// docs/leaks.md explains the tests. Nothing here prints or exits.
+#pragma once
+
+#include "dump/profile.h"
+
+// In the order in which reports list them.
+enum leak_verdict { VERDICT_LEAK, VERDICT_UNCLEAR, VERDICT_STEADY };
+
+const char *leak_verdict_name(enum leak_verdict verdict); // "leak", "unclear" or "steady"
+
+struct leak_row {
+    const char *name;
+    enum leak_verdict verdict;
+    double bytes_per_hour; // 0 for a steady row, and where nothing is known
+    double live_bytes;     // in the last dump of the process that the verdict is about
+    char reason[320];      // one sentence, which quotes nothing from a profile
+};
+
+struct leak_report {
+    ARRAY(struct leak_row) rows; // by verdict, then the fastest growth, then the most bytes
+    ARRAY(const char *) notes;   // sentences that qualify the verdicts; show them all
+    size_t dump_count, process_count;
+};
+
+struct leak_dump {
+    const struct profile *profile;
+    int64_t fallback_time_ns; // since 1970, for a profile that does not say when it was taken
+    // The row that a sample belongs to, or NULL to leave it out. The name is copied.
+    const char *(*row_name)(void *context, size_t sample);
+    void *context;
+};
+
+// Takes dumps one at a time, in any order and of any number of processes, and keeps only what it
+// needs of each. Returns NULL when memory runs out.
+struct leak_study *leak_study_new(void);
+void leak_study_free(struct leak_study *study);
+
+// Returns NULL, or why the dump is of no use, as words to follow its name: "is a peak profile...".
+const char *leak_study_add(struct leak_study *study, const struct leak_dump *dump);
+
+// Call it once. The report lasts as long as the study. Returns NULL when memory has run out.
+const struct leak_report *leak_study_finish(struct leak_study *study);
