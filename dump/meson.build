@@ -1,9 +1,20 @@
+profile_proto = custom_target('profile_proto',
+  input: 'profile.proto',
+  output: ['profile.pb-c.c', 'profile.pb-c.h'],
+  command: [find_program('protoc-c'), '--proto_path=@CURRENT_SOURCE_DIR@', '--c_out=@OUTDIR@',
+            '@INPUT@'],
+)
+
 # What the library and the command share. The library links it too, hence pic.
 dump_sources = files(
   'array.c',
+  'hash_index.c',
+  'pprof_write.c',
+  'profile.c',
   'settings.c',
   'units.c',
-)
+  'variance.c',
+) + [profile_proto]
 
 dump_archive = static_library('dump', dump_sources,
   include_directories: includes,

@@ -90,7 +90,11 @@ void profile_free(struct profile *profile);
 // Copies a string in. The pointer from profile_string lasts as long as the profile.
 profile_text profile_intern(struct profile *profile, const char *string);
 const char *profile_string(const struct profile *profile, profile_text text);
+size_t profile_string_count(const struct profile *profile);
+// PROFILE_NONE if the profile has no such string.
+profile_text profile_find_string(const struct profile *profile, const char *string);
 
+// What is added is copied, and must not lie in the array that it is added to, which may move.
 void profile_add_type(struct profile *profile, const char *name, const char *unit);
 uint32_t profile_add_mapping(struct profile *profile, struct profile_mapping mapping);
 uint32_t profile_add_location(struct profile *profile, struct profile_location location);
@@ -110,9 +114,17 @@ static inline struct profile_value *profile_values(const struct profile *profile
     return &profile->values.items[sample * profile->types.count];
 }
 
+// The sample's first label with this key, or NULL.
+const struct profile_label *profile_find_label(const struct profile *profile, size_t sample,
+                                               profile_text key);
+
+void profile_add_comment(struct profile *profile, const char *comment);
+
 // A fact is a comment of the form "key=value". pprof's reports leave out one whose key is
 // written with a leading '#'.
 __attribute__((format(printf, 3, 4))) void
 profile_add_fact(struct profile *profile, const char *key, const char *format, ...);
 // The value of the first fact with this key, with or without its '#', or NULL.
 const char *profile_fact(const struct profile *profile, const char *key);
+// The same for a key that repeats. Start with a `position` of 0.
+const char *profile_next_fact(const struct profile *profile, const char *key, size_t *position);
