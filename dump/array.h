@@ -20,9 +20,8 @@
 
 // Declares `item` as a pointer to each item in turn.
 // NOLINTBEGIN(bugprone-macro-parentheses): `item` is a declarator
-#define ARRAY_EACH(item, array)                          \
-    for (__typeof__((array).items) item = (array).items; \
-         item && item < (array).items + (array).count; item++)
+#define ARRAY_EACH(item, array) \
+    for (__auto_type item = (array).items; item && item < (array).items + (array).count; item++)
 // NOLINTEND(bugprone-macro-parentheses)
 
 #define COUNT_OF(fixed_array) (sizeof(fixed_array) / sizeof(fixed_array)[0])
