@@ -22,4 +22,5 @@ subdir('dump')
 subdir('tools')
 if get_option('unit_tests')
   subdir('tests/unit')
+  subdir('tests/fuzz')
 endif

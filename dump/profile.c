@@ -236,3 +236,11 @@ const char *profile_fact(const struct profile *profile, const char *key) {
     size_t position = 0;
     return profile_next_fact(profile, key, &position);
 }
+
+void profile_add_fact_once(struct profile *profile, const char *key, const char *value) {
+    size_t position = 0;
+    for (const char *known; (known = profile_next_fact(profile, key, &position));)
+        if (strcmp(known, value) == 0)
+            return;
+    profile_add_fact(profile, key, "%s", value);
+}

@@ -124,6 +124,8 @@ void profile_add_comment(struct profile *profile, const char *comment);
 // written with a leading '#'.
 __attribute__((format(printf, 3, 4))) void
 profile_add_fact(struct profile *profile, const char *key, const char *format, ...);
+// Adds a fact unless the profile has the same one already.
+void profile_add_fact_once(struct profile *profile, const char *key, const char *value);
 // The value of the first fact with this key, with or without its '#', or NULL.
 const char *profile_fact(const struct profile *profile, const char *key);
 // The same for a key that repeats. Start with a `position` of 0.

@@ -1,0 +1,11 @@
+// Each tests/fuzz/NAME.c is a libFuzzer target, listed in meson.build. Beside it,
+//   inputs/NAME/     holds tiny seeds, and every input that ever made it fail;
+//   NAME_seeds.py    if there is one, writes larger seeds into the current folder. It may import
+//                    from tests/e2e.
+// `./dev fuzz NAME` starts from both, and `./dev test` replays both.
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);

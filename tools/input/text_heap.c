@@ -1,0 +1,315 @@
+// jemalloc:                              gperftools, and Go's debug=1:
+//
+//   heap_v2/RATE                           heap profile: COUNTS @ KIND/RATE
+//     t*: COUNTS     totals                COUNTS @ ADDRESS ADDRESS ...
+//   @ ADDRESS ADDRESS ...
+//     t*: COUNTS     the stack's
+//     t0: COUNTS     one thread's share
+//
+// COUNTS is "objects: bytes [objects: bytes]": in use, then ever allocated. A memory map follows.
+#include "tools/input/text_heap.h"
+
+#include "dump/hash_index.h"
+#include "dump/heap_profile.h"
+#include "tools/input/text_heap_maps.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+#define NO_MEMORY "there is not enough memory"
+
+// The entry points of an allocator that is linked into the program, where no mapping tells its
+// frames from the program's.
+#define ALLOCATOR_FUNCTIONS                                                                      \
+    "(_rjem_)?(je_|tc_)?(malloc|calloc|realloc|memalign|posix_memalign|aligned_alloc|p?valloc|"  \
+    "mallocx|rallocx|do_rallocx|malloc_default|prof_backtrace|prof_tctx_create|prof_alloc_prep)" \
+    "|tc_new(array)?(_aligned)?(_nothrow)?|tcmalloc::.*|operator new(\\[\\])?"
+
+// What google-pprof assumes of a file that is sampled and does not say how finely.
+enum { UNSTATED_RATE = 128 * 1024 };
+
+enum {
+    INPUT_MAX_DEPTH = 65536,
+    INPUT_MAX_LOCATIONS = 1 << 24,
+    INPUT_MAX_SAMPLES = 1 << 24,
+    INPUT_MAX_FRAMES = 1 << 28
+};
+
+struct pair {
+    uint64_t objects, bytes;
+};
+
+struct counts {
+    struct pair in_use, allocated;
+};
+
+struct reader {
+    struct text rest;
+    size_t line_number;
+    struct profile *profile;
+    bool is_jemalloc, has_allocated;
+    double rate; // 0 if the counts are exact
+    struct counts stated_totals;
+    uint64_t bytes_in_rows;
+    struct hash_index locations;
+    ARRAY(uint32_t) stack;
+    bool stack_awaits_counts;
+    double remainders[HEAP_TYPE_COUNT], totals[HEAP_TYPE_COUNT];
+};
+
+static bool next_line(struct reader *reader, struct text *line) {
+    while (take_line(&reader->rest, line)) {
+        reader->line_number++;
+        if (line->at < line->end && line->at[0] != '#')
+            return true;
+    }
+    return false;
+}
+
+static struct reader reader_of(const char *bytes, size_t size) {
+    struct reader reader = {.rest = {bytes, bytes + size}};
+    take_literal(&reader.rest, BYTE_ORDER_MARK);
+    return reader;
+}
+
+bool is_text_heap(const void *start, size_t size) {
+    struct reader reader = reader_of(start, size);
+    struct text line;
+    return next_line(&reader, &line) &&
+           (take_literal(&line, "heap_v2/") || take_literal(&line, "heap profile:"));
+}
+
+static bool take_pair(struct text *line, struct pair *pair) {
+    return take_decimal(line, &pair->objects) && take_literal(line, ":") &&
+           take_decimal(line, &pair->bytes);
+}
+
+static bool take_counts(struct text *line, struct counts *counts) {
+    return take_pair(line, &counts->in_use) && take_literal(line, "[") &&
+           take_pair(line, &counts->allocated) && take_literal(line, "]");
+}
+
+static void add_types(struct reader *reader, const char *objects, const char *space) {
+    struct profile *profile = reader->profile;
+    if (reader->has_allocated) {
+        profile_add_type(profile, "alloc_objects", "count");
+        profile_add_type(profile, "alloc_space", "bytes");
+    }
+    profile_add_type(profile, objects, "count");
+    profile_add_type(profile, space, "bytes");
+    profile->default_type = profile_intern(profile, space);
+    profile->period_type.name = profile_intern(profile, "space");
+    profile->period_type.unit = profile_intern(profile, "bytes");
+    profile->period = reader->rate > 1 ? (int64_t)reader->rate : 1;
+    profile->drop_frames = profile_intern(profile, ALLOCATOR_FUNCTIONS);
+}
+
+static const char *read_jemalloc_header(struct reader *reader, struct text line) {
+    uint64_t rate;
+    if (!take_decimal(&line, &rate) || line.at != line.end || rate > INT64_MAX / 2)
+        return "expected a sampling rate after heap_v2/";
+    if (!next_line(reader, &line) || !take_literal(&line, "t*:") ||
+        !take_counts(&line, &reader->stated_totals))
+        return "expected the totals, as in 't*: 1: 64 [0: 0]'";
+    reader->is_jemalloc = true;
+    reader->rate = (double)rate;
+    reader->has_allocated = reader->stated_totals.allocated.objects > 0; // prof_accum:true
+    add_types(reader, "inuse_objects", "inuse_space");
+    return NULL;
+}
+
+static const char *read_gperftools_header(struct reader *reader, struct text line) {
+    struct counts *totals = &reader->stated_totals;
+    if (!take_counts(&line, totals) || !take_literal(&line, "@"))
+        return "expected a header such as 'heap profile: 1: 64 [1: 64] @ heapprofile'";
+    if (take_literal(&line, "growth")) { // what made the heap grow, whether still in use or not
+        add_types(reader, "objects", "space");
+        return NULL;
+    }
+    uint64_t rate = 0;
+    if (take_literal(&line, "heapprofile")) {
+        reader->has_allocated = true;
+    } else if (take_literal(&line, "heap_v2") || take_literal(&line, "heapz_v2")) {
+        // This sampler forgets what is freed, and writes the in-use pair twice.
+        reader->has_allocated = totals->allocated.bytes > totals->in_use.bytes;
+        if (!take_literal(&line, "/") || !take_decimal(&line, &rate) || rate == 0)
+            rate = UNSTATED_RATE;
+    } else if (take_literal(&line, "heap/") && take_decimal(&line, &rate)) {
+        reader->has_allocated = totals->allocated.bytes > totals->in_use.bytes;
+        rate /= 2; // it states the longest interval, not the mean
+    } else {
+        return "this kind of heap profile is not known";
+    }
+    if (line.at != line.end || rate > INT64_MAX / 2)
+        return "expected a sampling rate at the end of the header";
+    reader->rate = (double)rate;
+    add_types(reader, "inuse_objects", "inuse_space");
+    return NULL;
+}
+
+static uint32_t location_at(struct reader *reader, uint64_t address) {
+    struct profile *profile = reader->profile;
+    struct hash_search search = {.hash = hash_bytes(&address, sizeof address)};
+    while (hash_index_next(&reader->locations, &search))
+        if (profile->locations.items[search.item].address == address)
+            return search.item;
+    uint32_t added = profile_add_location(
+        profile, (struct profile_location){.address = address, .mapping = PROFILE_NONE});
+    if (!profile->out_of_memory && !hash_index_add(&reader->locations, search.hash, added))
+        profile->out_of_memory = true;
+    return added;
+}
+
+static const char *read_stack(struct reader *reader, struct text line) {
+    reader->stack.count = 0;
+    for (uint64_t return_address; take_hex(&line, &return_address);) {
+        if (reader->stack.count == INPUT_MAX_DEPTH)
+            return "a stack is deeper than the limit";
+        uint32_t *frame = ARRAY_EXTEND(reader->stack, 1);
+        if (!frame)
+            return NO_MEMORY;
+        *frame = location_at(reader, return_address - (return_address > 0));
+    }
+    if (reader->profile->locations.count > INPUT_MAX_LOCATIONS)
+        return "there are more addresses than the limit";
+    return line.at == line.end ? NULL : "expected only addresses after '@'";
+}
+
+// Carries what rounding leaves over on to the next row, so that a column adds up to the total of
+// the allocators' own tools, which sum in floating point.
+static int64_t round_with_carry(double amount, double *remainder) {
+    double rounded = amount > 0 ? fmax(round(amount + *remainder), 0) : 0;
+    *remainder += amount - rounded;
+    return (int64_t)rounded;
+}
+
+// Fills two columns. False if the profile's total would overflow.
+static bool unsample(struct reader *reader, struct pair pair, size_t column,
+                     struct profile_value *values) {
+    double size = pair.objects ? (double)pair.bytes / (double)pair.objects : 0;
+    double scale = reader->rate > 0 && size > 0 ? -1 / expm1(-size / reader->rate) : 1;
+    const double amounts[] = {(double)pair.objects * scale, (double)pair.bytes * scale};
+    const double sizes[] = {1, size};
+    for (size_t i = 0; i < COUNT_OF(amounts); i++, column++) {
+        reader->totals[column] += amounts[i];
+        if (!(reader->totals[column] < 0x1p62))
+            return false;
+        values[column].amount = round_with_carry(amounts[i], &reader->remainders[column]);
+        values[column].variance = amounts[i] * sizes[i] * (scale - 1);
+    }
+    return true;
+}
+
+static const char *add_row(struct reader *reader, struct counts counts) {
+    struct profile *profile = reader->profile;
+    if (profile->samples.count == INPUT_MAX_SAMPLES ||
+        profile->frames.count + reader->stack.count > INPUT_MAX_FRAMES)
+        return "there are more stacks than the limit";
+    struct profile_value values[HEAP_TYPE_COUNT];
+    if ((reader->has_allocated && !unsample(reader, counts.allocated, 0, values)) ||
+        !unsample(reader, counts.in_use, profile->types.count - 2, values))
+        return "the counts are too large to add up";
+    reader->bytes_in_rows += counts.in_use.bytes;
+    struct profile_sample sample = {
+        .frames = profile_add_frames(profile, reader->stack.items, reader->stack.count)};
+    profile_add_sample(profile, sample, values);
+    return NULL;
+}
+
+static const char *read_jemalloc_line(struct reader *reader, struct text line) {
+    struct counts counts;
+    uint64_t thread;
+    if (reader->stack_awaits_counts) {
+        reader->stack_awaits_counts = false;
+        if (!take_literal(&line, "t*:") || !take_counts(&line, &counts))
+            return "expected the stack's counts, as in 't*: 1: 64 [0: 0]'";
+        return add_row(reader, counts);
+    }
+    if (take_literal(&line, "@")) {
+        reader->stack_awaits_counts = true;
+        return read_stack(reader, line);
+    }
+    bool is_thread_share = take_literal(&line, "t") && take_decimal(&line, &thread) &&
+                           take_literal(&line, ":") && take_counts(&line, &counts);
+    return is_thread_share ? NULL : "expected a stack or a thread's counts";
+}
+
+static const char *read_gperftools_line(struct reader *reader, struct text line) {
+    struct counts counts;
+    if (!take_counts(&line, &counts) || !take_literal(&line, "@"))
+        return "expected a row such as '1: 64 [1: 64] @ 0x4011d6'";
+    const char *failure = read_stack(reader, line);
+    return failure ? failure : add_row(reader, counts);
+}
+
+static bool is_allocator_library(const struct profile *profile, uint32_t location) {
+    uint32_t mapping = profile->locations.items[location].mapping;
+    if (mapping == PROFILE_NONE)
+        return false;
+    const char *name = basename(profile_string(profile, profile->mappings.items[mapping].file));
+    return strncmp(name, "libjemalloc", strlen("libjemalloc")) == 0 ||
+           strncmp(name, "libtcmalloc", strlen("libtcmalloc")) == 0;
+}
+
+// Makes each leaf the caller of malloc. Distributions strip these libraries, so names would not do.
+static void drop_allocator_frames(struct profile *profile) {
+    ARRAY_EACH (sample, profile->samples) {
+        struct profile_span *frames = &sample->frames;
+        while (frames->count > 1 &&
+               is_allocator_library(profile, profile->frames.items[frames->first]))
+            *frames = (struct profile_span){frames->first + 1, frames->count - 1};
+    }
+}
+
+static void warn_of_gaps(const struct reader *reader) {
+    if (reader->profile->mappings.count == 0)
+        profile_add_fact_once(reader->profile, FACT_WARNING,
+                              "the file has no memory map, so its addresses cannot be "
+                              "named; it may have been cut off");
+    // gperftools leaves out the rows that do not fit its buffer. Only exact counts add up.
+    if (reader->rate == 0 && reader->bytes_in_rows < reader->stated_totals.in_use.bytes)
+        profile_add_fact(reader->profile, FACT_WARNING,
+                         "the file's stacks hold only %" PRIu64 " of the %" PRIu64
+                         " bytes that its header states",
+                         reader->bytes_in_rows, reader->stated_totals.in_use.bytes);
+}
+
+static const char *read_all(struct reader *reader) {
+    struct text line;
+    const char *failure = "this is not a text heap profile";
+    if (!next_line(reader, &line))
+        return failure;
+    if (take_literal(&line, "heap_v2/"))
+        failure = read_jemalloc_header(reader, line);
+    else if (take_literal(&line, "heap profile:"))
+        failure = read_gperftools_header(reader, line);
+    while (!failure && !reader->profile->out_of_memory && next_line(reader, &line) &&
+           !is_map_heading(line))
+        failure = reader->is_jemalloc ? read_jemalloc_line(reader, line)
+                                      : read_gperftools_line(reader, line);
+    if (failure || reader->profile->out_of_memory)
+        return failure ? failure : NO_MEMORY;
+    if (reader->stack_awaits_counts)
+        return "the last stack has no counts: the file is cut off";
+    text_heap_read_maps(reader->profile, reader->rest);
+    drop_allocator_frames(reader->profile);
+    warn_of_gaps(reader);
+    return reader->profile->out_of_memory ? NO_MEMORY : NULL;
+}
+
+struct profile *text_heap_read(const void *bytes, size_t size, char *error, size_t error_size) {
+    struct reader reader = reader_of(bytes, size);
+    reader.profile = profile_new();
+    const char *failure = reader.profile ? read_all(&reader) : NO_MEMORY;
+    free(reader.locations.slots);
+    free(reader.stack.items);
+    if (!failure)
+        return reader.profile;
+    snprintf(error, error_size, "line %zu: %s", reader.line_number, failure);
+    profile_free(reader.profile);
+    return NULL;
+}

@@ -1,0 +1,11 @@
+// Reads the text heap profiles of jemalloc and gperftools, and un-samples them as jeprof and
+// google-pprof do. These hold addresses and no names. Nothing here prints or opens a file.
+#pragma once
+
+#include "dump/profile.h"
+
+// Whether a file that starts with these bytes is one.
+bool is_text_heap(const void *start, size_t size);
+
+// Returns NULL on failure, with the cause in `error`.
+struct profile *text_heap_read(const void *bytes, size_t size, char *error, size_t error_size);

@@ -1,0 +1,12 @@
+// The memory map at the end of a text heap profile.
+#pragma once
+
+#include "dump/profile.h"
+#include "tools/input/text_scan.h"
+
+// Whether this line is the heading that the map follows.
+bool is_map_heading(struct text line);
+
+// Adds the map's executable ranges to a profile that has no mappings, and gives each location the
+// one that holds it. A line that is not understood is passed over, as jeprof and pprof do.
+void text_heap_read_maps(struct profile *profile, struct text map);
