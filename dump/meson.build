@@ -11,6 +11,7 @@ dump_sources = files(
   'hash_index.c',
   'pprof_write.c',
   'profile.c',
+  'resident.c',
   'settings.c',
   'units.c',
   'variance.c',
