@@ -5,6 +5,8 @@
 // one kind, which are appended. Every record starts on, and fills, a multiple of 8 bytes.
 #pragma once
 
+#include "dump/clock.h"
+#include "dump/settings.h"
 #include "dump/units.h"
 
 #include <stdint.h>
@@ -13,6 +15,7 @@
 #define LEDGER_VERSION 1
 #define LEDGER_BLOCK_BYTES 32768
 #define LEDGER_MAX_BYTES (16 * GIB)
+#define LEDGER_VALUE_MAX ((UINT64_C(1) << 62) - 1) // of any total or time
 #define LEDGER_LANES 8
 #define LEDGER_LABELS_MAX 2080 // the longest label list of a site, with its final NUL
 
@@ -191,4 +194,13 @@ static inline uint64_t ledger_live_bytes(const struct ledger_header *header) {
         live -= headroom < live ? headroom : live;
     }
     return live;
+}
+
+// The rate in force now in a running process. Another process may have written any value.
+static inline uint64_t ledger_current_rate(const struct ledger_header *header) {
+    uint64_t window_end_ns = __atomic_load_n(&header->window_end_ns, __ATOMIC_ACQUIRE);
+    bool in_window = window_end_ns && clock_ns(CLOCK_REALTIME_COARSE) < window_end_ns;
+    uint64_t rate =
+        __atomic_load_n(in_window ? &header->window_rate : &header->rate, __ATOMIC_RELAXED);
+    return rate < RATE_MAX ? rate : RATE_MAX;
 }

@@ -8,11 +8,18 @@ profile_proto = custom_target('profile_proto',
 # What the library and the command share. The library links it too, hence pic.
 dump_sources = files(
   'array.c',
+  'elf_file.c',
   'hash_index.c',
+  'ledger_scan.c',
   'pprof_write.c',
   'profile.c',
   'resident.c',
+  'sample_merge.c',
   'settings.c',
+  'snapshot.c',
+  'snapshot_facts.c',
+  'snapshot_profile.c',
+  'symbols.c',
   'units.c',
   'variance.c',
 ) + [profile_proto]

@@ -148,7 +148,7 @@ static bool set_cgroup(const char *text, struct settings *settings) {
 const struct setting SETTINGS[] = {
     {"RATE", "SIZE", "512K", "mean bytes between samples; 1 records every allocation, 0 none",
      "a size from 0 to 4G, such as 512K", set_rate},
-    {"OUT", "PATH", "heaptally.%e.%p.%n.pb.gz",
+    {"OUT", "PATH", DEFAULT_OUT,
      "where dumps go: a directory, or a pattern of %e program, %p pid, %n number, %t time, %h host",
      "a directory, or a file name whose only fields are %e, %p, %n, %t, %h and %%", set_out},
     {"SIGNAL", "NAME", "USR2", "the signal that asks for a dump, or none",

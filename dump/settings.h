@@ -9,6 +9,7 @@
 #define SETTING_PREFIX "HEAPTALLY_"
 #define RATE_MAX (UINT64_C(4) << 30)
 #define DEPTH_MAX 1024
+#define DEFAULT_OUT "heaptally.%e.%p.%n.pb.gz"
 #define SETTING_LABELS_MAX 1024
 #define SETTING_PATH_MAX 4096
 

@@ -48,6 +48,7 @@ struct snapshot_sample {
 struct snapshot {
     struct ledger_header header;
     uint64_t uptime_ns; // of a process that has ended: up to its last sample
+    uint64_t time_ns;   // the same moment, since 1970
     uint64_t rate;      // in force at that moment
     ARRAY(struct snapshot_module) modules;
     ARRAY(struct ledger_frame) frames; // by frame number, so the first two are blank
@@ -60,9 +61,6 @@ struct snapshot {
 // Reads and checks only the header, whose strings are then safe to use.
 enum ledger_status ledger_read_header(const struct ledger_source *source,
                                       struct ledger_header *header);
-
-// The rate in force now, for a header that was read from a running process.
-uint64_t ledger_current_rate(const struct ledger_header *header);
 
 // Fills `snapshot`, which needs snapshot_end whatever the result.
 enum ledger_status snapshot_read(const struct ledger_source *source, struct snapshot *snapshot);

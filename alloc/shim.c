@@ -1,0 +1,125 @@
+// The malloc family and jemalloc's own API. entries.S has the fast halves of the first four.
+#include "alloc/shim.h"
+
+#include <errno.h>
+#include <malloc.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+ENTRY void *malloc_slowly(size_t size) {
+    return ALLOCATE(size, je_malloc(size));
+}
+
+void free_slowly(void *pointer) {
+    if (may_free_now(pointer))
+        je_free(pointer);
+}
+
+ENTRY void *calloc_slowly(size_t count, size_t size) {
+    return ALLOCATE(count * size, je_calloc(count, size));
+}
+
+// A signal handler that interrupted the sampler cannot take a sample out of the index. So the old
+// address must not go back to jemalloc yet, and the contents move.
+static bool must_move(const void *pointer) {
+    return sampler_is_busy() && pointer && filter_may_hold(pointer);
+}
+
+static void *move(void *pointer, void *to, size_t size) {
+    size_t old_size = sallocx(pointer, 0);
+    if (to)
+        memcpy(to, pointer, size < old_size ? size : old_size);
+    if (to || size == 0)
+        free_slowly(pointer);
+    return to;
+}
+
+static void *resize(void *pointer, size_t size, const struct registers *caller) {
+    if (must_move(pointer))
+        return move(pointer, size ? je_malloc(size) : NULL, size);
+    start_sampler_once();
+    struct ledger_sample *old = sampler_begin_resize(pointer);
+    void *result = je_realloc(pointer, size);
+    if (result || size == 0)
+        sampler_end_resize(old, result, size, caller);
+    else
+        sampler_cancel_resize(old);
+    return result;
+}
+
+ENTRY void *realloc_slowly(void *pointer, size_t size) {
+    return resize(pointer, size, CALLER_REGISTERS());
+}
+
+EXPORTED ENTRY void *reallocarray(void *pointer, size_t count, size_t size) {
+    size_t total;
+    if (__builtin_mul_overflow(count, size, &total)) {
+        errno = ENOMEM;
+        return NULL;
+    }
+    return resize(pointer, total, CALLER_REGISTERS());
+}
+
+EXPORTED ENTRY int posix_memalign(void **result, size_t alignment, size_t size) {
+    bool is_candidate = may_be_sampled(size);
+    int error = je_posix_memalign(result, alignment, size);
+    if (is_candidate && !error)
+        count_allocation(*result, size, CALLER_REGISTERS());
+    return error;
+}
+
+EXPORTED ENTRY void *aligned_alloc(size_t alignment, size_t size) {
+    return ALLOCATE(size, je_aligned_alloc(alignment, size));
+}
+
+EXPORTED ENTRY void *memalign(size_t alignment, size_t size) {
+    return ALLOCATE(size, je_memalign(alignment, size));
+}
+
+EXPORTED ENTRY void *valloc(size_t size) {
+    return ALLOCATE(size, je_valloc(size));
+}
+
+// jemalloc has none. Its page-aligned size classes are whole pages, so valloc rounds as this must.
+EXPORTED ENTRY void *pvalloc(size_t size) {
+    return ALLOCATE(size, je_valloc(size));
+}
+
+ENTRY void *mallocx(size_t size, int flags) {
+    return ALLOCATE(size, je_mallocx(size, flags));
+}
+
+ENTRY void *rallocx(void *pointer, size_t size, int flags) {
+    if (must_move(pointer))
+        return move(pointer, je_mallocx(size, flags), size);
+    struct ledger_sample *old = sampler_begin_resize(pointer);
+    void *result = je_rallocx(pointer, size, flags);
+    if (result)
+        sampler_end_resize(old, result, size, CALLER_REGISTERS());
+    else
+        sampler_cancel_resize(old);
+    return result;
+}
+
+// It has succeeded if the object now has a size class that the request allows.
+ENTRY size_t xallocx(void *pointer, size_t size, size_t extra, int flags) {
+    size_t usable = je_xallocx(pointer, size, extra, flags);
+    size_t most = size + extra < size ? SIZE_MAX : size + extra;
+    bool has_resized = usable >= size && (usable <= most || usable == nallocx(most, flags));
+    // The address stays the caller's, so the sample can be taken out after the call.
+    if (has_resized && !sampler_is_busy())
+        sampler_end_resize(sampler_begin_resize(pointer), pointer, usable < most ? usable : most,
+                           CALLER_REGISTERS());
+    return usable;
+}
+
+void dallocx(void *pointer, int flags) {
+    if (may_free_now(pointer))
+        je_dallocx(pointer, flags);
+}
+
+void sdallocx(void *pointer, size_t size, int flags) {
+    if (may_free_now(pointer))
+        je_sdallocx(pointer, size, flags);
+}

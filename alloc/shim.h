@@ -1,0 +1,49 @@
+// What the entry points share. They run inside the host's calls: they allocate only what was asked
+// for, and leave errno as jemalloc does.
+#pragma once
+
+#include "alloc/jemalloc.h"
+#include "alloc/start.h"
+#include "sampler/sampler.h"
+
+#define EXPORTED __attribute__((visibility("default")))
+
+// A function that uses CALLER_REGISTERS must have a frame of its own.
+#define ENTRY __attribute__((noinline))
+
+// Call it before jemalloc, and then count_allocation if this returned true.
+static inline bool may_be_sampled(size_t size) {
+    if (sampler_passes_over(size))
+        return false;
+    start_sampler_once();
+    return true;
+}
+
+// A failure counts for nothing.
+static inline void *count_allocation(void *result, size_t size, const struct registers *caller) {
+    if (result)
+        sampler_consider(result, size, caller);
+    return result;
+}
+
+// The body of an entry point whose `call` allocates `size` bytes.
+#define ALLOCATE(size, call) \
+    (may_be_sampled(size) ? count_allocation((call), (size), CALLER_REGISTERS()) : (call))
+
+// Ends the pointer's sample, if it has one. On false the sampler will free the pointer later.
+static inline bool may_free_now(void *pointer) {
+    return !filter_may_hold(pointer) || !pointer || sampler_release(pointer);
+}
+
+// The C halves of entries.S.
+void *malloc_slowly(size_t size);
+void free_slowly(void *pointer);
+void *calloc_slowly(size_t count, size_t size);
+void *realloc_slowly(void *pointer, size_t size);
+void *new_slowly(size_t size);
+
+EXPORTED void *mallocx(size_t size, int flags);
+EXPORTED void *rallocx(void *pointer, size_t size, int flags);
+EXPORTED size_t xallocx(void *pointer, size_t size, size_t extra, int flags);
+EXPORTED void dallocx(void *pointer, int flags);
+EXPORTED void sdallocx(void *pointer, size_t size, int flags);

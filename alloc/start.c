@@ -1,0 +1,107 @@
+#include "alloc/start.h"
+
+#include "alloc/environment.h"
+#include "alloc/recorder.h"
+#include "alloc/wrappers.h"
+#include "dump/triggers/dump_name.h"
+#include "dump/triggers/helper.h"
+#include "dump/triggers/own_profile.h"
+#include "dump/triggers/quiet_write.h"
+#include "sampler/ledger.h"
+#include "sampler/rule_probe.h"
+#include "sampler/sampler.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+bool has_started;
+static struct settings settings;
+static unsigned early_calls;
+
+// Registered before jemalloc registers its own, ours take their locks last. They are the inner
+// ones: jemalloc can call malloc, through pthread_create or a hook, while it holds its own.
+static void start_sampler(void) {
+    warnings_init();
+    settings_from_environment(&settings);
+    dump_name_init(&settings);
+    if (!sampler_start(&settings)) {
+        warn_user("no memory for the profiler, so nothing will be profiled");
+        return;
+    }
+    pthread_atfork(sampler_before_fork, sampler_after_fork_in_parent, sampler_after_fork_in_child);
+    recorder_start(&settings);
+}
+
+void start_early(void) {
+    static bool is_claimed;
+    __atomic_fetch_add(&early_calls, 1, __ATOMIC_RELAXED);
+    // A program's preinit functions run before the C library has set up the environment.
+    if (!environ || __atomic_exchange_n(&is_claimed, true, __ATOMIC_RELAXED))
+        return;
+    int saved_errno = errno;
+    start_sampler();
+    errno = saved_errno;
+}
+
+static void start_child(void) {
+    int saved_errno = errno;
+    dump_name_restart();
+    recorder_after_fork();
+    helper_after_fork();
+    errno = saved_errno;
+}
+
+static void finish(int status, void *unused) {
+    (void)status, (void)unused;
+    static struct dump_file file;
+    int state = own_work_begin();
+    helper_finish();
+    bool is_chosen = !settings.exit_pid || settings.exit_pid == (uint64_t)getpid();
+    if ((settings.at_exit || settings.peak) && is_chosen && sampler_is_running())
+        own_profile_dump_or_warn("exit", settings.peak, &file);
+    recorder_stop();
+    own_work_end(state);
+}
+
+// A malloc that forwards to ours is as good as ours.
+static bool malloc_reaches_us(void) {
+    unsigned calls_before = SHARED(early_calls);
+    void *(*volatile program_malloc)(size_t) = malloc;
+    sampler_countdown = 0;
+    free(program_malloc(1));
+    return SHARED(early_calls) != calls_before;
+}
+
+static void start_the_rest(void) {
+    if (!malloc_reaches_us()) {
+        sampler_stop_sampling();
+        ledger_set_flag(LEDGER_FOREIGN_MALLOC);
+        warn_user("%s has a malloc of its own, so its profiles will be empty", ledger->program);
+    } else if (!rule_probe_load()) {
+        const char *cause = dlerror();
+        ledger_set_flag(LEDGER_NO_UNWINDER);
+        warn_user("stacks will have one frame only: %s", cause ? cause : "libunwind did not start");
+    }
+    // This one runs after jemalloc's, when a child can allocate again.
+    pthread_atfork(NULL, NULL, start_child);
+    helper_start(&settings);
+    // Unlike a destructor, this runs after those of every library.
+    on_exit(finish, NULL);
+}
+
+__attribute__((constructor)) static void start(void) {
+    static char *no_variables[] = {NULL};
+    int saved_errno = errno, state = own_work_begin();
+    char **variables = environ; // NULL now means that a constructor has cleared it
+    environ = variables ? variables : no_variables;
+    start_early();
+    environ = variables;
+    wrappers_init();
+    if (sampler_is_running())
+        start_the_rest();
+    SHARE(has_started, true);
+    own_work_end(state);
+    errno = saved_errno;
+}

@@ -1,0 +1,29 @@
+// This process's own profile. These calls allocate, read and write files and take no lock of ours,
+// so any number may run at once. They are no cancellation points, and their memory is not sampled.
+#pragma once
+
+#include "dump/snapshot_profile.h"
+#include "dump/triggers/dump_file.h"
+
+struct own_profile {
+    struct snapshot snapshot;
+    struct profile *profile;
+};
+
+// Reports on the process's memory. It runs first, before a dump has taken any of its own, and
+// puts its findings in the facts of `findings`.
+extern void (*own_profile_survey)(struct profile *findings);
+
+// Brackets work of the profiler's own on a host's thread. It nests, and leaves errno alone.
+int own_work_begin(void);
+void own_work_end(int cancel_state);
+
+// These return 0, or -1 with errno set.
+int own_profile_take(struct own_profile *own, const char *reason, bool peak);
+void own_profile_end(struct own_profile *own);
+int own_profile_dump(const char *reason, bool peak, const char *path, struct dump_file *file);
+
+// For a dump that no caller waits for: a failure is reported on stderr, once until one succeeds.
+bool own_profile_dump_or_warn(const char *reason, bool peak, struct dump_file *file);
+
+extern const struct ledger_source OWN_LEDGER;

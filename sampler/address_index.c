@@ -1,0 +1,105 @@
+#include "sampler/address_index.h"
+
+#include "sampler/address_filter.h"
+
+enum { FIRST_CELL_COUNT = 64 << 10, CELLS_PER_RECORD = 32, BUCKETS_PER_RECORD = 2, GROWTH = 4 };
+
+static _Alignas(FILTER_CELLS_OFFSET) char empty_filter[2 * FILTER_CELLS_OFFSET];
+struct address_filter *address_filter = (struct address_filter *)empty_filter;
+
+// Each bucket is its own lock. There are never more buckets than cells, and both go by the low bits
+// of one position, so a bucket's lock also guards the cells of the addresses in it.
+static ledger_ref *buckets;
+static size_t bucket_count;
+static size_t record_limit; // that the two are sized for
+
+static struct address_filter *new_filter(size_t cell_count) {
+    struct address_filter *filter = ledger_map_index(sizeof *filter + cell_count);
+    if (filter)
+        filter->mask = cell_count - 1;
+    return filter;
+}
+
+bool address_index_init(void) {
+    record_limit = FIRST_CELL_COUNT / CELLS_PER_RECORD;
+    bucket_count = record_limit * BUCKETS_PER_RECORD;
+    buckets = ledger_map_index(bucket_count * sizeof *buckets);
+    struct address_filter *filter = buckets ? new_filter(FIRST_CELL_COUNT) : NULL;
+    if (filter)
+        SHARE(address_filter, filter);
+    return filter != NULL;
+}
+
+static ledger_ref *bucket_of(uintptr_t address) {
+    return &buckets[filter_position(address) & (bucket_count - 1)];
+}
+
+static void change_cell(struct address_filter *filter, uintptr_t address, int sign) {
+    uint8_t *cell = &filter->cells[filter_position(address) & filter->mask];
+    if ((*cell & FILTER_COUNT_MASK) != FILTER_COUNT_MASK)
+        __atomic_store_n(cell, (uint8_t)(*cell + sign * filter_mark(address)), __ATOMIC_RELAXED);
+}
+
+void address_index_add(struct ledger_sample *sample) {
+    ledger_ref *bucket = bucket_of(sample->address);
+    SHARE(sample->next, lock_word(bucket));
+    change_cell(address_filter, sample->address, +1);
+    unlock_word(bucket, ledger_ref_of(sample));
+}
+
+struct ledger_sample *address_index_take(uintptr_t address) {
+    ledger_ref *bucket = bucket_of(address);
+    ledger_ref head = lock_word(bucket);
+    struct ledger_sample *found = NULL;
+    for (ledger_ref *from = &head; *from && !found;) {
+        struct ledger_sample *sample = ledger_at(*from);
+        if (sample->address == address) {
+            found = sample;
+            SHARE(*from, sample->next);
+            change_cell(address_filter, address, -1);
+        }
+        from = &sample->next;
+    }
+    unlock_word(bucket, head);
+    return found;
+}
+
+bool address_index_should_grow(size_t record_count) {
+    return record_count > SHARED(record_limit);
+}
+
+// Outgrown filters are kept, so the largest may take only a sixteenth of the cap.
+void address_index_grow(size_t record_count) {
+    if (!address_index_should_grow(record_count))
+        return;
+    SHARE(record_limit, record_limit * GROWTH);
+    size_t cell_count = record_limit * CELLS_PER_RECORD;
+    struct address_filter *filter =
+        cell_count <= ledger->cap_bytes / 16 ? new_filter(cell_count) : NULL;
+
+    ledger_ref *old = buckets;
+    size_t old_count = bucket_count, count = record_limit * BUCKETS_PER_RECORD;
+    while (count > (filter ? filter : address_filter)->mask + 1 ||
+           count * sizeof *old > ledger->cap_bytes / 16)
+        count /= 2;
+    ledger_ref *grown = count > old_count ? ledger_map_index(count * sizeof *old) : NULL;
+    if (grown) {
+        buckets = grown;
+        bucket_count = count;
+    }
+    for (size_t i = 0; (filter || grown) && i < old_count; i++)
+        for (ledger_ref ref = old[i], next; ref; ref = next) {
+            struct ledger_sample *sample = ledger_at(ref);
+            next = sample->next;
+            if (filter)
+                change_cell(filter, sample->address, +1);
+            if (grown) {
+                SHARE(sample->next, *bucket_of(sample->address));
+                *bucket_of(sample->address) = ref;
+            }
+        }
+    if (filter)
+        SHARE(address_filter, filter);
+    if (grown)
+        ledger_unmap_index(old, old_count * sizeof *old);
+}

@@ -1,0 +1,49 @@
+// All that the library's C code knows of the processor. alloc/entries.S has the fast paths.
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+#include <ucontext.h>
+
+// What it takes to find a function's caller.
+struct registers {
+    uintptr_t pc, sp, fp;
+};
+
+// The caller's registers at the call. Use it only in a function that the host called or that
+// alloc/entries.S jumped to, and that is never inlined.
+#define CALLER_REGISTERS()                                                                      \
+    (&(const struct registers){.pc = arch_code_address((uintptr_t)__builtin_return_address(0)), \
+                               .sp = (uintptr_t)__builtin_dwarf_cfa(),                          \
+                               .fp = *(const uintptr_t *)__builtin_frame_address(0)})
+
+#if defined(__x86_64__)
+
+#define ARCH_UNWIND_LIBRARY "libunwind-x86_64.so.8"
+#define ARCH_UNWIND_FP UNW_X86_64_RBP
+#define ARCH_UNWIND_LINK (-1) // no register holds the return address
+
+// mov $SYS_rt_sigreturn, %rax; syscall
+#define ARCH_SIGNAL_RETURN_CODE "\x48\xc7\xc0\x0f\x00\x00\x00\x0f\x05"
+// Where the interrupted registers are, from the stack pointer at that code.
+#define ARCH_SIGNAL_PC offsetof(ucontext_t, uc_mcontext.gregs[REG_RIP])
+#define ARCH_SIGNAL_SP offsetof(ucontext_t, uc_mcontext.gregs[REG_RSP])
+#define ARCH_SIGNAL_FP offsetof(ucontext_t, uc_mcontext.gregs[REG_RBP])
+#define ARCH_SIGNAL_LINK ARCH_SIGNAL_PC
+
+static inline uintptr_t arch_code_address(uintptr_t return_address) {
+    return return_address;
+}
+
+// Where the function of a context from makecontext will return to.
+static inline uintptr_t arch_context_exit(const ucontext_t *context) {
+    return *(const uintptr_t *)context->uc_mcontext.gregs[REG_RSP];
+}
+
+static inline void arch_spin_hint(void) {
+    __builtin_ia32_pause();
+}
+
+#else
+#error "heaptally has not been ported to this processor"
+#endif

@@ -1,0 +1,55 @@
+// Which allocations are picked, and what each then stands for. docs/sampling.md has the proofs.
+//
+// The gaps between picked bytes are exponential with mean `rate`, so an object of s bytes is picked
+// with p = 1 - exp(-s / rate), whatever came before it. At 512 KiB that is 0.78% for 4 KiB and 86%
+// for 1 MiB. A picked object weighs s / p bytes and 1 / p objects, which makes each sum unbiased.
+//
+// Nothing here allocates, locks or touches errno.
+#pragma once
+
+#include <math.h>
+#include <stdint.h>
+
+struct weight {
+    uint64_t bytes;
+    uint32_t objects;
+    double bytes_variance, objects_variance; // what this sample adds to those of a sum
+};
+
+// splitmix64: any state is a good one, and neighbouring states give unrelated streams.
+static inline uint64_t random_next(uint64_t *state) {
+    uint64_t bits = *state += 0x9e3779b97f4a7c15;
+    bits = (bits ^ bits >> 30) * 0xbf58476d1ce4e5b9;
+    bits = (bits ^ bits >> 27) * 0x94d049bb133111eb;
+    return bits ^ bits >> 31;
+}
+
+// In (0, 1).
+static inline double random_share(uint64_t *state) {
+    return ((double)(int64_t)(random_next(state) >> 12) + 0.5) * 0x1p-52;
+}
+
+// An allocation is picked if it has at least this many bytes. At rate 1 even an empty one is.
+static inline uint64_t interval_draw(uint64_t rate, uint64_t *random) {
+    if (rate <= 1)
+        return rate ? 0 : UINT64_MAX;
+    return (uint64_t)(int64_t)(-log(random_share(random)) * (double)(int64_t)rate) + 1;
+}
+
+static inline struct weight interval_weigh(uint64_t size, uint64_t rate, uint64_t *random) {
+    // Beyond 40 rates, p is 1 to the last bit of a double.
+    if (rate == 1 || size == 0 || size >= 40 * rate)
+        return (struct weight){.bytes = size, .objects = 1};
+    double own_bytes = (double)(int64_t)size;
+    double objects = -1 / expm1(-own_bytes / (double)(int64_t)rate);
+    // Rounding at random keeps the mean. Plain rounding would be 26% off at size = rate.
+    double dither = random_share(random);
+    int64_t whole_bytes = (int64_t)(own_bytes * objects + dither);
+    int64_t whole_objects = (int64_t)(objects + dither);
+    return (struct weight){
+        .bytes = (uint64_t)whole_bytes,
+        .objects = whole_objects < UINT32_MAX ? (uint32_t)whole_objects : UINT32_MAX,
+        .bytes_variance = (double)whole_bytes * ((double)whole_bytes - own_bytes),
+        .objects_variance = (double)whole_objects * (double)whole_objects - objects,
+    };
+}

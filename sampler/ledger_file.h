@@ -1,0 +1,18 @@
+// Puts a file under the ledger, so that it outlives a kill. No descriptor stays open.
+// The caller holds every writer's lock. Nothing here allocates; all of it may change errno.
+#pragma once
+
+#include <stdbool.h>
+
+// Moves the ledger into a new file. On false, errno says why and the ledger is as it was.
+bool ledger_file_attach(const char *path);
+
+// Removes the file's name. The ledger carries on in the nameless file.
+void ledger_file_remove(void);
+
+// A child would share its parent's file, so a copy is made before the fork, for the child to move
+// in under the ledger. ledger_file_leave returns false if there is none; it does not need the
+// locks.
+void ledger_file_copy_for_child(void);
+void ledger_file_drop_copy(void);
+bool ledger_file_leave(void);

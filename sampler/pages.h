@@ -1,0 +1,23 @@
+// Memory straight from the kernel. The calls are raw, because a host may define its own mmap, which
+// allocates. Nothing here allocates or locks; all of it may change errno.
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+// No system has smaller pages, so what holds for one byte holds for all of such a span.
+#define SMALLEST_PAGE 4096
+
+// Returns NULL on failure.
+void *pages_map_at(void *address, size_t size, int protection, int flags, int descriptor);
+void *pages_map(size_t size);
+void pages_unmap(void *address, size_t size);
+bool pages_protect(void *address, size_t size, int protection);
+bool pages_advise(void *address, size_t size, int advice);
+
+// Whether a read would succeed. It has no effect and cannot fault.
+bool pages_readable(uintptr_t address, size_t size);
+
+// Makes the kernel find storage for a page, and returns false where a write would bring SIGBUS.
+bool pages_commit(void *address);
