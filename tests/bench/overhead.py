@@ -1,0 +1,95 @@
+"""The sections that time rows under many columns: loops, programs, helper and ledger."""
+import columns as known
+import evidence
+import rounds
+import rows as work
+import tables
+
+LOCK_ROWS = [
+    work.STDIO_AND_SHARED_PTR,
+    work.locks("stdio", "its stdio alone", shared_ptr=0, iterations=200_000),
+    work.locks("shared-ptr", "its shared_ptr copies alone", stdio=0, iterations=400_000),
+]
+# Columns that no target depends on run in one round of so many, unless --columns picks them.
+SELDOM_RUN = {"glibc": 5, "rate-0": 2, "tcmalloc": 5, "tcmalloc-sampled": 5, "heaptrack": 15}
+
+
+def usual_columns(plan):
+    return [known.JEMALLOC, known.CONTROL, known.GLIBC, plan.build, *plan.other_builds,
+            known.at_rate_0(plan.build), *known.PEERS]
+
+
+def describe(found):
+    return f"{found.samples:,}" + (f" ({found.frames:.0f})" if found.frames else "")
+
+
+def print_ratios(rows, columns, results, count):
+    def cell(row, column):
+        series = results.series(row, column.name)
+        if column.name == column.baseline:
+            return tables.spread(series)
+        return tables.ratio_spread(series, results.series(row, column.baseline))
+
+    if not columns:
+        return
+    exceptions = "".join(f", and of {column.name} to {column.baseline}" for column in columns
+                         if column.baseline != columns[0].name)
+    tables.grid(f"Ratios to {columns[0].name}{exceptions}, over {count} rounds: "
+                "median (quartiles; worst run).", rows, columns, cell)
+
+
+def compare(rows, columns, count, every=None):
+    """Proves that the profilers sample, times every cell, and prints both."""
+    profilers = [column for column in columns if column.prove]
+    proofs = {(row, column): evidence.prove(row, column) for row in rows for column in profilers}
+    results = rounds.by_row(rows, columns, count, every)
+    print_ratios(rows, columns, results, count)
+    tables.grid("Samples taken in one more run (and the mean frames in a stack).", rows, profilers,
+                lambda row, column: describe(proofs[row, column]))
+    return results
+
+
+def compare_with_peers(plan, targets, rows, columns, count):
+    results = compare(rows, columns, count, None if plan.column_names else SELDOM_RUN)
+    for row in rows:
+        for build in plan.builds():
+            ours = results.series(row, build.name)
+            if row.target:
+                targets.at_most(row.title, build, ours / results.series(row, "jemalloc"),
+                                row.target, tables.ratio)
+            if known.JEMALLOC_PROF in columns:
+                targets.at_most(f"{row.title}, to jemalloc's profiler", build,
+                                ours / results.series(row, "jemalloc-prof"), 1, tables.ratio)
+            if build is not plan.build and plan.build in columns:
+                targets.at_most(f"{row.title}, to heaptally", build,
+                                ours / results.series(row, "heaptally"), 1, tables.ratio)
+
+
+def loops(plan, targets):
+    """Loops of allocator calls"""
+    compare_with_peers(plan, targets, plan.rows(work.LOOPS), plan.columns(usual_columns(plan)),
+                       plan.rounds(51))
+
+
+def programs(plan, targets):
+    """Real programs"""
+    columns = plan.columns([*usual_columns(plan), known.HEAPTRACK])
+    compare_with_peers(plan, targets, plan.rows(work.PROGRAMS), columns, plan.rounds(31))
+
+
+def helper(plan, targets):
+    """What the helper thread costs a single-threaded program"""
+    columns = [known.JEMALLOC, plan.build, *plan.other_builds, known.without_signal(plan.build)]
+    compare(plan.rows(LOCK_ROWS), plan.columns(columns), plan.rounds(21))
+
+
+def ledger(plan, targets):
+    """The ledger in a file"""
+    rows = plan.rows(work.PROGRAMS)
+    columns = plan.columns([plan.build.but(baseline="heaptally"),
+                            *known.with_ledger_files(plan.build)])
+    results = compare(rows, columns, plan.rounds(21))
+    for row in rows:
+        if any(column.name == "tmpfs" for column in columns):
+            cost = results.series(row, "tmpfs") / results.series(row, "heaptally")
+            targets.at_most(f"{row.title}, on tmpfs", plan.build, cost, 1.01, tables.ratio)
