@@ -12,6 +12,9 @@ add_project_arguments('-D_GNU_SOURCE', '-Wshadow', '-Wstrict-prototypes', '-Wmis
 includes = include_directories('.', 'include')
 configure_file(output: 'config.h', configuration: {
   'HEAPTALLY_VERSION': '"@0@"'.format(meson.project_version()),
+  # How `heaptally run` finds the library from its own folder, wherever the prefix is moved.
+  'HEAPTALLY_BINDIR': '"@0@"'.format(get_option('prefix') / get_option('bindir')),
+  'HEAPTALLY_LIBDIR': '"@0@"'.format(get_option('prefix') / get_option('libdir')),
 })
 
 libm = cc.find_library('m')
@@ -48,6 +51,13 @@ import('pkgconfig').generate(name: 'heaptally',
 )
 
 subdir('tools')
+executable('heaptally', 'tools/main.c', tools_sources,
+  include_directories: includes,
+  link_with: dump_archive,
+  dependencies: tools_dependencies,
+  install: true,
+)
+
 if get_option('unit_tests')
   subdir('tests/unit')
   subdir('tests/fuzz')

@@ -1,0 +1,18 @@
+// Regular expressions, in a syntax that covers pprof's RE2. One thread may use one at a time.
+#pragma once
+
+#include "tools/failure.h"
+
+enum match_extent { MATCH_ANYWHERE, MATCH_WHOLE };
+
+// Returns NULL on failure.
+struct pattern *pattern_new(const char *text, enum match_extent extent, struct failure *failure);
+void pattern_free(struct pattern *pattern); // accepts NULL
+
+// NULL matches nothing.
+bool pattern_matches(struct pattern *pattern, const char *subject);
+
+// Whether it has matched anything yet.
+bool pattern_has_matched(const struct pattern *pattern);
+// Whether a match took too long, after which every answer has been "no". Accepts NULL.
+bool pattern_gave_up(const struct pattern *pattern);

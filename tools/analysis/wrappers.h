@@ -1,0 +1,14 @@
+// What reports pass over on their way to the first frame that is the user's own.
+#pragma once
+
+#include <stdbool.h>
+
+// A function that only allocates for its caller, and never calls the user's code.
+bool is_allocation_wrapper(const char *name);
+// A function of a language's standard library, whatever return type or leading '<' its name has.
+bool is_standard_library_function(const char *name);
+// The C or C++ runtime, the loader or an allocator, by the base name of its file.
+bool is_runtime_module(const char *file_name);
+
+// Removes, in place, what differs between builds: a compiler's clone suffix, and Rust's hash.
+void strip_build_suffixes(char *name);

@@ -1,0 +1,31 @@
+#include "tools/cli/shared_flags.h"
+
+#include "tools/analysis/pattern.h"
+
+const char *const HEAP_TYPE_NAMES[] = {"inuse_space", "inuse_objects", "alloc_space",
+                                       "alloc_objects", NULL};
+
+static const char *set_pattern(const struct flag *flag, const char *text) {
+    const char **pattern = flag->value;
+    if (*pattern)
+        return "given twice; join the patterns into one";
+    *pattern = text;
+    return NULL;
+}
+
+static const char *add_pattern(const struct flag *flag, const char *text) {
+    static struct failure failure;
+    struct pattern *pattern = pattern_new(text, MATCH_WHOLE, &failure);
+    if (!pattern)
+        return failure.text;
+    pattern_free(pattern);
+    return FLAG_TEXTS.parse(flag, text);
+}
+
+const struct flag_kind FLAG_PATTERN = {set_pattern, COMPLETE_NOTHING};
+const struct flag_kind FLAG_PATTERNS = {add_pattern, COMPLETE_NOTHING};
+
+size_t rows_to_show(struct row_limit limit, bool is_json, size_t count) {
+    uint64_t rows = limit.is_given ? limit.rows : is_json ? 0 : DEFAULT_ROWS;
+    return rows && rows < count ? rows : count;
+}

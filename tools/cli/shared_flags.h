@@ -1,0 +1,71 @@
+// Flags that mean the same on every command. Each macro stands for entries of a flag table, and
+// takes the address of the static variable that they set. FILTER_FLAGS goes last.
+#pragma once
+
+#include "tools/analysis/filter.h"
+#include "tools/analysis/names.h"
+#include "tools/cli/command.h"
+
+#define DEFAULT_ROWS 20
+
+extern const char *const HEAP_TYPE_NAMES[];
+extern const struct flag_kind FLAG_PATTERN;  // const char *: a regular expression, given once
+extern const struct flag_kind FLAG_PATTERNS; // text_list of them
+
+// clang-format off
+// NOLINTBEGIN(bugprone-macro-parentheses): these are initializers
+
+// const char *, for choose_measure
+#define TYPE_FLAG(type)                                                                            \
+    {"type", &FLAG_TEXT, type, "TYPE",                                                             \
+     "what to count: inuse_space (the default), inuse_objects, alloc_space or alloc_objects",      \
+     .letter = 't', .choices = HEAP_TYPE_NAMES}
+
+// struct row_limit
+#define ROWS_FLAG(limit)                                                                           \
+    {"rows", &FLAG_COUNT, &(limit)->rows, "ROWS",                                                  \
+     "show this many rows, or 0 for all (default: 20 in a table, all in JSON)",                    \
+     .letter = 'n', .given = &(limit)->is_given}
+
+// const char *, for output_open_or_die
+#define OUTPUT_FLAG(path)                                                                          \
+    {"output", &FLAG_FILE, path, "FILE", "write to this file; - is standard output", .letter = 'o'}
+
+// bool
+#define JSON_FLAG(json) {"json", &FLAG_SWITCH, json, .help = "print JSON"}
+
+// struct naming
+#define NAMING_FLAGS(naming)                                                                       \
+    {"raw", &FLAG_SWITCH, &(naming)->raw,                                                          \
+     .help = "name rows as pprof does, and pass over no allocation wrapper"},                      \
+    {"fold", &FLAG_PATTERNS, &(naming)->wrappers, "REGEX",                                         \
+     "also pass over functions whose whole name matches; may be repeated"}
+
+#define GROUP_FLAG(naming)                                                                         \
+    {"by", &FLAG_TEXT, &(naming)->group_label, "LABEL", "make a row for each value of this label"}
+
+// struct filter
+#define FILTER_FLAGS(filter)                                                                       \
+    {"focus", &FLAG_PATTERN, &(filter)->focus, "REGEX",                                            \
+     "keep only stacks with a function, file or module that matches",                              \
+     .heading = "Filters, as in pprof"},                                                           \
+    {"ignore", &FLAG_PATTERN, &(filter)->ignore, "REGEX", "drop stacks with a frame that matches"},\
+    {"hide", &FLAG_PATTERN, &(filter)->hide, "REGEX", "remove the frames that match"},             \
+    {"show", &FLAG_PATTERN, &(filter)->show, "REGEX", "remove the frames that do not match"},      \
+    {"tagfocus", &FLAG_PATTERN, &(filter)->tagfocus, "LABEL",                                      \
+     "keep only samples with such a label: tenant=acme, bytes=1mb:"},                              \
+    {"tagignore", &FLAG_PATTERN, &(filter)->tagignore, "LABEL", "drop samples with such a label"}, \
+    {"tagshow", &FLAG_PATTERN, &(filter)->tagshow, "REGEX",                                        \
+     "remove the labels whose key does not match"},                                                \
+    {"taghide", &FLAG_PATTERN, &(filter)->taghide, "REGEX", "remove the labels whose key matches"}
+
+// NOLINTEND(bugprone-macro-parentheses)
+// clang-format on
+
+struct row_limit {
+    uint64_t rows;
+    bool is_given;
+};
+
+// How many of `count` rows to print.
+size_t rows_to_show(struct row_limit limit, bool is_json, size_t count);

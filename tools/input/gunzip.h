@@ -1,0 +1,11 @@
+// Unpacks gzip within the limits of tools/input/limits.h. Nothing here prints or exits.
+#pragma once
+
+#include "tools/failure.h"
+
+#include <stddef.h>
+
+bool is_gzip(const void *start, size_t size);
+
+// Returns the contents, which the caller frees, or NULL.
+void *gunzip(const void *packed, size_t packed_size, size_t *size, struct failure *failure);

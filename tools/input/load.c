@@ -1,0 +1,156 @@
+#include "tools/input/load.h"
+
+#include "tools/analysis/demangle.h"
+#include "tools/input/directory.h"
+#include "tools/input/gunzip.h"
+#include "tools/input/limits.h"
+#include "tools/input/pprof_read.h"
+#include "tools/output/message.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define READ_BYTES (64 * KIB)
+
+typedef ARRAY(char) byte_list;
+
+const char *input_name(const char *argument) {
+    return strcmp(argument, "-") == 0 ? "standard input" : argument;
+}
+
+static struct profile *decode_unpacked(const void *bytes, size_t size, struct failure *failure) {
+    if (size == 0) {
+        fail(failure, "the file is empty");
+        return NULL;
+    }
+    return pprof_read(bytes, size, failure);
+}
+
+static bool check_totals(const struct profile *profile, struct failure *failure) {
+    for (size_t type = 0; type < profile->types.count; type++) {
+        uint64_t total = 0;
+        for (size_t sample = 0; sample < profile->samples.count; sample++) {
+            int64_t amount = profile_values(profile, sample)[type].amount;
+            total += amount < 0 ? -(uint64_t)amount : (uint64_t)amount;
+            if (total > INPUT_MAX_TOTAL)
+                return fail(failure, "too large: its values add up to more than the limit of 2^62");
+        }
+    }
+    return true;
+}
+
+struct profile *decode_profile(const void *bytes, size_t size, struct failure *failure) {
+    void *unpacked = NULL;
+    if (is_gzip(bytes, size)) {
+        bytes = unpacked = gunzip(bytes, size, &size, failure);
+        if (!unpacked)
+            return NULL;
+    }
+    struct profile *profile = decode_unpacked(bytes, size, failure);
+    free(unpacked);
+    if (profile && !check_totals(profile, failure)) {
+        profile_free(profile);
+        return NULL;
+    }
+    return profile;
+}
+
+static bool read_to_end(int file, byte_list *bytes, struct failure *failure) {
+    struct stat status;
+    bool is_too_large = fstat(file, &status) == 0 && (uint64_t)status.st_size > INPUT_MAX_BYTES;
+    while (!is_too_large) {
+        char *room = ARRAY_EXTEND(*bytes, READ_BYTES);
+        if (!room)
+            return fail(failure, "out of memory");
+        ssize_t size = TEMP_FAILURE_RETRY(read(file, room, READ_BYTES));
+        if (size < 0)
+            return fail(failure, "%s", strerror(errno));
+        bytes->count -= READ_BYTES - size;
+        if (size == 0)
+            return true;
+        is_too_large = bytes->count > INPUT_MAX_BYTES;
+    }
+    return fail(failure, "too large: the limit is %d MiB", (int)(INPUT_MAX_BYTES / MIB));
+}
+
+static struct profile *read_open_file(int file, struct failure *failure) {
+    if (isatty(file)) {
+        fail(failure, "a terminal is not a profile");
+        return NULL;
+    }
+    byte_list bytes = {0};
+    struct profile *profile = NULL;
+    if (read_to_end(file, &bytes, failure))
+        profile = decode_profile(bytes.items, bytes.count, failure);
+    free(bytes.items);
+    return profile;
+}
+
+static struct profile *read_file(const char *path, struct failure *failure) {
+    bool is_stdin = strcmp(path, "-") == 0;
+    int file = is_stdin ? STDIN_FILENO : open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
+    if (file < 0) {
+        fail(failure, "%s: %s", path, strerror(errno));
+        return NULL;
+    }
+    struct failure cause;
+    struct profile *profile = read_open_file(file, &cause);
+    if (!profile)
+        fail(failure, "%s: %s", input_name(path), cause.text);
+    if (!is_stdin)
+        close(file);
+    return profile;
+}
+
+static struct profile *read_argument(const char *argument, struct failure *failure) {
+    path_list paths = {0};
+    struct profile *profile = NULL;
+    if (expand_argument(argument, &paths, failure))
+        profile = read_file(paths.items[paths.count - 1], failure);
+    path_list_end(&paths);
+    return profile;
+}
+
+// Makes a profile from any source ready for a report.
+static bool prepare(struct profile *profile, const char *name, const struct load_options *options,
+                    const char **idle_filter, struct failure *failure) {
+    struct failure cause;
+    demangle_functions(profile);
+    if (!apply_drop_frames(profile, &cause))
+        return fail(failure, "%s: %s", name, cause.text);
+    return filter_apply(profile, &options->filter, idle_filter, failure);
+}
+
+static struct profile *load(const char *argument, const struct load_options *options,
+                            const char **idle_filter, struct failure *failure) {
+    struct profile *profile = read_argument(argument, failure);
+    if (profile && !prepare(profile, input_name(argument), options, idle_filter, failure)) {
+        profile_free(profile);
+        return NULL;
+    }
+    return profile;
+}
+
+struct profile *load_profile(const char *argument, const struct load_options *options,
+                             struct failure *failure) {
+    const char *idle_filter;
+    return load(argument, options, &idle_filter, failure);
+}
+
+struct profile *load_profile_or_die(const char *argument, const struct load_options *options) {
+    static bool has_warned;
+    struct failure failure;
+    const char *idle_filter = NULL;
+    struct profile *profile = load(argument, options, &idle_filter, &failure);
+    if (!profile)
+        die("%s", failure.text);
+    if (idle_filter && !has_warned) {
+        say("--%s matches nothing in %s", idle_filter, input_name(argument));
+        has_warned = true;
+    }
+    return profile;
+}

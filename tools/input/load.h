@@ -1,0 +1,23 @@
+// The one way in which a command turns an argument into a profile.
+#pragma once
+
+#include "tools/analysis/filter.h"
+
+struct load_options {
+    struct filter filter;
+};
+
+// `argument` is a file, "-" for standard input, or a directory, which stands for its latest dump.
+// The format is told by content. Function names come demangled, and drop_frames and the filters
+// have been applied. It neither prints nor exits: on failure it returns NULL, and the message
+// starts with the file's name.
+struct profile *load_profile(const char *argument, const struct load_options *options,
+                             struct failure *failure);
+// It also says, once, if a filter matched nothing.
+struct profile *load_profile_or_die(const char *argument, const struct load_options *options);
+
+// The first step alone: a file's bytes, gzipped or not, as they are. The message names no file.
+struct profile *decode_profile(const void *bytes, size_t size, struct failure *failure);
+
+// What messages call an argument.
+const char *input_name(const char *argument);

@@ -1,0 +1,9 @@
+// Decodes an unpacked pprof file, and trusts nothing in it. Nothing here prints or exits.
+#pragma once
+
+#include "dump/profile.h"
+#include "tools/failure.h"
+
+// Returns NULL on failure. The variances are those that the file carries (dump/variance.h), or
+// else those of estimate_variances.
+struct profile *pprof_read(const void *bytes, size_t size, struct failure *failure);

@@ -1,0 +1,113 @@
+#include "tools/output/file.h"
+
+#include "dump/pprof_write.h"
+#include "tools/output/message.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static const char *shown_name = "standard output";
+static char *final_path;
+static char *volatile temporary_path; // NULL when writing in place
+
+static void remove_temporary(void) {
+    if (temporary_path)
+        unlink(temporary_path);
+}
+
+static void remove_and_end(int number) {
+    remove_temporary();
+    raise(number); // the handler has been reset
+}
+
+static void remove_temporary_at_end(void) {
+    static const int ENDINGS[] = {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGPIPE, SIGXFSZ};
+    static bool is_arranged;
+    if (is_arranged)
+        return;
+    is_arranged = true;
+    atexit(remove_temporary);
+    struct sigaction action = {.sa_handler = remove_and_end, .sa_flags = SA_RESETHAND}, old;
+    for (size_t i = 0; i < COUNT_OF(ENDINGS); i++)
+        if (sigaction(ENDINGS[i], NULL, &old) == 0 && old.sa_handler == SIG_DFL)
+            sigaction(ENDINGS[i], &action, NULL);
+}
+
+__attribute__((noreturn)) static void die_of_errno(void) {
+    die("%s: cannot write: %s", shown_name, strerror(errno));
+}
+
+static mode_t mode_of_new_file(void) {
+    mode_t mask = umask(0);
+    umask(mask);
+    return 0666 & ~mask;
+}
+
+static FILE *open_temporary(const char *path, mode_t mode) {
+    final_path = realpath(path, NULL); // a link keeps pointing at the file
+    if (!final_path)
+        final_path = or_die(strdup(path));
+    int folder_length = basename(final_path) - final_path;
+    char *name = format_or_die("%.*s.heaptally-XXXXXX", folder_length, final_path);
+    remove_temporary_at_end();
+    int file = mkostemp(name, O_CLOEXEC);
+    if (file < 0)
+        die_of_errno();
+    temporary_path = name;
+    fchmod(file, mode); // some file systems have no modes
+    return fdopen(file, "w");
+}
+
+static bool is_standard_output(const struct stat *status) {
+    struct stat standard;
+    return fstat(STDOUT_FILENO, &standard) == 0 && standard.st_dev == status->st_dev &&
+           standard.st_ino == status->st_ino;
+}
+
+static FILE *open_path(const char *path) {
+    struct stat status;
+    shown_name = path;
+    if (stat(path, &status) != 0)
+        return open_temporary(path, mode_of_new_file());
+    if (is_standard_output(&status))
+        return stdout;
+    if (!S_ISREG(status.st_mode))
+        return fopen(path, "we"); // a rename would replace the device or the pipe itself
+    return access(path, W_OK) == 0 ? open_temporary(path, status.st_mode & 0777) : NULL;
+}
+
+FILE *output_open_or_die(const char *path, enum output_kind kind) {
+    FILE *out = !path || strcmp(path, "-") == 0 ? stdout : open_path(path);
+    if (!out)
+        die_of_errno();
+    if (kind == OUTPUT_BINARY && isatty(fileno(out)))
+        die("will not write a binary file to a terminal; use -o FILE");
+    return out;
+}
+
+void output_close_or_die(FILE *out) {
+    if (fflush(out) != 0 || ferror(out) || (out != stdout && fclose(out) != 0))
+        die_of_errno();
+    char *temporary = temporary_path;
+    if (temporary && rename(temporary, final_path) != 0)
+        die_of_errno();
+    temporary_path = NULL;
+    free(temporary);
+    free(final_path);
+    final_path = NULL;
+    shown_name = "standard output";
+}
+
+static int write_to_stream(void *stream, const void *bytes, size_t size) {
+    return fwrite(bytes, 1, size, stream) == size ? 0 : -1;
+}
+
+void output_profile_or_die(FILE *out, const struct profile *profile) {
+    if (pprof_write(profile, write_to_stream, out) != 0)
+        die_of_errno();
+}

@@ -1,0 +1,14 @@
+// Messages on stderr, and how the command ends. Data goes to stdout, never through these.
+#pragma once
+
+enum exit_status { EXIT_OK = 0, EXIT_GATE = 1, EXIT_ERROR = 2 };
+
+// Prints "heaptally: ", the text made safe for a terminal, and a newline.
+__attribute__((format(printf, 1, 2))) void say(const char *format, ...);
+// The same, and exits with EXIT_ERROR. Word it "NAME: cause".
+__attribute__((format(printf, 1, 2), noreturn)) void die(const char *format, ...);
+
+// Returns the result of an allocation, or dies if it is NULL.
+__attribute__((returns_nonnull)) void *or_die(void *allocation);
+// Like asprintf, but dies when memory runs out. The caller frees the text.
+__attribute__((format(printf, 1, 2), returns_nonnull)) char *format_or_die(const char *format, ...);
