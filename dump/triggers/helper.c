@@ -139,7 +139,7 @@ static void receive_signal(const struct timespec *timeout) {
         (signal.si_code == SI_TKILL && signal.si_pid == owner))
         return;
     if (is_listening && handler_is_ours()) {
-        requests |= DUMP_FOR_SIGNAL;
+        atomic_fetch_or(&requests, DUMP_FOR_SIGNAL);
         return;
     }
     // It is the host's now. Under our own thread id the kernel lets us send it on, sender and all,
@@ -191,7 +191,7 @@ static void serve_requests(void *unused) {
         unsigned work = (asked & (DUMP_FOR_SIGNAL | DUMP_FOR_GROWTH)) | timed_work();
         if (work)
             have_work_done(work);
-        bool is_idle = (requests &= ~WORKING) == 0;
+        bool is_idle = atomic_fetch_and(&requests, ~WORKING) == WORKING;
         if (asked & STOP)
             return;
         if (is_idle && has_host_threads)
