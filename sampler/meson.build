@@ -1,19 +1,23 @@
-sampler_sources = files(
+# The ledger's writer, which the unit tests also drive by itself.
+ledger_sources = files(
   'address_index.c',
   'chains.c',
   'heap.c',
   'labelled_sites.c',
-  'labels.c',
   'ledger.c',
-  'ledger_file.c',
   'lock.c',
-  'modules.c',
+  'own_ledger.c',
   'pages.c',
   'peak.c',
+  'stacks.c',
+)
+sampler_sources = ledger_sources + files(
+  'labels.c',
+  'ledger_file.c',
+  'modules.c',
   'rule_cache.c',
   'rule_probe.c',
   'sampler.c',
-  'stacks.c',
   'unwind.c',
 )
 

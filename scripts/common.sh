@@ -41,7 +41,7 @@ configure() {
 # The optimised library and command, in build/.
 build() {
     configure build -Dwerror=true
-    ninja -C build
+    ninja -C build --quiet
 }
 
 # The unit tests are built with sanitizers, so they get a folder of their own.

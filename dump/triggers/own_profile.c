@@ -1,27 +1,13 @@
 #include "dump/triggers/own_profile.h"
 
 #include "dump/triggers/quiet_write.h"
-#include "sampler/ledger.h"
+#include "sampler/own_ledger.h"
 #include "sampler/sampler.h"
 
 #include <errno.h>
 #include <pthread.h>
-#include <string.h>
 
 void (*own_profile_survey)(struct profile *findings);
-
-// Word by word, as the writers store.
-static bool read_own_ledger(void *context, uint64_t offset, void *buffer, size_t size) {
-    (void)context;
-    const uint64_t *words = (const uint64_t *)ledger + offset / sizeof *words;
-    for (size_t at = 0; at < size; at += sizeof *words) {
-        uint64_t word = SHARED(words[at / sizeof word]);
-        memcpy((char *)buffer + at, &word, sizeof word);
-    }
-    return true;
-}
-
-const struct ledger_source OWN_LEDGER = {.read = read_own_ledger, .is_running = true};
 
 int own_work_begin(void) {
     int cancel_state;

@@ -25,5 +25,3 @@ int own_profile_dump(const char *reason, bool peak, const char *path, struct dum
 
 // For a dump that no caller waits for: a failure is reported on stderr, once until one succeeds.
 bool own_profile_dump_or_warn(const char *reason, bool peak, struct dump_file *file);
-
-extern const struct ledger_source OWN_LEDGER;

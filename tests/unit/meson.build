@@ -1,5 +1,9 @@
 cmocka = dependency('cmocka')
-address_checks = ['-fsanitize=address,undefined', '-fno-sanitize-recover=all']
+
+# The sanitizers do not run under an emulator.
+is_native = not meson.is_cross_build()
+address_checks = is_native ? ['-fsanitize=address,undefined', '-fno-sanitize-recover=all'] : []
+thread_checks = is_native ? ['-fsanitize=thread'] : []
 
 # The product's code is compiled once more, with the sanitizers.
 checked_dump = static_library('checked_dump', dump_sources,
@@ -14,6 +18,7 @@ checked_tools = static_library('checked_tools', tools_sources,
 
 # tests/e2e/test_unit.py builds and runs one program for each test_NAME.c here.
 unit_tests = [
+  'interval',
   'units',
 ]
 foreach name : unit_tests
@@ -23,5 +28,16 @@ foreach name : unit_tests
     include_directories: includes,
     link_with: [checked_tools, checked_dump],
     dependencies: [cmocka, tools_dependencies],
+  )
+endforeach
+
+reader_sources = files('../../dump/array.c', '../../dump/hash_index.c', '../../dump/ledger_scan.c',
+                       '../../dump/sample_merge.c', '../../dump/snapshot.c')
+foreach name, checks : {'ledger': address_checks, 'ledger_threads': thread_checks}
+  executable('test_' + name, 'test_@0@.c'.format(name), ledger_sources, reader_sources,
+    c_args: checks,
+    link_args: checks,
+    include_directories: includes,
+    dependencies: [cmocka, libm],
   )
 endforeach
