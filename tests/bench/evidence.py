@@ -16,6 +16,8 @@ def mean_depth(depths_and_weights):
 
 def of_heaptally(row, column, folder):
     row.run(column.setting(HEAPTALLY_AT_EXIT=1, HEAPTALLY_OUT="proof.pb.gz"), folder)
+    if not (folder / "proof.pb.gz").exists():
+        raise launch.BenchError(f"{column.name} wrote no profile of {row.name}")
     profile = Profile(folder / "proof.pb.gz")
     stacks = [(len(sample.addresses), sample.values["alloc_space"]) for sample in profile.samples]
     return Evidence(int(profile.facts["samples_taken"]), mean_depth(stacks))

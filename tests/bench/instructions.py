@@ -12,7 +12,8 @@ import tables
 
 CALLGRIND = ("valgrind", "--tool=callgrind", "--log-file=valgrind.log",
              "--callgrind-out-file=counts")
-TIMED_PART_ONLY = ("--zero-before=timing_starts", "--dump-before=timing_ends")
+# The timed part goes to counts.2. In C++ the names end in "()".
+IN_PARTS = ("--dump-before=timing_starts*", "--dump-before=timing_ends*")
 SHARE_OF_ITERATIONS = 4  # counting is slow, and needs no long run to be steady
 
 
@@ -27,8 +28,8 @@ def total_in(path):
 def count_iteration(row, column):
     iterations = row.run.iterations // SHARE_OF_ITERATIONS
     with launch.scratch() as folder:
-        row.run(under_callgrind(column, *TIMED_PART_ONLY), folder, iterations=iterations)
-        return total_in(folder / "counts.1") / iterations
+        row.run(under_callgrind(column, *IN_PARTS), folder, iterations=iterations)
+        return total_in(folder / "counts.2") / iterations
 
 
 def count_process(row, column):

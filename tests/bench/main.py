@@ -89,7 +89,7 @@ def print_machine():
     model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
     disk = support.run("findmnt", "-no", "FSTYPE", "-T", support.BUILD).stdout.split()[-1]
     versions = support.run("dpkg-query", "-W", "-f", "${Package} ${source:Upstream-Version}\n",
-                           *PACKAGES).stdout.splitlines()
+                           *PACKAGES, status=None).stdout.splitlines()
     versions.append("g++ " + support.run("g++", "-dumpfullversion").stdout.strip())
     print(f"{model[1] if model else os.uname().machine}, {len(os.sched_getaffinity(0))} cores, "
           f"Linux {os.uname().release}, disk {disk}; load {os.getloadavg()[0]:.1f} at the start.\n"
@@ -112,7 +112,7 @@ def main():
         try:
             section(plan, targets)
             targets.print()
-        except launch.BenchError as error:
+        except (launch.BenchError, OSError, AssertionError) as error:  # support.run asserts
             failures += 1
             print(f"**Not measured**: {error}\n", flush=True)
         print(f"bench: {name} took {time.monotonic() - started:.0f} s", file=sys.stderr)

@@ -11,7 +11,7 @@ LOCK_ROWS = [
     work.locks("shared-ptr", "its shared_ptr copies alone", stdio=0, iterations=400_000),
 ]
 # Columns that no target depends on run in one round of so many, unless --columns picks them.
-SELDOM_RUN = {"glibc": 5, "rate-0": 2, "tcmalloc": 5, "tcmalloc-sampled": 5, "heaptrack": 15}
+SELDOM_RUN = {"glibc": 5, "rate-0": 2, "tcmalloc": 5, "tcmalloc-sampled": 5, "heaptrack": 12}
 
 
 def usual_columns(plan):
@@ -68,13 +68,13 @@ def compare_with_peers(plan, targets, rows, columns, count):
 def loops(plan, targets):
     """Loops of allocator calls"""
     compare_with_peers(plan, targets, plan.rows(work.LOOPS), plan.columns(usual_columns(plan)),
-                       plan.rounds(51))
+                       plan.rounds(41))
 
 
 def programs(plan, targets):
     """Real programs"""
     columns = plan.columns([*usual_columns(plan), known.HEAPTRACK])
-    compare_with_peers(plan, targets, plan.rows(work.PROGRAMS), columns, plan.rounds(31))
+    compare_with_peers(plan, targets, plan.rows(work.PROGRAMS), columns, plan.rounds(25))
 
 
 def helper(plan, targets):
@@ -88,7 +88,7 @@ def ledger(plan, targets):
     rows = plan.rows(work.PROGRAMS)
     columns = plan.columns([plan.build.but(baseline="heaptally"),
                             *known.with_ledger_files(plan.build)])
-    results = compare(rows, columns, plan.rounds(21))
+    results = compare(rows, columns, plan.rounds(15))
     for row in rows:
         if any(column.name == "tmpfs" for column in columns):
             cost = results.series(row, "tmpfs") / results.series(row, "heaptally")

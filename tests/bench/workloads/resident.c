@@ -2,6 +2,7 @@
 // a deep stack, to have been sampled about eight times.
 #include "workload.h"
 
+#include <alloca.h>
 #include <unistd.h>
 
 static pthread_barrier_t all_waiting;
@@ -18,8 +19,11 @@ static void allocate_and_wait(void *unused) {
     pause();
 }
 
-static void *run_thread(void *unused) {
-    descend(USUAL_FRAMES - 4, allocate_and_wait, unused);
+// Stacks end at offsets spread over a page. Were they all alike, a little more use of the stack
+// would cost every thread a page or none, by luck.
+static void *run_thread(void *number) {
+    keep(alloca(1 + (uintptr_t)number % 256 * 16));
+    descend(USUAL_FRAMES - 4, allocate_and_wait, NULL);
     return NULL;
 }
 
@@ -29,7 +33,7 @@ int main(int argc, char **argv) {
     CHECK(pthread_barrier_init(&all_waiting, NULL, threads + 1) == 0);
     for (long i = 0; i < threads; i++) {
         pthread_t thread;
-        CHECK(pthread_create(&thread, NULL, run_thread, NULL) == 0);
+        CHECK(pthread_create(&thread, NULL, run_thread, (void *)i) == 0);
     }
     pthread_barrier_wait(&all_waiting);
     usleep(20000); // a profiler's own thread has time to start
