@@ -84,10 +84,28 @@ begin realloc
     test_filter
     jne realloc_slowly
     count_down %rsi
-    ja je_realloc
-    undo_count_down %rsi
+    jbe 1f
+    push %rsi
+    .cfi_adjust_cfa_offset 8
+    call je_realloc
+    pop %rdi
+    .cfi_adjust_cfa_offset -8
+    test %rax, %rax
+    jz realloc_gave_null
+    ret
+1:  undo_count_down %rsi
     jmp realloc_slowly
 finish realloc
+
+// As in the C library, it goes through the program's realloc, which may not be ours.
+begin reallocarray
+    mov %rdx, %rax
+    mul %rsi
+    mov %rax, %rsi
+    jno realloc@PLT
+    mov $-1, %rdi
+    jmp realloc_gave_null
+finish reallocarray
 
 // operator new(size_t) and new[]
 begin _Znwm, _Znam

@@ -35,30 +35,24 @@ static void *move(void *pointer, void *to, size_t size) {
     return to;
 }
 
-static void *resize(void *pointer, size_t size, const struct registers *caller) {
+// jemalloc leaves it to the mmap that failed to set errno here, and jemalloc_errno.c undoes that.
+void *realloc_gave_null(size_t size) {
+    if (size)
+        errno = ENOMEM;
+    return NULL;
+}
+
+ENTRY void *realloc_slowly(void *pointer, size_t size) {
     if (must_move(pointer))
         return move(pointer, size ? je_malloc(size) : NULL, size);
     start_sampler_once();
     struct ledger_sample *old = sampler_begin_resize(pointer);
     void *result = je_realloc(pointer, size);
     if (result || size == 0)
-        sampler_end_resize(old, result, size, caller);
+        sampler_end_resize(old, result, size, CALLER_REGISTERS());
     else
         sampler_cancel_resize(old);
-    return result;
-}
-
-ENTRY void *realloc_slowly(void *pointer, size_t size) {
-    return resize(pointer, size, CALLER_REGISTERS());
-}
-
-EXPORTED ENTRY void *reallocarray(void *pointer, size_t count, size_t size) {
-    size_t total;
-    if (__builtin_mul_overflow(count, size, &total)) {
-        errno = ENOMEM;
-        return NULL;
-    }
-    return resize(pointer, total, CALLER_REGISTERS());
+    return result ? result : realloc_gave_null(size);
 }
 
 EXPORTED ENTRY int posix_memalign(void **result, size_t alignment, size_t size) {
@@ -99,7 +93,7 @@ ENTRY void *rallocx(void *pointer, size_t size, int flags) {
         sampler_end_resize(old, result, size, CALLER_REGISTERS());
     else
         sampler_cancel_resize(old);
-    return result;
+    return result ? result : realloc_gave_null(size);
 }
 
 // It has succeeded if the object now has a size class that the request allows.

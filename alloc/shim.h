@@ -40,6 +40,7 @@ void *malloc_slowly(size_t size);
 void free_slowly(void *pointer);
 void *calloc_slowly(size_t count, size_t size);
 void *realloc_slowly(void *pointer, size_t size);
+void *realloc_gave_null(size_t size);
 void *new_slowly(size_t size);
 
 EXPORTED void *mallocx(size_t size, int flags);

@@ -8,7 +8,7 @@ CALLS = 1000
 PARTS = ["malloc", "free", "calloc", "realloc", "free", "new", "sized delete"]  # the host's order
 
 # A change here changes the cost of every call: measure it with `./dev bench loops`.
-INSTRUCTIONS = {"malloc": 3, "free": 6, "calloc": 5, "realloc": 9, "new": 9, "sized delete": 9}
+INSTRUCTIONS = {"malloc": 3, "free": 6, "calloc": 5, "realloc": 15, "new": 9, "sized delete": 9}
 
 
 def own_instructions(callgrind_file):
