@@ -1,7 +1,11 @@
 // jemalloc lets a failed madvise or mmap change errno, even in free and in calls that then succeed.
-// Its archive calls these instead, so the fast paths need not save errno. It sets ENOMEM itself.
+// Its archive calls these instead, so the fast paths need not save errno.
+#include "sampler/sampler.h"
+
 #include <errno.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 void *mmap_keeping_errno(void *address, size_t size, int protection, int flags, int descriptor,
                          off_t offset);
@@ -11,7 +15,11 @@ int madvise_keeping_errno(void *address, size_t size, int advice);
 void *mmap_keeping_errno(void *address, size_t size, int protection, int flags, int descriptor,
                          off_t offset) {
     int saved_errno = errno;
-    void *result = mmap(address, size, protection, flags, descriptor, offset);
+    // A host's own mmap may allocate, which deadlocks a thread that is setting up its arena. The
+    // host may know that it never has such a thread, but it does not know of ours.
+    void *result = sampler_is_paused() ? (void *)syscall(SYS_mmap, address, size, protection, flags,
+                                                         descriptor, offset)
+                                       : mmap(address, size, protection, flags, descriptor, offset);
     errno = saved_errno;
     return result;
 }

@@ -18,9 +18,6 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
-// A thread looks at the rate at least once in this many bytes.
-#define CHECKPOINT_BYTES MIB
-
 struct thread {
     uint64_t armed_bytes; // what the countdown was set to; 0 if a new gap must be drawn
     uint64_t rate;        // that the gap was drawn at
@@ -142,6 +139,10 @@ void sampler_resume(void) {
     self.pauses--;
 }
 
+bool sampler_is_paused(void) {
+    return self.pauses > 0;
+}
+
 uint64_t sampler_rate(void) {
     return SHARED(is_sampling) ? ledger_current_rate(ledger) : 0;
 }
@@ -189,6 +190,8 @@ static uint64_t draw_gap(void) {
 // does not depend on whether it would have hit. Passing the checkpoint does not.
 static uint64_t pick(size_t size) {
     uint64_t gap = sampler_countdown, armed = self.armed_bytes;
+    if (gap > armed)
+        ledger_set_flag(LEDGER_MISSED_NESTED);
     if (!armed || gap > armed || size >= CHECKPOINT_BYTES - (armed - gap))
         gap = draw_gap();
     uint64_t picked_at = size >= gap ? self.rate : 0;

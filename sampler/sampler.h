@@ -4,8 +4,12 @@
 #pragma once
 
 #include "dump/settings.h"
+#include "dump/units.h"
 #include "sampler/address_filter.h"
 #include "sampler/arch.h"
+
+// A thread looks at the rate at least once in this many bytes.
+#define CHECKPOINT_BYTES MIB
 
 // An allocation of fewer bytes than this only subtracts them. A new thread's is 0, and so is that
 // of a thread at rate 1, so those cases need no branch of their own. alloc/entries.S uses it too.
@@ -23,8 +27,10 @@ void sampler_stop_sampling(void);
 // For an allocation that has succeeded and is not below the countdown.
 void sampler_consider(void *pointer, size_t size, const struct registers *caller);
 
+// alloc/entries.S lets the countdown wrap for an instant. A signal handler that allocates just then
+// leaves it wrapped, and that must not pass for a gap that never ends.
 static inline bool sampler_passes_over(size_t size) {
-    if (__builtin_expect(size >= sampler_countdown, 0))
+    if (__builtin_expect(size >= sampler_countdown || sampler_countdown > CHECKPOINT_BYTES, 0))
         return false;
     sampler_countdown -= size;
     return true;
@@ -46,6 +52,7 @@ bool sampler_is_busy(void);
 // Between these, what the thread allocates is the profiler's own and is not sampled. They nest.
 void sampler_pause(void);
 void sampler_resume(void);
+bool sampler_is_paused(void);
 
 uint64_t sampler_rate(void);
 void sampler_set_rate(uint64_t rate);
