@@ -55,12 +55,9 @@ static void start_child(void) {
 
 static void finish(int status, void *unused) {
     (void)status, (void)unused;
-    static struct dump_file file;
     int state = own_work_begin();
-    helper_finish();
     bool is_chosen = !settings.exit_pid || settings.exit_pid == (uint64_t)getpid();
-    if ((settings.at_exit || settings.peak) && is_chosen && sampler_is_running())
-        own_profile_dump_or_warn("exit", settings.peak, &file);
+    helper_finish((settings.at_exit || settings.peak) && is_chosen && sampler_is_running());
     recorder_stop();
     own_work_end(state);
 }

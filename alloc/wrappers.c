@@ -3,13 +3,16 @@
 #include "alloc/recorder.h"
 #include "alloc/shim.h"
 #include "dump/triggers/helper.h"
+#include "dump/triggers/host_threads.h"
 
 #include <dlfcn.h>
+#include <errno.h>
 #include <grp.h>
 #include <sched.h>
 #include <stdarg.h>
 #include <stdlib.h>
 #include <sys/signalfd.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 // clang-format off
@@ -20,13 +23,16 @@
     EACH(setns, (int descriptor, int type), (descriptor, type)) \
     EACH(setuid, (uid_t id), (id)) \
     EACH(setgid, (gid_t id), (id)) \
-    EACH(seteuid, (uid_t id), (id)) \
-    EACH(setegid, (gid_t id), (id)) \
     EACH(setreuid, (uid_t real, uid_t effective), (real, effective)) \
     EACH(setregid, (gid_t real, gid_t effective), (real, effective)) \
     EACH(setresuid, (uid_t real, uid_t effective, uid_t saved), (real, effective, saved)) \
     EACH(setresgid, (gid_t real, gid_t effective, gid_t saved), (real, effective, saved)) \
-    EACH(setgroups, (size_t count, const gid_t *groups), (count, groups)) \
+    EACH(setgroups, (size_t count, const gid_t *groups), (count, groups))
+
+// The same, but with no system call of that name.
+#define LIBRARY_CALLS_FOR_ONE_THREAD(EACH) \
+    EACH(seteuid, (uid_t id), (id)) \
+    EACH(setegid, (gid_t id), (id)) \
     EACH(initgroups, (const char *user, gid_t group), (user, group))
 
 // With these a host takes a signal for itself without setting a handler.
@@ -50,7 +56,8 @@
          (folder, path, words, variables, flags))
 
 #define ALL_CALLS(EACH) \
-    CALLS_FOR_ONE_THREAD(EACH) CALLS_THAT_TAKE_SIGNALS(EACH) CALLS_THAT_EXEC(EACH) EACH(_exit, , )
+    CALLS_FOR_ONE_THREAD(EACH) LIBRARY_CALLS_FOR_ONE_THREAD(EACH) CALLS_THAT_TAKE_SIGNALS(EACH) \
+    CALLS_THAT_EXEC(EACH) EACH(_exit, , )
 // clang-format on
 
 // NOLINTBEGIN(bugprone-macro-parentheses): the arguments are declarators and lists
@@ -65,23 +72,39 @@ static void *find_next(void **found, const char *name) {
 #define REAL(name) ((__typeof__(name) *)find_next(&real_##name, #name))
 #define FIND_REAL(name, parameters, arguments) (void)REAL(name);
 
-void wrappers_init(void){ALL_CALLS(FIND_REAL)}
+void wrappers_init(void) {
+    ALL_CALLS(FIND_REAL);
+}
 
-#define WITHOUT_HELPER(name, parameters, arguments) \
-    EXPORTED int name parameters {                  \
-        bool was_paused = helper_pause();           \
-        int result = REAL(name) arguments;          \
-        helper_resume(was_paused);                  \
-        return result;                              \
+// In a child that no fork handler ran in, glibc believes that our threads are still there. To
+// change an id it would wait, for ever, for one that was just starting.
+static bool has_phantom_threads(void) {
+    int saved_errno = errno;
+    bool has_phantoms = helper_is_left_behind() && all_threads_count() == 1;
+    errno = saved_errno;
+    return has_phantoms;
+}
+
+#define WITHOUT_HELPER(name, parameters, call) \
+    EXPORTED int name parameters {             \
+        bool was_paused = helper_pause();      \
+        int result = (call);                   \
+        helper_resume(was_paused);             \
+        return result;                         \
     }
-CALLS_FOR_ONE_THREAD(WITHOUT_HELPER)
+#define LISTED(...) __VA_ARGS__
+#define AS_LIBRARY_CALL(name, parameters, arguments) \
+    WITHOUT_HELPER(name, parameters, REAL(name) arguments)
+#define AS_SYSTEM_CALL(name, parameters, arguments)                                   \
+    WITHOUT_HELPER(name, parameters,                                                  \
+                   has_phantom_threads() ? (int)syscall(SYS_##name, LISTED arguments) \
+                                         : REAL(name) arguments)
 
 #define YIELDING_SIGNALS(name, parameters, arguments) \
     EXPORTED int name parameters {                    \
         helper_yield_signals(signals);                \
         return REAL(name) arguments;                  \
     }
-    CALLS_THAT_TAKE_SIGNALS(YIELDING_SIGNALS)
 
 #define WITHOUT_LEDGER_FILE(name, parameters, arguments) \
     EXPORTED int name parameters {                       \
@@ -91,13 +114,16 @@ CALLS_FOR_ONE_THREAD(WITHOUT_HELPER)
             recorder_resume();                           \
         return result;                                   \
     }
-        CALLS_THAT_EXEC(WITHOUT_LEDGER_FILE)
-    // NOLINTEND(bugprone-macro-parentheses)
+// NOLINTEND(bugprone-macro-parentheses)
 
-    // The C library's own list forms would not come through the wrappers above.
-    static int exec_list(int (*exec)(const char *, char *const[], char *const[]),
-                         const char *program, const char *first, va_list rest,
-                         bool ends_with_variables) {
+CALLS_FOR_ONE_THREAD(AS_SYSTEM_CALL);
+LIBRARY_CALLS_FOR_ONE_THREAD(AS_LIBRARY_CALL);
+CALLS_THAT_TAKE_SIGNALS(YIELDING_SIGNALS);
+CALLS_THAT_EXEC(WITHOUT_LEDGER_FILE);
+
+// The C library's own list forms would not come through the wrappers above.
+static int exec_list(int (*exec)(const char *, char *const[], char *const[]), const char *program,
+                     const char *first, va_list rest, bool ends_with_variables) {
     size_t count = 0;
     va_list counting;
     va_copy(counting, rest);

@@ -2,6 +2,7 @@
 // blocks every signal still gets its dumps, and a handler of the host's never runs on our thread.
 #include "dump/triggers/helper.h"
 
+#include "dump/triggers/host_threads.h"
 #include "dump/triggers/near_limit.h"
 #include "dump/triggers/own_profile.h"
 #include "dump/triggers/own_thread.h"
@@ -13,14 +14,11 @@
 #include <errno.h>
 #include <semaphore.h>
 #include <stdatomic.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #define POLL_NS (100 * NS_PER_MS)
-#define EXIT_WAIT_NS (5 * NS_PER_SECOND)
+#define LONGEST_STALL_NS (5 * NS_PER_SECOND)
 
 // What the helper has been asked to do. Asking again before it has begun changes nothing.
 enum request {
@@ -28,10 +26,11 @@ enum request {
     DUMP_FOR_GROWTH = 2,
     DUMP_FOR_TIMER = 4,
     CHECK_LIMIT = 8,
-    CHECK_HOST = 16,
+    DUMP_FOR_EXIT = 16,
     LOOK_AGAIN = 32,
     STOP = 64,
     WORKING = 128, // set by the helper itself
+    ASKED_DUMPS = DUMP_FOR_SIGNAL | DUMP_FOR_GROWTH | DUMP_FOR_EXIT,
 };
 
 static const struct settings *settings;
@@ -40,15 +39,16 @@ static struct own_thread helper;
 static sem_t wakeup;
 static atomic_uint requests;
 static atomic_bool is_listening; // for the dump signal
-static atomic_bool first_thread_ended, is_exiting;
+static atomic_bool is_exiting, exit_dump_is_due;
+static _Atomic clockid_t work_clock;  // the processor time of the thread that last began a dump
+static _Atomic pid_t signalled_child; // that took the dump signal before it had a helper
 static uint64_t next_timer_ns, next_poll_ns;
-static bool has_host_threads = true;
-static pthread_key_t first_thread_key;
 
-// Held from a pause to its resume. It guards is_started.
+// Held from a pause to its resume. It guards the two after it.
 static const pthread_mutex_t UNLOCKED = PTHREAD_ERRORCHECK_MUTEX_INITIALIZER_NP;
 static pthread_mutex_t control = PTHREAD_ERRORCHECK_MUTEX_INITIALIZER_NP;
 static atomic_bool is_started;
+static int pausers_cancel_state; // initgroups is a cancellation point
 
 // Safe in a signal handler and inside malloc.
 static void ask(enum request request) {
@@ -62,38 +62,39 @@ static void ask(enum request request) {
     errno = saved_errno;
 }
 
+// Exit waits for the dumps that were asked for, so it would never end if more could be.
+static void ask_for_dump(enum request request) {
+    if (!is_exiting)
+        ask(request);
+}
+
 static void on_dump_signal(int number) {
     (void)number;
-    ask(DUMP_FOR_SIGNAL);
+    if (getpid() == owner)
+        ask_for_dump(DUMP_FOR_SIGNAL);
+    else
+        signalled_child = getpid();
 }
 
 static void on_growth(void) {
-    ask(DUMP_FOR_GROWTH);
+    ask_for_dump(DUMP_FOR_GROWTH);
 }
 
-static void on_first_thread_end(void *unused) {
-    (void)unused;
-    first_thread_ended = true;
+static void on_first_thread_end(void) {
     ask(LOOK_AGAIN);
 }
 
-// glibc ends the process when its last thread ends, and counts ours. Once main has called
-// pthread_exit, the kernel's count is the only way to learn when to go.
-static bool count_host_threads(void) {
-    enum { FIRST_AND_HELPER_AND_WORKER = 3 };
-    int threads = 0;
-    char line[256];
-    FILE *status = fopen("/proc/self/status", "re");
-    while (status && fgets(line, sizeof line, status))
-        if (strncmp(line, "Threads:", strlen("Threads:")) == 0)
-            threads = (int)strtol(line + strlen("Threads:"), NULL, 10);
-    if (status)
-        fclose(status);
-    return threads > FIRST_AND_HELPER_AND_WORKER - (gettid() == helper.id);
+static void dump_for_exit_once(void) {
+    static struct dump_file file;
+    if (atomic_exchange(&exit_dump_is_due, false))
+        own_profile_dump_or_warn("exit", settings->peak, &file);
 }
 
 static void do_work(unsigned work) {
     static struct dump_file file;
+    clockid_t clock;
+    if (pthread_getcpuclockid(pthread_self(), &clock) == 0)
+        work_clock = clock;
     int state = own_work_begin();
     if (work & DUMP_FOR_SIGNAL)
         own_profile_dump_or_warn("signal", false, &file);
@@ -103,8 +104,8 @@ static void do_work(unsigned work) {
         timer_dumps_add(&file, settings->keep);
     if ((work & CHECK_LIMIT) && near_limit_is_due(settings))
         own_profile_dump_or_warn("limit", false, &file);
-    if (work & CHECK_HOST)
-        has_host_threads = count_host_threads();
+    if (work & DUMP_FOR_EXIT)
+        dump_for_exit_once();
     own_work_end(state);
 }
 
@@ -139,7 +140,7 @@ static void receive_signal(const struct timespec *timeout) {
         (signal.si_code == SI_TKILL && signal.si_pid == owner))
         return;
     if (is_listening && handler_is_ours()) {
-        atomic_fetch_or(&requests, DUMP_FOR_SIGNAL);
+        atomic_fetch_or(&requests, is_exiting ? 0 : DUMP_FOR_SIGNAL);
         return;
     }
     // It is the host's now. Under our own thread id the kernel lets us send it on, sender and all,
@@ -165,11 +166,6 @@ static void wait_until(uint64_t deadline_ns) {
     }
 }
 
-static unsigned polled_work(void) {
-    return (settings->near_limit_per_mille ? CHECK_LIMIT : 0) |
-           (first_thread_ended ? CHECK_HOST : 0);
-}
-
 static unsigned timed_work(void) {
     uint64_t now = clock_ns(CLOCK_MONOTONIC);
     unsigned work = 0;
@@ -178,7 +174,7 @@ static unsigned timed_work(void) {
         next_timer_ns = now + settings->interval_ns - (now - next_timer_ns) % settings->interval_ns;
     }
     if (now >= next_poll_ns) {
-        work |= polled_work();
+        work |= settings->near_limit_per_mille ? CHECK_LIMIT : 0;
         next_poll_ns = now + POLL_NS;
     }
     return is_exiting ? 0 : work;
@@ -186,17 +182,20 @@ static unsigned timed_work(void) {
 
 static void serve_requests(void *unused) {
     (void)unused;
-    while (has_host_threads) {
+    for (;;) {
         unsigned asked = atomic_exchange(&requests, WORKING);
-        unsigned work = (asked & (DUMP_FOR_SIGNAL | DUMP_FOR_GROWTH)) | timed_work();
+        unsigned work = (asked & ASKED_DUMPS) | timed_work();
         if (work)
             have_work_done(work);
         bool is_idle = atomic_fetch_and(&requests, ~WORKING) == WORKING;
         if (asked & STOP)
             return;
-        if (is_idle && has_host_threads)
-            wait_until(polled_work() && next_poll_ns < next_timer_ns ? next_poll_ns
-                                                                     : next_timer_ns);
+        if (!is_idle)
+            continue;
+        if (!host_threads_remain())
+            break;
+        bool polls = settings->near_limit_per_mille || host_first_thread_has_ended();
+        wait_until(polls && next_poll_ns < next_timer_ns ? next_poll_ns : next_timer_ns);
     }
     // If this is the last thread, exit will run on it, and must not wait for it.
     is_started = false;
@@ -248,8 +247,7 @@ void helper_start(const struct settings *given) {
     if (settings->growth_bytes)
         peak_watch_growth(settings->growth_bytes, on_growth);
     own_thread_init();
-    if (pthread_key_create(&first_thread_key, on_first_thread_end) == 0 &&
-        pthread_setspecific(first_thread_key, &helper) == 0)
+    if (host_threads_watch_first(on_first_thread_end))
         start_thread();
 }
 
@@ -264,6 +262,7 @@ bool helper_pause(void) {
     ask(STOP);
     own_thread_join(&helper);
     is_started = false;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &pausers_cancel_state);
     errno = saved_errno;
     return true;
 }
@@ -273,6 +272,7 @@ void helper_resume(bool was_paused) {
         return;
     int saved_errno = errno;
     start_thread();
+    pthread_setcancelstate(pausers_cancel_state, NULL);
     pthread_mutex_unlock(&control);
     errno = saved_errno;
 }
@@ -284,14 +284,37 @@ void helper_yield_signals(const sigset_t *signals) {
     }
 }
 
-// The wait has a limit, because exit may have interrupted a call that the dump needs to finish.
-void helper_finish(void) {
+// A signal handler may have called exit while its thread held a lock of the allocator's. A dump
+// that needs that lock never ends, so the wait lasts only while the dump gets processor time.
+static bool wait_for_dumps(void) {
+    struct timespec used = {0};
+    uint64_t used_ns = 0, progress_ns = clock_ns(CLOCK_MONOTONIC);
+    while (is_started && (requests & (ASKED_DUMPS | WORKING))) {
+        usleep(100);
+        if (work_clock && clock_gettime(work_clock, &used) == 0 && timespec_ns(used) != used_ns) {
+            used_ns = timespec_ns(used);
+            progress_ns = clock_ns(CLOCK_MONOTONIC);
+        } else if (clock_ns(CLOCK_MONOTONIC) - progress_ns > LONGEST_STALL_NS) {
+            return false;
+        }
+    }
+    return true;
+}
+
+void helper_finish(bool wants_dump) {
     is_exiting = true;
-    uint64_t deadline_ns = clock_ns(CLOCK_MONOTONIC) + EXIT_WAIT_NS;
-    while (is_started && owner == getpid() &&
-           (requests & (DUMP_FOR_SIGNAL | DUMP_FOR_GROWTH | WORKING)) &&
-           clock_ns(CLOCK_MONOTONIC) < deadline_ns)
-        usleep(200);
+    exit_dump_is_due = wants_dump;
+    bool has_helper = is_started && owner == getpid();
+    if (has_helper && wants_dump)
+        ask(DUMP_FOR_EXIT);
+    if (!has_helper || wait_for_dumps())
+        dump_for_exit_once();
+    else
+        warn_user("a dump is stuck, so the program exits without it");
+}
+
+bool helper_is_left_behind(void) {
+    return owner && owner != getpid();
 }
 
 void helper_after_fork(void) {
@@ -299,13 +322,15 @@ void helper_after_fork(void) {
         return;
     control = UNLOCKED;
     helper.id = 0;
-    is_started = first_thread_ended = false;
-    has_host_threads = true;
+    is_started = false;
+    work_clock = 0;
     requests = 0;
     timer_dumps_disown();
     begin_process();
+    if (atomic_exchange(&signalled_child, 0) == owner)
+        atomic_fetch_or(&requests, DUMP_FOR_SIGNAL);
     int state = own_work_begin();
-    if (sampler_is_running() && !is_exiting && pthread_setspecific(first_thread_key, &helper) == 0)
+    if (host_threads_watch_first(on_first_thread_end) && sampler_is_running() && !is_exiting)
         start_thread();
     own_work_end(state);
 }

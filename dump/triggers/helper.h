@@ -17,8 +17,13 @@ void helper_resume(bool was_paused);
 // The host waits for the signals of this set itself. It is safe in a signal handler.
 void helper_yield_signals(const sigset_t *signals);
 
-// At exit: gives dumps that have been asked for a few seconds to finish, and takes no more.
-void helper_finish(void);
+// At exit: lets dumps that have been asked for finish, adds a last one if wanted, and takes no
+// more. The exiting thread, which may be in a signal handler, writes that only if there is no
+// helper.
+void helper_finish(bool wants_dump);
+
+// True in a child that no fork handler ran in: one of vfork, _Fork or a raw clone.
+bool helper_is_left_behind(void);
 
 // In a forked child, once malloc works again.
 void helper_after_fork(void);

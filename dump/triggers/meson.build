@@ -3,6 +3,7 @@ trigger_sources = files(
   'dump_file.c',
   'dump_name.c',
   'helper.c',
+  'host_threads.c',
   'near_limit.c',
   'own_profile.c',
   'own_thread.c',

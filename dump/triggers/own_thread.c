@@ -1,5 +1,6 @@
 #include "dump/triggers/own_thread.h"
 
+#include "dump/triggers/host_threads.h"
 #include "dump/triggers/own_profile.h"
 
 #include <link.h>
@@ -25,7 +26,9 @@ static void *thread_main(void *argument) {
     struct own_thread *thread = argument;
     __atomic_store_n(&thread->id, gettid(), __ATOMIC_SEQ_CST);
     prctl(PR_SET_NAME, thread->name);
+    host_threads_exclude_own();
     thread->run(thread->context);
+    host_threads_own_is_ending();
     return NULL;
 }
 

@@ -1,5 +1,6 @@
 #include "dump/triggers/ticker.h"
 
+#include "dump/triggers/host_threads.h"
 #include "dump/triggers/own_profile.h"
 #include "dump/triggers/own_thread.h"
 
@@ -25,16 +26,25 @@ static void ticker_free(struct ticker *ticker) {
     free(ticker);
 }
 
+// False if it is time to end instead. It wakes each second to see whether the host has gone.
+static bool wait_until(struct ticker *ticker, uint64_t turn_ns) {
+    for (uint64_t now_ns; (now_ns = clock_ns(CLOCK_MONOTONIC)) < turn_ns;) {
+        struct timespec deadline =
+            ns_timespec(turn_ns - now_ns < NS_PER_SECOND ? turn_ns : now_ns + NS_PER_SECOND);
+        if (!host_threads_remain() || sem_clockwait(&ticker->stop, CLOCK_MONOTONIC, &deadline) == 0)
+            return false;
+    }
+    return sem_trywait(&ticker->stop) != 0;
+}
+
 static void tick_until_stopped(void *context) {
     struct ticker *ticker = own_ticker = context;
     uint64_t start_ns = clock_ns(CLOCK_MONOTONIC);
     while (!ticker->stopped_itself) {
         uint64_t turn = (clock_ns(CLOCK_MONOTONIC) - start_ns) / ticker->interval_ns + 1;
-        struct timespec deadline = ns_timespec(start_ns + turn * ticker->interval_ns);
-        if (sem_clockwait(&ticker->stop, CLOCK_MONOTONIC, &deadline) == 0)
+        if (!wait_until(ticker, start_ns + turn * ticker->interval_ns))
             return;
-        if (errno == ETIMEDOUT)
-            ticker->tick(ticker->context);
+        ticker->tick(ticker->context);
     }
     pthread_detach(pthread_self());
     ticker_free(ticker);
