@@ -7,12 +7,13 @@
 #include <libunwind.h>
 #include <link.h>
 #include <pthread.h>
+#include <sched.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/auxv.h>
 #include <sys/resource.h>
 #include <sys/single_threaded.h>
-#include <sys/syscall.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 // Linking libunwind would put its _Unwind_* and backtrace in the place of the host's.
@@ -216,33 +217,35 @@ struct rule rule_probe(const struct dl_find_object *object, uintptr_t address) {
     return probe.rule;
 }
 
-// libunwind's first cursor makes it open a pipe and keep it, though only its local interface reads
-// and writes there. We see to it that the host's descriptor table never has that pipe.
-static void start_libunwind(void) {
-    unw_cursor_t cursor;
-    libunwind.init_remote(&cursor, space, &probe);
-}
-
-static void *start_with_own_descriptors(void *started) {
-    *(bool *)started = syscall(SYS_close_range, 0, ~0U, CLOSE_RANGE_UNSHARE) == 0 ||
-                       syscall(SYS_unshare, CLONE_FILES) == 0;
-    if (*(bool *)started)
-        start_libunwind();
-    return NULL;
-}
-
-static bool start_without_pipe(void) {
+// libunwind's first cursor makes it open a pipe, whose numbers it then reads and writes for any
+// user of its local interface, whatever they have come to mean. So no descriptor is allowed then.
+static int start_with_no_descriptors(void *started) {
     struct rlimit usual;
-    // With no other thread to notice, the cheap way is to allow no descriptors for a moment.
-    if (__libc_single_threaded && getrlimit(RLIMIT_NOFILE, &usual) == 0 &&
+    if (getrlimit(RLIMIT_NOFILE, &usual) == 0 &&
         setrlimit(RLIMIT_NOFILE, &(struct rlimit){0, usual.rlim_max}) == 0) {
-        start_libunwind();
-        return setrlimit(RLIMIT_NOFILE, &usual) == 0;
+        unw_cursor_t cursor;
+        libunwind.init_remote(&cursor, space, &probe);
+        *(bool *)started = setrlimit(RLIMIT_NOFILE, &usual) == 0;
     }
+    return 0;
+}
+
+// Other threads would feel that limit, so with any about, it is set in a process that shares only
+// our memory. That one takes no signal, and its end sends none.
+static bool start_without_pipe(void) {
     bool started = false;
-    pthread_t thread;
-    if (pthread_create(&thread, NULL, start_with_own_descriptors, &started) == 0)
-        pthread_join(thread, NULL);
+    if (__libc_single_threaded) {
+        start_with_no_descriptors(&started);
+        return started;
+    }
+    sigset_t all, usual;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &usual);
+    pid_t child = clone(start_with_no_descriptors, probe_stack + sizeof probe_stack,
+                        CLONE_VM | CLONE_VFORK, &started);
+    if (child > 0)
+        waitpid(child, NULL, __WCLONE);
+    pthread_sigmask(SIG_SETMASK, &usual, NULL);
     return started;
 }
 
