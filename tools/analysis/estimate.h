@@ -4,6 +4,8 @@
 
 #include "tools/analysis/sampling.h"
 
+#include <stdlib.h>
+
 #define Z_95 1.959964 // standard errors on either side of a 95% interval
 
 // The sampling noise in a sum of values of one sign.
@@ -51,3 +53,8 @@ double significance_z(size_t rows);
 // `change` shows, had the sampling rate been `rate_factor` times what it was.
 double detectable_change(const struct estimate *change, const struct measure *measure, double z,
                          double rate_factor);
+
+// For sorting: negative if `a` is the larger, signs aside.
+static inline int larger_first(int64_t a, int64_t b) {
+    return (llabs(a) < llabs(b)) - (llabs(a) > llabs(b));
+}

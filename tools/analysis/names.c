@@ -1,5 +1,6 @@
 #include "tools/analysis/names.h"
 
+#include "dump/address_name.h"
 #include "dump/heap_profile.h"
 #include "tools/analysis/pattern.h"
 #include "tools/analysis/wrappers.h"
@@ -99,19 +100,13 @@ static const char *module_of(const struct profile *profile,
     return basename(profile_string(profile, profile->mappings.items[location->mapping].file));
 }
 
-// An offset in the module's file is the same wherever the module was loaded.
 static uint32_t name_address(struct namer *namer, const struct profile_location *location,
                              bool is_raw) {
+    char name[ADDRESS_NAME_BYTES];
+    if (!is_raw && location->address)
+        return profile_intern(namer->pool, address_name(namer->profile, location, name));
     const char *module = module_of(namer->profile, location);
-    if (!*module && (is_raw || !location->address))
-        return add_name(namer, "<unknown>");
-    if (!*module)
-        return add_name(namer, "0x%" PRIx64, location->address);
-    if (is_raw || !location->address)
-        return add_name(namer, "[%s]", module);
-    const struct profile_mapping *mapping = &namer->profile->mappings.items[location->mapping];
-    return add_name(namer, "%s+0x%" PRIx64, module,
-                    location->address - mapping->start + mapping->file_offset);
+    return *module ? add_name(namer, "[%s]", module) : add_name(namer, "<unknown>");
 }
 
 // `line` is NULL for a location that has none.

@@ -39,25 +39,30 @@ extern const struct flag_kind FLAG_PATTERNS; // text_list of them
     {"raw", &FLAG_SWITCH, &(naming)->raw,                                                          \
      .help = "name rows as pprof does, and pass over no allocation wrapper"},                      \
     {"fold", &FLAG_PATTERNS, &(naming)->wrappers, "REGEX",                                         \
-     "also pass over functions whose whole name matches; may be repeated"}
+     .help = "also pass over functions whose whole name matches; may be repeated"}
 
 #define GROUP_FLAG(naming)                                                                         \
-    {"by", &FLAG_TEXT, &(naming)->group_label, "LABEL", "make a row for each value of this label"}
+    {"by", &FLAG_TEXT, &(naming)->group_label, "LABEL",                                            \
+     .help = "make a row for each value of this label"}
 
 // struct filter
 #define FILTER_FLAGS(filter)                                                                       \
     {"focus", &FLAG_PATTERN, &(filter)->focus, "REGEX",                                            \
-     "keep only stacks with a function, file or module that matches",                              \
+     .help = "keep only stacks with a function, file or module that matches",                      \
      .heading = "Filters, as in pprof"},                                                           \
-    {"ignore", &FLAG_PATTERN, &(filter)->ignore, "REGEX", "drop stacks with a frame that matches"},\
-    {"hide", &FLAG_PATTERN, &(filter)->hide, "REGEX", "remove the frames that match"},             \
-    {"show", &FLAG_PATTERN, &(filter)->show, "REGEX", "remove the frames that do not match"},      \
+    {"ignore", &FLAG_PATTERN, &(filter)->ignore, "REGEX",                                          \
+     .help = "drop stacks with a frame that matches"},                                             \
+    {"hide", &FLAG_PATTERN, &(filter)->hide, "REGEX", .help = "remove the frames that match"},     \
+    {"show", &FLAG_PATTERN, &(filter)->show, "REGEX",                                              \
+     .help = "remove the frames that do not match"},                                               \
     {"tagfocus", &FLAG_PATTERN, &(filter)->tagfocus, "LABEL",                                      \
-     "keep only samples with such a label: tenant=acme, bytes=1mb:"},                              \
-    {"tagignore", &FLAG_PATTERN, &(filter)->tagignore, "LABEL", "drop samples with such a label"}, \
+     .help = "keep only samples with such a label: tenant=acme, bytes=1mb:"},                      \
+    {"tagignore", &FLAG_PATTERN, &(filter)->tagignore, "LABEL",                                    \
+     .help = "drop samples with such a label"},                                                    \
     {"tagshow", &FLAG_PATTERN, &(filter)->tagshow, "REGEX",                                        \
-     "remove the labels whose key does not match"},                                                \
-    {"taghide", &FLAG_PATTERN, &(filter)->taghide, "REGEX", "remove the labels whose key matches"}
+     .help = "remove the labels whose key does not match"},                                        \
+    {"taghide", &FLAG_PATTERN, &(filter)->taghide, "REGEX",                                        \
+     .help = "remove the labels whose key matches"}
 
 // NOLINTEND(bugprone-macro-parentheses)
 // clang-format on

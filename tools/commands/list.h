@@ -2,8 +2,12 @@
 // Whoever includes this defines COMMAND first.
 
 // Taking profiles
+COMMAND(RUN)
 
 // Reading them
+COMMAND(TOP)
+COMMAND(DIFF)
+COMMAND(TAGS)
 
 // Working on files
 

@@ -141,16 +141,27 @@ struct profile *load_profile(const char *argument, const struct load_options *op
     return load(argument, options, &idle_filter, failure);
 }
 
+static void mention_idle_filter(const char *idle_filter, const char *name) {
+    static bool has_said;
+    if (idle_filter && !has_said)
+        say("--%s matches nothing in %s", idle_filter, name);
+    has_said |= idle_filter != NULL;
+}
+
 struct profile *load_profile_or_die(const char *argument, const struct load_options *options) {
-    static bool has_warned;
     struct failure failure;
     const char *idle_filter = NULL;
     struct profile *profile = load(argument, options, &idle_filter, &failure);
     if (!profile)
         die("%s", failure.text);
-    if (idle_filter && !has_warned) {
-        say("--%s matches nothing in %s", idle_filter, input_name(argument));
-        has_warned = true;
-    }
+    mention_idle_filter(idle_filter, input_name(argument));
     return profile;
+}
+
+void filter_or_die(struct profile *profile, const char *name, const struct filter *filter) {
+    struct failure failure;
+    const char *idle_filter;
+    if (!filter_apply(profile, filter, &idle_filter, &failure))
+        die("%s", failure.text);
+    mention_idle_filter(idle_filter, name);
 }

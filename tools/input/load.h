@@ -15,6 +15,8 @@ struct profile *load_profile(const char *argument, const struct load_options *op
                              struct failure *failure);
 // It also says, once, if a filter matched nothing.
 struct profile *load_profile_or_die(const char *argument, const struct load_options *options);
+// Applies filters to a profile that was loaded without them, and says so likewise.
+void filter_or_die(struct profile *profile, const char *name, const struct filter *filter);
 
 // The first step alone: a file's bytes, gzipped or not, as they are. The message names no file.
 struct profile *decode_profile(const void *bytes, size_t size, struct failure *failure);

@@ -1,0 +1,128 @@
+// heaptally diff: what changed between two profiles, and the leak gate.
+#include "tools/input/directory.h"
+#include "tools/input/load.h"
+#include "tools/output/diff_report.h"
+#include "tools/output/file.h"
+#include "tools/output/message.h"
+#include "tools/output/report_parts.h"
+
+#include <math.h>
+#include <string.h>
+
+static struct {
+    const char *type, *output_path;
+    struct row_limit limit;
+    struct naming naming;
+    struct load_options loading;
+    uint64_t allowed_growth;
+    bool is_gate, json;
+} options;
+
+// A lone directory stands for its first and its last dump.
+static void choose_inputs(int count, char **operands, path_list *paths, const char *inputs[2]) {
+    if (count == 1)
+        *paths = expand_arguments_or_die(count, operands);
+    if (count == 1 && paths->count < 2)
+        die("%s: diff needs two profiles, or a directory that holds two or more", operands[0]);
+    inputs[0] = count == 1 ? paths->items[0] : operands[0];
+    inputs[1] = count == 1 ? paths->items[paths->count - 1] : operands[1];
+    if (strcmp(inputs[0], "-") == 0 && strcmp(inputs[1], "-") == 0)
+        die("standard input: it can be only one of the two profiles");
+}
+
+static void compare_or_die(struct profile *const profiles[2], struct diff_report *report) {
+    struct failure failure;
+    bool is_before_at_fault;
+    if (!choose_measures(profiles[0], profiles[1], options.type, report->measures,
+                         &is_before_at_fault, &failure))
+        die("%s: cannot be compared with %s: %s", report->names[!is_before_at_fault],
+            report->names[is_before_at_fault], failure.text);
+    if (!compare_profiles(&report->measures[0], &report->measures[1], &options.naming,
+                          &report->comparison))
+        die("out of memory");
+    if (options.is_gate && isnan(report->comparison.total.interval.low))
+        die("%s: --fail-over needs an interval, and only heap profiles that are not sampled peaks "
+            "have one",
+            report->names[report->measures[0].has_intervals]);
+}
+
+static bool trips_gate(const struct diff_report *report) {
+    return options.is_gate &&
+           report->comparison.total.interval.low > (double)options.allowed_growth;
+}
+
+static void print_report(const struct diff_report *report) {
+    FILE *out = output_open_or_die(options.output_path, OUTPUT_TEXT);
+    if (options.json) {
+        json_t *document = json_diff_report(report);
+        if (options.is_gate)
+            json_object_set_new(document, "gate",
+                                json_pack("{s:o, s:b}", "limit",
+                                          json_amount((double)options.allowed_growth), "tripped",
+                                          trips_gate(report)));
+        json_print_or_die(document, out);
+    } else {
+        print_diff_report(report, out);
+    }
+    output_close_or_die(out);
+}
+
+static int run_diff(int count, char **operands) {
+    path_list paths = {0};
+    const char *inputs[2];
+    choose_inputs(count, operands, &paths, inputs);
+    struct diff_report report = {.group_label = options.naming.group_label, .limit = options.limit};
+    struct profile *profiles[2];
+    for (int i = 0; i < 2; i++) {
+        profiles[i] = load_profile_or_die(inputs[i], &options.loading);
+        report.names[i] = input_name(inputs[i]);
+    }
+    compare_or_die(profiles, &report);
+    print_report(&report);
+    bool has_tripped = trips_gate(&report);
+    if (has_tripped)
+        say("the total grew by at least %s, which is over the limit of %s",
+            human_amount(report.comparison.total.interval.low, report.measures[1].unit).text,
+            human_amount((double)options.allowed_growth, report.measures[1].unit).text);
+    comparison_end(&report.comparison);
+    profile_free(profiles[0]);
+    profile_free(profiles[1]);
+    path_list_end(&paths);
+    return has_tripped ? EXIT_GATE : EXIT_OK;
+}
+
+static const struct flag FLAGS[] = {
+    TYPE_FLAG(&options.type),
+    ROWS_FLAG(&options.limit),
+    GROUP_FLAG(&options.naming),
+    {"fail-over", &FLAG_SIZE, &options.allowed_growth, "SIZE",
+     "exit with 1 if the total surely grew by more than this", .given = &options.is_gate},
+    NAMING_FLAGS(&options.naming),
+    JSON_FLAG(&options.json),
+    OUTPUT_FLAG(&options.output_path),
+    FILTER_FLAGS(&options.loading.filter),
+    {0},
+};
+
+static const struct example EXAMPLES[] = {
+    {"heaptally diff before.pb.gz after.pb.gz", "What grew, and what shrank."},
+    {"heaptally diff --by tenant dumps/", "Whose memory grew from the first dump to the last."},
+    {"heaptally diff --fail-over 10M warm.pb.gz done.pb.gz", "A leak gate for CI."},
+    {0},
+};
+
+const struct command DIFF_COMMAND = {
+    .name = "diff",
+    .summary = "show what changed between two profiles",
+    .operands = "BEFORE AFTER",
+    .min_operands = 1,
+    .max_operands = 2,
+    .description =
+        "Compares two profiles by function name, so they may come from two runs or two builds. "
+        "Real changes come first, and those that sampling could explain are marked as noise. Two "
+        "dumps of one process are paired: what lives through both adds no noise.\n\n"
+        "One directory, in place of the two files, stands for its first and its last dump.",
+    .flags = FLAGS,
+    .examples = EXAMPLES,
+    .run = run_diff,
+};

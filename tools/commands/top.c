@@ -1,0 +1,62 @@
+// heaptally top: what holds the memory.
+#include "tools/input/load.h"
+#include "tools/output/file.h"
+#include "tools/output/message.h"
+#include "tools/output/top_report.h"
+
+static struct top_options options = {.most_age_ns = UINT64_MAX};
+static struct load_options loading; // with no filter: the report needs the unfiltered total first
+static const char *output_path;
+
+static int run_top(__attribute__((unused)) int count, char **operands) {
+    struct profile *profile = load_profile_or_die(operands[0], &loading);
+    FILE *out = output_open_or_die(output_path, OUTPUT_TEXT);
+    top_report_or_die(profile, input_name(operands[0]), &options, out);
+    output_close_or_die(out);
+    profile_free(profile);
+    return EXIT_OK;
+}
+
+static const struct flag FLAGS[] = {
+    TYPE_FLAG(&options.type),
+    ROWS_FLAG(&options.limit),
+    {"cum", &FLAG_SWITCH, &options.by_cum,
+     .help = "sort by cum, and list functions that only call others too"},
+    {"traces", &FLAG_SWITCH, &options.traces, .help = "print whole stacks instead of rows"},
+    {"lines", &FLAG_SWITCH, &options.naming.lines, .help = "make a row for each source line"},
+    GROUP_FLAG(&options.naming),
+    {"older-than", &FLAG_DURATION, &options.least_age_ns, "TIME",
+     .help = "count only objects that had lived this long at the dump"},
+    {"younger-than", &FLAG_DURATION, &options.most_age_ns, "TIME",
+     .help = "count only objects that had lived no longer than this"},
+    NAMING_FLAGS(&options.naming),
+    JSON_FLAG(&options.json),
+    OUTPUT_FLAG(&output_path),
+    FILTER_FLAGS(&options.filter),
+    {0},
+};
+
+static const struct example EXAMPLES[] = {
+    {"heaptally top dump.pb.gz", "What holds the live memory."},
+    {"heaptally top --type alloc_objects dump.pb.gz", "What has allocated most often."},
+    {"heaptally top --older-than 1h --traces dumps/", "Stacks of old objects in the latest dump."},
+    {"heaptally top --by tenant --focus parse_ dump.pb.gz", "Whose memory the parser holds."},
+    {0},
+};
+
+const struct command TOP_COMMAND = {
+    .name = "top",
+    .summary = "show what holds the memory",
+    .operands = "FILE",
+    .min_operands = 1,
+    .max_operands = 1,
+    .description =
+        "Lists the functions that hold the most memory, each with its heaviest chain of callers. "
+        "A row is named for the first frame that is not an allocation wrapper or part of a "
+        "standard library. flat is what a function allocated itself, and cum includes all that it "
+        "called.\n\n"
+        "FILE is a profile, - for standard input, or a directory, for its latest dump.",
+    .flags = FLAGS,
+    .examples = EXAMPLES,
+    .run = run_top,
+};

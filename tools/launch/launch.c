@@ -1,0 +1,217 @@
+#include "tools/launch/launch.h"
+
+#include "dump/units.h"
+#include "tools/launch/library.h"
+#include "tools/output/message.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+// A sampled peak runs high by a few standard errors, which shrink with the root of the rate.
+#define PEAK_RATE "16K"
+
+enum { EXIT_CANNOT_RUN = 126, EXIT_NOT_FOUND = 127 };
+
+static bool every_process_dumps, no_process_dumps, has_exit_pid;
+
+// NULL if the variable is unset or blank.
+static const char *get_setting(const char *name) {
+    char *variable = format_or_die(SETTING_PREFIX "%s", name);
+    const char *value = getenv(variable);
+    free(variable);
+    return value && !text_is(value, "") ? value : NULL;
+}
+
+// NULL removes it.
+static void put_setting(const char *name, const char *value) {
+    char *variable = format_or_die(SETTING_PREFIX "%s", name);
+    if ((value ? setenv(variable, value, true) : unsetenv(variable)) != 0)
+        die("out of memory");
+    free(variable);
+}
+
+static const char *parse_setting_flag(const struct flag *flag, const char *text) {
+    static char problem[256];
+    const struct setting *setting = flag->value;
+    text = text ? text : "1";
+    if (text_is(text, "") || !setting->parse(text, &(struct settings){0})) {
+        snprintf(problem, sizeof problem, "expected %s", setting->expected);
+        return problem;
+    }
+    put_setting(setting->name, text);
+    return NULL;
+}
+
+static struct flag flag_for(const struct setting *setting) {
+    static const struct flag_kind VALUE = {parse_setting_flag, COMPLETE_NOTHING};
+    static const struct flag_kind PATH = {parse_setting_flag, COMPLETE_FILE};
+    static const struct flag_kind FOLDER = {parse_setting_flag, COMPLETE_DIRECTORY};
+    char *name = format_or_die("%s", setting->name);
+    for (char *letter = name; *letter; letter++)
+        *letter = *letter == '_' ? '-' : (char)tolower(*letter);
+    struct flag flag = {name, &VALUE, (void *)setting, setting->argument, .help = setting->meaning};
+    if (flag.argument && setting->default_text)
+        flag.help = format_or_die("%s (default: %s)", setting->meaning, setting->default_text);
+    if (flag.argument && strcmp(flag.argument, "DIR") == 0)
+        flag.kind = &FOLDER;
+    if (strcmp(name, "out") == 0) {
+        flag.kind = &PATH;
+        flag.letter = 'o';
+    } else if (strcmp(name, "at-exit") == 0) {
+        flag.help = "every process dumps at exit, and not only the command";
+        flag.given = &every_process_dumps;
+    } else if (strcmp(name, "exit-pid") == 0) {
+        flag.given = &has_exit_pid;
+    } else if (strcmp(name, "peak") == 0) {
+        flag.help = format_or_die("%s; the default rate is then " PEAK_RATE, setting->meaning);
+    }
+    return flag;
+}
+
+const struct flag *setting_flags(void) {
+    static struct flag *flags;
+    if (flags)
+        return flags;
+    flags = or_die(calloc(SETTING_COUNT + 2, sizeof *flags));
+    for (size_t i = 0; i < SETTING_COUNT; i++)
+        flags[i] = flag_for(&SETTINGS[i]);
+    flags[SETTING_COUNT] = (struct flag){"no-at-exit", &FLAG_SWITCH, &no_process_dumps,
+                                         .help = "no process dumps at exit"};
+    return flags;
+}
+
+// A bad value in the inherited environment is the library's to report.
+static void read_settings(struct settings *settings) {
+    *settings = (struct settings){0};
+    settings_set_defaults(settings);
+    for (size_t i = 0; i < SETTING_COUNT; i++) {
+        const char *value = get_setting(SETTINGS[i].name);
+        if (value)
+            SETTINGS[i].parse(value, settings);
+    }
+}
+
+// Children that start in other directories then write to the same place.
+static void make_absolute(const char *name, const char *path, bool is_pattern) {
+    char folder[PATH_MAX], escaped[2 * PATH_MAX], *end = escaped;
+    if (!*path || *path == '/' || !getcwd(folder, sizeof folder))
+        return;
+    for (const char *letter = folder; *letter; letter++) {
+        if (is_pattern && *letter == '%')
+            *end++ = '%';
+        *end++ = *letter;
+    }
+    *end = '\0';
+    path += strncmp(path, "./", 2) == 0 ? 2 : strcmp(path, ".") == 0;
+    char *absolute = format_or_die("%s/%s", folder[1] ? escaped : "", path);
+    put_setting(name, absolute);
+    free(absolute);
+}
+
+// Returns whether only the command is to dump. An EXIT_PID that was inherited is an outer run's.
+static bool choose_who_dumps(const struct settings *settings) {
+    if (no_process_dumps && (settings->peak || every_process_dumps))
+        die("--no-at-exit cannot go with --%s", settings->peak ? "peak" : "at-exit");
+    bool all_were_asked = every_process_dumps || (settings->at_exit && !settings->exit_pid);
+    if (no_process_dumps || !get_setting("AT_EXIT"))
+        put_setting("AT_EXIT", no_process_dumps ? "0" : "1");
+    if (!has_exit_pid)
+        put_setting("EXIT_PID", NULL);
+    return !all_were_asked && !has_exit_pid;
+}
+
+void launch_prepare_or_die(char **argv, struct launch *launch) {
+    *launch = (struct launch){.argv = argv, .library = find_library_or_die()};
+    struct settings *settings = &launch->settings;
+    read_settings(settings);
+    if (settings->peak && !get_setting("RATE"))
+        put_setting("RATE", PEAK_RATE);
+    make_absolute("OUT", settings->out, true);
+    make_absolute("LEDGER", settings->ledger, false);
+    make_absolute("CGROUP", settings->cgroup, false);
+    launch->dumps_alone_at_exit = choose_who_dumps(settings);
+    read_settings(settings);
+    launch->is_found = inspect_program(argv[0], &launch->program);
+}
+
+// The pattern with this process's id filled in, and what only the library knows left as it is.
+// The caller frees it.
+static char *destination(const char *pattern) {
+    char *path = NULL;
+    size_t size;
+    FILE *out = or_die(open_memstream(&path, &size));
+    for (; *pattern; pattern++)
+        if (*pattern != '%')
+            fputc(*pattern, out);
+        else if (*++pattern == 'p')
+            fprintf(out, "%d", getpid());
+        else
+            fprintf(out, *pattern == '%' ? "%c" : "%%%c", *pattern);
+    fclose(out);
+    return or_die(path);
+}
+
+// The program may yet make the directory, or change its user, so this is only a warning.
+static void check_folder(const char *path) {
+    struct stat status;
+    const char *slash = strrchr(path, '/');
+    if (!slash)
+        return;
+    bool is_folder = stat(path, &status) == 0 && S_ISDIR(status.st_mode);
+    char *folder = format_or_die("%.*s", is_folder ? INT_MAX : (int)(slash + 1 - path), path);
+    bool has_fields = strchr(folder, '%');
+    if (!slash[1] && !has_fields)
+        mkdir(folder, 0777);
+    if (!has_fields && access(folder, W_OK) != 0)
+        say("dumps cannot be written in %s: %s", folder, strerror(errno));
+    free(folder);
+}
+
+static void announce(const struct settings *settings) {
+    char *path = destination(settings->out), occasions[128] = "";
+    check_folder(path);
+    const char *at_exit = settings->peak ? "of the peak at exit" : "at exit";
+    bool dumps_at_exit = settings->peak || settings->at_exit;
+    size_t used = dumps_at_exit ? snprintf(occasions, sizeof occasions, "; one %s", at_exit) : 0;
+    const char *signal_name = settings->signal ? sigabbrev_np(settings->signal) : NULL;
+    if (signal_name)
+        snprintf(occasions + used, sizeof occasions - used, "; ask for one with: kill -%s %d",
+                 signal_name, getpid());
+    else if (settings->signal)
+        snprintf(occasions + used, sizeof occasions - used, "; ask for one with: kill -%d %d",
+                 settings->signal, getpid());
+    say("dumps go to %s%s", path, occasions);
+    free(path);
+}
+
+void launch_exec(const struct launch *launch) {
+    if (launch->dumps_alone_at_exit) {
+        char pid[16];
+        snprintf(pid, sizeof pid, "%d", getpid());
+        put_setting("EXIT_PID", pid);
+    }
+    if (!launch->program.rejects_library)
+        preload_or_die(launch->library);
+    // A closed stderr is no reason to keep the command from running.
+    sighandler_t on_broken_pipe = signal(SIGPIPE, SIG_IGN);
+    if (launch->program.obstacle)
+        say("%s will not be profiled: it %s", launch->program.path, launch->program.obstacle);
+    else if (launch->is_found)
+        announce(&launch->settings);
+    signal(SIGPIPE, on_broken_pipe);
+
+    const char *name = launch->argv[0];
+    execvp(name, launch->argv);
+    int error = errno;
+    if (error == ENOENT && launch->is_found)
+        say("%s: its interpreter or loader does not exist", name);
+    else
+        say("%s: %s", name,
+            error == ENOENT && !strchr(name, '/') ? "command not found" : strerror(error));
+    _exit(error == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN);
+}

@@ -1,0 +1,36 @@
+// The parts that the text and JSON reports have in common.
+#pragma once
+
+#include "tools/analysis/callers.h"
+#include "tools/analysis/estimate.h"
+#include "tools/output/human.h"
+#include "tools/output/json.h"
+#include "tools/output/table.h"
+
+// Whether intervals say anything: there are some, and the figures are not exact.
+bool shows_intervals(const struct measure *measure);
+
+// "9.50 MiB to 12.0 MiB"
+struct human human_interval(struct interval interval, const char *unit);
+struct human human_change_interval(struct interval interval, const char *unit);
+
+// One line: "redis-server (pid 12) at 2025-01-31 14:05:09 UTC, sampled every 512 KiB".
+// `name` stands in for a program that the profile does not name.
+void print_origin(FILE *out, const struct measure *measure, const char *name);
+// The origin, the total with its interval, and what a peak is. `whole` is the unfiltered total.
+void print_heading(FILE *out, const struct measure *measure, const char *name,
+                   const struct estimate *total, int64_t whole);
+// A line for each of the profile's warnings, less those that `shown`, if not NULL, also has.
+void print_warnings(FILE *out, const struct profile *profile, const struct profile *shown);
+// Says so if rows were left out.
+void print_rows_left_out(FILE *out, size_t count, const char *what);
+
+// Adds " <- caller <- caller" to the last cell.
+void table_callers(struct table *table, const struct chain *callers);
+
+// An object with the type, the unit, the total and its interval, the peak and the warnings.
+json_t *json_heading(const struct measure *measure, const struct estimate *total, int64_t whole);
+// Both are null if there is no interval.
+void json_set_interval(json_t *object, const char *low_key, const char *high_key,
+                       struct interval interval);
+json_t *json_callers(const struct chain *callers);
