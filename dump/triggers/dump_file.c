@@ -9,6 +9,7 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -29,25 +30,51 @@ static int check_replaceable(struct dump_file *file) {
     return is_descriptor ? EINVAL : 0;
 }
 
-static int write_temporary(const struct profile *profile, struct dump_file *file) {
-    static unsigned count;
-    const char *slash = strrchr(file->path, '/');
-    int length =
-        snprintf(file->temporary_path, sizeof file->temporary_path,
-                 "%.*s.heaptally.%016" PRIx64 ".%u.tmp", slash ? (int)(slash + 1 - file->path) : 0,
-                 file->path, ledger->run, __atomic_add_fetch(&count, 1, __ATOMIC_RELAXED));
-    if (length < 0 || (size_t)length >= sizeof file->temporary_path)
-        return ENAMETOOLONG;
+static int fill(int descriptor, const struct profile *profile, struct dump_file *file) {
+    bool is_whole = pprof_write(profile, write_piece, &descriptor) == 0 &&
+                    fstat(descriptor, &file->status) == 0;
+    return is_whole ? 0 : errno;
+}
+
+// A file with no name yet goes away by itself if the process is killed or leaves in the meantime.
+// Returns EOPNOTSUPP where the file system or a missing /proc does not allow one.
+static int write_nameless(const struct profile *profile, int folder_length,
+                          struct dump_file *file) {
+    char *folder, link[64];
+    if (asprintf(&folder, "%.*s.", folder_length, file->path) < 0)
+        return ENOMEM;
+    int descriptor = open(folder, O_WRONLY | O_TMPFILE | O_CLOEXEC, 0644);
+    free(folder);
+    if (descriptor < 0)
+        return EOPNOTSUPP;
+    int error = fill(descriptor, profile, file);
+    snprintf(link, sizeof link, "/proc/thread-self/fd/%d", descriptor);
+    if (!error && linkat(AT_FDCWD, link, AT_FDCWD, file->temporary_path, AT_SYMLINK_FOLLOW) != 0)
+        error = EOPNOTSUPP;
+    return close(descriptor) != 0 && !error ? errno : error;
+}
+
+static int write_named(const struct profile *profile, struct dump_file *file) {
     int descriptor = open(file->temporary_path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644);
     if (descriptor < 0)
         return errno;
-    int error = 0;
-    if (pprof_write(profile, write_piece, &descriptor) != 0 ||
-        fstat(descriptor, &file->status) != 0)
-        error = errno;
-    if (close(descriptor) != 0 && !error)
-        error = errno;
-    if (error)
+    int error = fill(descriptor, profile, file);
+    return close(descriptor) != 0 && !error ? errno : error;
+}
+
+static int write_temporary(const struct profile *profile, struct dump_file *file) {
+    static unsigned count;
+    const char *slash = strrchr(file->path, '/');
+    int folder_length = slash ? (int)(slash + 1 - file->path) : 0;
+    int length = snprintf(file->temporary_path, sizeof file->temporary_path,
+                          "%.*s.heaptally.%016" PRIx64 ".%u.tmp", folder_length, file->path,
+                          ledger->run, __atomic_add_fetch(&count, 1, __ATOMIC_RELAXED));
+    if (length < 0 || (size_t)length >= sizeof file->temporary_path)
+        return ENAMETOOLONG;
+    int error = write_nameless(profile, folder_length, file);
+    if (error == EOPNOTSUPP)
+        error = write_named(profile, file);
+    if (error && error != EEXIST)
         unlink(file->temporary_path);
     return error;
 }
