@@ -21,10 +21,23 @@ tidy() {
         sed '/ generated\.$/d'
 }
 
+# Debian's eslint and tsc are too old for the page's JavaScript, so these come from npm.
+need_page_linters() {
+    command -v npm >/dev/null || need npm
+    [[ node_modules/.package-lock.json -nt package-lock.json ]] ||
+        npm ci --ignore-scripts --no-audit --no-fund --loglevel=error >&2
+}
+
 matching '\.(c|cc|h)$' | xargs -r clang-format --dry-run --Werror
 matching '\.c$' | tidy -std=c11
 matching '\.cc$' | tidy -std=c++17 -fsized-deallocation
 matching '\.py$' | xargs -r "$PYTHON" -m flake8
 matching '\.py$' | sed '/^tests\//d' | xargs -r "$PYTHON" -m mypy --strict --cache-dir=build/mypy
 matching '\.(sh|bash)$|^dev$|^\.ci/run$' | xargs -r shellcheck --external-sources
+if [[ -n $(matching '\.(js|css)$') ]]; then
+    need_page_linters
+    matching '\.(js|css)$' | xargs node_modules/.bin/prettier --log-level warn --check
+    matching '\.js$' | xargs -r node_modules/.bin/eslint --max-warnings 0
+    node_modules/.bin/tsc --project tools/web
+fi
 echo "lint: clean"

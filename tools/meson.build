@@ -9,6 +9,12 @@ tools_sources = files(
   'analysis/filter.c',
   'analysis/label_filter.c',
   'analysis/label_sums.c',
+  'analysis/leak_births.c',
+  'analysis/leak_reasons.c',
+  'analysis/leak_report.c',
+  'analysis/leak_series.c',
+  'analysis/leak_study.c',
+  'analysis/memory_account.c',
   'analysis/names.c',
   'analysis/pattern.c',
   'analysis/rows.c',
@@ -21,6 +27,7 @@ tools_sources = files(
   'commands/run.c',
   'commands/tags.c',
   'commands/top.c',
+  'commands/report.c',
   'failure.c',
   'input/directory.c',
   'input/gunzip.c',
@@ -42,8 +49,13 @@ tools_sources = files(
 )
 tools_sources += profile_proto[1]
 
+subdir('web')
+subdir('page')
+tools_sources += page_sources
+
 tools_dependencies = [
   cc.find_library('iberty'),
+  cc.find_library('resolv'), # base64
   dependency('jansson'),
   dependency('libpcre2-8'),
   libm,

@@ -240,6 +240,10 @@ const char *namer_row(struct namer *namer, size_t sample) {
     return stack.count ? namer_text(namer, stack.names[0]) : NULL;
 }
 
+uint32_t namer_frame(const struct namer *namer, uint32_t location, uint32_t inlined) {
+    return namer->frames.items[namer->locations[location].first + inlined].name;
+}
+
 size_t namer_count(const struct namer *namer) {
     return profile_string_count(namer->pool);
 }

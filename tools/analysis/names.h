@@ -30,6 +30,9 @@ struct named_stack namer_stack(struct namer *namer, size_t sample);
 // The name of the sample's row, or NULL.
 const char *namer_row(struct namer *namer, size_t sample);
 
+// The name of one frame of a location, whether or not stacks pass over it. 0 is the innermost.
+uint32_t namer_frame(const struct namer *namer, uint32_t location, uint32_t inlined);
+
 // Names are numbered from 0 up to this count. Their text lasts as long as the namer.
 size_t namer_count(const struct namer *namer);
 const char *namer_text(const struct namer *namer, uint32_t name);

@@ -2,13 +2,13 @@
 // Content-Security-Policy. It neither prints nor exits, and leaves the profiles as they are.
 #pragma once
 
-#include "dump/profile.h"
+#include "tools/analysis/names.h"
 
 #define PAGE_MAX_DUMPS 1000
 
 struct page_dump {
-    const struct profile *profile;
-    const char *name; // a file's name, for the page and for errors; may be NULL
+    const struct profile *profile; // with its names demangled, as load_profile gives them
+    const char *name;              // a file's name, for the page and for errors; may be NULL
 };
 
 struct page_request {
@@ -18,6 +18,8 @@ struct page_request {
     // Not 0 for a live page, which fetches its own address this often and takes the new dumps in
     // without losing its view. It revalidates, so a server that sends an ETag may answer 304.
     unsigned refresh_seconds;
+    const char *type;     // the sample type that is shown first, or NULL for the default
+    struct naming naming; // `lines` and `group_label` are not used: the reader chooses those
 };
 
 struct page {

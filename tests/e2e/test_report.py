@@ -1,0 +1,251 @@
+"""heaptally report: the command, and the page in a real browser."""
+import re
+import shutil
+from pathlib import Path
+
+import pytest
+from selenium.webdriver.common.keys import Keys
+from selenium.webdriver.support.select import Select
+
+from browser import Page, chromium
+from pprof_file import Profile
+from support import build_host, dumps_in, profiled, run, wait_for
+
+MARKUP_NAME = "</script><img src=x onerror=alert(1)>&amp;["
+MARKUP_LABEL = "<b onclick=\"alert(2)\">'</b>"
+
+
+def shop_dumps(folder, *arguments, program=None, **settings):
+    program = program or build_host("shop.c", "-DHEAPTALLY_OPTIONAL")
+    run(program, *arguments, env=profiled(out=folder / "%n.pb.gz", **settings))
+    return dumps_in(folder)
+
+
+@pytest.fixture(scope="module")
+def exact(tmp_path_factory):
+    return shop_dumps(tmp_path_factory.mktemp("exact"), rate=1)
+
+
+@pytest.fixture(scope="module")
+def sampled(tmp_path_factory):
+    return shop_dumps(tmp_path_factory.mktemp("sampled"), rate="16K", seed=1)
+
+
+@pytest.fixture(scope="module")
+def driver():
+    with chromium() as started:
+        yield started
+
+
+@pytest.fixture
+def page(driver):
+    page = Page(driver)
+    yield page
+    assert page.complaints() == []
+
+
+@pytest.fixture
+def shop(page, exact):
+    """The page of all eight dumps, with the C library's frames hidden, so main is at depth 1."""
+    page.report(*exact, view="hide=libc|_start&focus=^main$")
+    return page
+
+
+def selves(page):
+    return {name: cells[0] for name, cells in page.rows().items() if cells[0] not in ("0 B", "0")}
+
+
+def test_each_type_has_its_numbers(shop):
+    assert selves(shop) == {
+        "load_catalogue": "4.00 MiB", "remember_order": "2.00 MiB", "fill_basket": "1.00 MiB"}
+    assert shop.rows()["serve"] == ["0 B", "0.0%", "", "3.00 MiB", "42.9%"]
+    shop.click("Bytes allocated")
+    assert selves(shop) == {"fill_basket": "8.00 MiB", "load_catalogue": "4.00 MiB",
+                            "remember_order": "2.00 MiB", "warm_up": "2.00 MiB"}
+    shop.click("Objects allocated")
+    assert shop.hover(1, 0.5)["Total"] == "16.4 k 16,384"
+    shop.click("Objects in use")
+    assert shop.hover(1, 0.5)["Total"] == "7.17 k 7,168"
+
+
+def test_boxes_are_as_wide_as_their_bytes_and_a_click_zooms(shop):
+    assert shop.hover(2, 0.56) == {"name": "load_catalogue", "Total": "4.00 MiB 4,194,304 bytes",
+                                   "95% interval": "exact", "Share": "57.1%", "Self": "4.00 MiB"}
+    assert shop.hover(2, 0.58)["name"] == "serve"
+    shop.box(2, 0.8).click().perform()
+    assert [shop.hover(3, x)["name"] for x in (0.01, 0.65, 0.68)] == [
+        "remember_order", "remember_order", "fill_basket"]
+    shop.click("Reset zoom")
+    assert shop.hover(2, 0.1)["name"] == "load_catalogue"
+    shop.driver.back()
+    assert shop.hover(2, 0.1)["name"] == "serve"
+
+
+def test_bottom_up_starts_from_the_allocating_function(shop):
+    shop.click("Bottom-up")
+    assert [shop.hover(depth, 0.7)["name"] for depth in (1, 2, 3)] == [
+        "remember_order", "serve", "main"]
+    assert [shop.hover(depth, 0.7)["Self"] for depth in (1, 2)] == ["2.00 MiB", "0 B"]
+    shop.click("Wrappers")
+    assert [shop.hover(depth, 0.1)["name"] for depth in (1, 2)] == ["xmalloc", "load_catalogue"]
+
+
+def test_rows_sort_and_open_into_callees_or_callers(shop):
+    assert list(shop.rows())[:3] == ["load_catalogue", "remember_order", "fill_basket"]
+    shop.click("Total")
+    assert list(shop.rows())[:3] == ["main", "load_catalogue", "serve"]
+    shop.click("Function")
+    assert list(shop.rows()) == sorted(shop.rows())
+    shop.click("Function")
+    assert list(shop.rows()) == sorted(shop.rows(), reverse=True)
+    shop.click("serve", "#table .name")
+    assert list(shop.rows())[:3] == ["serve", "  remember_order", "  fill_basket"]
+    assert shop.rows()["  fill_basket"][0] == "1.00 MiB"
+    shop.click("Bottom-up")
+    assert list(shop.rows())[:2] == ["serve", "  main"]
+    assert shop.rows()["  main"][3] == "3.00 MiB"
+
+
+def test_search_highlights_and_counts_a_stack_once(shop):
+    plain = shop.box_colour(2, 0.8)
+    shop.find("#search").send_keys("SERVE|basket")
+    assert shop.text("#matched") == "42.9% matched · 3.00 MiB"
+    assert list(shop.rows()) == ["fill_basket", "serve"]
+    assert shop.box_colour(2, 0.8) == shop.box_colour(3, 0.95) != plain
+    assert shop.box_colour(2, 0.1)[3] < 128
+    shop.find("#search").send_keys("(")
+    assert shop.text("#matched") == "No match"
+
+
+def test_patterns_and_labels_filter(shop):
+    shop.find("#ignore").send_keys("basket")
+    assert selves(shop) == {"load_catalogue": "4.00 MiB", "remember_order": "2.00 MiB"}
+    shop.find("#hide").send_keys("|remember")
+    assert selves(shop) == {"load_catalogue": "4.00 MiB", "serve": "2.00 MiB"}
+    shop.click("south", "#labels .name")
+    assert selves(shop) == {"serve": "512 KiB"}
+    assert shop.texts("#chart-legend button") == ["serve\n512 KiB"]
+    shop.click("north", "#labels .name")
+    assert selves(shop) == {"serve": "2.00 MiB"}
+    shop.click("tenant=south", ".chip .name")
+    assert selves(shop) == {"serve": "1.50 MiB"}
+    shop.find("#focus").send_keys("nothing")
+    assert shop.text("#flame-empty").startswith("Nothing to show")
+    shop.click("Clear filters")
+    assert shop.view() == {}
+
+
+def test_the_address_keeps_the_view(shop):
+    shop.click("Bytes allocated")
+    shop.click("Bottom-up")
+    shop.click("Total")
+    shop.click("north", "#labels .name")
+    Select(shop.find("#dump")).select_by_value("5")
+    Select(shop.find("#base")).select_by_value("1")
+    shop.find("#search").send_keys("r")
+    shop.box(2, 0.5).click().perform()
+
+    def seen():
+        return shop.text("main"), shop.hover(2, 0.5), shop.find("#search").get_property("value")
+
+    before = seen()
+    assert before[1]["Change"] == "+768 KiB 786,432 bytes" and "Reset zoom" in before[0]
+    shop.open(shop.driver.current_url)
+    assert seen() == before
+
+
+def test_a_mistyped_address_shows_the_default_view(page, exact):
+    page.report(*exact, view="type=__proto__&dump=99&zoom=gone@1&labels=[[&sort=size&base=%")
+    assert selves(page)["remember_order"] == "2.00 MiB"
+    assert "names a dump that this page does not hold" in page.text("#warnings")
+
+
+def test_the_keyboard_reaches_everything(shop):
+    shop.press("g", Keys.DOWN, Keys.DOWN, Keys.RIGHT)
+    assert shop.tooltip()["name"] == "serve"
+    shop.press(Keys.ENTER, Keys.DOWN, Keys.RIGHT)
+    assert shop.tooltip()["name"] == "fill_basket" and shop.view()["zoom"].startswith("serve@")
+    shop.press(Keys.BACKSPACE)
+    assert shop.view()["zoom"].startswith("main@")
+    shop.press(Keys.ESCAPE, "3", "b", "t", Keys.RIGHT, Keys.DOWN)
+    assert shop.tooltip()["name"] == "serve" and shop.tooltip()["Self"] == "8.00 MiB"
+    shop.press(Keys.LEFT, "x")
+    assert "fill_basket" not in shop.rows()
+    shop.press("c", Keys.HOME, Keys.RIGHT)
+    shop.press(Keys.RIGHT, Keys.RIGHT, shift=True)
+    shop.press("/", "warm")
+    assert shop.view() == {"type": "alloc_space", "direction": "bottom-up", "base": "2",
+                           "dump": "4", "search": "warm", "ignore": "^fill_basket$",
+                           "hide": "libc|_start", "focus": "^main$"}
+    shop.press(Keys.TAB, shift=True)
+    shop.press("?")
+    assert "Reading this page" in shop.text("dialog")
+
+
+def test_the_chart_picks_a_moment_or_two(shop):
+    shop.move_to("#chart", 0.01, 80).click().perform()
+    assert selves(shop)["warm_up"] == "2.00 MiB" and selves(shop)["remember_order"] == "256 KiB"
+    shop.move_to("#chart", 0.99, 80).click_and_hold().perform()
+    shop.move_to("#chart", 0.01, 80).release().perform()
+    assert shop.view()["base"] == "1" and "dump" not in shop.view()
+    assert shop.rows()["warm_up"][:4] == ["2.00 MiB", "0 B", "−2.00 MiB", "exact"]
+    assert shop.rows()["remember_order"][:3] == ["256 KiB", "2.00 MiB", "+1.75 MiB"]
+    assert shop.text("#total .value").split("\n") == ["−256 KiB", "Shrank"]
+
+
+def test_growth_is_red_loss_is_blue_and_noise_is_grey(page, sampled):
+    page.report(*sampled, view="base=1&direction=bottom-up&focus=^main$")
+    seen = {page.hover(1, x)["name"]: (page.text("#tooltip .badge"), page.box_colour(1, x))
+            for x in (0.05, 0.35, 0.65, 0.75, 0.82, 0.95)}
+    hues = {name: (badge, (red - blue > 40) - (blue - red > 40))
+            for name, (badge, (red, _, blue, _)) in seen.items()}
+    assert hues == {"remember_order": ("Grew", 1), "warm_up": ("Shrank", -1),
+                    "fill_basket": ("Within sampling noise", 0), "load_catalogue": ("No change", 0)}
+
+
+def test_every_dump_has_its_own_total(page, sampled):
+    page.report(*reversed(sampled))
+    for index, dump in enumerate(sampled):
+        Select(page.find("#dump")).select_by_value(str(index))
+        assert page.hover(0, 0.5)["Total"].endswith(f" {Profile(dump).total():,} bytes")
+
+
+def test_markup_stays_text(page, tmp_path):
+    program = shutil.copy(build_host("shop.c", "-DHEAPTALLY_OPTIONAL"), "<i>shop")
+    dumps = shop_dumps(tmp_path, MARKUP_LABEL, program=Path(program).resolve(), seed=1)
+    page.report(dumps[0], dumps[-1].rename(tmp_path / "<u>\udcff.pb.gz"))
+    assert page.text("h1") == "<i>shop"
+    assert page.texts("#dump option, #chart-legend .name")[0] == MARKUP_NAME
+    assert "<u>" in page.find("#dump").text and MARKUP_NAME in page.texts("#leaks .name")
+    page.click(MARKUP_LABEL, "#labels button .name")
+    page.find("#search").send_keys(MARKUP_NAME)
+    page.click("Bottom-up")
+    page.box(1, 0.5).click().perform()
+    page.open(page.driver.current_url)
+    assert page.hover(1, 0.5)["name"] == MARKUP_NAME and page.text("#reset-zoom")
+    assert selves(page) == {MARKUP_NAME: "64.0 MiB"}
+    assert page.text(".chip") == f"{MARKUP_LABEL}={MARKUP_LABEL}"
+    assert page.driver.find_elements("css selector", "img, u, [onclick], h1 i") == []
+
+
+def test_the_policy_forbids_markup_and_the_network(shop):
+    refusals = shop.driver.execute_async_script("""
+        const refused = [];
+        addEventListener("securitypolicyviolation", (event) => {
+            if (refused.push(event.effectiveDirective) === 2) arguments[0](refused);
+        });
+        try { document.body.innerHTML = "<b>"; } catch {}
+        fetch("data:,").catch(() => {});""")
+    assert sorted(refusals) == ["connect-src", "require-trusted-types-for"]
+    assert shop.complaints()
+    assert not re.search(r"https?:", Path("report.html").read_text())
+
+
+def test_the_dark_scheme_repaints_the_graph(shop):
+    light = shop.box_colour(1, 0.5)
+    scheme = {"name": "prefers-color-scheme", "value": "dark"}
+    shop.driver.execute_cdp_cmd("Emulation.setEmulatedMedia", {"features": [scheme]})
+    try:
+        wait_for(lambda: sum(shop.box_colour(1, 0.5)) < sum(light) - 200, "darker boxes")
+    finally:
+        shop.driver.execute_cdp_cmd("Emulation.setEmulatedMedia", {"features": []})

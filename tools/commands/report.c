@@ -1,0 +1,80 @@
+#include "tools/cli/shared_flags.h"
+#include "tools/input/directory.h"
+#include "tools/input/load.h"
+#include "tools/output/file.h"
+#include "tools/output/message.h"
+#include "tools/page/page.h"
+
+#include <stdlib.h>
+#include <unistd.h>
+
+#define DEFAULT_OUTPUT "report.html"
+
+static const char *output;
+static struct load_options loading;
+static struct page_request request;
+
+static void write_page(struct profile *const *profiles, const path_list *paths, FILE *out) {
+    struct page_dump *dumps = or_die(calloc(paths->count, sizeof *dumps));
+    for (size_t i = 0; i < paths->count; i++)
+        dumps[i] = (struct page_dump){profiles[i], input_name(paths->items[i])};
+    request.dumps = dumps;
+    request.dump_count = paths->count;
+    struct page page;
+    if (!page_render(&request, &page))
+        die("%s", page.error);
+    fwrite(page.html, 1, page.size, out);
+    free(page.html);
+    free(dumps);
+}
+
+static int run(int count, char **operands) {
+    path_list paths = expand_arguments_or_die(count, operands);
+    if (paths.count > PAGE_MAX_DUMPS)
+        die("a report holds at most %d dumps, not %zu", PAGE_MAX_DUMPS, paths.count);
+    bool is_default_output = !output && isatty(STDOUT_FILENO);
+    FILE *out = output_open_or_die(is_default_output ? DEFAULT_OUTPUT : output, OUTPUT_TEXT);
+
+    struct profile **profiles = or_die(calloc(paths.count, sizeof(struct profile *)));
+    for (size_t i = 0; i < paths.count; i++)
+        profiles[i] = load_profile_or_die(paths.items[i], &loading);
+
+    write_page(profiles, &paths, out);
+    output_close_or_die(out);
+    if (is_default_output)
+        say("wrote %s", DEFAULT_OUTPUT);
+    for (size_t i = 0; i < paths.count; i++)
+        profile_free(profiles[i]);
+    free(profiles);
+    path_list_end(&paths);
+    return EXIT_OK;
+}
+
+const struct command REPORT_COMMAND = {
+    .name = "report",
+    .summary = "write a web page with a flame graph, a table and the heap over time",
+    .operands = "FILE...",
+    .min_operands = 1,
+    .max_operands = ANY_NUMBER,
+    .description =
+        "Writes one page that needs no network and no other file, so it can be attached to a "
+        "ticket. Given several dumps, or a directory of them, it charts the heap over time and "
+        "compares any two. Source lines are added where debug information is at hand.\n\n"
+        "Without -o the page goes to standard output, or to " DEFAULT_OUTPUT
+        " if that is a terminal. What a filter removes is not in the page at all.",
+    .flags =
+        (const struct flag[]){
+            OUTPUT_FLAG(&output),
+            TYPE_FLAG(&request.type),
+            NAMING_FLAGS(&request.naming),
+            FILTER_FLAGS(&loading.filter),
+            {0},
+        },
+    .examples =
+        (const struct example[]){
+            {"heaptally report heap.pb.gz -o report.html", "look at one dump"},
+            {"heaptally report dumps/ -o report.html", "see how the heap changed over time"},
+            {0},
+        },
+    .run = run,
+};

@@ -1,0 +1,170 @@
+#include "tools/page/catalogue.h"
+
+#include "tools/output/json.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#define NAME_NO_STACK "[no stack]"
+
+// What is kept while one profile is taken in.
+struct intake {
+    struct catalogue *catalogue;
+    const struct profile *profile;
+    struct namer *namer;
+    u32_column frames;        // of each location in turn, the innermost first
+    u32_column location_ends; // in `frames`
+    u32_column list;          // the stack or label set that is being put together
+};
+
+static void append(struct catalogue *catalogue, u32_column *column, uint32_t item) {
+    if (column->count < column->capacity)
+        column->items[column->count++] = item;
+    else if (ARRAY_EXTEND(*column, 1))
+        column->items[column->count - 1] = item;
+    else
+        catalogue->texts->out_of_memory = true;
+}
+
+static uint32_t start_of(const u32_column *ends, uint32_t index) {
+    return index ? ends->items[index - 1] : 0;
+}
+
+static uint32_t number_of(struct catalogue *catalogue, struct list_set *set, const uint32_t *list,
+                          size_t count) {
+    if (catalogue->texts->out_of_memory)
+        return 0;
+    struct hash_search search = {.hash = count ? hash_bytes(list, count * sizeof *list) : 0};
+    while (hash_index_next(&set->index, &search)) {
+        uint32_t start = start_of(&set->ends, search.item);
+        if (set->ends.items[search.item] - start == count &&
+            (!count || memcmp(set->items.items + start, list, count * sizeof *list) == 0))
+            return search.item;
+    }
+    uint32_t number = set->ends.count;
+    for (size_t i = 0; i < count; i++)
+        append(catalogue, &set->items, list[i]);
+    append(catalogue, &set->ends, set->items.count);
+    if (set->items.count > UINT32_MAX || !hash_index_add(&set->index, search.hash, number))
+        catalogue->texts->out_of_memory = true;
+    return number;
+}
+
+static uint32_t copy_text(const struct intake *intake, profile_text text) {
+    return profile_intern(intake->catalogue->texts, profile_string(intake->profile, text));
+}
+
+static void add_location(struct intake *intake, uint32_t index) {
+    struct catalogue *catalogue = intake->catalogue;
+    const struct profile *profile = intake->profile;
+    const struct profile_location *location = &profile->locations.items[index];
+    uint32_t module = location->mapping == PROFILE_NONE
+                          ? 0
+                          : copy_text(intake, profile->mappings.items[location->mapping].file);
+    for (uint32_t i = 0; i == 0 || i < location->lines.count; i++) {
+        const char *name = namer_text(intake->namer, namer_frame(intake->namer, index, i));
+        uint32_t frame[] = {profile_intern(catalogue->texts, name), 0, 0, module};
+        if (location->lines.count) {
+            const struct profile_line *line = &profile->lines.items[location->lines.first + i];
+            frame[1] = copy_text(intake, profile->functions.items[line->function].file);
+            frame[2] = frame[1] && line->number > 0 ? line->number : 0;
+        }
+        append(catalogue, &intake->frames,
+               number_of(catalogue, &catalogue->frames, frame, COUNT_OF(frame)));
+    }
+    append(catalogue, &intake->location_ends, intake->frames.count);
+}
+
+static uint32_t stack_of(struct intake *intake, size_t sample) {
+    struct catalogue *catalogue = intake->catalogue;
+    struct profile_span locations = intake->profile->samples.items[sample].frames;
+    u32_column *list = &intake->list;
+    list->count = 0;
+    append(catalogue, list, 0);
+    for (uint32_t i = locations.count; i-- > 0;) {
+        uint32_t location = intake->profile->frames.items[locations.first + i];
+        uint32_t start = start_of(&intake->location_ends, location);
+        for (uint32_t at = intake->location_ends.items[location]; at-- > start;)
+            append(catalogue, list, intake->frames.items[at]);
+    }
+    if (locations.count == 0) {
+        uint32_t frame[] = {profile_intern(catalogue->texts, NAME_NO_STACK), 0, 0, 0};
+        append(catalogue, list, number_of(catalogue, &catalogue->frames, frame, COUNT_OF(frame)));
+    } else if (list->count) {
+        list->items[0] = list->count - 1 - namer_stack(intake->namer, sample).count;
+    }
+    return number_of(catalogue, &catalogue->stacks, list->items, list->count);
+}
+
+// Numeric labels are left out: they tell single allocations apart, and not their owners.
+static uint32_t label_set_of(struct intake *intake, size_t sample) {
+    struct catalogue *catalogue = intake->catalogue;
+    struct profile_span labels = intake->profile->samples.items[sample].labels;
+    intake->list.count = 0;
+    for (uint32_t i = 0; i < labels.count; i++) {
+        const struct profile_label *label = &intake->profile->labels.items[labels.first + i];
+        if (!label->text)
+            continue;
+        append(catalogue, &intake->list, copy_text(intake, label->key));
+        append(catalogue, &intake->list, copy_text(intake, label->text));
+    }
+    return number_of(catalogue, &catalogue->label_sets, intake->list.items, intake->list.count);
+}
+
+uint32_t *catalogue_add(struct catalogue *catalogue, const struct profile *profile,
+                        struct namer *namer) {
+    struct intake intake = {.catalogue = catalogue, .profile = profile, .namer = namer};
+    uint32_t *sites = calloc(profile->samples.count + 1, sizeof *sites);
+    bool *failed = &catalogue->texts->out_of_memory;
+    *failed |= !sites;
+    for (size_t location = 0; !*failed && location < profile->locations.count; location++)
+        add_location(&intake, location);
+    for (size_t sample = 0; !*failed && sample < profile->samples.count; sample++) {
+        uint32_t stack = stack_of(&intake, sample);
+        uint32_t site[] = {stack, label_set_of(&intake, sample)};
+        sites[sample] = number_of(catalogue, &catalogue->sites, site, COUNT_OF(site));
+    }
+    free(intake.frames.items);
+    free(intake.location_ends.items);
+    free(intake.list.items);
+    if (!*failed)
+        return sites;
+    free(sites);
+    return NULL;
+}
+
+static json_t *pack_lists(const struct list_set *set, struct payload *payload) {
+    json_t *items = payload_add_u32(payload, &set->items);
+    return json_pack("{so so}", "items", items, "ends", payload_add_u32(payload, &set->ends));
+}
+
+json_t *catalogue_pack(const struct catalogue *catalogue, struct payload *payload) {
+    json_t *texts = json_array();
+    for (size_t text = 0; text < profile_string_count(catalogue->texts); text++)
+        payload_append(payload, texts, json_text(profile_string(catalogue->texts, text)));
+    json_t *frames = payload_add_u32(payload, &catalogue->frames.items);
+    json_t *stacks = pack_lists(&catalogue->stacks, payload);
+    json_t *label_sets = pack_lists(&catalogue->label_sets, payload);
+    json_t *sites = payload_add_u32(payload, &catalogue->sites.items);
+    return json_pack("{so so so so so}", "texts", texts, "frames", frames, "stacks", stacks,
+                     "label_sets", label_sets, "sites", sites);
+}
+
+bool catalogue_begin(struct catalogue *catalogue) {
+    *catalogue = (struct catalogue){.texts = profile_new()};
+    return catalogue->texts;
+}
+
+static void list_set_end(struct list_set *set) {
+    free(set->items.items);
+    free(set->ends.items);
+    free(set->index.slots);
+}
+
+void catalogue_end(struct catalogue *catalogue) {
+    profile_free(catalogue->texts);
+    list_set_end(&catalogue->frames);
+    list_set_end(&catalogue->stacks);
+    list_set_end(&catalogue->label_sets);
+    list_set_end(&catalogue->sites);
+}

@@ -1,0 +1,32 @@
+// The frames, stacks, label sets and sites of all of a page's dumps, each held once.
+// Frames go by their names and not their addresses, so dumps of different runs and builds line up.
+#pragma once
+
+#include "dump/hash_index.h"
+#include "tools/analysis/names.h"
+#include "tools/page/payload.h"
+
+// Numbers distinct lists of numbers from 0, in the order in which they are first seen.
+struct list_set {
+    u32_column items;
+    u32_column ends; // of each list, in `items`
+    struct hash_index index;
+};
+
+struct catalogue {
+    struct profile *texts;      // holds nothing but strings, and whether memory has run out
+    struct list_set frames;     // name, file, line, module
+    struct list_set stacks;     // how many frames at the leaf are wrappers; frames, the root first
+    struct list_set label_sets; // key, value, key, value...
+    struct list_set sites;      // stack, label set
+};
+
+// False when memory runs out. Either way the catalogue needs catalogue_end.
+bool catalogue_begin(struct catalogue *catalogue);
+void catalogue_end(struct catalogue *catalogue);
+
+// Returns the site of each sample, for the caller to free, or NULL when memory runs out.
+uint32_t *catalogue_add(struct catalogue *catalogue, const struct profile *profile,
+                        struct namer *namer);
+
+json_t *catalogue_pack(const struct catalogue *catalogue, struct payload *payload);

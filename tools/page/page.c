@@ -1,0 +1,216 @@
+#include "tools/page/page.h"
+
+#include "config.h"
+#include "dump/heap_profile.h"
+#include "dump/units.h"
+#include "tools/output/json.h"
+#include "tools/page/catalogue.h"
+#include "tools/page/document.h"
+#include "tools/page/findings.h"
+#include "tools/page/spans.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+// Browsers hold no string much longer than twice this.
+#define MAX_DATA_BYTES (256 * MIB)
+
+struct ordered_dump {
+    const struct page_dump *dump;
+    size_t series; // the same in dumps that can be paired: the place, by time, of the first
+    size_t place;
+};
+
+// A sample type that every dump has.
+struct shared_type {
+    struct measure measure; // of the latest dump
+    struct spans spans;
+    json_t *rates; // by dump; null where there are no intervals
+};
+
+struct builder {
+    struct naming naming;
+    ARRAY(struct ordered_dump) dumps;
+    ARRAY(struct shared_type) types;
+    struct catalogue catalogue;
+    struct leak_study *leaks;
+    struct payload payload;
+};
+
+static bool can_pair(const struct profile *a, const struct profile *b) {
+    const char *run = profile_fact(a, FACT_RUN), *other = profile_fact(b, FACT_RUN);
+    return run && other && strcmp(run, other) == 0 && !profile_fact(a, FACT_PEAK) &&
+           !profile_fact(b, FACT_PEAK);
+}
+
+static int by_time(const void *left, const void *right) {
+    const struct ordered_dump *a = left, *b = right;
+    int64_t a_time = a->dump->profile->time_ns, b_time = b->dump->profile->time_ns;
+    return a_time != b_time ? (a_time < b_time ? -1 : 1) : (a->place < b->place ? -1 : 1);
+}
+
+static int by_series(const void *left, const void *right) {
+    const struct ordered_dump *a = left, *b = right;
+    return a->series != b->series ? (a->series < b->series ? -1 : 1) : by_time(a, b);
+}
+
+// Oldest first, but with the dumps of one run together, since a span covers neighbours.
+static bool order_dumps(struct builder *builder, const struct page_request *request) {
+    size_t count = request->dump_count;
+    struct ordered_dump *dumps = ARRAY_EXTEND(builder->dumps, count);
+    if (!dumps)
+        return false;
+    for (size_t i = 0; i < count; i++)
+        dumps[i] = (struct ordered_dump){.dump = &request->dumps[i], .place = i};
+    qsort(dumps, count, sizeof *dumps, by_time);
+    for (size_t i = 0; i < count; i++)
+        while (dumps[i].series < i &&
+               !can_pair(dumps[dumps[i].series].dump->profile, dumps[i].dump->profile))
+            dumps[i].series++;
+    qsort(dumps, count, sizeof *dumps, by_series);
+    return true;
+}
+
+static bool find_measure(const struct profile *profile, const struct measure *like,
+                         struct measure *measure) {
+    struct failure ignored;
+    return choose_measure(profile, like->name, measure, &ignored) &&
+           strcmp(measure->unit, like->unit) == 0;
+}
+
+static const char *name_of(const struct ordered_dump *each) {
+    return each->dump->name ? each->dump->name : "a dump";
+}
+
+static bool choose_types(struct builder *builder, struct failure *failure) {
+    const struct ordered_dump *latest = &builder->dumps.items[builder->dumps.count - 1];
+    const struct ordered_dump *lacking = latest;
+    for (size_t index = 0; index < latest->dump->profile->types.count; index++) {
+        struct measure measure = measure_of(latest->dump->profile, index), found;
+        bool is_shared = true;
+        ARRAY_EACH (each, builder->dumps)
+            if (is_shared && !(is_shared = find_measure(each->dump->profile, &measure, &found)))
+                lacking = each;
+        if (!is_shared)
+            continue;
+        if (!ARRAY_EXTEND(builder->types, 1))
+            return fail(failure, "%s", strerror(ENOMEM));
+        builder->types.items[builder->types.count - 1] =
+            (struct shared_type){.measure = measure, .rates = json_array()};
+    }
+    return builder->types.count || fail(failure, "%s: has no sample type in common with %s",
+                                        name_of(lacking), name_of(latest));
+}
+
+static const char *row_name(void *namer, size_t sample) {
+    return namer_row(namer, sample);
+}
+
+static bool add_dump(struct builder *builder, const struct profile *profile, bool is_paired) {
+    struct namer *namer = namer_new(profile, &builder->naming);
+    uint32_t *sites = namer ? catalogue_add(&builder->catalogue, profile, namer) : NULL;
+    if (!sites) {
+        namer_free(namer);
+        return false;
+    }
+    ARRAY_EACH (type, builder->types) {
+        struct measure measure;
+        find_measure(profile, &type->measure, &measure);
+        spans_add_dump(&type->spans, &measure, sites, is_paired);
+        payload_append(&builder->payload, type->rates,
+                       measure.has_intervals ? json_real(measure.rate) : json_null());
+    }
+    // A dump that says nothing about leaks, such as a peak, is still worth showing.
+    leak_study_add(builder->leaks,
+                   &(struct leak_dump){.profile = profile, .row_name = row_name, .context = namer});
+    free(sites);
+    namer_free(namer);
+    return true;
+}
+
+static json_t *add_dumps(struct builder *builder) {
+    json_t *described = json_array();
+    ARRAY_EACH (each, builder->dumps) {
+        json_t *description = describe_dump(each->dump, &builder->payload);
+        bool is_paired = each > builder->dumps.items && each[-1].series == each->series;
+        builder->payload.failed |=
+            json_object_set_new(description, "series", json_integer(each->series)) != 0 ||
+            !add_dump(builder, each->dump->profile, is_paired);
+        payload_append(&builder->payload, described, description);
+    }
+    return described;
+}
+
+static json_t *pack_types(struct builder *builder) {
+    json_t *types = json_array();
+    ARRAY_EACH (type, builder->types) {
+        const struct measure *measure = &type->measure;
+        payload_append(&builder->payload, types,
+                       json_pack("{so so sb sO so}", "name", json_text(measure->name), "unit",
+                                 json_text(measure->unit), "is_cumulative", measure->is_cumulative,
+                                 "rates", type->rates, "spans",
+                                 spans_pack(&type->spans, &builder->payload)));
+    }
+    return types;
+}
+
+static json_t *build_data(struct builder *builder, const char *default_type,
+                          unsigned refresh_seconds) {
+    if (!catalogue_begin(&builder->catalogue) || !(builder->leaks = leak_study_new()))
+        return NULL;
+    json_t *dumps = add_dumps(builder);
+    json_t *catalogue = catalogue_pack(&builder->catalogue, &builder->payload);
+    json_t *types = pack_types(builder);
+    json_t *leaks = describe_leaks(leak_study_finish(builder->leaks), &builder->payload);
+    return json_pack("{ss sI so so so so so}", "version", HEAPTALLY_VERSION, "refresh_seconds",
+                     (json_int_t)refresh_seconds, "default_type", json_text(default_type), "dumps",
+                     dumps, "catalogue", catalogue, "types", types, "leaks", leaks);
+}
+
+static bool render(struct builder *builder, const struct page_request *request, struct page *page,
+                   struct failure *failure) {
+    if (request->dump_count < 1 || request->dump_count > PAGE_MAX_DUMPS)
+        return fail(failure, "a report holds 1 to %d dumps, not %zu", PAGE_MAX_DUMPS,
+                    request->dump_count);
+    if (!order_dumps(builder, request))
+        return fail(failure, "%s", strerror(ENOMEM));
+    const struct ordered_dump *latest = &builder->dumps.items[builder->dumps.count - 1];
+    struct measure shown;
+    struct failure cause;
+    if (!choose_measure(latest->dump->profile, request->type, &shown, &cause))
+        return fail(failure, "%s: %s", name_of(latest), cause.text);
+    if (!choose_types(builder, failure))
+        return false;
+
+    payload_begin(&builder->payload);
+    json_t *document = build_data(builder, shown.name, request->refresh_seconds);
+    char *data = payload_finish(&builder->payload, document);
+    bool is_done = false;
+    if (data && strlen(data) > MAX_DATA_BYTES)
+        fail(failure, "the page would be too large for a browser; give fewer dumps, or filters");
+    else if (!data || !(is_done = write_document(data, request->refresh_seconds, page)))
+        fail(failure, "cannot make the page: %s", strerror(data ? errno : ENOMEM));
+    free(data);
+    return is_done;
+}
+
+bool page_render(const struct page_request *request, struct page *page) {
+    struct builder builder = {
+        .naming = {.raw = request->naming.raw, .wrappers = request->naming.wrappers}};
+    struct failure failure;
+    *page = (struct page){0};
+    bool is_done = render(&builder, request, page, &failure);
+    if (!is_done)
+        snprintf(page->error, sizeof page->error, "%.*s", (int)sizeof page->error - 1,
+                 failure.text);
+    ARRAY_EACH (type, builder.types) {
+        spans_end(&type->spans);
+        json_decref(type->rates);
+    }
+    free(builder.types.items);
+    free(builder.dumps.items);
+    catalogue_end(&builder.catalogue);
+    leak_study_free(builder.leaks);
+    return is_done;
+}

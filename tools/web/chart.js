@@ -1,0 +1,206 @@
+// The chart of the heap over time, on which one picks a moment, or two to compare.
+import {
+    chartShapes,
+    hoverShape,
+    isOneSeries,
+    pickShapes,
+    positions,
+} from "heaptally/chart_draw.js";
+import { dumpId } from "heaptally/data.js";
+import { button, fill, find, html, onKey, part, refill } from "heaptally/dom.js";
+import { amount, baseName, clock, moment } from "heaptally/format.js";
+import { heapHistory } from "heaptally/heap_history.js";
+import { remembered } from "heaptally/model.js";
+import { exactly } from "heaptally/patterns.js";
+import { hideTooltip, showTooltip, terms } from "heaptally/tooltip.js";
+
+/** @import { Band } from "heaptally/heap_history.js" */
+/** @import { Model } from "heaptally/model.js" */
+
+const chart = part("chart");
+const dumpMenu = find("dump", HTMLSelectElement);
+const baseMenu = find("base", HTMLSelectElement);
+const layer = (/** @type {string} */ name) => find(`chart-${name}`, SVGElement);
+const history = remembered(heapHistory);
+
+const fillMenus = remembered((/** @type {import("heaptally/data.js").Data} */ { dumps }) => {
+    const needsNames = !isOneSeries(dumps);
+    const options = () =>
+        dumps.map(({ name, time_ms }, index) =>
+            html(
+                "option",
+                { value: index },
+                [index + 1, time_ms && clock(time_ms), needsNames && baseName(name)]
+                    .filter(Boolean)
+                    .join(" · "),
+            ),
+        );
+    fill(dumpMenu, options());
+    fill(baseMenu, [html("option", { value: -1 }, "nothing"), ...options()]);
+});
+
+/**
+ * @param {Band} band
+ * @param {number} index
+ */
+function bandTitle({ title }, index) {
+    return [
+        html("span", { class: `swatch band-${title === undefined ? "other" : index}` }),
+        html("span", { class: "name" }, title ?? "all others"),
+    ];
+}
+
+export class Chart {
+    /**
+     * @param {Model} model
+     * @param {import("heaptally/address.js").Update} update
+     */
+    constructor(model, update) {
+        this.model = model;
+        this.update = update;
+        /** The dump on which a drag began, or -1. */
+        this.dragged = -1;
+        this.drawBands = remembered((/** @type {unknown[]} */ ..._causes) =>
+            fill(layer("bands"), chartShapes(this.model, this.heap(), chart.clientWidth)),
+        );
+
+        chart.addEventListener("pointerdown", (event) => this.beginDrag(event));
+        chart.addEventListener("pointermove", (event) => this.point(event));
+        chart.addEventListener("pointerup", (event) => this.endDrag(event));
+        chart.addEventListener("pointercancel", () => this.endDrag());
+        chart.addEventListener("pointerleave", () => {
+            fill(layer("hover"), []);
+            hideTooltip();
+        });
+        chart.addEventListener("keydown", (event) => this.press(event));
+        for (const menu of [dumpMenu, baseMenu])
+            menu.addEventListener("change", () =>
+                this.pick(Number(dumpMenu.value), Number(baseMenu.value)),
+            );
+        new ResizeObserver(() => this.draw()).observe(chart);
+    }
+
+    /** @param {Model} model */
+    show(model) {
+        this.model = model;
+        part("chart-card").hidden = model.data.dumps.length < 2;
+        this.draw();
+    }
+
+    heap() {
+        const { data, type, selection, shown } = this.model;
+        return history(data, type, selection.stacks, shown);
+    }
+
+    xs() {
+        return positions(this.model.data.dumps, chart.clientWidth);
+    }
+
+    draw() {
+        const { data, dump, base, type } = this.model;
+        if (data.dumps.length < 2) return;
+        this.drawBands(this.heap(), chart.clientWidth);
+        fill(layer("picks"), pickShapes(this.xs(), dump, base));
+        fillMenus(data);
+        dumpMenu.value = String(dump);
+        baseMenu.value = String(base);
+        chart.ariaValueMax = String(data.dumps.length);
+        chart.ariaValueNow = String(dump + 1);
+        refill(
+            part("chart-legend"),
+            this.heap().bands.map((band, index) => {
+                const search = band.title === undefined ? "" : exactly(band.title);
+                const isOn = Boolean(search) && search === this.model.view.search;
+                return button(
+                    { "data-id": search, title: band.title, "aria-pressed": isOn },
+                    () => this.update({ search: isOn ? "" : search }),
+                    ...bandTitle(band, index),
+                    html("span", {}, amount(band.values[dump], type.unit)),
+                );
+            }),
+        );
+    }
+
+    /**
+     * A live page follows the latest dump while its address names none.
+     * @param {number} dump
+     * @param {number} base
+     */
+    pick(dump, base) {
+        const { data } = this.model;
+        this.update({
+            dump: dump === data.dumps.length - 1 ? "" : dumpId(data, dump),
+            base: base < 0 || base === dump ? "" : dumpId(data, base),
+        });
+    }
+
+    /** @param {MouseEvent} event */
+    dumpAt(event) {
+        const x = event.clientX - chart.getBoundingClientRect().left;
+        const distances = this.xs().map((each) => Math.abs(each - x));
+        return distances.indexOf(Math.min(...distances));
+    }
+
+    /** @param {PointerEvent} event */
+    beginDrag(event) {
+        if (event.button) return;
+        this.dragged = event.shiftKey ? this.model.dump : this.dumpAt(event);
+        chart.setPointerCapture(event.pointerId);
+    }
+
+    /** @param {PointerEvent} [event] Left out when the drag is given up. */
+    endDrag(event) {
+        const last = this.model.data.dumps.length - 1; // a live page's history may have shrunk
+        const from = Math.min(this.dragged, last);
+        this.dragged = -1;
+        if (!event || from < 0) return this.draw();
+        const to = this.dumpAt(event);
+        this.pick(Math.max(from, to), Math.min(from, to));
+    }
+
+    /** @param {PointerEvent} event */
+    point(event) {
+        const {
+            data,
+            type: { unit },
+        } = this.model;
+        const [index, xs, { bands, totals }] = [this.dumpAt(event), this.xs(), this.heap()];
+        const { name, time_ms } = data.dumps[index];
+        fill(layer("hover"), [hoverShape(xs[index])]);
+        if (xs[this.dragged]) fill(layer("picks"), pickShapes(xs, index, this.dragged));
+        showTooltip(event.clientX, event.clientY, [
+            html("b", {}, time_ms ? moment(time_ms) : `Dump ${index + 1}`),
+            html("div", { class: "quiet where" }, name),
+            html(
+                "div",
+                { class: "bands" },
+                terms([
+                    ...bands.map((band, at) => [
+                        html("span", {}, ...bandTitle(band, at)),
+                        amount(band.values[index], unit),
+                    ]),
+                    ["Total", html("b", {}, amount(totals[index], unit))],
+                ]),
+            ),
+        ]);
+    }
+
+    /** @param {KeyboardEvent} event */
+    press(event) {
+        const { data, dump, base } = this.model;
+        const last = data.dumps.length - 1;
+        // With Shift the base stays, or is dropped where the pick was, as in selecting text.
+        const move = (/** @type {number} */ to) => () =>
+            this.pick(
+                Math.max(0, Math.min(last, to)),
+                !event.shiftKey ? -1 : base < 0 ? dump : base,
+            );
+        onKey(event, {
+            ArrowLeft: move(dump - 1),
+            ArrowRight: move(dump + 1),
+            Home: move(0),
+            End: move(last),
+            Escape: () => this.pick(dump, -1),
+        });
+    }
+}

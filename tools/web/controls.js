@@ -1,0 +1,129 @@
+// The buttons, boxes and shortcuts that change the view.
+import { chosenLabels, toggleLabel } from "heaptally/address.js";
+import { button, find, html, onKey, part, refill } from "heaptally/dom.js";
+import { typeTitle } from "heaptally/format.js";
+
+/** @import { Update, View } from "heaptally/address.js" */
+/** @import { Model } from "heaptally/model.js" */
+
+const PATTERNS = /** @type {const} */ (["search", "focus", "ignore", "hide"]);
+const TYPE_ORDER = ["inuse_space", "inuse_objects", "alloc_space", "alloc_objects"];
+const NO_FILTERS = { focus: "", ignore: "", hide: "", labels: "" };
+
+/** @param {Model} model */
+function typesInOrder({ data }) {
+    const names = data.types.map(({ name }) => name);
+    return [...new Set([...TYPE_ORDER.filter((name) => names.includes(name)), ...names])];
+}
+
+export class Controls {
+    /**
+     * @param {Model} model
+     * @param {Update} update
+     */
+    constructor(model, update) {
+        this.model = model;
+        this.update = update;
+        for (const name of PATTERNS) {
+            const input = find(name, HTMLInputElement);
+            input.addEventListener("input", () => update({ [name]: input.value }, "replace"));
+        }
+        const clicks = {
+            "reset-zoom": () => update({ zoom: "" }),
+            "clear-filters": () => update(NO_FILTERS),
+            lines: () => this.toggle("lines"),
+            wrappers: () => this.toggle("wrappers"),
+            "show-help": () => find("help", HTMLDialogElement).showModal(),
+        };
+        for (const [id, act] of Object.entries(clicks)) part(id).addEventListener("click", act);
+        document.addEventListener("keydown", (event) => this.press(event));
+    }
+
+    /** @param {"lines" | "wrappers"} name */
+    toggle(name) {
+        if (!part(name).hidden) this.update({ [name]: this.model.view[name] ? "" : "1", zoom: "" });
+    }
+
+    /** @param {KeyboardEvent} event */
+    press(event) {
+        if (event.target instanceof Element && event.target.closest("input, select, dialog"))
+            return;
+        const types = typesInOrder(this.model).slice(0, 9);
+        onKey(event, {
+            ...Object.fromEntries(
+                types.map((type, index) => [index + 1, () => this.update({ type })]),
+            ),
+            "/": () => find("search", HTMLInputElement).select(),
+            f: () => find("focus", HTMLInputElement).select(),
+            g: () => part("flame").focus(),
+            t: () => part("table-body").querySelector("tr")?.focus(),
+            c: () => part("chart").focus(),
+            b: () => this.update({ direction: this.model.bottomUp ? "" : "bottom-up", zoom: "" }),
+            l: () => this.toggle("lines"),
+            w: () => this.toggle("wrappers"),
+            "?": () => part("show-help").click(),
+            Escape: () => this.update({ zoom: "" }),
+        });
+    }
+
+    /**
+     * Fills a group of buttons, of which one is pressed.
+     * @param {string} id
+     * @param {[title: string, isOn: boolean, changes: Partial<View>][]} choices
+     */
+    choices(id, choices) {
+        refill(
+            part(id),
+            choices.map(([title, isOn, changes]) =>
+                button(
+                    { "data-id": title, "aria-pressed": isOn },
+                    () => isOn || this.update(changes),
+                    title,
+                ),
+            ),
+        );
+    }
+
+    /** @param {Model} model */
+    show(model) {
+        const { view, data, bottomUp } = (this.model = model);
+        for (const name of PATTERNS) {
+            const input = find(name, HTMLInputElement);
+            if (input.value !== view[name]) input.value = view[name];
+        }
+        this.choices(
+            "types",
+            typesInOrder(model).map((type) => [
+                typeTitle(type),
+                type === model.type.name,
+                { type },
+            ]),
+        );
+        this.choices("directions", [
+            ["Top-down", !bottomUp, { direction: "", zoom: "" }],
+            ["Bottom-up", bottomUp, { direction: "bottom-up", zoom: "" }],
+        ]);
+        this.choices("widths", [
+            ["Width by size", view.width !== "change", { width: "" }],
+            ["By change", view.width === "change", { width: "change" }],
+        ]);
+        part("widths").hidden = !model.comparing;
+        part("key-trends").hidden = !model.comparing;
+        part("key-modules").hidden = model.comparing;
+        part("lines").hidden = !data.frames.line.some(Boolean);
+        part("lines").ariaPressed = String(view.lines === "1");
+        part("wrappers").hidden = !data.stacks.wrappers.some(Boolean);
+        part("wrappers").ariaPressed = String(view.wrappers === "1");
+        part("clear-filters").hidden = !(view.focus || view.ignore || view.hide || view.labels);
+        refill(
+            part("chosen-labels"),
+            chosenLabels(view.labels).map((label) =>
+                button(
+                    { class: "chip", title: "Stop filtering by this label" },
+                    () => this.update({ labels: toggleLabel(view.labels, label) }),
+                    html("span", { class: "name" }, label.join("=")),
+                ),
+            ),
+        );
+    }
+}

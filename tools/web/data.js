@@ -1,0 +1,181 @@
+// Unpacks what the command put in the page. tools/page/payload.h describes the packing.
+
+/** @typedef {[key: string, value: string]} Label */
+
+/**
+ * An amount that a site held in each of the dumps from `first` to `last`. Adding up the spans
+ * that cover one dump, or only one of two, gives any moment or any comparison.
+ * @typedef {object} Spans
+ * @property {Uint32Array} site
+ * @property {Uint32Array} first
+ * @property {Uint32Array} last
+ * @property {Float64Array} amount
+ * @property {Float32Array} noise Three numbers for each span.
+ */
+
+/**
+ * @typedef {object} SampleType
+ * @property {string} name
+ * @property {string} unit
+ * @property {boolean} is_cumulative
+ * @property {(number | null)[]} rates By dump, for intervals; null where there are none.
+ * @property {Spans} spans
+ */
+
+/**
+ * @typedef {object} Memory
+ * @property {number} total_bytes
+ * @property {boolean} total_is_rss
+ * @property {number} swapped_bytes
+ * @property {{title: string, bytes: number}[]} lines
+ * @property {string[]} notes
+ */
+
+/**
+ * @typedef {object} Dump
+ * @property {string} name
+ * @property {number} time_ms Since 1970; 0 if unknown.
+ * @property {number} series Equal in dumps that can be paired.
+ * @property {number} period
+ * @property {boolean} is_peak
+ * @property {string[]} comments
+ * @property {string[]} warnings
+ * @property {Memory | null} memory
+ */
+
+/**
+ * @typedef {object} LeakRow
+ * @property {string} name
+ * @property {"leak" | "steady" | "unclear"} verdict
+ * @property {number} bytes
+ * @property {number} bytes_per_hour
+ * @property {string} reason
+ */
+
+/**
+ * As in tools/page/catalogue.h.
+ * @typedef {object} Catalogue
+ * @property {string[]} texts
+ * @property {Uint32Array} frames
+ * @property {{items: Uint32Array, ends: Uint32Array}} stacks
+ * @property {{items: Uint32Array, ends: Uint32Array}} label_sets
+ * @property {Uint32Array} sites
+ */
+
+/**
+ * @typedef {object} Packed
+ * @property {string} version
+ * @property {number} refresh_seconds
+ * @property {Dump[]} dumps Those of one run together, oldest first.
+ * @property {SampleType[]} types
+ * @property {string} default_type
+ * @property {Catalogue} catalogue
+ * @property {{dump_count: number, rows: LeakRow[], notes: string[]}} leaks
+ */
+
+/** @typedef {Packed & ReturnType<typeof openCatalogue>} Data */
+
+/** @param {string} base64 */
+export function fromBase64(base64) {
+    const text = atob(base64);
+    const bytes = new Uint8Array(text.length);
+    for (let at = 0; at < text.length; at++) bytes[at] = text.charCodeAt(at);
+    return bytes;
+}
+
+/**
+ * One number of each of a run of equal records.
+ * @param {Uint32Array} records
+ * @param {number} offset
+ * @param {number} size
+ */
+function field(records, offset, size) {
+    return new Uint32Array(records.length / size).map(
+        (_zero, index) => records[index * size + offset],
+    );
+}
+
+/** @param {Catalogue} catalogue */
+function openCatalogue({ texts, frames, stacks, label_sets, sites }) {
+    const [name, file, line, module] = [0, 1, 2, 3].map((offset) => field(frames, offset, 4));
+    const start = stacks.ends.map((_end, stack) => (stacks.ends[stack - 1] ?? 0) + 1);
+    const wrappers = start.map((at) => stacks.items[at - 1]);
+    const labelSets = Array.from(label_sets.ends, (end, set) => {
+        /** @type {Label[]} */
+        const labels = [];
+        for (let at = label_sets.ends[set - 1] ?? 0; at < end; at += 2)
+            labels.push([texts[label_sets.items[at]], texts[label_sets.items[at + 1]]]);
+        return labels;
+    });
+    return {
+        texts,
+        frames: { name, file, line, module },
+        stacks: { frames: stacks.items, start, end: stacks.ends, wrappers },
+        labelSets,
+        sites: { stack: field(sites, 0, 2), labels: field(sites, 1, 2) },
+    };
+}
+
+/**
+ * @param {string} base64
+ * @returns {Promise<Data>}
+ */
+export async function unpack(base64) {
+    const stream = new Blob([fromBase64(base64)])
+        .stream()
+        .pipeThrough(new DecompressionStream("deflate"));
+    const buffer = await new Response(stream).arrayBuffer();
+
+    const jsonEnd = buffer.byteLength - 4;
+    const jsonSize = new DataView(buffer).getUint32(jsonEnd, true);
+    const json = new TextDecoder().decode(new Uint8Array(buffer, jsonEnd - jsonSize, jsonSize));
+    /** @type {Packed} */
+    const packed = JSON.parse(json, (_key, value) => {
+        if (value?.column === "u32") return new Uint32Array(buffer, value.offset, value.count);
+        if (value?.column === "f32") return new Float32Array(buffer, value.offset, value.count);
+        if (value?.column === "f64") return new Float64Array(buffer, value.offset, value.count);
+        return value;
+    });
+    return { ...packed, ...openCatalogue(packed.catalogue) };
+}
+
+/**
+ * What the address calls a dump: its number or, as a live page's history slides, its time.
+ * @param {Data} data
+ * @param {number} index
+ */
+export function dumpId({ dumps, refresh_seconds }, index) {
+    const time = dumps[index].time_ms;
+    if (!refresh_seconds) return String(index + 1);
+    const twins = dumps.slice(0, index).filter((dump) => dump.time_ms === time).length;
+    return twins ? `${time}.${twins}` : String(time);
+}
+
+/**
+ * @param {Data} data
+ * @param {string} id
+ * @returns {number} -1 if there is no such dump
+ */
+export function dumpIndex(data, id) {
+    return id ? data.dumps.findIndex((_dump, index) => dumpId(data, index) === id) : -1;
+}
+
+/**
+ * A dump's comments as keys and values. Any that is not a fact gets the key "comment".
+ * @param {Dump} dump
+ * @returns {Label[]}
+ */
+export function factsOf({ comments }) {
+    return comments.map((comment) => {
+        const [, key, value] = /^#?([\w.]+)=(.*)/s.exec(comment) ?? ["", "comment", comment];
+        return [key, value];
+    });
+}
+
+/**
+ * @param {Dump} dump
+ * @param {string} key
+ */
+export function fact(dump, key) {
+    return factsOf(dump).find(([each]) => each === key)?.[1];
+}

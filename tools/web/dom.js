@@ -1,0 +1,121 @@
+// Builds elements. Strings only ever become text nodes, so a name can never be taken for markup.
+
+/** @typedef {Node | string | false | undefined} Child */
+/** @typedef {Record<string, string | number | boolean | undefined>} Attributes */
+
+/**
+ * @template {Element} E
+ * @param {E} element
+ * @param {Child[]} children
+ * @returns {E}
+ */
+export function fill(element, children) {
+    const fragment = document.createDocumentFragment();
+    for (const child of children) if (child) fragment.append(child);
+    element.replaceChildren(fragment);
+    return element;
+}
+
+/**
+ * @template {Element} E
+ * @param {E} element
+ * @param {Attributes} attributes
+ * @returns {E}
+ */
+function withAttributes(element, attributes) {
+    for (const [name, value] of Object.entries(attributes))
+        if (value !== undefined) element.setAttribute(name, String(value));
+    return element;
+}
+
+/**
+ * @template {keyof HTMLElementTagNameMap} Tag
+ * @param {Tag} tag
+ * @param {Attributes} attributes
+ * @param {...Child} children
+ * @returns {HTMLElementTagNameMap[Tag]}
+ */
+export function html(tag, attributes = {}, ...children) {
+    return fill(withAttributes(document.createElement(tag), attributes), children);
+}
+
+/**
+ * @param {string} tag
+ * @param {Attributes} attributes
+ * @param {...Child} children
+ */
+export function svg(tag, attributes, ...children) {
+    const element = document.createElementNS("http://www.w3.org/2000/svg", tag);
+    return fill(withAttributes(element, attributes), children);
+}
+
+/**
+ * @param {Attributes} attributes
+ * @param {() => void} act
+ * @param {...Child} children
+ */
+export function button(attributes, act, ...children) {
+    const element = html("button", { type: "button", ...attributes }, ...children);
+    element.addEventListener("click", (event) => {
+        event.stopPropagation();
+        act();
+    });
+    return element;
+}
+
+/**
+ * A horizontal bar, filled to a share of its width.
+ * @param {number} share
+ * @param {string} [kind]
+ */
+export function bar(share, kind = "") {
+    const filled = html("span");
+    filled.style.width = `${Math.min(100, Math.abs(share) * 100 || 0)}%`;
+    return html("span", { class: `bar ${kind}`, "aria-hidden": true }, filled);
+}
+
+/**
+ * An element of page.html.
+ * @template {Element} E
+ * @param {string} id
+ * @param {new () => E} kind
+ * @returns {E}
+ */
+export function find(id, kind) {
+    const element = document.getElementById(id);
+    if (!(element instanceof kind)) throw new Error(`the page has no #${id}`);
+    return element;
+}
+
+/** @param {string} id */
+export function part(id) {
+    return find(id, HTMLElement);
+}
+
+/**
+ * Like fill, but the keyboard's focus stays on the element with the same `data-id`.
+ * @param {HTMLElement} element
+ * @param {Child[]} children
+ */
+export function refill(element, children) {
+    const focused = document.activeElement;
+    const id = element.contains(focused) ? focused?.getAttribute("data-id") : null;
+    fill(element, children);
+    if (!id) return;
+    for (const candidate of element.querySelectorAll("[data-id]"))
+        if (candidate instanceof HTMLElement && candidate.dataset.id === id)
+            candidate.focus({ preventScroll: true });
+}
+
+/**
+ * Runs the action that belongs to a key, unless the browser's own shortcuts may be meant.
+ * @param {KeyboardEvent} event
+ * @param {Record<string, (() => void) | undefined>} actions
+ */
+export function onKey(event, actions) {
+    const action = actions[event.key];
+    if (!action || event.ctrlKey || event.metaKey || event.altKey) return;
+    event.preventDefault();
+    event.stopPropagation();
+    action();
+}

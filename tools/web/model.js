@@ -1,0 +1,92 @@
+// From the data and the view to all that the parts of the page draw. Each step remembers its last
+// result, so a zoom or a search does not repeat the work that comes before it.
+import { dumpIndex } from "heaptally/data.js";
+import { Selection, sitesShown, tallySites } from "heaptally/selection.js";
+import { findPlaces, placesMatching, shapeStacks } from "heaptally/stacks.js";
+import { Intervals } from "heaptally/statistics.js";
+import { after, before } from "heaptally/tally.js";
+import { Tree } from "heaptally/tree.js";
+
+/** @typedef {ReturnType<typeof buildModel>} Model */
+
+/**
+ * Makes a function that does its work again only when an argument has changed.
+ * @template {unknown[]} Arguments
+ * @template Result
+ * @param {(...given: Arguments) => Result} work
+ * @returns {(...given: Arguments) => Result}
+ */
+export function remembered(work) {
+    /** @type {{given: Arguments, result: Result} | undefined} */
+    let last;
+    return (...given) => {
+        if (!last || last.given.some((argument, index) => argument !== given[index]))
+            last = { given, result: work(...given) };
+        return last.result;
+    };
+}
+
+/**
+ * @template {unknown[]} Arguments
+ * @template Instance
+ * @param {new (...given: Arguments) => Instance} Class
+ */
+function rememberedNew(Class) {
+    return remembered((/** @type {Arguments} */ ...given) => new Class(...given));
+}
+
+/** @param {Selection} selection */
+function tabulate(selection) {
+    const rows = selection.byPlace();
+    return { rows, leafCount: rows.filter(({ self }) => before(self) || after(self)).length };
+}
+
+const steps = {
+    places: remembered(findPlaces),
+    matches: remembered(placesMatching),
+    stacks: remembered(shapeStacks),
+    shown: remembered(sitesShown),
+    tallies: remembered(tallySites),
+    selection: rememberedNew(Selection),
+    table: remembered(tabulate),
+    tree: rememberedNew(Tree),
+    intervals: rememberedNew(Intervals),
+};
+
+/**
+ * @param {import("heaptally/data.js").Data} data
+ * @param {import("heaptally/address.js").View} view
+ */
+export function buildModel(data, view) {
+    const typeNamed = (/** @type {string} */ name) => data.types.find((each) => each.name === name);
+    const type =
+        typeNamed(view.type) ?? typeNamed(data.default_type) ?? data.types[data.types.length - 1];
+    const [namedDump, namedBase] = [dumpIndex(data, view.dump), dumpIndex(data, view.base)];
+    const dump = namedDump < 0 ? data.dumps.length - 1 : namedDump;
+    const base = namedBase === dump ? -1 : namedBase;
+    const comparing = base >= 0;
+    const wrappers = view.wrappers === "1";
+    const bottomUp = view.direction === "bottom-up";
+
+    const places = steps.places(data, view.lines === "1");
+    const stacks = steps.stacks(data, places, wrappers, view.focus, view.ignore, view.hide);
+    const shown = steps.shown(data, stacks, view.labels);
+    const tallies = steps.tallies(data, type, dump, base);
+    const selection = steps.selection(stacks, shown, tallies, comparing && view.width === "change");
+    return {
+        data,
+        view,
+        type,
+        dump,
+        base,
+        comparing,
+        bottomUp,
+        shown,
+        selection,
+        isDumpMissing: Boolean((view.dump && namedDump < 0) || (view.base && namedBase < 0)),
+        matches: steps.matches(places, view.search),
+        table: steps.table(selection),
+        tree: steps.tree(selection, bottomUp),
+        intervals: steps.intervals(type, dump, base),
+    };
+}

@@ -1,0 +1,149 @@
+// The numbers that the view has chosen: one type, in one dump or two, for the sites that pass
+// the filters.
+import { chosenLabels } from "heaptally/address.js";
+import { anyMarked } from "heaptally/stacks.js";
+import { keepIncrease } from "heaptally/statistics.js";
+import {
+    BEFORE,
+    CHANGE,
+    GAINS,
+    LOSSES,
+    NOISE_SIZE,
+    TALLY_SIZE,
+    addTally,
+    tallyAt,
+} from "heaptally/tally.js";
+
+/** @import { Data, SampleType, Spans } from "heaptally/data.js" */
+/** @import { Stacks } from "heaptally/stacks.js" */
+
+/**
+ * Marks the sites that have a stack left and, for each key chosen, one of its chosen values.
+ * @param {Data} data
+ * @param {Stacks} stacks
+ * @param {string} labels
+ */
+export function sitesShown(data, stacks, labels) {
+    const chosen = chosenLabels(labels);
+    const passes = data.labelSets.map((set) =>
+        chosen.every(([key]) =>
+            set.some(
+                (label) => label[0] === key && chosen.some(([k, v]) => k === key && v === label[1]),
+            ),
+        ),
+    );
+    return Uint8Array.from(data.sites.labels, (set, site) =>
+        Number(passes[set] && stacks.end[site] > stacks.start[site]),
+    );
+}
+
+/**
+ * Adds a span to its site's change, or takes it away.
+ * @param {Float64Array} tallies
+ * @param {Spans} spans
+ * @param {number} span
+ * @param {number} sign
+ */
+function addSpan(tallies, spans, span, sign) {
+    const at = spans.site[span] * TALLY_SIZE;
+    const side = sign * spans.amount[span] > 0 ? GAINS : LOSSES;
+    tallies[at + CHANGE] += sign * spans.amount[span];
+    for (let field = 0; field < NOISE_SIZE; field++)
+        tallies[at + side + field] += spans.noise[span * NOISE_SIZE + field];
+}
+
+/**
+ * The tally of every site. What is in both dumps cancels, noise and all.
+ * @param {Data} data
+ * @param {SampleType} type
+ * @param {number} dump
+ * @param {number} base -1 for none
+ */
+export function tallySites({ sites, dumps }, { spans, is_cumulative }, dump, base) {
+    const tallies = new Float64Array(sites.stack.length * TALLY_SIZE);
+    const isIncrease = is_cumulative && dumps[dump].series === dumps[base]?.series;
+    const earlier = new Float64Array(isIncrease ? tallies.length : 0);
+    for (let span = 0; span < spans.site.length; span++) {
+        const inDump = spans.first[span] <= dump && dump <= spans.last[span];
+        const inBase = spans.first[span] <= base && base <= spans.last[span];
+        if (inBase) tallies[spans.site[span] * TALLY_SIZE + BEFORE] += spans.amount[span];
+        if (inDump === inBase) continue;
+        if (inDump) addSpan(tallies, spans, span, 1);
+        else if (isIncrease) addSpan(earlier, spans, span, 1);
+        else addSpan(tallies, spans, span, -1);
+    }
+    for (let site = 0; isIncrease && site < sites.stack.length; site++)
+        keepIncrease(tallyAt(tallies, site), tallyAt(earlier, site));
+    return tallies;
+}
+
+export class Selection {
+    /**
+     * @param {Stacks} stacks
+     * @param {Uint8Array} shown From sitesShown.
+     * @param {Float64Array} tallies From tallySites.
+     * @param {boolean} byChange Weigh sites by how much they changed, and not by their size.
+     */
+    constructor(stacks, shown, tallies, byChange) {
+        this.stacks = stacks;
+        this.tallies = tallies;
+        /** How wide each site is drawn. Both dumps count, so that what has gone can be seen. */
+        this.weight = new Float64Array(shown.length);
+        const everySite = new Uint32Array(shown.length).map((_zero, site) => site);
+        this.sites = everySite.filter((site) => {
+            const before = tallies[site * TALLY_SIZE + BEFORE];
+            const change = tallies[site * TALLY_SIZE + CHANGE];
+            const size = Math.abs(before) + Math.abs(before + change);
+            this.weight[site] = byChange ? Math.abs(change) : size;
+            return shown[site] && size > 0;
+        });
+        this.total = this.sum(this.sites);
+        this.unfiltered = this.sum(everySite);
+        this.stackCount = new Set(this.sites.map((site) => stacks.start[site])).size;
+    }
+
+    /** @param {Uint32Array} sites */
+    sum(sites) {
+        const sums = new Float64Array(TALLY_SIZE);
+        for (let at = 0; at < sites.length; at++) addTally(sums, 0, this.tallies, sites[at]);
+        return sums;
+    }
+
+    /** @param {number} site */
+    of(site) {
+        return tallyAt(this.tallies, site);
+    }
+
+    /**
+     * All that has a marked place in its stack.
+     * @param {Uint8Array} marks
+     */
+    under(marks) {
+        const { path, start, end } = this.stacks;
+        return this.sum(
+            this.sites.filter((site) => anyMarked(marks, path, start[site], end[site])),
+        );
+    }
+
+    /** Each place's own tally, and that of all stacks that hold it. Recursion counts once. */
+    byPlace() {
+        const { places, path, start, end } = this.stacks;
+        const selves = new Float64Array(places.length * TALLY_SIZE);
+        const totals = new Float64Array(places.length * TALLY_SIZE);
+        const lastSite = new Int32Array(places.length).fill(-1);
+        for (const site of this.sites) {
+            addTally(selves, path[end[site] - 1], this.tallies, site);
+            for (let at = start[site]; at < end[site]; at++) {
+                if (lastSite[path[at]] !== site) addTally(totals, path[at], this.tallies, site);
+                lastSite[path[at]] = site;
+            }
+        }
+        return [...places.keys()]
+            .filter((place) => lastSite[place] >= 0)
+            .map((place) => ({
+                place,
+                self: tallyAt(selves, place),
+                total: tallyAt(totals, place),
+            }));
+    }
+}
