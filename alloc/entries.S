@@ -5,47 +5,26 @@
 // with the countdown as it was.
 #include "sampler/address_filter.h"
 
-.macro entry name
-    .globl \name
-    .type \name, @function
-\name:
+#if defined(__x86_64__)
+
+#define FIRST %rdi
+#define SECOND %rsi
+#define PRODUCT %rcx
+#define PROGRAM_REALLOC realloc@PLT
+
+.macro go_to target
+    jmp \target
 .endm
 
-.macro end name
-    .size \name, . - \name
-.endm
-
-// Two names for one function.
-.macro begin name, other
-    .p2align 5
-    .cfi_startproc
-    entry \name
-    .ifnb \other
-    entry \other
-    .endif
-.endm
-
-.macro finish name, other
-    .cfi_endproc
-    end \name
-    .ifnb \other
-    end \other
-    .endif
-.endm
-
-    .text
-
-// "Above" if the allocation is passed over.
-.macro count_down size
+// Goes to `target` if an allocation of this size is passed over.
+.macro if_passed_over size, target
     mov sampler_countdown@gottpoff(%rip), %rax
     sub \size, %fs:(%rax)
-.endm
-
-.macro undo_count_down size
+    ja \target
     add \size, %fs:(%rax)
 .endm
 
-// "Equal" if the pointer in the first argument was surely not sampled.
+// Sets "equal" if the first argument was surely not sampled.
 .macro test_filter
     imul $FILTER_MULTIPLIER, %rdi, %rax
     mov address_filter(%rip), %rcx
@@ -54,84 +33,204 @@
     cmpb $0, FILTER_CELLS_OFFSET(%rcx, %rax)
 .endm
 
+.macro if_equal target
+    je \target
+.endm
+
+.macro if_unequal target
+    jne \target
+.endm
+
+.macro multiply_arguments
+    mov %rdi, PRODUCT
+    imul %rsi, PRODUCT
+.endm
+
+// For a call whose result needs a look. It returns that result, or goes to `failed` with the size
+// as the first argument, or to `slowly` if the allocation is not passed over.
+.macro call_if_passed_over size, function, failed, slowly
+    mov sampler_countdown@gottpoff(%rip), %rax
+    sub \size, %fs:(%rax)
+    jbe 1f
+    push \size
+    .cfi_adjust_cfa_offset 8
+    call \function
+    pop %rdi
+    .cfi_adjust_cfa_offset -8
+    test %rax, %rax
+    jz \failed
+    ret
+1:  add \size, %fs:(%rax)
+    jmp \slowly
+.endm
+
+// The second argument times the third, or the largest size if that overflows.
+.macro multiply_into_second
+    mov %rdx, %rax
+    mul %rsi
+    sbb %rsi, %rsi
+    or %rax, %rsi
+.endm
+
+.macro clear_third_argument
+    xor %edx, %edx
+.endm
+
+.macro if_first_is_null target
+    test %rdi, %rdi
+    jz \target
+.endm
+
+#elif defined(__aarch64__)
+
+#define FIRST x0
+#define SECOND x1
+#define PRODUCT x12
+#define PROGRAM_REALLOC realloc
+
+.macro go_to target
+    b \target
+.endm
+
+// A conditional branch cannot reach across jemalloc, so each skips over a plain one.
+.macro if_passed_over size, target
+    adrp x9, :gottprel:sampler_countdown
+    ldr x9, [x9, #:gottprel_lo12:sampler_countdown]
+    mrs x10, tpidr_el0
+    ldr x11, [x10, x9]
+    subs x11, x11, \size
+    b.ls 8f
+    str x11, [x10, x9]
+    b \target
+8:
+.endm
+
+// The reads of the mask and the cell depend on the filter's address, which keeps them in order.
+.macro test_filter
+    adrp x9, address_filter
+    ldr x9, [x9, #:lo12:address_filter]
+    mov x10, #(FILTER_MULTIPLIER & 0xffff)
+    movk x10, #(FILTER_MULTIPLIER >> 16), lsl #16
+    mul x10, x0, x10
+    ldr x11, [x9], #FILTER_CELLS_OFFSET
+    and x10, x11, x10, lsr #FILTER_SHIFT
+    ldrb w10, [x9, x10]
+    cmp w10, #0
+.endm
+
+.macro if_equal target
+    b.ne 8f
+    b \target
+8:
+.endm
+
+.macro if_unequal target
+    b.eq 8f
+    b \target
+8:
+.endm
+
+.macro multiply_arguments
+    mul PRODUCT, x0, x1
+.endm
+
+.macro call_if_passed_over size, function, failed, slowly
+    if_passed_over \size, 1f
+    b \slowly
+1:  stp \size, x30, [sp, #-16]!
+    .cfi_adjust_cfa_offset 16
+    .cfi_offset x30, -8
+    bl \function
+    ldp x1, x30, [sp], #16
+    .cfi_adjust_cfa_offset -16
+    .cfi_restore x30
+    cbz x0, 2f
+    ret
+2:  mov x0, x1
+    b \failed
+.endm
+
+.macro multiply_into_second
+    umulh x9, x1, x2
+    mul x1, x1, x2
+    cmp x9, #0
+    csinv x1, x1, xzr, eq
+.endm
+
+.macro clear_third_argument
+    mov w2, #0
+.endm
+
+.macro if_first_is_null target
+    cbz x0, \target
+.endm
+
+#endif
+
+// A function can have several names.
+.macro begin names:vararg
+    .p2align 5
+    .cfi_startproc
+    .irp name, \names
+    .globl \name
+    .type \name, %function
+\name:
+    .endr
+.endm
+
+.macro finish names:vararg
+    .cfi_endproc
+    .irp name, \names
+    .size \name, . - \name
+    .endr
+.endm
+
+    .text
+
 begin malloc
-    count_down %rdi
-    ja je_malloc
-    undo_count_down %rdi
-    jmp malloc_slowly
+    if_passed_over FIRST, je_malloc
+    go_to malloc_slowly
 finish malloc
 
-// Also operator delete(void *).
-begin free, _ZdlPv
-    entry _ZdaPv
+// Also operator delete(void *) and delete[].
+begin free, _ZdlPv, _ZdaPv
     test_filter
-    je je_free
-    jmp free_slowly
-    end _ZdaPv
-finish free, _ZdlPv
+    if_equal je_free
+    go_to free_slowly
+finish free, _ZdlPv, _ZdaPv
 
 // A product that overflows counts down some other number, which biases nothing: the call fails.
 begin calloc
-    mov %rdi, %rcx
-    imul %rsi, %rcx
-    count_down %rcx
-    ja je_calloc
-    undo_count_down %rcx
-    jmp calloc_slowly
+    multiply_arguments
+    if_passed_over PRODUCT, je_calloc
+    go_to calloc_slowly
 finish calloc
 
 begin realloc
     test_filter
-    jne realloc_slowly
-    count_down %rsi
-    jbe 1f
-    push %rsi
-    .cfi_adjust_cfa_offset 8
-    call je_realloc
-    pop %rdi
-    .cfi_adjust_cfa_offset -8
-    test %rax, %rax
-    jz realloc_gave_null
-    ret
-1:  undo_count_down %rsi
-    jmp realloc_slowly
+    if_unequal realloc_slowly
+    call_if_passed_over SECOND, je_realloc, realloc_gave_null, realloc_slowly
 finish realloc
 
 // As in the C library, it goes through the program's realloc, which may not be ours.
 begin reallocarray
-    mov %rdx, %rax
-    mul %rsi
-    mov %rax, %rsi
-    jno realloc@PLT
-    mov $-1, %rdi
-    jmp realloc_gave_null
+    multiply_into_second
+    go_to PROGRAM_REALLOC
 finish reallocarray
 
 // operator new(size_t) and new[]
 begin _Znwm, _Znam
-    count_down %rdi
-    jbe 1f
-    push %rdi
-    .cfi_adjust_cfa_offset 8
-    call je_malloc
-    pop %rdi
-    .cfi_adjust_cfa_offset -8
-    test %rax, %rax
-    jz new_slowly
-    ret
-1:  undo_count_down %rdi
-    jmp new_slowly
+    call_if_passed_over FIRST, je_malloc, new_slowly, new_slowly
 finish _Znwm, _Znam
 
 // operator delete(void *, size_t) and delete[]
 begin _ZdlPvm, _ZdaPvm
-    xor %edx, %edx
-    test %rdi, %rdi
-    jz 1f
+    clear_third_argument
+    if_first_is_null 1f
     test_filter
-    je je_sdallocx
-    jmp sdallocx
+    if_equal je_sdallocx
+    go_to sdallocx
 1:  ret
 finish _ZdlPvm, _ZdaPvm
 
-    .section .note.GNU-stack, "", @progbits
+    .section .note.GNU-stack, "", %progbits

@@ -1,6 +1,7 @@
 // All that the library's C code knows of the processor. alloc/entries.S has the fast paths.
 #pragma once
 
+#include <signal.h>
 #include <stddef.h>
 #include <stdint.h>
 #include <ucontext.h>
@@ -20,8 +21,11 @@ struct registers {
 #if defined(__x86_64__)
 
 #define ARCH_UNWIND_LIBRARY "libunwind-x86_64.so.8"
+#define ARCH_UNWIND_PC UNW_X86_64_RIP
 #define ARCH_UNWIND_FP UNW_X86_64_RBP
-#define ARCH_UNWIND_LINK (-1) // no register holds the return address
+#define ARCH_UNWIND_LINK (-1)    // no register holds the return address
+#define ARCH_SIGNING_OPCODE 0    // none
+#define ARCH_RECORD_ENDS_FRAME 1 // the caller's sp is just past the saved fp and return address
 
 // mov $SYS_rt_sigreturn, %rax; syscall
 #define ARCH_SIGNAL_RETURN_CODE "\x48\xc7\xc0\x0f\x00\x00\x00\x0f\x05"
@@ -42,6 +46,41 @@ static inline uintptr_t arch_context_exit(const ucontext_t *context) {
 
 static inline void arch_spin_hint(void) {
     __builtin_ia32_pause();
+}
+
+#elif defined(__aarch64__)
+
+#ifdef __clang__
+#error "Use gcc: on aarch64, clang's __builtin_dwarf_cfa is not the caller's stack pointer"
+#endif
+
+#define ARCH_UNWIND_LIBRARY "libunwind-aarch64.so.8"
+#define ARCH_UNWIND_PC UNW_AARCH64_PC
+#define ARCH_UNWIND_FP UNW_AARCH64_X29
+#define ARCH_UNWIND_LINK UNW_AARCH64_X30
+#define ARCH_SIGNING_OPCODE 0x2d // DW_CFA_AARCH64_negate_ra_state
+#define ARCH_RECORD_ENDS_FRAME 0
+
+// mov x8, #SYS_rt_sigreturn; svc #0
+#define ARCH_SIGNAL_RETURN_CODE "\x68\x11\x80\xd2\x01\x00\x00\xd4"
+#define ARCH_SIGNAL_PC (sizeof(siginfo_t) + offsetof(ucontext_t, uc_mcontext.pc))
+#define ARCH_SIGNAL_SP (sizeof(siginfo_t) + offsetof(ucontext_t, uc_mcontext.sp))
+#define ARCH_SIGNAL_FP (sizeof(siginfo_t) + offsetof(ucontext_t, uc_mcontext.regs[29]))
+#define ARCH_SIGNAL_LINK (sizeof(siginfo_t) + offsetof(ucontext_t, uc_mcontext.regs[30]))
+
+// Strips a pointer authentication code. xpaclri does nothing on a processor that has none.
+static inline uintptr_t arch_code_address(uintptr_t return_address) {
+    register uintptr_t link __asm__("x30") = return_address;
+    __asm__("hint #7" : "+r"(link));
+    return link;
+}
+
+static inline uintptr_t arch_context_exit(const ucontext_t *context) {
+    return context->uc_mcontext.regs[30];
+}
+
+static inline void arch_spin_hint(void) {
+    __asm__ volatile("yield");
 }
 
 #else

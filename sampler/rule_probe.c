@@ -5,6 +5,7 @@
 #include "sampler/pages.h"
 
 #include <libunwind.h>
+#include <limits.h>
 #include <link.h>
 #include <pthread.h>
 #include <sched.h>
@@ -22,6 +23,7 @@ static struct {
     __typeof__(unw_init_remote) *init_remote;
     __typeof__(unw_step) *step;
     __typeof__(unw_get_reg) *get_register;
+    __typeof__(unw_reg_states_iterate) *each_state;
     int (*search_table)(unw_addr_space_t, unw_word_t, unw_dyn_info_t *, unw_proc_info_t *, int,
                         void *);
 } libunwind;
@@ -33,7 +35,7 @@ static uintptr_t context_exit;
 // A made-up value says where it came from: a register, or the Nth word that was read from made-up
 // memory. Adding an offset leaves the origin readable, and no real address looks like one.
 enum origin { REAL, FROM_SP, FROM_FP, FROM_LINK, FROM_OTHER, FIRST_READ, ORIGIN_COUNT = 64 };
-enum { ORIGIN_SHIFT = 58 };
+enum { ORIGIN_SHIFT = 58, MOST_BLANKS = 256 };
 
 static struct {
     const struct dl_find_object *object;
@@ -41,6 +43,10 @@ static struct {
     bool has_entry;
     unsigned read_count;
     uint64_t read_addresses[ORIGIN_COUNT - FIRST_READ];
+    unsigned real_read_count;
+    uintptr_t last_real_read;
+    unsigned blank_count;
+    uintptr_t blanks[MOST_BLANKS]; // bytes of the unwind entry that libunwind is shown as 0
     struct rule rule;
 } probe;
 
@@ -74,7 +80,7 @@ static bool offset_between(uint64_t from, uint64_t to, int32_t *offset) {
 
 static int access_register(unw_addr_space_t as, unw_regnum_t number, unw_word_t *value, int write,
                            void *argument) {
-    *value = number == UNW_REG_IP         ? probe.address
+    *value = number == ARCH_UNWIND_PC     ? probe.address
              : number == UNW_REG_SP       ? made_up(FROM_SP)
              : number == ARCH_UNWIND_FP   ? made_up(FROM_FP)
              : number == ARCH_UNWIND_LINK ? made_up(FROM_LINK)
@@ -99,6 +105,11 @@ static int access_memory(unw_addr_space_t as, unw_word_t address, unw_word_t *va
     if (!in_module && !pages_readable(address, sizeof *value))
         return -UNW_EINVAL;
     memcpy(value, (const void *)address, sizeof *value);
+    for (unsigned i = 0; i < probe.blank_count; i++)
+        if (probe.blanks[i] - address < sizeof *value)
+            ((char *)value)[probe.blanks[i] - address] = 0;
+    probe.real_read_count++;
+    probe.last_real_read = address;
     return 0;
 }
 
@@ -135,6 +146,10 @@ static int no_dynamic_entries(unw_addr_space_t as, unw_word_t *list, void *argum
     return -UNW_ENOINFO;
 }
 
+static int ignore_state(void *token, void *state, size_t size, unw_word_t start, unw_word_t end) {
+    return 0;
+}
+
 #pragma GCC diagnostic pop
 // NOLINTEND(readability-non-const-parameter)
 
@@ -167,7 +182,39 @@ static struct rule rule_from(uint64_t pc, uint64_t sp, uint64_t fp) {
     return rule.step == STEP_FROM_SP && !slots_are_inside ? UNKNOWN : rule;
 }
 
+// Returns how many reads libunwind made before it gave up on the entry, or UINT_MAX if it did not.
+static unsigned try_whole_entry(void) {
+    unw_cursor_t cursor;
+    probe.real_read_count = 0;
+    bool is_read = libunwind.init_remote(&cursor, space, &probe) == 0 &&
+                   libunwind.each_state(&cursor, ignore_state, NULL) >= 0;
+    return is_read || !probe.has_entry ? UINT_MAX : probe.real_read_count;
+}
+
+// Before 1.7, libunwind gives up at the opcode that says that the return address is signed. We
+// strip every return address, so the opcode can be blanked to DW_CFA_nop. It is in the word that
+// was read last, and of the bytes there with its value, it is the one whose blanking gets further.
+static bool blank_signing_opcodes(void) {
+    unsigned progress = try_whole_entry();
+    while (progress != UINT_MAX) {
+        const unsigned char *word = (const unsigned char *)probe.last_real_read;
+        unsigned before = progress;
+        for (size_t i = 0; progress && i < sizeof(unw_word_t) && progress == before; i++) {
+            if (word[i] != ARCH_SIGNING_OPCODE || probe.blank_count == MOST_BLANKS)
+                continue;
+            probe.blanks[probe.blank_count++] = (uintptr_t)&word[i];
+            progress = try_whole_entry();
+            probe.blank_count -= progress == before;
+        }
+        if (progress <= before)
+            return false;
+    }
+    return true;
+}
+
 static void take_step(void) {
+    if (ARCH_SIGNING_OPCODE && !blank_signing_opcodes())
+        return;
     unw_cursor_t cursor;
     unw_word_t pc, sp, fp;
     int result = libunwind.init_remote(&cursor, space, &probe);
@@ -207,7 +254,7 @@ struct rule rule_probe(const struct dl_find_object *object, uintptr_t address) {
     probe.object = object;
     probe.address = address;
     probe.has_entry = false;
-    probe.read_count = 0;
+    probe.read_count = probe.blank_count = 0;
     probe.rule = (struct rule){.step = STEP_UNKNOWN};
     prepare_context();
     swapcontext(&host_context, &probe_context);
@@ -256,6 +303,7 @@ bool rule_probe_load(void) {
     void *library = dlopen(ARCH_UNWIND_LIBRARY, RTLD_NOW | RTLD_LOCAL);
     if (!library || !(libunwind.create_space = dlsym(library, NAME_OF(unw_create_addr_space))) ||
         !(libunwind.init_remote = dlsym(library, NAME_OF(unw_init_remote))) ||
+        !(libunwind.each_state = dlsym(library, NAME_OF(unw_reg_states_iterate))) ||
         !(libunwind.step = dlsym(library, NAME_OF(unw_step))) ||
         !(libunwind.get_register = dlsym(library, NAME_OF(unw_get_reg))) ||
         !(libunwind.search_table = dlsym(library, NAME_OF(UNW_OBJ(dwarf_search_unwind_table)))))

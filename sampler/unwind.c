@@ -77,13 +77,37 @@ static enum outcome step_by_rule(struct walk *walk, const struct rule *rule) {
     return arrive(walk, return_address, base);
 }
 
+static const struct rule_entry *entry_for(uintptr_t address, bool *is_full) {
+    const struct rule_entry *entry = rule_cache_find(SHARED(rule_table), address);
+    bool may_be_stale = entry && (!entry->module || entry->rule.step == STEP_NOT_YET);
+    if (!entry || (may_be_stale && rule_entry_is_stale(entry, address)))
+        return rule_cache_learn(address, is_full);
+    return entry;
+}
+
+// Where the frame record can lie anywhere in a frame, a guess does not give the caller's sp. The
+// caller's own rule does, from where it says that its record is.
+static enum outcome recover_sp(struct walk *walk) {
+    bool is_full = false;
+    const struct rule_entry *entry = entry_for(walk->address, &is_full);
+    if (!entry || entry->rule.step != STEP_FROM_SP)
+        return WENT_ON;
+    uintptr_t sp = walk->fp - entry->rule.fp_offset - entry->rule.base_offset;
+    if (!entry->rule.restores_fp || sp < walk->sp || sp - walk->sp > LARGEST_FRAME ||
+        sp % sizeof sp)
+        return WAS_CUT;
+    walk->sp = sp;
+    return WENT_ON;
+}
+
 static enum outcome step_by_guess(struct walk *walk) {
     uintptr_t record = walk->fp, return_address;
     distrust(walk, walk->sp);
     if (!read_word(walk, record, &walk->fp) ||
         !read_word(walk, record + sizeof record, &return_address))
         return WAS_CUT;
-    return arrive(walk, return_address, record + 2 * sizeof record);
+    arrive(walk, return_address, record + 2 * sizeof record);
+    return ARCH_RECORD_ENDS_FRAME ? WENT_ON : recover_sp(walk);
 }
 
 static enum outcome step_out_of_signal(struct walk *walk) {
@@ -140,14 +164,6 @@ static inline unsigned walk_plain_frames(struct walk *walk, uint16_t **units, un
     }
     *units = next;
     return count;
-}
-
-static const struct rule_entry *entry_for(uintptr_t address, bool *is_full) {
-    const struct rule_entry *entry = rule_cache_find(SHARED(rule_table), address);
-    bool may_be_stale = entry && (!entry->module || entry->rule.step == STEP_NOT_YET);
-    if (!entry || (may_be_stale && rule_entry_is_stale(entry, address)))
-        return rule_cache_learn(address, is_full);
-    return entry;
 }
 
 static enum outcome step_plainly(struct walk *walk, const struct rule *rule) {

@@ -11,7 +11,10 @@ import time
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
-BUILD = ROOT / "build"
+# Set by ./dev test-arm: the aarch64 build and libraries, which run under qemu-user.
+EMULATED = os.environ.get("EMULATED_FOLDER")
+BUILD = Path(EMULATED or ROOT) / "build"
+TOOL_PREFIX = "aarch64-linux-gnu-" if EMULATED else ""
 HOSTS = ROOT / "tests/hosts"
 LIBRARY = BUILD / "libheaptally.so"
 COMMAND = BUILD / "heaptally"
@@ -37,11 +40,19 @@ def profiled(**settings):
     return environment(LIBRARY, **{f"HEAPTALLY_{k.upper()}": v for k, v in settings.items()})
 
 
+def launch(argv, env):
+    """The words and the environment that start a program, through the emulator if it needs one."""
+    argv, env = [str(word) for word in argv], dict(env or environment())
+    if EMULATED and argv[0].startswith(str(BUILD)):
+        preload = ["-E", f"LD_PRELOAD={env.pop('LD_PRELOAD')}"] if "LD_PRELOAD" in env else []
+        argv = ["qemu-aarch64", "-L", f"{EMULATED}/root", *preload, *argv]
+    return {"args": argv, "env": env}
+
+
 def run(*argv, status=0, env=None, timeout=TIME_LIMIT, **options):
     """Runs a program to its end and checks its exit status, unless `status` is None."""
     options = {"encoding": "utf-8", "errors": "surrogateescape"} | options
-    done = subprocess.run([str(word) for word in argv], env=env or environment(),
-                          capture_output=True, timeout=timeout, **options)
+    done = subprocess.run(**launch(argv, env), capture_output=True, timeout=timeout, **options)
     assert status is None or done.returncode == status, f"{argv}\n{done.stdout}\n{done.stderr}"
     return done
 
@@ -50,8 +61,7 @@ def run(*argv, status=0, env=None, timeout=TIME_LIMIT, **options):
 def started(*argv, env=None, **options):
     """Runs a program, with pipes for stdin and stdout, and kills its process group afterwards."""
     options = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True} | options
-    with subprocess.Popen([str(word) for word in argv], env=env or environment(),
-                          start_new_session=True, **options) as process:
+    with subprocess.Popen(**launch(argv, env), start_new_session=True, **options) as process:
         try:
             yield process
         finally:
@@ -111,6 +121,8 @@ def build_host(source, *flags, compiler=None):
     else:
         argv = [compiler, "-O2", "-g", "-fomit-frame-pointer", "-Wall", "-Wextra", "-Werror",
                 "-D_GNU_SOURCE", "-pthread", f"-I{ROOT}", f"-I{ROOT}/include", source, *flags]
+    if EMULATED:
+        argv = [TOOL_PREFIX + compiler, f"--sysroot={EMULATED}/root", *argv[1:]]
     inputs = [source, *HOSTS.glob("*.h"), ROOT / "include/heaptally.h"]
     key = hashlib.sha256(repr(argv).encode() + b"".join(path.read_bytes() for path in inputs))
     folder = BUILD / "hosts" / key.hexdigest()[:16]

@@ -64,7 +64,7 @@ def test_labels_nest_hide_and_move_between_threads():
 
 def test_labels_from_the_environment():
     profile, labels = labels_by_size(labels=" service = api, version=1.2,", thread_names=1)
-    assert labels[5001] == {"service": "api", "version": "1.2", "thread": "uses_labels"}
+    assert labels[5001] == {"service": "api", "version": "1.2", "thread": "first"}
     assert labels[5003]["service"] == "inner"
     assert labels[5010] == {"service": "api", "version": "1.2", "thread": "pool", "request": "42"}
     assert profile.total("alloc_space", version="1.2") == profile.total("alloc_space")

@@ -1,8 +1,12 @@
 """Stacks, against those of libgcc's unwinder."""
+import platform
+
 import pytest
 
 from pprof_file import Profile
-from support import build_host, dumps_in, profiled, run
+from support import EMULATED, build_host, dumps_in, profiled, run
+
+IS_ARM = EMULATED or platform.machine() == "aarch64"
 
 
 def check_against_libgcc(output, profile):
@@ -18,6 +22,7 @@ def check_against_libgcc(output, profile):
 @pytest.mark.parametrize("cc, cxx, flags", [
     ("gcc", "g++", []),
     ("gcc", "g++", ["-fno-omit-frame-pointer", "-no-pie"]),
+    ("gcc", "g++", ["-mbranch-protection=standard"]) if IS_ARM else
     ("clang", "clang++", ["-std=c++17", "-fuse-ld=lld"]),
 ])
 def test_stacks_equal_libgccs(cc, cxx, flags):

@@ -87,6 +87,7 @@ static void endless_ids(bool leaks) {
 }
 
 int main(int argc, char **argv) {
+    pthread_setname_np(pthread_self(), "first");
     if (argc > 1) {
         endless_ids(strcmp(argv[1], "leaking") == 0);
     } else {
