@@ -1,12 +1,29 @@
+import shutil
+import tempfile
+from pathlib import Path
+
 import pytest
 
-pytest.register_assert_rewrite("support")
+pytest.register_assert_rewrite("support", "hazards")
 
 
 @pytest.fixture(autouse=True)
 def in_scratch_folder(tmp_path, monkeypatch):
     """Each test, and all that it starts, works in a folder of its own."""
     monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def public_folder():
+    """A folder that a process can still reach after it has dropped root's privileges."""
+    with tempfile.TemporaryDirectory(prefix="heaptally-") as folder:
+        Path(folder).chmod(0o777)
+        yield Path(folder)
+
+
+@pytest.fixture
+def public_library(public_folder, pytestconfig):
+    return shutil.copy(pytestconfig.rootpath / "build/libheaptally.so", public_folder)
 
 
 def pytest_unconfigure(config):
