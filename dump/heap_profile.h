@@ -25,7 +25,8 @@ enum heap_type {
 #define FACT_PROGRAM "program"
 #define FACT_PID "pid"
 #define FACT_HOST "host"
-#define FACT_REASON "reason"   // signal, timer, exit, call, growth, limit, process, ledger or core
+// One of signal, timer, exit, call, growth, limit, process, window, ledger and core.
+#define FACT_REASON "reason"
 #define FACT_WARNING "warning" // a sentence that every report shows; may repeat
 #define FACT_STARTED "started" // when the heap began, in nanoseconds since 1970; fork keeps it
 #define FACT_UPTIME "uptime"   // nanoseconds from then to the dump, on the clock of `born`

@@ -4,9 +4,9 @@
 
 enum { MOST_SPANS = 128 };
 
-struct sample_merge sample_merge_for(uint64_t uptime_ns) {
+struct sample_merge sample_merge_for(uint64_t latest_born) {
     struct sample_merge merge = {0};
-    while (uptime_ns >> merge.span_bits >= MOST_SPANS)
+    while (latest_born >> merge.span_bits >= MOST_SPANS)
         merge.span_bits++;
     return merge;
 }

@@ -10,7 +10,8 @@ struct sample_merge {
     struct hash_index index; // of the exact samples
 };
 
-struct sample_merge sample_merge_for(uint64_t uptime_ns);
+// The spans depend on the ledger and not on the clock, so a quiet heap always reads the same.
+struct sample_merge sample_merge_for(uint64_t latest_born);
 enum ledger_status sample_merge_add(struct sample_merge *merge, struct snapshot *snapshot,
                                     const struct snapshot_sample *sample);
 void sample_merge_end(struct sample_merge *merge);

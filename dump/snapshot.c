@@ -33,6 +33,7 @@ struct read_stack {
 
 struct reading {
     struct snapshot *snapshot;
+    const struct ledger_header *since;
     struct sample_merge merge;
     ARRAY(struct read_site) sites;
     ARRAY(struct read_labelled) labelled;
@@ -88,6 +89,9 @@ static enum ledger_status take_sample(void *context, ledger_ref ref, const void 
     if (record->born > LEDGER_VALUE_MAX || record->weight_bytes > LEDGER_VALUE_MAX ||
         record->size > record->weight_bytes || !record->weight_objects)
         return LEDGER_DAMAGED;
+    if (reading->since &&
+        record->born <= reading->since->lanes[record->born % LEDGER_LANES].latest_born)
+        return LEDGER_OK;
     if (record->born > reading->snapshot->uptime_ns)
         reading->snapshot->uptime_ns = record->born;
     struct snapshot_sample sample = {
@@ -357,16 +361,23 @@ static enum ledger_status read_records(struct ledger_scan *scan, struct reading 
     return place_samples(reading);
 }
 
+static uint64_t latest_birth(const struct ledger_header *header) {
+    uint64_t latest = 0;
+    for (int lane = 0; lane < LEDGER_LANES; lane++) {
+        uint64_t born = header->lanes[lane].latest_born;
+        if (born > latest && born <= LEDGER_VALUE_MAX)
+            latest = born;
+    }
+    return latest;
+}
+
 static void note_moment(const struct ledger_source *source, struct snapshot *snapshot) {
     const struct ledger_header *header = &snapshot->header;
     uint64_t now = source->is_running ? clock_ns(CLOCK_MONOTONIC) : 0;
     if (now > header->started_clock_ns && now - header->started_clock_ns > snapshot->uptime_ns)
         snapshot->uptime_ns = now - header->started_clock_ns;
-    for (int lane = 0; lane < LEDGER_LANES; lane++) {
-        uint64_t born = header->lanes[lane].latest_born;
-        if (born > snapshot->uptime_ns && born <= LEDGER_VALUE_MAX)
-            snapshot->uptime_ns = born;
-    }
+    if (latest_birth(header) > snapshot->uptime_ns)
+        snapshot->uptime_ns = latest_birth(header);
     snapshot->time_ns =
         source->is_running ? clock_ns(CLOCK_REALTIME) : header->started_ns + snapshot->uptime_ns;
     snapshot->rate = source->is_running ? ledger_current_rate(header) : header->rate;
@@ -378,7 +389,9 @@ enum ledger_status snapshot_read(const struct ledger_source *source, struct snap
     if (status)
         return status;
     note_moment(source, snapshot);
-    struct reading reading = {.snapshot = snapshot, .merge = sample_merge_for(snapshot->uptime_ns)};
+    struct reading reading = {.snapshot = snapshot,
+                              .since = source->since,
+                              .merge = sample_merge_for(latest_birth(&snapshot->header))};
     struct ledger_scan scan = {.source = source};
     status = read_records(&scan, &reading);
     note_moment(source, snapshot);

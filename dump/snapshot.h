@@ -11,6 +11,8 @@ struct ledger_source {
     bool (*read)(void *context, uint64_t offset, void *buffer, size_t size);
     void *context;
     bool is_running; // the writer may still be at work, on this machine's clocks
+    // If not NULL, an earlier header of this run. Samples that it already counts are left out.
+    const struct ledger_header *since;
 };
 
 enum ledger_status {

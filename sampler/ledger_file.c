@@ -63,6 +63,12 @@ static char *map_like_ledger(int flags, int descriptor) {
     return mapping;
 }
 
+// The mapping keeps this lock after the descriptor is closed, so it tells readers, in any
+// container, that the process is alive.
+static void mark_in_use(int descriptor) {
+    syscall(SYS_fcntl, descriptor, F_OFD_SETLK, &(struct flock){.l_type = F_RDLCK});
+}
+
 static bool fill_and_map(int descriptor) {
     // Going past the limit would bring SIGXFSZ.
     struct rlimit limit;
@@ -98,6 +104,7 @@ bool ledger_file_attach(const char *path) {
                                   O_RDWR | O_CREAT | O_EXCL | O_NOFOLLOW | O_CLOEXEC, 0600);
     if (descriptor < 0)
         return false;
+    mark_in_use(descriptor);
     bool attached = fill_and_map(descriptor);
     int cause = errno;
     syscall(SYS_close, descriptor);

@@ -34,6 +34,11 @@ extern const struct flag_kind FLAG_PATTERNS; // text_list of them
 // bool
 #define JSON_FLAG(json) {"json", &FLAG_SWITCH, json, .help = "print JSON"}
 
+// bool, for load_options
+#define PEAK_FLAG(peak)                                                                            \
+    {"peak", &FLAG_SWITCH, peak,                                                                   \
+     .help = "take the heap at its high-water mark, from a process, ledger file or core dump"}
+
 // struct naming
 #define NAMING_FLAGS(naming)                                                                       \
     {"raw", &FLAG_SWITCH, &(naming)->raw,                                                          \

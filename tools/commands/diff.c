@@ -97,6 +97,7 @@ static const struct flag FLAGS[] = {
     GROUP_FLAG(&options.naming),
     {"fail-over", &FLAG_SIZE, &options.allowed_growth, "SIZE",
      "exit with 1 if the total surely grew by more than this", .given = &options.is_gate},
+    PEAK_FLAG(&options.loading.peak),
     NAMING_FLAGS(&options.naming),
     JSON_FLAG(&options.json),
     OUTPUT_FLAG(&options.output_path),

@@ -13,5 +13,8 @@ COMMAND(REPORT)
 // Working on files
 
 // Running processes
+COMMAND(PS)
+COMMAND(DUMP)
+COMMAND(RATE)
 
 // Continuous profiling

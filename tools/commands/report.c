@@ -66,6 +66,7 @@ const struct command REPORT_COMMAND = {
         (const struct flag[]){
             OUTPUT_FLAG(&output),
             TYPE_FLAG(&request.type),
+            PEAK_FLAG(&loading.peak),
             NAMING_FLAGS(&request.naming),
             FILTER_FLAGS(&loading.filter),
             {0},

@@ -12,7 +12,7 @@ static struct {
     const char *type, *key, *output_path;
     struct row_limit limit;
     struct filter filter;
-    bool json;
+    bool json, peak;
 } options;
 
 // One key, with its values.
@@ -122,7 +122,8 @@ static void report(const struct measure *measure, const char *name, int64_t whol
 
 static int run_tags(__attribute__((unused)) int count, char **operands) {
     const char *name = input_name(operands[0]);
-    struct profile *profile = load_profile_or_die(operands[0], &(struct load_options){0});
+    struct profile *profile =
+        load_profile_or_die(operands[0], &(struct load_options){.peak = options.peak});
     struct measure measure;
     struct failure failure;
     if (!choose_measure(profile, options.type, &measure, &failure))
@@ -141,6 +142,7 @@ static const struct flag FLAGS[] = {
     ROWS_FLAG(&options.limit),
     {"by", &FLAG_TEXT, &options.key, "LABEL",
      .help = "list only this label, which may be `bytes`, the size of each object"},
+    PEAK_FLAG(&options.peak),
     JSON_FLAG(&options.json),
     OUTPUT_FLAG(&options.output_path),
     FILTER_FLAGS(&options.filter),

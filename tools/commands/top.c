@@ -1,14 +1,34 @@
 // heaptally top: what holds the memory.
+#include "dump/units.h"
+#include "tools/input/ledger_load.h"
 #include "tools/input/load.h"
 #include "tools/output/file.h"
 #include "tools/output/message.h"
-#include "tools/output/top_report.h"
+#include "tools/output/top_watch.h"
 
 static struct top_options options = {.most_age_ns = UINT64_MAX};
 static struct load_options loading; // with no filter: the report needs the unfiltered total first
 static const char *output_path;
+static bool watches, has_interval;
+static uint64_t interval_ns = 2 * NS_PER_SECOND;
+
+static int watch(const char *argument) {
+    pid_t pid;
+    if (!parse_pid(argument, &pid))
+        die("%s: --watch needs the id of a running process", argument);
+    if (output_path)
+        die("--watch does not go with -o; redirect its output instead");
+    if (interval_ns == 0)
+        die("--interval: expected more than 0");
+    top_watch_or_die(pid, loading.peak, interval_ns, options);
+    return EXIT_OK;
+}
 
 static int run_top(__attribute__((unused)) int count, char **operands) {
+    if (watches)
+        return watch(operands[0]);
+    if (has_interval)
+        die("--interval needs --watch");
     struct profile *profile = load_profile_or_die(operands[0], &loading);
     FILE *out = output_open_or_die(output_path, OUTPUT_TEXT);
     top_report_or_die(profile, input_name(operands[0]), &options, out);
@@ -29,6 +49,10 @@ static const struct flag FLAGS[] = {
      .help = "count only objects that had lived this long at the dump"},
     {"younger-than", &FLAG_DURATION, &options.most_age_ns, "TIME",
      .help = "count only objects that had lived no longer than this"},
+    PEAK_FLAG(&loading.peak),
+    {"watch", &FLAG_SWITCH, &watches, .help = "refresh until the process ends or you press q"},
+    {"interval", &FLAG_DURATION, &interval_ns, "TIME",
+     .help = "the time between refreshes (default: 2s)", .given = &has_interval},
     NAMING_FLAGS(&options.naming),
     JSON_FLAG(&options.json),
     OUTPUT_FLAG(&output_path),
@@ -41,13 +65,14 @@ static const struct example EXAMPLES[] = {
     {"heaptally top --type alloc_objects dump.pb.gz", "What has allocated most often."},
     {"heaptally top --older-than 1h --traces dumps/", "Stacks of old objects in the latest dump."},
     {"heaptally top --by tenant --focus parse_ dump.pb.gz", "Whose memory the parser holds."},
+    {"heaptally top --watch 1234", "A running process, refreshed like top(1)."},
     {0},
 };
 
 const struct command TOP_COMMAND = {
     .name = "top",
     .summary = "show what holds the memory",
-    .operands = "FILE",
+    .operands = "FILE|PID",
     .min_operands = 1,
     .max_operands = 1,
     .description =
@@ -55,7 +80,8 @@ const struct command TOP_COMMAND = {
         "A row is named for the first frame that is not an allocation wrapper or part of a "
         "standard library. flat is what a function allocated itself, and cum includes all that it "
         "called.\n\n"
-        "FILE is a profile, - for standard input, or a directory, for its latest dump.",
+        "FILE is a profile, a ledger file, a core dump, - for standard input, or a directory, for "
+        "its latest dump. PID is a running process, which is read without a signal or a pause.",
     .flags = FLAGS,
     .examples = EXAMPLES,
     .run = run_top,

@@ -1,8 +1,10 @@
 #include "tools/input/load.h"
 
+#include "dump/heap_profile.h"
 #include "tools/analysis/demangle.h"
 #include "tools/input/directory.h"
 #include "tools/input/gunzip.h"
+#include "tools/input/ledger_load.h"
 #include "tools/input/limits.h"
 #include "tools/input/pprof_read.h"
 #include "tools/output/message.h"
@@ -77,40 +79,50 @@ static bool read_to_end(int file, byte_list *bytes, struct failure *failure) {
     return fail(failure, "too large: the limit is %d MiB", (int)(INPUT_MAX_BYTES / MIB));
 }
 
-static struct profile *read_open_file(int file, struct failure *failure) {
-    if (isatty(file)) {
-        fail(failure, "a terminal is not a profile");
-        return NULL;
-    }
-    byte_list bytes = {0};
+static struct profile *read_open_file(int file, const char *name, bool peak,
+                                      struct failure *failure) {
     struct profile *profile = NULL;
-    if (read_to_end(file, &bytes, failure))
-        profile = decode_profile(bytes.items, bytes.count, failure);
+    if (load_ledger_in_place(file, name, peak, &profile, failure))
+        return profile;
+    byte_list bytes = {0};
+    struct failure cause;
+    if (isatty(file))
+        fail(failure, "%s: a terminal is not a profile", name);
+    else if (!read_to_end(file, &bytes, &cause) ||
+             (!load_ledger_from_bytes(bytes.items, bytes.count, name, peak, &profile, failure) &&
+              !(profile = decode_profile(bytes.items, bytes.count, &cause))))
+        fail(failure, "%s: %s", name, cause.text);
     free(bytes.items);
     return profile;
 }
 
-static struct profile *read_file(const char *path, struct failure *failure) {
+static struct profile *read_file(const char *path, bool peak, struct failure *failure) {
     bool is_stdin = strcmp(path, "-") == 0;
     int file = is_stdin ? STDIN_FILENO : open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
     if (file < 0) {
         fail(failure, "%s: %s", path, strerror(errno));
         return NULL;
     }
-    struct failure cause;
-    struct profile *profile = read_open_file(file, &cause);
-    if (!profile)
-        fail(failure, "%s: %s", input_name(path), cause.text);
+    struct profile *profile = read_open_file(file, input_name(path), peak, failure);
     if (!is_stdin)
         close(file);
+    if (profile && peak && !profile_fact(profile, FACT_PEAK)) {
+        fail(failure, "%s: a dump holds no peak; --peak needs a process, a ledger file or a core",
+             input_name(path));
+        profile_free(profile);
+        return NULL;
+    }
     return profile;
 }
 
-static struct profile *read_argument(const char *argument, struct failure *failure) {
+struct profile *load_unprepared(const char *argument, bool peak, struct failure *failure) {
+    pid_t pid;
+    if (names_process(argument, &pid))
+        return load_process(pid, peak, failure);
     path_list paths = {0};
     struct profile *profile = NULL;
     if (expand_argument(argument, &paths, failure))
-        profile = read_file(paths.items[paths.count - 1], failure);
+        profile = read_file(paths.items[paths.count - 1], peak, failure);
     path_list_end(&paths);
     return profile;
 }
@@ -127,7 +139,7 @@ static bool prepare(struct profile *profile, const char *name, const struct load
 
 static struct profile *load(const char *argument, const struct load_options *options,
                             const char **idle_filter, struct failure *failure) {
-    struct profile *profile = read_argument(argument, failure);
+    struct profile *profile = load_unprepared(argument, options->peak, failure);
     if (profile && !prepare(profile, input_name(argument), options, idle_filter, failure)) {
         profile_free(profile);
         return NULL;

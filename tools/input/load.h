@@ -5,9 +5,11 @@
 
 struct load_options {
     struct filter filter;
+    bool peak; // the heap at its high-water mark, which an ordinary dump does not hold
 };
 
-// `argument` is a file, "-" for standard input, or a directory, which stands for its latest dump.
+// `argument` is a file, "-" for standard input, a directory, which stands for its latest dump, or
+// the id of a running process.
 // The format is told by content. Function names come demangled, and drop_frames and the filters
 // have been applied. It neither prints nor exits: on failure it returns NULL, and the message
 // starts with the file's name.
@@ -17,6 +19,9 @@ struct profile *load_profile(const char *argument, const struct load_options *op
 struct profile *load_profile_or_die(const char *argument, const struct load_options *options);
 // Applies filters to a profile that was loaded without them, and says so likewise.
 void filter_or_die(struct profile *profile, const char *name, const struct filter *filter);
+
+// The profile as its source has it: not demangled, and with nothing dropped.
+struct profile *load_unprepared(const char *argument, bool peak, struct failure *failure);
 
 // The first step alone: a file's bytes, gzipped or not, as they are. The message names no file.
 struct profile *decode_profile(const void *bytes, size_t size, struct failure *failure);

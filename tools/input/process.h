@@ -25,23 +25,13 @@ bool process_header(struct process *process, struct ledger_header *header,
 // The heap now, or at its peak, with names from the process's own root. NULL on failure.
 struct profile *process_profile(struct process *process, bool peak, struct ledger_error *error);
 
-// A moment from which to measure. It needs process_mark_end whatever the result.
-struct process_mark {
-    struct snapshot snapshot;
-};
-bool process_mark(struct process *process, struct process_mark *mark, struct ledger_error *error);
-void process_mark_end(struct process_mark *mark);
+// The numbers alone, with no names. It needs snapshot_end whatever the result.
+bool process_snapshot(struct process *process, struct snapshot *snapshot,
+                      struct ledger_error *error);
 
-// In both, alloc_* is what was allocated since the mark, and the duration is the time since then.
-enum heap_change {
-    CHANGE_NET, // inuse_* is now less then, and may be negative: Go's ?seconds=N
-    CHANGE_NEW, // inuse_* is what was allocated since the mark and is still live
-};
-
-// What has changed since `mark`, which then moves on to now, so that successive calls count
-// everything once. On failure it returns NULL and the mark stays.
-struct profile *process_profile_since(struct process *process, struct process_mark *mark,
-                                      enum heap_change change, struct ledger_error *error);
+// What has been allocated since a snapshot, with what is still live of that. NULL on failure.
+struct profile *process_profile_since(struct process *process, const struct snapshot *start,
+                                      struct ledger_error *error);
 
 // For tools/input/rate_control.c: sets the header's word at `offset`.
 bool process_write_word(struct process *process, size_t offset, uint64_t value,

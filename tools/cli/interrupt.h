@@ -1,0 +1,16 @@
+// Lets a command that waits end in good order on Ctrl-C, SIGTERM or a hang-up.
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+// From here on, those signals only cut interrupt_wait short.
+void interrupt_catch_or_die(void);
+
+enum wakening { WOKEN_BY_TIME, WOKEN_BY_INTERRUPT, WOKEN_BY_INPUT };
+
+// Waits for an interrupt, the end of the time, or input on `file`, which may be -1.
+enum wakening interrupt_wait(uint64_t ns, int file);
+
+// Gives the signals their usual effect again.
+void interrupt_release(void);

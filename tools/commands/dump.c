@@ -1,0 +1,168 @@
+// heaptally dump: a profile from a process that takes no part, or from what one left behind.
+#include "dump/clock.h"
+#include "dump/heap_profile.h"
+#include "dump/settings.h"
+#include "tools/cli/interrupt.h"
+#include "tools/cli/shared_flags.h"
+#include "tools/input/ledger_load.h"
+#include "tools/input/load.h"
+#include "tools/input/rate_control.h"
+#include "tools/output/file.h"
+#include "tools/output/human.h"
+#include "tools/output/message.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static struct {
+    const char *output_path;
+    uint64_t window_ns, rate;
+    bool peak, has_window, has_rate;
+} options;
+
+static bool is_same_file(const char *first, const char *second) {
+    struct stat a, b;
+    return stat(first, &a) == 0 && stat(second, &b) == 0 && a.st_dev == b.st_dev &&
+           a.st_ino == b.st_ino;
+}
+
+static void check_options(const char *source) {
+    if (options.has_rate && !options.has_window)
+        die("--rate needs --seconds; `heaptally rate` changes the rate for good");
+    if (options.rate > RATE_MAX)
+        die("--rate: expected a size of at most 4 GiB");
+    if (options.has_window && options.window_ns == 0)
+        die("--seconds: expected more than 0");
+    if (options.has_window && options.peak)
+        die("--peak does not go with --seconds: a window has no peak of its own");
+    if (options.output_path && is_same_file(source, options.output_path))
+        die("%s: will not write the profile over its source", source);
+    if (!options.output_path && access(".", W_OK) != 0)
+        die("cannot write in the current directory (%s); use -o FILE", strerror(errno));
+}
+
+static void wait_out_window(struct rate_window *window, struct process *process) {
+    struct ledger_error error;
+    struct ledger_header header;
+    uint64_t start_ns = clock_ns(CLOCK_MONOTONIC);
+    for (uint64_t passed_ns = 0; passed_ns < options.window_ns;
+         passed_ns = clock_ns(CLOCK_MONOTONIC) - start_ns) {
+        uint64_t left_ns = options.window_ns - passed_ns;
+        if (!(window ? rate_window_renew(window, &error)
+                     : process_header(process, &header, &error)))
+            die("%s", error.text);
+        if (interrupt_wait(left_ns < RATE_WINDOW_RENEW_NS ? left_ns : RATE_WINDOW_RENEW_NS, -1) ==
+            WOKEN_BY_INTERRUPT)
+            return;
+    }
+}
+
+static struct profile *watch_window(const char *source) {
+    pid_t pid;
+    if (!names_process(source, &pid))
+        die("%s: --seconds needs a running process", source);
+    struct ledger_error error;
+    struct rate_window *window = NULL;
+    struct snapshot start;
+    struct profile *profile = NULL;
+    interrupt_catch_or_die();
+    struct process *process = process_open(pid, &error);
+    if (!process ||
+        (options.has_rate && !(window = rate_window_open(process, options.rate, &error))))
+        die("%s", error.text);
+    if (process_snapshot(process, &start, &error)) {
+        say("watching process %d for %s; Ctrl-C ends that early and keeps the result", pid,
+            human_duration((double)options.window_ns).text);
+        wait_out_window(window, process);
+        profile = process_profile_since(process, &start, &error);
+    }
+    rate_window_close(window);
+    interrupt_release();
+    snapshot_end(&start);
+    process_close(process);
+    if (!profile)
+        die("%s", error.text);
+    return profile;
+}
+
+// The first name of the library's usual pattern that is free.
+static char *unused_name(const struct profile *profile) {
+    const char *program = profile_fact(profile, FACT_PROGRAM),
+               *pid = profile_fact(profile, FACT_PID);
+    struct stat status;
+    for (unsigned number = 1;; number++) {
+        char *name = format_or_die("heaptally.%.100s.%.20s.%u.pb.gz", program ? program : "unknown",
+                                   pid ? pid : "0", number);
+        for (char *at = name; *at; at++)
+            if (*at == '/' || (unsigned char)*at <= ' ')
+                *at = '_';
+        if (lstat(name, &status) != 0)
+            return name;
+        free(name);
+    }
+}
+
+static int run_dump(__attribute__((unused)) int count, char **operands) {
+    const char *source = operands[0];
+    check_options(source);
+    FILE *out = options.output_path ? output_open_or_die(options.output_path, OUTPUT_BINARY) : NULL;
+    struct failure failure;
+    struct profile *profile =
+        options.has_window ? watch_window(source) : load_unprepared(source, options.peak, &failure);
+    if (!profile)
+        die("%s", failure.text);
+    char *made_name = out ? NULL : unused_name(profile);
+    if (made_name)
+        out = output_open_or_die(made_name, OUTPUT_BINARY);
+    output_profile_or_die(out, profile);
+    if (out != stdout)
+        output_close_or_die(out);
+    size_t position = 0;
+    for (const char *warning; (warning = profile_next_fact(profile, FACT_WARNING, &position));)
+        say("warning: %s", warning);
+    if (made_name)
+        say("wrote %s", made_name);
+    free(made_name);
+    profile_free(profile);
+    return EXIT_OK;
+}
+
+static const struct flag FLAGS[] = {
+    OUTPUT_FLAG(&options.output_path),
+    PEAK_FLAG(&options.peak),
+    {"seconds", &FLAG_DURATION, &options.window_ns, "TIME",
+     .help = "wait this long, and keep only what was allocated meanwhile",
+     .given = &options.has_window},
+    {"rate", &FLAG_SIZE, &options.rate, "BYTES", .help = "sample at this rate during --seconds",
+     .given = &options.has_rate},
+    {0},
+};
+
+static const struct example EXAMPLES[] = {
+    {"heaptally dump 1234 -o now.pb.gz", "The heap of a running, stopped or deadlocked process."},
+    {"heaptally dump 1234 --seconds 30 --rate 1", "Every allocation of the next 30 seconds."},
+    {"heaptally dump /dev/shm/heaptally.server.1234.*.ledger", "The heap of a killed process."},
+    {"heaptally dump core.1234 --peak", "The high-water mark of one that crashed."},
+    {0},
+};
+
+const struct command DUMP_COMMAND = {
+    .name = "dump",
+    .summary = "write the profile of a process, a ledger file or a core dump",
+    .operands = "PID|FILE",
+    .min_operands = 1,
+    .max_operands = 1,
+    .description =
+        "Reads a profiled process's memory. The process gets no signal, runs no code and is not "
+        "paused. FILE is a ledger file (see HEAPTALLY_LEDGER) or a core dump. Without -o the "
+        "profile goes to heaptally.PROGRAM.PID.N.pb.gz, with the first N that is free.\n\n"
+        "With --seconds, the alloc types hold what was allocated in that time, and the inuse types "
+        "what is still live of it. --rate is undone at the end, also after Ctrl-C; if this command "
+        "is killed, the process goes back to its own rate within two seconds.",
+    .flags = FLAGS,
+    .examples = EXAMPLES,
+    .run = run_dump,
+};

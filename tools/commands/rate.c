@@ -1,0 +1,63 @@
+// heaptally rate: shows or changes a running process's sampling rate.
+#include "dump/settings.h"
+#include "tools/cli/command.h"
+#include "tools/input/ledger_load.h"
+#include "tools/input/rate_control.h"
+#include "tools/output/human.h"
+#include "tools/output/message.h"
+
+#include <inttypes.h>
+
+static void show_rate(pid_t pid) {
+    struct ledger_error error;
+    struct ledger_header header;
+    struct process *process = process_open(pid, &error);
+    if (!process || !process_header(process, &header, &error))
+        die("%s", error.text);
+    printf("%" PRIu64 "\n", ledger_current_rate(&header));
+    process_close(process);
+}
+
+static void change_rate(pid_t pid, const char *text) {
+    struct ledger_error error;
+    uint64_t rate, previous;
+    if (!parse_size(text, &rate) || rate > RATE_MAX)
+        die("'%s' is not a rate; expected a size of at most 4 GiB, such as 64K", text);
+    if (!rate_set(pid, rate, &previous, &error))
+        die("%s", error.text);
+    say("process %d: the rate was %s, and is now %s", pid, human_bytes((double)previous).text,
+        human_bytes((double)rate).text);
+}
+
+static int run_rate(int count, char **operands) {
+    pid_t pid;
+    if (!parse_pid(operands[0], &pid))
+        die("'%s' is not a process id", operands[0]);
+    if (count == 1)
+        show_rate(pid);
+    else
+        change_rate(pid, operands[1]);
+    return EXIT_OK;
+}
+
+static const struct example EXAMPLES[] = {
+    {"heaptally rate 1234", "Print the rate that is in force, in bytes."},
+    {"heaptally rate 1234 64K", "Sample eight times as often as by default."},
+    {"heaptally rate 1234 0", "Stop sampling."},
+    {0},
+};
+
+const struct command RATE_COMMAND = {
+    .name = "rate",
+    .summary = "show or change a running process's sampling rate",
+    .operands = "PID [BYTES]",
+    .min_operands = 1,
+    .max_operands = 2,
+    .description =
+        "BYTES is the mean distance between samples: 1 records every allocation, and 0 none. Each "
+        "thread follows within 1 MiB of its own allocation, and nothing recorded so far is lost. "
+        "For a change that undoes itself, see `heaptally dump --seconds`.",
+    .flags = (const struct flag[]){{0}},
+    .examples = EXAMPLES,
+    .run = run_rate,
+};

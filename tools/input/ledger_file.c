@@ -1,0 +1,30 @@
+#include "tools/input/ledger_file.h"
+
+#include "tools/input/ledger_source.h"
+
+#include <fcntl.h>
+#include <string.h>
+
+bool is_ledger_file(const void *start, size_t size) {
+    return size >= strlen(LEDGER_MAGIC) && memcmp(start, LEDGER_MAGIC, strlen(LEDGER_MAGIC)) == 0;
+}
+
+// The writer takes a lock before it closes its descriptor, and its mapping keeps the lock alive.
+// Unlike a pid, that means the same in every container.
+bool ledger_file_is_in_use(int file) {
+    struct flock lock = {.l_type = F_WRLCK, .l_whence = SEEK_SET};
+    return fcntl(file, F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
+}
+
+// Not a mapping: a file that shrinks under one brings SIGBUS.
+static bool read_file(void *file, uint64_t offset, void *buffer, size_t size) {
+    return read_exactly(*(const int *)file, offset, buffer, size);
+}
+
+struct profile *ledger_file_profile(int file, const char *name, bool peak,
+                                    struct ledger_error *error) {
+    struct ledger_source source = {
+        .read = read_file, .context = &file, .is_running = ledger_file_is_in_use(file)};
+    struct profile_request request = {.reason = "ledger", .peak = peak};
+    return ledger_source_profile(&source, name, &request, error);
+}
