@@ -3,6 +3,7 @@
 #include "dump/symbols.h"
 
 #include "dump/elf_file.h"
+#include "dump/symbol_rank.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -39,14 +40,11 @@ static size_t first_at_or_after(const struct wanted *wanted, size_t count, uint6
     return low;
 }
 
-// Of several names for one function, the one that programs call it by: strdup, not __strdup.
 static unsigned rank_of(const struct elf_file *file, const Elf64_Sym *symbol,
                         uint64_t name_offset) {
     char start[2] = "__";
     elf_file_read(file, name_offset, start, sizeof start);
-    bool is_reserved = start[0] == '_' && start[1] != 'Z' && start[1] != 'R';
-    unsigned binding = ELF64_ST_BIND(symbol->st_info);
-    return binding == STB_LOCAL ? 1 + !is_reserved : 3 + 2 * !is_reserved + (binding == STB_GLOBAL);
+    return symbol_rank(symbol, start);
 }
 
 static void offer(const struct elf_file *file, const Elf64_Sym *symbol, const Elf64_Shdr *names,

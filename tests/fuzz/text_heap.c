@@ -2,8 +2,8 @@
 #include "tests/fuzz/harness/fuzz.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size) {
-    char error[256];
+    struct failure failure;
     if (is_text_heap(bytes, size))
-        profile_free(text_heap_read(bytes, size, error, sizeof error));
+        use_profile(text_heap_read(bytes, size, &failure));
     return 0;
 }

@@ -2,6 +2,10 @@
 
 #include "tools/analysis/pattern.h"
 
+#include <errno.h>
+#include <string.h>
+#include <unistd.h>
+
 const char *const HEAP_TYPE_NAMES[] = {"inuse_space", "inuse_objects", "alloc_space",
                                        "alloc_objects", NULL};
 
@@ -22,6 +26,11 @@ static const char *add_pattern(const struct flag *flag, const char *text) {
     return FLAG_TEXTS.parse(flag, text);
 }
 
+static const char *add_search_path(const struct flag *flag, const char *text) {
+    return access(text, R_OK) == 0 ? FLAG_TEXTS.parse(flag, text) : strerror(errno);
+}
+
+const struct flag_kind FLAG_SEARCH_PATHS = {add_search_path, COMPLETE_DIRECTORY};
 const struct flag_kind FLAG_PATTERN = {set_pattern, COMPLETE_NOTHING};
 const struct flag_kind FLAG_PATTERNS = {add_pattern, COMPLETE_NOTHING};
 

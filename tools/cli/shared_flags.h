@@ -9,8 +9,9 @@
 #define DEFAULT_ROWS 20
 
 extern const char *const HEAP_TYPE_NAMES[];
-extern const struct flag_kind FLAG_PATTERN;  // const char *: a regular expression, given once
-extern const struct flag_kind FLAG_PATTERNS; // text_list of them
+extern const struct flag_kind FLAG_PATTERN;      // const char *: a regular expression, given once
+extern const struct flag_kind FLAG_PATTERNS;     // text_list of them
+extern const struct flag_kind FLAG_SEARCH_PATHS; // text_list of folders or files that exist
 
 // clang-format off
 // NOLINTBEGIN(bugprone-macro-parentheses): these are initializers
@@ -45,6 +46,11 @@ extern const struct flag_kind FLAG_PATTERNS; // text_list of them
      .help = "name rows as pprof does, and pass over no allocation wrapper"},                      \
     {"fold", &FLAG_PATTERNS, &(naming)->wrappers, "REGEX",                                         \
      .help = "also pass over functions whose whole name matches; may be repeated"}
+
+// struct symbolize_options
+#define DEBUG_DIR_FLAG(symbols)                                                                    \
+    {"debug-dir", &FLAG_SEARCH_PATHS, &(symbols)->debug_dirs, "DIR",                               \
+     .help = "look for binaries and debug files anywhere under here; may be repeated"}
 
 #define GROUP_FLAG(naming)                                                                         \
     {"by", &FLAG_TEXT, &(naming)->group_label, "LABEL",                                            \

@@ -11,7 +11,7 @@
 #define DEFAULT_OUTPUT "report.html"
 
 static const char *output;
-static struct load_options loading;
+static struct load_options loading = {.symbols.wants_lines = true};
 static struct page_request request;
 
 static void write_page(struct profile *const *profiles, const path_list *paths, FILE *out) {
@@ -36,11 +36,11 @@ static int run(int count, char **operands) {
     FILE *out = output_open_or_die(is_default_output ? DEFAULT_OUTPUT : output, OUTPUT_TEXT);
 
     struct profile **profiles = or_die(calloc(paths.count, sizeof(struct profile *)));
-    for (size_t i = 0; i < paths.count; i++)
-        profiles[i] = load_profile_or_die(paths.items[i], &loading);
+    load_profiles_or_die(paths.items, paths.count, &loading, profiles);
 
     write_page(profiles, &paths, out);
     output_close_or_die(out);
+    symbolize_hint(profiles[paths.count - 1]);
     if (is_default_output)
         say("wrote %s", DEFAULT_OUTPUT);
     for (size_t i = 0; i < paths.count; i++)
@@ -67,6 +67,7 @@ const struct command REPORT_COMMAND = {
             OUTPUT_FLAG(&output),
             TYPE_FLAG(&request.type),
             PEAK_FLAG(&loading.peak),
+            DEBUG_DIR_FLAG(&loading.symbols),
             NAMING_FLAGS(&request.naming),
             FILTER_FLAGS(&loading.filter),
             {0},

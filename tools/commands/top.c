@@ -29,10 +29,12 @@ static int run_top(__attribute__((unused)) int count, char **operands) {
         return watch(operands[0]);
     if (has_interval)
         die("--interval needs --watch");
+    loading.symbols.wants_lines = options.naming.lines;
     struct profile *profile = load_profile_or_die(operands[0], &loading);
     FILE *out = output_open_or_die(output_path, OUTPUT_TEXT);
     top_report_or_die(profile, input_name(operands[0]), &options, out);
     output_close_or_die(out);
+    symbolize_hint(profile);
     profile_free(profile);
     return EXIT_OK;
 }
@@ -44,6 +46,7 @@ static const struct flag FLAGS[] = {
      .help = "sort by cum, and list functions that only call others too"},
     {"traces", &FLAG_SWITCH, &options.traces, .help = "print whole stacks instead of rows"},
     {"lines", &FLAG_SWITCH, &options.naming.lines, .help = "make a row for each source line"},
+    DEBUG_DIR_FLAG(&loading.symbols),
     GROUP_FLAG(&options.naming),
     {"older-than", &FLAG_DURATION, &options.least_age_ns, "TIME",
      .help = "count only objects that had lived this long at the dump"},

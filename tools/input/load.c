@@ -7,7 +7,9 @@
 #include "tools/input/ledger_load.h"
 #include "tools/input/limits.h"
 #include "tools/input/pprof_read.h"
+#include "tools/input/text_heap.h"
 #include "tools/output/message.h"
+#include "tools/output/progress.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -29,6 +31,8 @@ static struct profile *decode_unpacked(const void *bytes, size_t size, struct fa
         fail(failure, "the file is empty");
         return NULL;
     }
+    if (is_text_heap(bytes, size))
+        return text_heap_read(bytes, size, failure);
     return pprof_read(bytes, size, failure);
 }
 
@@ -140,6 +144,8 @@ static bool prepare(struct profile *profile, const char *name, const struct load
 static struct profile *load(const char *argument, const struct load_options *options,
                             const char **idle_filter, struct failure *failure) {
     struct profile *profile = load_unprepared(argument, options->peak, failure);
+    if (profile)
+        symbolize(&profile, 1, &options->symbols);
     if (profile && !prepare(profile, input_name(argument), options, idle_filter, failure)) {
         profile_free(profile);
         return NULL;
@@ -168,6 +174,24 @@ struct profile *load_profile_or_die(const char *argument, const struct load_opti
         die("%s", failure.text);
     mention_idle_filter(idle_filter, input_name(argument));
     return profile;
+}
+
+void load_profiles_or_die(char *const *arguments, size_t count, const struct load_options *options,
+                          struct profile **profiles) {
+    struct failure failure;
+    for (size_t i = 0; i < count; i++) {
+        progress_show("reading file %zu of %zu", i + 1, count);
+        if (!(profiles[i] = load_unprepared(arguments[i], options->peak, &failure)))
+            die("%s", failure.text);
+    }
+    progress_clear();
+    symbolize(profiles, count, &options->symbols);
+    for (size_t i = 0; i < count; i++) {
+        const char *idle_filter = NULL;
+        if (!prepare(profiles[i], input_name(arguments[i]), options, &idle_filter, &failure))
+            die("%s", failure.text);
+        mention_idle_filter(idle_filter, input_name(arguments[i]));
+    }
 }
 
 void filter_or_die(struct profile *profile, const char *name, const struct filter *filter) {

@@ -2,10 +2,12 @@
 #pragma once
 
 #include "tools/analysis/filter.h"
+#include "tools/symbols/symbolize.h"
 
 struct load_options {
     struct filter filter;
     bool peak; // the heap at its high-water mark, which an ordinary dump does not hold
+    struct symbolize_options symbols; // the filters see what this adds
 };
 
 // `argument` is a file, "-" for standard input, a directory, which stands for its latest dump, or
@@ -17,6 +19,9 @@ struct profile *load_profile(const char *argument, const struct load_options *op
                              struct failure *failure);
 // It also says, once, if a filter matched nothing.
 struct profile *load_profile_or_die(const char *argument, const struct load_options *options);
+// The same for several that are wanted at once. Debug information that they share is read once.
+void load_profiles_or_die(char *const *arguments, size_t count, const struct load_options *options,
+                          struct profile **profiles);
 // Applies filters to a profile that was loaded without them, and says so likewise.
 void filter_or_die(struct profile *profile, const char *name, const struct filter *filter);
 

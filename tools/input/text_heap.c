@@ -11,33 +11,27 @@
 
 #include "dump/hash_index.h"
 #include "dump/heap_profile.h"
+#include "tools/input/limits.h"
 #include "tools/input/text_heap_maps.h"
 
 #include <inttypes.h>
 #include <math.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
-#define NO_MEMORY "there is not enough memory"
+#define NO_MEMORY "out of memory"
 
 // The entry points of an allocator that is linked into the program, where no mapping tells its
 // frames from the program's.
 #define ALLOCATOR_FUNCTIONS                                                                      \
     "(_rjem_)?(je_|tc_)?(malloc|calloc|realloc|memalign|posix_memalign|aligned_alloc|p?valloc|"  \
     "mallocx|rallocx|do_rallocx|malloc_default|prof_backtrace|prof_tctx_create|prof_alloc_prep)" \
-    "|tc_new(array)?(_aligned)?(_nothrow)?|tcmalloc::.*|operator new(\\[\\])?"
+    "|tc_new(array)?(_aligned)?(_nothrow)?|tcmalloc::.*|operator new(\\[\\])?"                   \
+    "|newImpl|fallback_impl|fallbackNewImpl"
 
 // What google-pprof assumes of a file that is sampled and does not say how finely.
 enum { UNSTATED_RATE = 128 * 1024 };
-
-enum {
-    INPUT_MAX_DEPTH = 65536,
-    INPUT_MAX_LOCATIONS = 1 << 24,
-    INPUT_MAX_SAMPLES = 1 << 24,
-    INPUT_MAX_FRAMES = 1 << 28
-};
 
 struct pair {
     uint64_t objects, bytes;
@@ -295,21 +289,22 @@ static const char *read_all(struct reader *reader) {
         return failure ? failure : NO_MEMORY;
     if (reader->stack_awaits_counts)
         return "the last stack has no counts: the file is cut off";
-    text_heap_read_maps(reader->profile, reader->rest);
+    if (!text_heap_read_maps(reader->profile, reader->rest))
+        return "the memory map has more mappings than the limit";
     drop_allocator_frames(reader->profile);
     warn_of_gaps(reader);
     return reader->profile->out_of_memory ? NO_MEMORY : NULL;
 }
 
-struct profile *text_heap_read(const void *bytes, size_t size, char *error, size_t error_size) {
+struct profile *text_heap_read(const void *bytes, size_t size, struct failure *failure) {
     struct reader reader = reader_of(bytes, size);
     reader.profile = profile_new();
-    const char *failure = reader.profile ? read_all(&reader) : NO_MEMORY;
+    const char *cause = reader.profile ? read_all(&reader) : NO_MEMORY;
     free(reader.locations.slots);
     free(reader.stack.items);
-    if (!failure)
+    if (!cause)
         return reader.profile;
-    snprintf(error, error_size, "line %zu: %s", reader.line_number, failure);
+    fail(failure, "line %zu: %s", reader.line_number, cause);
     profile_free(reader.profile);
     return NULL;
 }

@@ -3,9 +3,10 @@
 #pragma once
 
 #include "dump/profile.h"
+#include "tools/failure.h"
 
 // Whether a file that starts with these bytes is one.
 bool is_text_heap(const void *start, size_t size);
 
-// Returns NULL on failure, with the cause in `error`.
-struct profile *text_heap_read(const void *bytes, size_t size, char *error, size_t error_size);
+// Returns NULL on failure. The message names a line, and no file.
+struct profile *text_heap_read(const void *bytes, size_t size, struct failure *failure);

@@ -1,9 +1,13 @@
 #include "tools/input/text_heap_maps.h"
 
+#include "tools/input/limits.h"
+
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+
+enum { LONGEST_VARIABLE = 256 }; // or short lines could stand for gigabytes of paths
 
 // The older form may define a variable, as in "build=/opt/app", and start paths with "$build".
 struct variable {
@@ -73,7 +77,7 @@ static void read_line(struct profile *profile, struct text line, struct variable
     if (!take_hex(&rest, &mapping.start) || !take_literal(&rest, "-") ||
         !take_hex(&rest, &mapping.limit)) {
         const char *equals = memchr(line.at, '=', text_length(line));
-        if (equals)
+        if (equals && line.end - equals <= LONGEST_VARIABLE)
             *variable = (struct variable){{line.at, equals}, {equals + 1, line.end}};
         return;
     }
@@ -109,14 +113,17 @@ static uint32_t find_program(const struct profile *profile) {
     return 0;
 }
 
-void text_heap_read_maps(struct profile *profile, struct text map) {
+bool text_heap_read_maps(struct profile *profile, struct text map) {
     struct variable variable = {0};
-    for (struct text line; take_line(&map, &line);)
+    for (struct text line; take_line(&map, &line);) {
         read_line(profile, line, &variable);
+        if (profile->mappings.count > INPUT_MAX_MAPPINGS)
+            return false;
+    }
     struct profile_mapping *mappings = profile->mappings.items;
     size_t count = profile->mappings.count;
     if (count == 0)
-        return;
+        return true;
     qsort(mappings, count, sizeof *mappings, by_start);
 
     uint32_t program = find_program(profile);
@@ -129,4 +136,5 @@ void text_heap_read_maps(struct profile *profile, struct text map) {
     struct profile_mapping lowest = mappings[0]; // the program goes first
     mappings[0] = mappings[program];
     mappings[program] = lowest;
+    return true;
 }

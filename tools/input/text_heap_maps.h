@@ -9,4 +9,5 @@ bool is_map_heading(struct text line);
 
 // Adds the map's executable ranges to a profile that has no mappings, and gives each location the
 // one that holds it. A line that is not understood is passed over, as jeprof and pprof do.
-void text_heap_read_maps(struct profile *profile, struct text map);
+// False if there are more than INPUT_MAX_MAPPINGS.
+bool text_heap_read_maps(struct profile *profile, struct text map);

@@ -1,5 +1,6 @@
 #include "tools/output/message.h"
 
+#include "tools/output/progress.h"
 #include "tools/output/text.h"
 
 #include <stdarg.h>
@@ -10,6 +11,7 @@ static void print_message(const char *format, va_list arguments) {
     vsnprintf(text, sizeof text, format, arguments);
     char *safe = terminal_text(text);
     fflush(stdout);
+    progress_clear();
     fprintf(stderr, "heaptally: %s\n", safe ? safe : "out of memory");
     free(safe);
 }

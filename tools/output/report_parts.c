@@ -151,3 +151,9 @@ json_t *json_callers(const struct chain *callers) {
         json_array_append_new(names, json_text(callers->names[i]));
     return names;
 }
+
+void say_warnings(const struct profile *profile) {
+    size_t position = 0;
+    for (const char *text; (text = profile_next_fact(profile, FACT_WARNING, &position));)
+        say("warning: %s", text);
+}

@@ -22,6 +22,8 @@ void print_heading(FILE *out, const struct measure *measure, const char *name,
                    const struct estimate *total, int64_t whole);
 // A line for each of the profile's warnings, less those that `shown`, if not NULL, also has.
 void print_warnings(FILE *out, const struct profile *profile, const struct profile *shown);
+// The same on stderr, for a command that writes a file.
+void say_warnings(const struct profile *profile);
 // Says so if rows were left out.
 void print_rows_left_out(FILE *out, size_t count, const char *what);
 

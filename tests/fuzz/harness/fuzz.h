@@ -5,7 +5,13 @@
 // `./dev fuzz NAME` starts from both, and `./dev test` replays both.
 #pragma once
 
+#include "dump/profile.h"
+
 #include <stddef.h>
 #include <stdint.h>
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);
+
+// Does with a profile what commands do, since a parser's fault may show only there, and frees it.
+// Accepts NULL.
+void use_profile(struct profile *profile);

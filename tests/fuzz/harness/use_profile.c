@@ -1,0 +1,67 @@
+#include "dump/pprof_write.h"
+#include "tests/fuzz/harness/fuzz.h"
+#include "tools/analysis/demangle.h"
+#include "tools/analysis/merge.h"
+#include "tools/analysis/rows.h"
+#include "tools/input/load.h"
+#include "tools/output/callgrind.h"
+#include "tools/output/folded.h"
+#include "tools/output/message.h"
+
+#include <assert.h>
+
+static bool has_negative_value(const struct profile *profile) {
+    ARRAY_EACH (value, profile->values)
+        if (value->amount < 0)
+            return true;
+    return false;
+}
+
+static void report_on(const struct measure *measure) {
+    FILE *out = or_die(fopen("/dev/null", "w"));
+    struct namer *namer = or_die(namer_new(measure->profile, &(struct naming){.lines = true}));
+    row_list rows = {0};
+    if (find_rows(measure, namer, ORDER_BY_FLAT, &rows))
+        ARRAY_EACH (row, rows)
+            estimate_interval(&row->flat, measure);
+    print_folded_or_die(out, measure, namer);
+    if (!has_negative_value(measure->profile))
+        print_callgrind_or_die(out, measure, namer);
+    free(rows.items);
+    namer_free(namer);
+    fclose(out);
+}
+
+// The sum of a profile and itself, once written and read again, has twice the total.
+static void check_merging(const struct measure *measure) {
+    struct merger *merger = or_die(merger_new());
+    const char *cause = NULL;
+    for (int i = 0; i < 2 && !cause; i++)
+        cause = merger_add(merger, measure->profile);
+    struct profile *sum = merger_end(merger);
+    void *bytes;
+    size_t size;
+    if (!cause && pprof_encode(sum, &bytes, &size) == 0) {
+        struct failure failure;
+        struct profile *copy = decode_profile(bytes, size, &failure);
+        assert(copy);
+        struct measure doubled = measure_of(copy, measure->type);
+        assert(estimate_total(&doubled).amount == 2 * estimate_total(measure).amount);
+        profile_free(copy);
+        free(bytes);
+    }
+    profile_free(sum);
+}
+
+void use_profile(struct profile *profile) {
+    if (!profile)
+        return;
+    struct failure failure;
+    struct measure measure;
+    demangle_functions(profile);
+    if (apply_drop_frames(profile, &failure) && choose_measure(profile, NULL, &measure, &failure)) {
+        report_on(&measure);
+        check_merging(&measure);
+    }
+    profile_free(profile);
+}

@@ -1,0 +1,8 @@
+#include "tests/fuzz/harness/fuzz.h"
+#include "tools/input/load.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size) {
+    struct failure failure;
+    use_profile(decode_profile(bytes, size, &failure));
+    return 0;
+}

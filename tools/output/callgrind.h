@@ -1,0 +1,10 @@
+// Callgrind's format, for KCachegrind and callgrind_annotate. Each sample type is an event.
+#pragma once
+
+#include "tools/analysis/names.h"
+#include "tools/analysis/sampling.h"
+
+#include <stdio.h>
+
+// `measure` is the first event. No value may be negative, and `namer` must not group by label.
+void print_callgrind_or_die(FILE *out, const struct measure *measure, struct namer *namer);

@@ -1,0 +1,9 @@
+// Folded stacks, for flame graph tools: "main;load;grow 4096", one line for each distinct stack.
+#pragma once
+
+#include "tools/analysis/names.h"
+#include "tools/analysis/sampling.h"
+
+#include <stdio.h>
+
+void print_folded_or_die(FILE *out, const struct measure *measure, struct namer *namer);

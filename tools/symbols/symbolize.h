@@ -1,0 +1,25 @@
+// Adds names, files, lines and inlined frames to profiles, from the files that they ran.
+// A file is used only if it has the mapping's build id. For a mapping without one, the file has to
+// fit the recorded addresses, and the profile gets a warning that this is all that was checked.
+//
+// Progress goes to stderr when that is a terminal. Running out of memory sets `out_of_memory`.
+#pragma once
+
+#include "dump/profile.h"
+#include "tools/text_list.h"
+
+// Zeroed, it names only the mappings that say they have no names, from the symbol tables on this
+// machine. That is quick, and prints nothing.
+struct symbolize_options {
+    bool wants_lines;     // reads DWARF too, and asks debuginfod if DEBUGINFOD_URLS is set
+    text_list debug_dirs; // searched before /usr/lib/debug
+    bool explains;        // says on stderr what was found for each module
+};
+
+// Each module is read once, however many of the profiles use it. What a location already has is
+// kept, so this may be called on any profile, and more than once.
+void symbolize(struct profile *const *profiles, size_t count,
+               const struct symbolize_options *options);
+
+// Says on stderr how to get names, if much of the profile has none.
+void symbolize_hint(const struct profile *profile);
