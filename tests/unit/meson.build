@@ -19,6 +19,9 @@ checked_tools = static_library('checked_tools', tools_sources,
 # tests/e2e/test_unit.py builds and runs one program for each test_NAME.c here.
 unit_tests = [
   'interval',
+  'names',
+  'pprof',
+  'statistics',
   'units',
 ]
 foreach name : unit_tests

@@ -8,6 +8,11 @@
 
 #include <cmocka.h>
 
+// cmocka's fail() would hide the one of tools/failure.h.
+#undef fail
+#undef fail_msg
+#define fail_msg(format, ...) (print_error(format "\n", ##__VA_ARGS__), _fail(__FILE__, __LINE__))
+
 // Declares a test that has no use for cmocka's state.
 #define TEST(name) static void name(__attribute__((unused)) void **state)
 

@@ -157,24 +157,26 @@ static char *destination(const char *pattern) {
 }
 
 // The program may yet make the directory, or change its user, so this is only a warning.
-static void check_folder(const char *path) {
+static void check_folder(const char *pattern, const char *path) {
+    for (const char *field = strchr(pattern, '%'); field; field = strchr(field + 2, '%'))
+        if (field[1] != '%' && strchr(field, '/'))
+            return; // only the library knows its name
     struct stat status;
     const char *slash = strrchr(path, '/');
     if (!slash)
         return;
     bool is_folder = stat(path, &status) == 0 && S_ISDIR(status.st_mode);
     char *folder = format_or_die("%.*s", is_folder ? INT_MAX : (int)(slash + 1 - path), path);
-    bool has_fields = strchr(folder, '%');
-    if (!slash[1] && !has_fields)
+    if (!slash[1])
         mkdir(folder, 0777);
-    if (!has_fields && access(folder, W_OK) != 0)
+    if (access(folder, W_OK) != 0)
         say("dumps cannot be written in %s: %s", folder, strerror(errno));
     free(folder);
 }
 
 static void announce(const struct settings *settings) {
     char *path = destination(settings->out), occasions[128] = "";
-    check_folder(path);
+    check_folder(settings->out, path);
     const char *at_exit = settings->peak ? "of the peak at exit" : "at exit";
     bool dumps_at_exit = settings->peak || settings->at_exit;
     size_t used = dumps_at_exit ? snprintf(occasions, sizeof occasions, "; one %s", at_exit) : 0;
