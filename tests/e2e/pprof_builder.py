@@ -96,8 +96,8 @@ def tangled_profile(seed):
     choose = random.Random(seed)
     builder = Builder(id_step=choose.choice([1, 1 << 40]))
     builder.mapping("/bin/app", 0x400000).mapping("/lib/libz.so.1", 0x7F0000000000)
-    names = ["main", "load", "Parse2", "parse_row", "grow", "xmalloc", "grow.cold", "_ZN2ns1fIiEEvi",
-             "_ZN2ns1fIcEEvi", "_ZNSt6vectorIiSaIiEE9push_backERKi"]
+    names = ["main", "load", "Parse2", "parse_row", "grow", "xmalloc", "grow.cold",
+             "_ZN2ns1fIiEEvi", "_ZN2ns1fIcEEvi", "_ZNSt6vectorIiSaIiEE9push_backERKi"]
     frames = names + [tuple(choose.sample(names, choose.randint(2, 3))) for _ in range(8)]
     frames += [0x480000, 0x7F0000000100, 0x7F0000000200, 0x1234]
     for _ in range(150):

@@ -89,7 +89,7 @@ def test_an_existing_preload_is_kept():
 
 def test_a_command_that_cannot_run_exits_as_in_a_shell():
     Path("plain").write_text("")
-    assert heaptally("run", "no-such", status=127).stderr == "heaptally: no-such: command not found\n"
+    assert heaptally("run", "nope", status=127).stderr == "heaptally: nope: command not found\n"
     assert "Permission denied" in heaptally("run", "./plain", status=126).stderr
 
 

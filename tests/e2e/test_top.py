@@ -60,7 +60,8 @@ def test_rust_leaks_are_blamed_on_their_own_functions(flags):
     heaptally("run", "--rate", 1, "-o", "dump.pb.gz", "--",
               build_host("leaks_collections.rs", *flags))
     rows = flats("dump.pb.gz")
-    assert list(rows)[:2] == ["leaks_collections::remember_orders", "leaks_collections::index_names"]
+    assert list(rows)[:2] == ["leaks_collections::remember_orders",
+                              "leaks_collections::index_names"]
     assert rows["leaks_collections::remember_orders"] == 131072 * 8
     assert sum(list(rows.values())[2:]) < 4096
 

@@ -120,7 +120,7 @@ const struct command DIFF_COMMAND = {
     .max_operands = 2,
     .description =
         "Compares two profiles by function name, so they may come from two runs or two builds. "
-        "Real changes come first, and those that sampling could explain are marked as noise. Two "
+        "Real changes come first, and those that sampling could explain are set apart. Two "
         "dumps of one process are paired: what lives through both adds no noise.\n\n"
         "One directory, in place of the two files, stands for its first and its last dump.",
     .flags = FLAGS,

@@ -37,6 +37,13 @@ static void print_total(const struct diff_report *report, FILE *out) {
         fputs("A sampled peak runs high and has no interval, so no change is judged.\n", out);
 }
 
+// Among many rows, chance alone puts 0 outside some of the intervals.
+static const char *verdict_of(const struct change *row) {
+    if (row->is_significant)
+        return row->delta.amount > 0 ? "grew" : "shrank";
+    return row->interval.low > 0 || row->interval.high < 0 ? "unsure" : "noise";
+}
+
 static void add_row(const struct diff_report *report, const struct change *row,
                     struct table *table) {
     const char *unit = report->measures[1].unit;
@@ -45,7 +52,7 @@ static void add_row(const struct diff_report *report, const struct change *row,
     table_cell(table, style, "%s", human_change((double)row->delta.amount, unit).text);
     if (is_noisy(report)) {
         table_cell(table, STYLE_DIM, "%s", human_change_interval(row->interval, unit).text);
-        table_cell(table, style, "%s", is_noise ? "noise" : has_grown ? "grew" : "shrank");
+        table_cell(table, style, "%s", verdict_of(row));
     }
     table_cell(table, STYLE_PLAIN, "%s", human_amount((double)row->before, unit).text);
     table_cell(table, STYLE_PLAIN, "%s", human_amount((double)row->after, unit).text);
