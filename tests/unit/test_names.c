@@ -58,8 +58,7 @@ TEST(wrappers_are_known_in_every_spelling) {
         "strdup.part.0",
         "xmalloc.constprop.0.cold",
         "operator new[](unsigned long)",
-        "void std::vector<Mine, std::allocator<Mine> >::_M_realloc_insert<Mine>(Mine&&) [clone "
-        ".cold]",
+        "void std::vector<Mine, Pool<Mine> >::_M_realloc_insert<Mine>(Mine&&) [clone .cold]",
         "unsigned long* __gnu_cxx::new_allocator<unsigned long>::allocate(unsigned long)",
         "std::map<int, Mine>::operator[](int const&)",
         "std::basic_string::operator std::basic_string_view",
