@@ -18,6 +18,7 @@ bool is_gzip(const void *start, size_t size) {
     return size >= 2 && memcmp(start, "\x1f\x8b", 2) == 0;
 }
 
+// The ratio is that of the part read so far, so a long bomb is refused as soon as a short one.
 static bool check_size(size_t size, size_t packed_size, struct failure *failure) {
     if (size > INPUT_MAX_BYTES)
         return fail(failure, "too large: it unpacks to more than the limit of %d MiB",
@@ -42,7 +43,7 @@ static bool inflate_members(z_stream *stream, Bytef *room, size_t room_size, siz
         size_t free_before = stream->avail_out;
         int status = inflate(stream, Z_NO_FLUSH);
         *size += free_before - stream->avail_out;
-        if (!check_size(*size, packed_size, failure))
+        if (!check_size(*size, packed_size - stream->avail_in, failure))
             return false;
         if (status == Z_STREAM_END && stream->avail_in == 0)
             return true;
