@@ -9,6 +9,7 @@
 #include "dump/settings.h"
 #include "dump/units.h"
 
+#include <stdbool.h>
 #include <stdint.h>
 
 #define LEDGER_MAGIC "heaptally ledger" // 16 bytes, with no NUL
@@ -58,7 +59,9 @@ struct ledger_header {
     uint64_t finest_rate, coarsest_rate; // of those in force so far, 0 apart
     uint64_t flags;
     uint64_t index_bytes; // the writer's memory outside the ledger
-    uint64_t unused;
+    // In a forked child, size_bytes at the fork. Sites below it allocate no more, so their totals
+    // are what the child inherited.
+    uint64_t inherited_bytes;
 
     uint64_t peak_number; // grows whenever the high-water mark moves
     uint64_t peak_bytes;
@@ -67,7 +70,7 @@ struct ledger_header {
     uint64_t unlabelled_samples; // counted without their labels, for want of room
     uint64_t dropped_samples;    // missing from the live totals, for want of room
     uint64_t dropped_bytes;
-    uint64_t unused_too;
+    uint64_t forked_ns; // on the clock of `born`; 0 unless this is a forked child
 
     struct ledger_lane lanes[LEDGER_LANES];
     char program[256];
@@ -184,6 +187,10 @@ _Static_assert(sizeof(struct ledger_sample) == 48, "the layout is part of the fo
 
 static inline uint64_t ledger_round_up(uint64_t bytes) {
     return (bytes + 7) & ~UINT64_C(7);
+}
+
+static inline bool ledger_is_inherited(const struct ledger_header *header, ledger_ref site) {
+    return (uint64_t)site * 8 < header->inherited_bytes;
 }
 
 // The live total from the header alone, to within the operations in flight.

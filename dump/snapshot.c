@@ -342,6 +342,21 @@ static enum ledger_status read_tallies(struct ledger_scan *scan, struct reading 
     return status;
 }
 
+static void forget_allocated(struct ledger_tally *tally) {
+    tally->alloc_objects = tally->alloc_bytes = 0;
+    tally->objects_variance = tally->bytes_variance = 0;
+}
+
+static void forget_inherited(struct reading *reading) {
+    const struct ledger_header *header = &reading->snapshot->header;
+    ARRAY_EACH (site, reading->sites)
+        if (ledger_is_inherited(header, site->ref))
+            forget_allocated(&site->record.tally);
+    ARRAY_EACH (labelled, reading->labelled)
+        if (ledger_is_inherited(header, labelled->record.site))
+            forget_allocated(&labelled->record.part.tally);
+}
+
 static enum ledger_status read_records(struct ledger_scan *scan, struct reading *reading) {
     struct snapshot *snapshot = reading->snapshot;
     enum ledger_status status;
@@ -353,7 +368,11 @@ static enum ledger_status read_records(struct ledger_scan *scan, struct reading 
         (status = ledger_scan(scan, LEDGER_STACKS, take_stack, reading)) ||
         (status = ledger_scan(scan, LEDGER_FRAMES, take_frame, reading)) ||
         (status = ledger_scan(scan, LEDGER_MODULES, take_module, reading)) ||
-        (status = check_frames(snapshot)) || (status = gather_sites(reading)))
+        (status = check_frames(snapshot)))
+        return status;
+    if (scan->source->since_fork)
+        forget_inherited(reading);
+    if ((status = gather_sites(reading)))
         return status;
     ARRAY_EACH (labelled, reading->labelled)
         if (labelled->record.site && (status = split_labelled(reading, labelled)))

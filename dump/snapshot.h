@@ -13,6 +13,7 @@ struct ledger_source {
     bool is_running; // the writer may still be at work, on this machine's clocks
     // If not NULL, an earlier header of this run. Samples that it already counts are left out.
     const struct ledger_header *since;
+    bool since_fork; // leave out of the allocated totals what a forked child inherited
 };
 
 enum ledger_status {

@@ -55,16 +55,26 @@ void heap_unlock_all(void) {
         lock_release(&lanes[lane].lock);
 }
 
+void heap_inherit_locked(void) {
+    for (unsigned lane = 0; lane < LEDGER_LANES; lane++)
+        lanes[lane].site_appender.block = NULL;
+    SHARE(ledger->inherited_bytes, ledger->size_bytes);
+    SHARE(ledger->forked_ns, ledger_clock_ns());
+}
+
 static struct ledger_site *site_for(struct lane *lane, const struct stack *stack,
                                     enum ledger_priority priority) {
-    struct ledger_site *site = chains_first(&lane->sites, stack->hash);
-    while (site && !stack_equals(stack, ledger_at(site->stack)))
-        site = chains_next(&site->link);
-    if (site)
-        return site;
+    struct ledger_site *site = chains_first(&lane->sites, stack->hash), *inherited = NULL;
+    for (; site; site = chains_next(&site->link)) {
+        if (!stack_equals(stack, ledger_at(site->stack)))
+            continue;
+        if (!ledger_is_inherited(ledger, ledger_ref_of(site)))
+            return site;
+        inherited = site;
+    }
     site = ledger_reserve(&lane->site_appender, LEDGER_SITES, sizeof *site, priority);
     if (!site || !(site->stack = stacks_intern(stack, priority)))
-        return NULL;
+        return inherited; // in a full ledger, the right stack matters more than the right process
     site->link.hash = stack->hash;
     chains_add(&lane->sites, &site->link);
     ledger_publish(&lane->site_appender, sizeof *site);

@@ -45,3 +45,6 @@ bool heap_watch(const void *address);
 // While all lanes are locked, only a thread with the rule cache's lock can write to the ledger.
 void heap_lock_all(void);
 void heap_unlock_all(void);
+
+// In a forked child: what it allocates from now on goes to new sites, apart from its parent's.
+void heap_inherit_locked(void);

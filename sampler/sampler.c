@@ -347,6 +347,7 @@ void sampler_after_fork_in_child(void) {
         // No system call for entropy here, where the host may be in a sandbox.
         SHARE(ledger->run, mixed(mixed(ledger->run, fork_count), clock_ns(CLOCK_MONOTONIC)));
         SHARE(ledger->window_end_ns, 0);
+        heap_inherit_locked();
         seed = mixed(seed, fork_count);
         self.random = 0;
         disarm();
