@@ -35,7 +35,9 @@ tools_sources = files(
   'commands/ps.c',
   'commands/rate.c',
   'commands/report.c',
+  'commands/push.c',
   'commands/run.c',
+  'commands/serve.c',
   'commands/symbolize.c',
   'commands/tags.c',
   'commands/top.c',
@@ -61,6 +63,7 @@ tools_sources = files(
   'launch/launch.c',
   'launch/library.c',
   'launch/program.c',
+  'launch/relay.c',
   'output/callgrind.c',
   'output/diff_report.c',
   'output/file.c',
@@ -84,6 +87,9 @@ tools_sources = files(
 )
 tools_sources += profile_proto[1]
 
+subdir('agent')
+tools_sources += agent_sources
+
 subdir('web')
 subdir('page')
 tools_sources += page_sources
@@ -95,6 +101,8 @@ tools_dependencies = [
   dependency('libdebuginfod'),
   dependency('libdw'),
   dependency('libelf'),
+  dependency('libcurl'),
+  dependency('libmicrohttpd'),
   dependency('libpcre2-8'),
   libm,
   protobuf_c,

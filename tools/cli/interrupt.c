@@ -14,7 +14,7 @@
 static sigset_t old_mask;
 static int signals = -1;
 
-void interrupt_catch_or_die(void) {
+int interrupt_catch_or_die(void) {
     sigset_t caught;
     struct sigaction hang_up;
     sigemptyset(&caught);
@@ -25,6 +25,7 @@ void interrupt_catch_or_die(void) {
     sigprocmask(SIG_BLOCK, &caught, &old_mask);
     if ((signals = signalfd(-1, &caught, SFD_CLOEXEC)) < 0)
         die("cannot wait for signals: %s", strerror(errno));
+    return signals;
 }
 
 enum wakening interrupt_wait(uint64_t ns, int file) {

@@ -4,8 +4,9 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-// From here on, those signals only cut interrupt_wait short.
-void interrupt_catch_or_die(void);
+// From here on, those signals only cut interrupt_wait short. Returns a descriptor that they make
+// readable, for a command with a loop of its own.
+int interrupt_catch_or_die(void);
 
 enum wakening { WOKEN_BY_TIME, WOKEN_BY_INTERRUPT, WOKEN_BY_INPUT };
 

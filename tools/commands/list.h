@@ -21,3 +21,5 @@ COMMAND(DUMP)
 COMMAND(RATE)
 
 // Continuous profiling
+COMMAND(SERVE)
+COMMAND(PUSH)

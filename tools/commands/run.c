@@ -1,7 +1,10 @@
 // heaptally run: starts a program under the profiler.
+#include "tools/agent/supervisor.h"
 #include "tools/launch/launch.h"
 
 static int run_run(__attribute__((unused)) int count, char **operands) {
+    if (supervisor_is_wanted())
+        supervise(operands);
     struct launch launch;
     launch_prepare_or_die(operands, &launch);
     launch_exec(&launch);
@@ -12,6 +15,7 @@ static const struct example EXAMPLES[] = {
     {"heaptally run --interval 5m --out dumps/ -- ./server", "Also dump every five minutes."},
     {"heaptally run --peak -- ./batch-job", "See what was live at the worst moment."},
     {"heaptally run --rate 1 --at-exit -- make test", "Record every allocation of every process."},
+    {"heaptally run --serve 127.0.0.1:6060 -- ./server", "Serve its heap as a Go service does."},
     {0},
 };
 
@@ -25,7 +29,9 @@ const struct command RUN_COMMAND = {
         "Preloads the library and becomes COMMAND, so the pid, the signals and the exit status are "
         "the command's own. The command dumps when it exits. Its children are profiled too, but "
         "dump at exit only with --at-exit.\n\n"
-        "Each option sets the HEAPTALLY_ variable of the same name.",
+        "With --serve or --push it stays as the command's parent, and passes on its signals and "
+        "its exit status. Each other option sets the HEAPTALLY_ variable of the same name.",
+    .flags = SUPERVISOR_FLAGS,
     .make_flags = setting_flags,
     .examples = EXAMPLES,
     .takes_command = true,

@@ -21,10 +21,14 @@ static bool read_file(void *file, uint64_t offset, void *buffer, size_t size) {
     return read_exactly(*(const int *)file, offset, buffer, size);
 }
 
+struct ledger_source ledger_file_source(const int *file) {
+    return (struct ledger_source){
+        .read = read_file, .context = (void *)file, .is_running = ledger_file_is_in_use(*file)};
+}
+
 struct profile *ledger_file_profile(int file, const char *name, bool peak,
                                     struct ledger_error *error) {
-    struct ledger_source source = {
-        .read = read_file, .context = &file, .is_running = ledger_file_is_in_use(file)};
+    struct ledger_source source = ledger_file_source(&file);
     struct profile_request request = {.reason = "ledger", .peak = peak};
     return ledger_source_profile(&source, name, &request, error);
 }

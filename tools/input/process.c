@@ -173,6 +173,10 @@ pid_t process_pid(const struct process *process) {
     return process->pid;
 }
 
+void process_count_since_fork(struct process *process) {
+    process->source.since_fork = true;
+}
+
 bool process_header(struct process *process, struct ledger_header *header,
                     struct ledger_error *error) {
     return check_status(process, ledger_read_header(&process->source, header), header, error);

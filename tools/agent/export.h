@@ -1,0 +1,25 @@
+// Writes rows of sites as a pprof file that the strictest store accepts: only what the rows use,
+// numbered in order, and nothing but UTF-8.
+#pragma once
+
+#include "tools/agent/sites.h"
+
+#define FRAME_OTHER "[other]" // the only frame of a row that has no stack
+
+struct export_form {
+    enum heap_type first_type, last_type; // the columns; a row that is 0 in all is left out
+    enum heap_type default_type;
+    int64_t time_ns, duration_ns;
+    bool names_every_frame; // as module+0xoffset, for a store that would erase a bare address
+};
+
+struct encoded {
+    void *bytes; // the caller frees it
+    size_t size;
+};
+
+bool site_has_values(const struct site *row, const struct export_form *form);
+
+// Returns false when memory runs out.
+bool export_rows(const struct profile *source, const struct site *rows, size_t count,
+                 const struct export_form *form, struct encoded *file);

@@ -1,0 +1,325 @@
+#include "tools/agent/follower.h"
+
+#include "tools/analysis/demangle.h"
+#include "tools/input/ledger_file.h"
+#include "tools/input/ledger_source.h"
+#include "tools/input/proc_files.h"
+#include "tools/input/process_list.h"
+#include "tools/output/message.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <fnmatch.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/inotify.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#define MAX_MEMBERS 4096
+
+// Writes through a mapping make no event, so a folder is quiet while its processes run.
+#define LEDGER_EVENTS (IN_MODIFY | IN_MOVED_TO | IN_CLOSE_WRITE | IN_DELETE)
+
+static void warn_once(struct follower *follower, const char *text) {
+    if (!follower->has_warned)
+        say("not following every process: %s", text);
+    follower->has_warned = true;
+}
+
+static void set_pid(struct followed *member, const struct ledger_header *header, pid_t pid) {
+    member->pid = pid;
+    snprintf(member->name, sizeof member->name, "%s (pid %d)", header->program, pid);
+}
+
+static struct followed *member_for(struct follower *follower, const struct ledger_header *header) {
+    ARRAY_EACH (member, follower->members)
+        if ((*member)->run == header->run)
+            return *member;
+    struct followed *member = malloc(sizeof *member), **added = NULL;
+    if (member && follower->members.count < MAX_MEMBERS)
+        added = ARRAY_EXTEND(follower->members, 1);
+    if (!added) {
+        warn_once(follower, "there are too many");
+        free(member);
+        return NULL;
+    }
+    *member = (struct followed){.run = header->run,
+                                .began_ns = header->started_ns + header->forked_ns,
+                                .ledger_file = -1,
+                                .since_fork = follower->target.since_fork};
+    set_pid(member, header, (pid_t)header->pid);
+    return *added = member;
+}
+
+// Without O_NONBLOCK, a pipe by that name would hold the command up for ever.
+static int open_ledger(int folder, const char *path, struct ledger_header *header,
+                       struct ledger_error *error) {
+    int file = openat(folder, path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+    if (file < 0) {
+        ledger_fail(error, errno == EACCES ? CAUSE_REFUSED : CAUSE_OTHER, "%s: %s", path,
+                    strerror(errno));
+        return -1;
+    }
+    struct ledger_source source = ledger_file_source(&file);
+    enum ledger_status status = ledger_read_header(&source, header);
+    if (status == LEDGER_OK)
+        return file;
+    ledger_fail_status(error, path, status, header);
+    close(file);
+    return -1;
+}
+
+static bool add_file(struct follower *follower, int folder, const char *path,
+                     struct ledger_error *error) {
+    struct ledger_header header;
+    int file = open_ledger(folder, path, &header, error);
+    if (file < 0)
+        return false;
+    struct followed *member = member_for(follower, &header);
+    if (member && member->is_retired && follower->target.owns_folder)
+        unlinkat(folder, path, 0);
+    else if (member)
+        member->is_in_folder = true;
+    if (member && !member->is_retired && member->ledger_file < 0) {
+        member->ledger_file = file;
+        member->was_seen_running |= ledger_file_is_in_use(file);
+    } else {
+        close(file);
+    }
+    return true;
+}
+
+static bool scan_folder(struct follower *follower) {
+    DIR *folder = opendir(follower->target.folder);
+    if (!folder)
+        return false;
+    ARRAY_EACH (member, follower->members)
+        (*member)->is_in_folder = false;
+    struct ledger_error error;
+    // A file with no header yet is still being made, and a later scan will find it.
+    for (const struct dirent *entry; (entry = readdir(folder));)
+        if (fnmatch("*.ledger", entry->d_name, FNM_PERIOD) == 0 &&
+            !add_file(follower, dirfd(folder), entry->d_name, &error) &&
+            error.cause == CAUSE_REFUSED)
+            warn_once(follower, error.text);
+    closedir(folder);
+    return true;
+}
+
+// Its workers will put their ledgers in the same folder, and the events there call for a scan.
+static void hold_ledger_of(struct follower *follower, struct followed *member) {
+    struct proc_folder folder;
+    struct proc_maps maps;
+    if (proc_find_folder(member->pid, &folder) != 0 || proc_read_maps(&folder, &maps) != 0 ||
+        maps.ledger_path[0] != '/')
+        return;
+    char path[sizeof folder.path + sizeof "/root" + sizeof maps.ledger_path];
+    snprintf(path, sizeof path, "%s/root%s", folder.path, maps.ledger_path);
+    struct ledger_header header;
+    struct ledger_error error;
+    int file = open_ledger(AT_FDCWD, path, &header, &error);
+    if (file >= 0 && header.run != member->run)
+        close(file);
+    else
+        member->ledger_file = file;
+    *strrchr(path, '/') = '\0';
+    inotify_add_watch(follower->folder_events, path, LEDGER_EVENTS);
+}
+
+static bool add_process(struct follower *follower, pid_t pid, struct ledger_error *error) {
+    struct ledger_header header;
+    ARRAY_EACH (known, follower->members) {
+        struct process *process = (*known)->process;
+        if (process && (*known)->pid == pid && process_header(process, &header, error))
+            return (*known)->is_in_family = true;
+    }
+    struct process *process = process_open(pid, error);
+    if (!process || !process_header(process, &header, error)) {
+        process_close(process);
+        return false;
+    }
+    struct followed *member = member_for(follower, &header);
+    if (!member || member->is_retired || member->process) {
+        process_close(process);
+        return true;
+    }
+    if (member->since_fork)
+        process_count_since_fork(process);
+    member->process = process;
+    member->was_seen_running = member->is_in_family = true;
+    set_pid(member, &header, pid);
+    if (member->ledger_file < 0)
+        hold_ledger_of(follower, member);
+    return true;
+}
+
+static void scan_family(struct follower *follower, pid_t root) {
+    process_list family = {0};
+    process_list_family(root, &family);
+    struct ledger_error error;
+    ARRAY_EACH (entry, family)
+        if (!add_process(follower, entry->pid, &error) && error.cause == CAUSE_REFUSED &&
+            !follower->target.folder)
+            warn_once(follower, error.text);
+    free(family.items);
+}
+
+// Once the root has ended, its pid may be a stranger's.
+static void check_root(struct follower *follower) {
+    struct pollfd exit = {.fd = follower->root_exit, .events = POLLIN};
+    struct proc_folder folder;
+    follower->root_has_ended =
+        poll(&exit, 1, 0) > 0 || proc_find_folder(follower->target.root, &folder) != 0;
+}
+
+static void scan_families(struct follower *follower) {
+    ARRAY_EACH (member, follower->members)
+        (*member)->is_in_family = false;
+    if (!follower->root_has_ended)
+        check_root(follower);
+    if (!follower->root_has_ended)
+        scan_family(follower, follower->target.root);
+    // One whose parent has ended is no longer below the root, but its workers still count.
+    for (size_t i = 0; i < follower->members.count; i++) {
+        const struct followed *member = follower->members.items[i];
+        if (member->process && !member->is_in_family && followed_fate(member) == FATE_RUNNING)
+            scan_family(follower, member->pid);
+    }
+}
+
+static void forget_retired(struct follower *follower) {
+    size_t kept = 0;
+    ARRAY_EACH (member, follower->members) {
+        if ((*member)->is_retired && !(*member)->is_in_folder)
+            free(*member);
+        else
+            follower->members.items[kept++] = *member;
+    }
+    follower->members.count = kept;
+}
+
+void follower_scan(struct follower *follower) {
+    char events[4096];
+    while (read(follower->folder_events, events, sizeof events) > 0) {
+    }
+    if (follower->target.folder) {
+        // Asked each time, in case the folder has been made anew.
+        inotify_add_watch(follower->folder_events, follower->target.folder, LEDGER_EVENTS);
+        scan_folder(follower);
+    }
+    if (follower->target.root)
+        scan_families(follower);
+    forget_retired(follower);
+}
+
+// Each member takes up to two descriptors.
+static void allow_more_files(void) {
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
+        limit.rlim_cur = limit.rlim_max;
+        setrlimit(RLIMIT_NOFILE, &limit);
+    }
+}
+
+bool follower_start(struct follower *follower, const struct follow_target *target) {
+    allow_more_files();
+    *follower = (struct follower){
+        .target = *target,
+        .root_exit = target->root ? (int)syscall(SYS_pidfd_open, target->root, 0) : -1,
+        .folder_events = inotify_init1(IN_NONBLOCK | IN_CLOEXEC),
+    };
+    struct ledger_error error;
+    if (target->file && !add_file(follower, AT_FDCWD, target->file, &error))
+        return complain("%s", error.text);
+    if (target->folder && !scan_folder(follower))
+        return complain("%s: %s", target->folder, strerror(errno));
+    follower_scan(follower);
+    return true;
+}
+
+bool follow_target_for(const char *operand, struct follow_target *target) {
+    struct stat status;
+    uint64_t pid;
+    struct ledger_error error;
+    *target = (struct follow_target){0};
+    if (parse_count(operand, &pid) && pid > 0 && pid <= INT_MAX) {
+        // A supervisor that is not profiled itself may have children that are.
+        process_list family = {0};
+        process_list_family(target->root = (pid_t)pid, &family);
+        struct process *process =
+            process_open(family.count ? family.items[0].pid : target->root, &error);
+        free(family.items);
+        bool is_readable = process;
+        process_close(process);
+        return is_readable || complain("%s", error.text);
+    }
+    if (stat(operand, &status) != 0)
+        return complain("%s: %s", operand, strerror(errno));
+    *(S_ISDIR(status.st_mode) ? &target->folder : &target->file) = operand;
+    return true;
+}
+
+void follower_end(struct follower *follower) {
+    ARRAY_EACH (member, follower->members) {
+        followed_retire(*member);
+        free(*member);
+    }
+    free(follower->members.items);
+    if (follower->root_exit >= 0)
+        close(follower->root_exit);
+    if (follower->folder_events >= 0)
+        close(follower->folder_events);
+}
+
+bool follower_is_done(const struct follower *follower) {
+    ARRAY_EACH (member, follower->members)
+        if (!(*member)->is_retired)
+            return false;
+    return follower->target.root ? follower->root_has_ended : !follower->target.folder;
+}
+
+enum fate followed_fate(const struct followed *member) {
+    struct ledger_header header;
+    struct ledger_error error;
+    if (member->process &&
+        (process_header(member->process, &header, &error) || error.cause != CAUSE_GONE))
+        return FATE_RUNNING;
+    if (member->ledger_file < 0)
+        return FATE_EXITED;
+    if (ledger_file_is_in_use(member->ledger_file))
+        return FATE_RUNNING;
+    struct stat status;
+    return fstat(member->ledger_file, &status) == 0 && status.st_nlink ? FATE_KILLED : FATE_EXITED;
+}
+
+// The process comes first, since its own root has the right files for names.
+struct profile *followed_profile(const struct followed *member, struct ledger_error *error) {
+    struct profile *profile =
+        member->process ? process_profile(member->process, false, error) : NULL;
+    if (!profile && member->ledger_file >= 0) {
+        struct ledger_source source = ledger_file_source(&member->ledger_file);
+        source.since_fork = member->since_fork;
+        profile = ledger_source_profile(&source, member->name,
+                                        &(struct profile_request){.reason = "ledger"}, error);
+    }
+    if (profile)
+        demangle_functions(profile);
+    return profile;
+}
+
+void followed_retire(struct followed *member) {
+    process_close(member->process);
+    if (member->ledger_file >= 0)
+        close(member->ledger_file);
+    member->process = NULL;
+    member->ledger_file = -1;
+    member->notes = NULL;
+    member->is_retired = true;
+}

@@ -1,0 +1,61 @@
+// Keeps track of the profiled processes in one family, or with a ledger in one folder, as they come
+// and go. It holds their ledger files open, so that it can still read one whose process has ended.
+#pragma once
+
+#include "tools/input/process.h"
+
+struct follow_target {
+    pid_t root;         // it and its descendants; 0 for none
+    const char *folder; // of ledger files; may be NULL
+    const char *file;   // one ledger file; may be NULL
+    bool owns_folder;   // and so deletes the files of retired processes
+    bool since_fork;    // alloc_* leaves out what a forked child inherited
+};
+
+// One run of one program.
+struct followed {
+    uint64_t run;
+    uint64_t began_ns;       // since 1970: when it started or was forked
+    pid_t pid;               // as this command sees it or, failing that, as the process does
+    char name[280];          // "redis-server (pid 123)"
+    struct process *process; // NULL if only its file can be read
+    int ledger_file;         // -1 if it has none
+    bool since_fork;
+    bool was_seen_running;
+    bool is_retired;
+    bool is_in_family, is_in_folder; // at the last scan
+    void *notes;                     // the caller's
+};
+
+enum fate { FATE_RUNNING, FATE_EXITED, FATE_KILLED };
+
+struct follower {
+    struct follow_target target;
+    ARRAY(struct followed *) members; // the retired too, while their files are in the folder
+    // One of these turns readable when a scan would find news. Either may be -1, and the first
+    // stays readable once the root has ended.
+    int root_exit, folder_events;
+    bool root_has_ended, has_warned;
+};
+
+// For a pid, a folder or a file. On failure, as when the process cannot be read, it prints why.
+bool follow_target_for(const char *operand, struct follow_target *target);
+
+// Scans once. On failure it prints why. The follower needs follower_end whatever the result.
+bool follower_start(struct follower *follower, const struct follow_target *target);
+void follower_end(struct follower *follower);
+
+// Adds the processes that are new, and forgets the retired.
+void follower_scan(struct follower *follower);
+
+// Whether all members are retired and no more can come.
+bool follower_is_done(const struct follower *follower);
+
+// A process that has ended and left its ledger file behind was killed, or crashed.
+enum fate followed_fate(const struct followed *member);
+
+// Function names come demangled. Returns NULL on failure.
+struct profile *followed_profile(const struct followed *member, struct ledger_error *error);
+
+// Lets go of a process for good. The caller has freed its notes.
+void followed_retire(struct followed *member);

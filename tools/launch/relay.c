@@ -1,0 +1,85 @@
+#include "tools/launch/relay.h"
+
+#include "tools/output/message.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+// Whoever is at the other end of a pipe must see it close when the command closes it.
+static void let_go_of_data_streams(void) {
+    int nothing = open("/dev/null", O_RDWR | O_CLOEXEC);
+    dup2(nothing, STDIN_FILENO);
+    dup2(nothing, STDOUT_FILENO);
+    close(nothing);
+}
+
+pid_t relay_start_or_die(const struct launch *launch) {
+    sigset_t all, inherited;
+    sigfillset(&all);
+    sigprocmask(SIG_SETMASK, &all, &inherited);
+    sighandler_t on_child = signal(SIGCHLD, SIG_DFL); // if it were ignored, no status would be kept
+    int loaded[2];
+    pid_t command = pipe2(loaded, O_CLOEXEC) == 0 ? fork() : -1;
+    if (command < 0)
+        die("cannot start %s: %s", launch->argv[0], strerror(errno));
+    if (command == 0) {
+        signal(SIGCHLD, on_child);
+        sigprocmask(SIG_SETMASK, &inherited, NULL);
+        launch_exec(launch);
+    }
+    close(loaded[1]);
+    while (read(loaded[0], &(char){0}, 1) < 0 && errno == EINTR) {
+    }
+    close(loaded[0]);
+    let_go_of_data_streams();
+    return command;
+}
+
+// A terminal signals the whole group, so the command has those already. Only its hang-up goes to a
+// session's leader alone.
+static bool should_pass_on(const siginfo_t *signal, pid_t command) {
+    if (signal->si_code > 0)
+        return signal->si_signo == SIGALRM || (signal->si_signo == SIGHUP && getsid(0) == getpid());
+    return signal->si_pid != command && signal->si_pid != getpid();
+}
+
+// As process 1 of a container, this is given orphans to reap too.
+static bool has_ended(pid_t command, int *status) {
+    for (pid_t child; (child = waitpid(-1, status, WNOHANG | WUNTRACED)) > 0;) {
+        if (child == command && !WIFSTOPPED(*status))
+            return true;
+        if (child == command && WSTOPSIG(*status) != SIGSTOP)
+            raise(SIGSTOP); // so that the shell takes the terminal back
+    }
+    return false;
+}
+
+int relay_until_exit(pid_t command) {
+    sigset_t all;
+    sigfillset(&all);
+    int status;
+    while (!has_ended(command, &status)) {
+        siginfo_t signal;
+        if (sigwaitinfo(&all, &signal) > 0 && should_pass_on(&signal, command))
+            kill(command, signal.si_signo);
+    }
+    return status;
+}
+
+void relay_exit(int status) {
+    if (WIFEXITED(status))
+        _exit(WEXITSTATUS(status));
+    prctl(PR_SET_DUMPABLE, 0); // or this core would replace the command's
+    sigset_t fatal;
+    sigemptyset(&fatal);
+    sigaddset(&fatal, WTERMSIG(status));
+    signal(WTERMSIG(status), SIG_DFL);
+    sigprocmask(SIG_UNBLOCK, &fatal, NULL);
+    raise(WTERMSIG(status));
+    _exit(128 + WTERMSIG(status)); // process 1 cannot signal itself
+}

@@ -1,0 +1,16 @@
+// Stands between a command and whoever started it, as unnoticed as a parent can be.
+#pragma once
+
+#include "tools/launch/launch.h"
+
+#include <sys/types.h>
+
+// Starts the command as a child, and returns once it has been loaded. This thread then blocks every
+// signal, and so do threads that it starts later.
+pid_t relay_start_or_die(const struct launch *launch);
+
+// Passes signals on until the command ends, and returns its wait status.
+int relay_until_exit(pid_t command);
+
+// Ends this process in the way that a wait status tells of.
+__attribute__((noreturn)) void relay_exit(int status);
