@@ -1,5 +1,7 @@
 # harness/fuzz.h says what a target consists of.
 fuzz_targets = [
+  'core_dump',
+  'ledger',
   'pprof',
   'text_heap',
 ]
