@@ -7,6 +7,7 @@
 #include "sampler/sampler.h"
 
 #include <errno.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 static const char *directory; // NULL if no file is wanted
@@ -33,8 +34,14 @@ void recorder_resume(void) {
     errno = saved_errno;
 }
 
+static void stop_at_quick_exit(void) {
+    recorder_stop();
+}
+
 void recorder_start(const struct settings *settings) {
     directory = settings->ledger[0] ? settings->ledger : NULL;
+    if (directory)
+        at_quick_exit(stop_at_quick_exit);
     recorder_after_fork();
 }
 

@@ -44,7 +44,7 @@
     EACH(signalfd, (int descriptor, const sigset_t *signals, int flags), (descriptor, signals, flags))
 
 // These end the program in an ordinary way, with no exit handlers.
-#define CALLS_THAT_EXEC(EACH) \
+#define CALLS_THAT_END(EACH) \
     EACH(execve, (const char *path, char *const words[], char *const variables[]), \
          (path, words, variables)) \
     EACH(execv, (const char *path, char *const words[]), (path, words)) \
@@ -53,11 +53,12 @@
          (name, words, variables)) \
     EACH(fexecve, (int file, char *const words[], char *const variables[]), (file, words, variables)) \
     EACH(execveat, (int folder, const char *path, char *const words[], char *const variables[], int flags), \
-         (folder, path, words, variables, flags))
+         (folder, path, words, variables, flags)) \
+    EACH(daemon, (int keeps_directory, int keeps_files), (keeps_directory, keeps_files))
 
 #define ALL_CALLS(EACH) \
     CALLS_FOR_ONE_THREAD(EACH) LIBRARY_CALLS_FOR_ONE_THREAD(EACH) CALLS_THAT_TAKE_SIGNALS(EACH) \
-    CALLS_THAT_EXEC(EACH) EACH(_exit, , )
+    CALLS_THAT_END(EACH) EACH(_exit, , )
 // clang-format on
 
 // NOLINTBEGIN(bugprone-macro-parentheses): the arguments are declarators and lists
@@ -119,7 +120,7 @@ static bool has_phantom_threads(void) {
 CALLS_FOR_ONE_THREAD(AS_SYSTEM_CALL);
 LIBRARY_CALLS_FOR_ONE_THREAD(AS_LIBRARY_CALL);
 CALLS_THAT_TAKE_SIGNALS(YIELDING_SIGNALS);
-CALLS_THAT_EXEC(WITHOUT_LEDGER_FILE);
+CALLS_THAT_END(WITHOUT_LEDGER_FILE);
 
 // The C library's own list forms would not come through the wrappers above.
 static int exec_list(int (*exec)(const char *, char *const[], char *const[]), const char *program,

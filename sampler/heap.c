@@ -123,6 +123,15 @@ static void share_sum(double *sum, double amount) {
     __atomic_store(sum, &value, __ATOMIC_RELEASE);
 }
 
+// Stores a count of objects and the bytes after it in one instruction. A reader cannot wait for a
+// writer that has been preempted, stopped or killed, and must not find one without the other.
+__attribute__((no_sanitize("thread"))) static void share_pair(uint64_t *pair, uint64_t objects,
+                                                              uint64_t bytes) {
+    typedef uint64_t two_words __attribute__((vector_size(16), aligned(8), may_alias));
+    __atomic_thread_fence(__ATOMIC_RELEASE);
+    *(volatile two_words *)pair = (two_words){objects, bytes};
+}
+
 // `allocated` is NULL for a free.
 static void change_tally(struct ledger_site *site, const struct weight *allocated,
                          uint64_t live_objects, uint64_t live_bytes) {
@@ -131,18 +140,17 @@ static void change_tally(struct ledger_site *site, const struct weight *allocate
     uint64_t peak_number = SHARED(ledger->peak_number);
     SHARE(site->sequence, sequence + 1);
     if (tally->peak_number != peak_number) {
-        SHARE(tally->peak_objects, tally->live_objects);
-        SHARE(tally->peak_bytes, tally->live_bytes);
+        share_pair(&tally->peak_objects, tally->live_objects, tally->live_bytes);
         SHARE(tally->peak_number, peak_number);
     }
     if (allocated) {
-        SHARE(tally->alloc_objects, tally->alloc_objects + allocated->objects);
-        SHARE(tally->alloc_bytes, tally->alloc_bytes + allocated->bytes);
+        share_pair(&tally->alloc_objects, tally->alloc_objects + allocated->objects,
+                   tally->alloc_bytes + allocated->bytes);
         share_sum(&tally->objects_variance, allocated->objects_variance);
         share_sum(&tally->bytes_variance, allocated->bytes_variance);
     }
-    SHARE(tally->live_objects, tally->live_objects + live_objects);
-    SHARE(tally->live_bytes, tally->live_bytes + live_bytes);
+    share_pair(&tally->live_objects, tally->live_objects + live_objects,
+               tally->live_bytes + live_bytes);
     SHARE(site->sequence, sequence + 2);
 }
 

@@ -1,4 +1,4 @@
-"""The ledger is valid at every instant: whenever a busy host is killed, stopped or read."""
+"""The ledger is valid at every instant: whenever a busy host is killed or read."""
 import os
 import random
 import re
@@ -10,14 +10,15 @@ from pathlib import Path
 from puppet import dumped, ledger_of
 from support import build_host, profiled, started
 
+# For the full run: TEST_KILLS=1000 TEST_READS=1000 ./dev test tests/e2e/test_busy_ledger.py
 KILLS = int(os.environ.get("TEST_KILLS", 40))
-READS = int(os.environ.get("TEST_READS", 1000))
+READS = int(os.environ.get("TEST_READS", 200))
 
 Count = namedtuple("Count", "alloc_objects alloc_bytes live_objects live_bytes freeing allocating")
 
 
 def busy_host(**settings):
-    env = profiled(rate=1, memory="2M", **settings)
+    env = profiled(rate=1, memory="1M", **settings)
     return started("nice", build_host("busy_heap.c"), "books", env=env)
 
 

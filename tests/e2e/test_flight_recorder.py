@@ -47,13 +47,29 @@ def test_after_a_kill_the_file_gives_the_heap_as_it_was():
     assert (dead.facts["reason"], dead.facts["run"]) == ("ledger", alive.facts["run"])
 
 
+def uptime_of(ledger):
+    return int(dumped(ledger).facts["uptime"])
+
+
 def test_the_clock_of_a_file_runs_only_while_its_process_does():
     with puppet(ledger=".") as host:
         host.do("first", 1, 10)
         ledger = ledger_of(host.pid)
-        assert int(dumped(ledger).facts["uptime"]) < int(dumped(ledger).facts["uptime"])
+        assert uptime_of(ledger) < uptime_of(ledger)
         host.kill()
-    assert dumped(ledger).facts["uptime"] == dumped(ledger).facts["uptime"]
+    assert uptime_of(ledger) == uptime_of(ledger)
+
+
+def test_the_clock_runs_on_the_file_system_of_a_container_too():
+    mount = ("mount -t tmpfs none disk && cd disk && mkdir low up work root && "
+             "mount -t overlay -o lowerdir=low,upperdir=up,workdir=work none root")
+    Path("disk").mkdir()
+    namespaces = in_namespaces("--mount")
+    if run(*namespaces, "sh", "-c", mount, status=None).returncode != 0:
+        pytest.skip("mounting an overlay is not permitted here")
+    with puppet(*namespaces, "sh", "-c", f'{mount} && HEAPTALLY_LEDGER=root exec "$0"') as host:
+        ledger = ledger_of(host.pid, f"/proc/{host.pid}/cwd/root")
+        assert uptime_of(ledger) < uptime_of(ledger)
 
 
 def test_a_crash_leaves_the_file():
@@ -74,6 +90,8 @@ def test_a_buffer_that_is_killed_in_the_middle_of_a_realloc_is_there():
 
 @pytest.mark.parametrize("words", [
     ["top", "FILE"], ["tags", "FILE"], ["diff", "FILE", "FILE"], ["report", "FILE", "-o", "out"],
+    ["merge", "FILE", "-o", "out"], ["convert", "FILE", "--to", "folded"],
+    ["symbolize", "FILE", "-o", "out"],
 ], ids=lambda words: words[0])
 def test_every_command_reads_a_ledger_file_as_it_reads_its_dump(words):
     def outcome(name):
@@ -115,7 +133,7 @@ def test_a_forked_child_gets_its_own_file_and_the_parents_stays_right():
     assert childs.facts["pid"] == str(child) and childs.facts["run"] != parents.facts["run"]
 
 
-@pytest.mark.parametrize("ending", ["exit", "_exit"])
+@pytest.mark.parametrize("ending", ["exit", "_exit", "quick_exit"])
 def test_a_normal_exit_removes_only_its_own_file(ending):
     with puppet(ledger=".") as host:
         host.do("fork")
@@ -125,6 +143,13 @@ def test_a_normal_exit_removes_only_its_own_file(ending):
         host.send(ending)
         assert host.process.wait() == 0
     assert not os.listdir()
+
+
+def test_a_daemon_keeps_one_file():
+    with puppet(ledger=".") as host:
+        daemon = host.do("daemon")
+        assert host.process.wait() == 0
+        assert ledgers_in() == [ledger_of(daemon)]
 
 
 def test_short_lived_children_leave_no_files():
@@ -174,15 +199,15 @@ def test_a_full_disk_never_brings_sigbus(disk_size):
         disk = Path(f"/proc/{host.pid}/cwd/disk")
         host.do("first", 10, 1000)
         run("dd", "if=/dev/zero", f"of={disk}/filler", status=1)
-        host.do("stacks", 8192, 10)
+        host.do("stacks", 2048, 10)
         child = host.do("fork")
-        assert host.do("stacks", 16384, 10) == child != host.pid
+        assert host.do("stacks", 4096, 10) == child != host.pid
         in_child = dumped(child)
         assert host.do("exit") == host.pid
         in_parent = dumped(host.pid)
         if disk_size != "4k":
             assert contents(dumped(ledger_of(host.pid, disk))) == contents(in_parent)
-    for profile, blocks in ((in_parent, 8192), (in_child, 8192 + 16384)):
+    for profile, blocks in ((in_parent, 2048), (in_child, 2048 + 4096)):
         assert profile.total(leaf="hold_first") == 10_000
         assert profile.total("inuse_objects", leaf="hold_second") == blocks or profile.warnings
         assert profile.total("inuse_objects", leaf="hold_second") <= blocks

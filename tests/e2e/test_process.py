@@ -1,10 +1,12 @@
 """Reading a running process from outside: dump, top and ps."""
 import json
 import os
+import pty
 import shutil
 import signal
 import subprocess
 import tempfile
+import termios
 from pathlib import Path
 
 import pytest
@@ -237,6 +239,22 @@ def test_top_watch_ends_quietly_on_an_interrupt():
         top.stdout.readline()
         top.send_signal(signal.SIGINT)
         assert top.wait() == 0
+
+
+def test_top_watch_redraws_a_terminal_and_leaves_it_as_it_was():
+    keyboard, terminal = pty.openpty()
+    modes = termios.tcgetattr(terminal)
+    with puppet() as host, open(keyboard) as screen:
+        host.do("first", 1, MIB)
+        with started(COMMAND, "top", "--watch", host.pid, "--interval", "1h", stdin=terminal,
+                     stdout=terminal, preexec_fn=lambda: open(os.ttyname(0)).close()) as top:
+            for key in (b" ", b"q"):
+                read_until(screen, "\x1b[H\x1b[Jpuppet")
+                read_until(screen, "hold_first")
+                os.write(keyboard, key)
+            assert top.wait() == 0
+        assert termios.tcgetattr(terminal) == modes
+    os.close(terminal)
 
 
 def test_the_command_is_not_confused_by_being_profiled_itself():

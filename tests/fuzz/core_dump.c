@@ -11,7 +11,7 @@ static void read_core(int file, bool peak) {
     struct profile *profile = core_file_profile(file, "core", peak, &error);
     if (!profile && !error.text[0])
         abort();
-    profile_free(profile);
+    use_profile(profile);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size) {

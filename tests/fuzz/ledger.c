@@ -1,8 +1,7 @@
-// Fuzzes the ledger reader, and all that `heaptally dump` then does with what it read.
+// Fuzzes the ledger reader, and all that commands then do with what it read.
 //
 // A real ledger is mostly empty room, where mutations would be wasted. So an input is one byte of
 // options, and then for each block a 16-bit length and that many of its first bytes.
-#include "dump/pprof_write.h"
 #include "dump/snapshot_profile.h"
 #include "tests/fuzz/harness/fuzz.h"
 #include "tools/input/snapshot_since.h"
@@ -51,18 +50,15 @@ static bool read_packed(void *context, uint64_t offset, void *buffer, size_t siz
     return true;
 }
 
-static void encode(const struct snapshot *snapshot, bool peak) {
+static void use_snapshot(const struct snapshot *snapshot, bool peak) {
     struct profile *profile =
         snapshot_profile(snapshot, &(struct profile_request){.reason = "ledger", .peak = peak});
-    void *encoded;
-    size_t size;
-    if (!profile || pprof_encode(profile, &encoded, &size) != 0)
+    if (!profile)
         abort();
     ARRAY_EACH (value, profile->values)
         if (value->amount < 0)
             abort();
-    free(encoded);
-    profile_free(profile);
+    use_profile(profile);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size) {
@@ -76,10 +72,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size) {
     if (snapshot_read(&source, &first) == LEDGER_OK) {
         source.since = &first.header;
         if (!(ledger.options & WINDOW))
-            encode(&first, ledger.options & PEAK);
+            use_snapshot(&first, ledger.options & PEAK);
         else if (snapshot_read(&source, &second) == LEDGER_OK &&
                  snapshot_subtract_allocated(&second, &first))
-            encode(&second, false);
+            use_snapshot(&second, false);
     }
     snapshot_end(&first);
     snapshot_end(&second);

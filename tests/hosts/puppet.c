@@ -183,6 +183,10 @@ static bool change_process(const char *verb, size_t count) {
         exit(0);
     else if (strcmp(verb, "_exit") == 0)
         _exit(0);
+    else if (strcmp(verb, "quick_exit") == 0)
+        quick_exit(0);
+    else if (strcmp(verb, "daemon") == 0)
+        CHECK(daemon(1, 1) == 0);
     else if (strcmp(verb, "abort") == 0)
         abort();
     else if (strcmp(verb, "die_in_realloc") == 0)

@@ -68,6 +68,7 @@ static const struct flag FLAGS[] = {
     TYPE_FLAG(&type),
     {"lines", &FLAG_SWITCH, &loading.symbols.wants_lines,
      .help = "add source lines where debug information is at hand"},
+    PEAK_FLAG(&loading.peak),
     DEBUG_DIR_FLAG(&loading.symbols),
     NAMING_FLAGS(&naming),
     FILTER_FLAGS(&loading.filter),

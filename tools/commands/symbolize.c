@@ -21,6 +21,7 @@ static int run_symbolize(__attribute__((unused)) int count, char **operands) {
 
 static const struct flag FLAGS[] = {
     OUTPUT_FLAG(&output_path),
+    PEAK_FLAG(&loading.peak),
     DEBUG_DIR_FLAG(&loading.symbols),
     FILTER_FLAGS(&loading.filter),
     {0},

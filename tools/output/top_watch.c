@@ -12,6 +12,7 @@
 
 #define CLEAR_SCREEN "\033[H\033[J"
 #define LINES_BESIDE_ROWS 8
+#define WIDE_COLUMNS 132 // on a narrower screen a row's callers often take a second line
 
 static struct termios usual_keys;
 static int keyboard = -1;
@@ -42,9 +43,10 @@ static bool user_ends_within(uint64_t ns) {
 
 static void fit_to_screen(struct row_limit *limit) {
     struct winsize size;
-    if (!limit->is_given && ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0 &&
-        size.ws_row > LINES_BESIDE_ROWS)
-        *limit = (struct row_limit){.rows = size.ws_row - LINES_BESIDE_ROWS, .is_given = true};
+    if (limit->is_given || ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) != 0 || size.ws_row == 0)
+        return;
+    int rows = (size.ws_row - LINES_BESIDE_ROWS) / (size.ws_col < WIDE_COLUMNS ? 2 : 1);
+    *limit = (struct row_limit){.rows = rows > 1 ? rows : 1, .is_given = true};
 }
 
 static void draw(struct profile *profile, const char *name, struct top_options options,
