@@ -239,6 +239,8 @@ static void put_text(struct writer *writer) {
     put_string(writer, "");
     for (uint32_t i = 0; i < writer->strings.count; i++)
         put_string(writer, profile_string(writer->profile, writer->strings.items[i]));
+    if (writer->profile->lacks_variances)
+        return;
     char *note = variance_note(writer->profile);
     if (succeeded(writer, note)) {
         put_string(writer, note);

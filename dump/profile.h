@@ -80,6 +80,7 @@ struct profile {
     int64_t period;
     int64_t time_ns, duration_ns;
     profile_text default_type, drop_frames, keep_frames;
+    bool lacks_variances; // its file then claims none, and readers estimate them from the period
     bool out_of_memory;
 };
 

@@ -11,7 +11,7 @@ import pytest
 from agents import agent_environment, push_once, pushing
 from profile_stores import HANG_UP, STALL, CloudProfiler, Fault, Pyroscope
 from puppet import dumped, ledger_of, puppet, refusal
-from support import free_port, heaptally, wait_for
+from support import LIBRARY, free_port, heaptally, wait_for
 
 CLOUD = ["--protocol", "cloud-profiler", "--project", "my-project", "--token-file", "token"]
 
@@ -123,6 +123,15 @@ def test_a_new_agent_carries_on_where_the_last_one_stopped(host, store):
     assert "count from now" in push_once(host.pid, store, XDG_STATE_HOME="/dev/null")
     push_once(host.pid, store, "--from-now", "--state", "elsewhere")
     assert store.total("alloc_space", "hold_first") == 10_005
+
+
+def test_a_supervisor_that_is_not_profiled_is_followed_but_is_no_profile_itself(store):
+    script = f"LD_PRELOAD={LIBRARY} $0; exit"
+    with puppet("env", "-u", "LD_PRELOAD", "sh", "-c", script) as host:
+        host.do("first", 1, 5)
+        assert "not profiled itself" in push_once(host.pid, store, status=2)
+        with pushing(host.pid, store):
+            wait_for_total(store, 5, "hold_first")
 
 
 def test_endless_labels_stay_within_the_limits_and_are_counted_once(store):

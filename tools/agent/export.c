@@ -144,6 +144,7 @@ static void describe(struct copier *copier) {
     copy->default_type = profile_intern(copy, heap_type_name(form->default_type));
     copy->period_type =
         (struct profile_type){profile_intern(copy, "space"), profile_intern(copy, "bytes")};
+    copy->lacks_variances = true;
     copy->period = copier->source->period;
     copy->time_ns = form->time_ns;
     copy->duration_ns = form->duration_ns;

@@ -278,8 +278,12 @@ static void send_member_once(struct pusher *pusher, struct followed *member, boo
 
 bool pusher_send_once(struct pusher *pusher, struct follower *follower, pid_t only) {
     pusher->saves_at_end = true;
-    if (!follower->members.count)
-        return complain("there is no profiled process to push");
+    bool has_found = false;
+    ARRAY_EACH (member, follower->members)
+        has_found |= !only || (*member)->pid == only;
+    if (!has_found)
+        return complain(only ? "that process is not profiled itself; give the pid of one that is"
+                             : "there is no ledger file to push");
     ARRAY_EACH (member, follower->members) {
         if (!only || (*member)->pid == only)
             send_member_once(pusher, *member, only || follower->target.file);
