@@ -3,6 +3,7 @@ import contextlib
 import functools
 import gzip
 import http.server
+import itertools
 import os
 import pty
 import re
@@ -15,7 +16,7 @@ import pytest
 
 from pprof_file import Profile, fields_of, last
 from support import (COMMAND, HOSTS, TIME_LIMIT, build_host, environment, free_port, heaptally,
-                     heaptally_json, profiled, run)
+                     heaptally_json, profiled, run, started)
 
 SOURCE = HOSTS / "inlined.cc"
 
@@ -272,6 +273,15 @@ def test_top_lines_finds_them_by_itself():
     assert flat[f"fill_cache {SOURCE}:{line_of('calloc')}"] == 2 << 20
 
 
+def test_top_finds_the_lines_of_a_running_process():
+    with started(build_host("inlined.cc"), "wait", env=profiled(rate=1)) as host:
+        assert host.stdout.readline() == "allocated\n"
+        row = f"innermost {SOURCE}:{line_of('malloc')}"
+        assert row in heaptally("top", "--lines", host.pid).stdout
+        with started(COMMAND, "top", "--lines", "--watch", host.pid) as watcher:
+            assert any(row in line for line in itertools.islice(watcher.stdout, 10))
+
+
 def test_top_says_how_to_get_missing_names():
     program = stripped_dump()
     for flags in [], ["--lines"]:
@@ -301,3 +311,14 @@ def test_report_finds_lines_by_itself_for_every_dump():
     shutil.copy(program, "app")
     # Only a frame that DWARF alone knows of can match this filter.
     assert not heaptally("report", *dumps, "--focus", "^innermost$", "-o", "page.html").stderr
+
+
+@pytest.mark.parametrize("linker", ["bfd", "lld"])
+def test_never_gives_the_lines_of_discarded_code(linker):
+    dump_of(build_host("discarded.c", "-ffunction-sections", "-Wl,--gc-sections",
+                       f"-fuse-ld={linker}"))
+    source = (HOSTS / "discarded.c").read_text().splitlines()
+    lines = {name: line for frames in program_frames(symbolized()).values()
+             for name, _, line in frames}
+    assert lines["kept"] in (0, 1 + source.index("    keep(malloc(1000));"))
+    assert lines["main"] in (0, 1 + source.index("    kept();"))

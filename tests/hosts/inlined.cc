@@ -41,9 +41,11 @@ NAMED void fill_vector(void) {
 }
 }
 
-int main() {
+int main(int argc, char **) {
     PADDING();
     fill_cache();
     fill_vector();
+    if (argc > 1)
+        pause_at("allocated");
     return 0;
 }

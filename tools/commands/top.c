@@ -20,16 +20,16 @@ static int watch(const char *argument) {
         die("--watch does not go with -o; redirect its output instead");
     if (interval_ns == 0)
         die("--interval: expected more than 0");
-    top_watch_or_die(pid, loading.peak, interval_ns, options);
+    top_watch_or_die(pid, loading.peak, interval_ns, options, &loading.symbols);
     return EXIT_OK;
 }
 
 static int run_top(__attribute__((unused)) int count, char **operands) {
+    loading.symbols.wants_lines = options.naming.lines;
     if (watches)
         return watch(operands[0]);
     if (has_interval)
         die("--interval needs --watch");
-    loading.symbols.wants_lines = options.naming.lines;
     struct profile *profile = load_profile_or_die(operands[0], &loading);
     FILE *out = output_open_or_die(output_path, OUTPUT_TEXT);
     top_report_or_die(profile, input_name(operands[0]), &options, out);

@@ -61,7 +61,8 @@ static void draw(struct profile *profile, const char *name, struct top_options o
         putchar('\n');
 }
 
-void top_watch_or_die(pid_t pid, bool peak, uint64_t interval_ns, struct top_options options) {
+void top_watch_or_die(pid_t pid, bool peak, uint64_t interval_ns, struct top_options options,
+                      const struct symbolize_options *symbols) {
     static char screen[64 * KIB]; // a frame that is written at once does not flicker
     struct ledger_error error;
     struct process *process = process_open(pid, &error);
@@ -81,6 +82,7 @@ void top_watch_or_die(pid_t pid, bool peak, uint64_t interval_ns, struct top_opt
             say("%s", error.text);
             break;
         }
+        symbolize(&profile, 1, symbols);
         draw(profile, name, options, redraws);
         profile_free(profile);
     } while (fflush(stdout) == 0 && !user_ends_within(interval_ns));

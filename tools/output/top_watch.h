@@ -2,8 +2,10 @@
 #pragma once
 
 #include "tools/output/top_report.h"
+#include "tools/symbols/symbolize.h"
 
 #include <sys/types.h>
 
 // Returns when the process ends, or the user interrupts or presses q.
-void top_watch_or_die(pid_t pid, bool peak, uint64_t interval_ns, struct top_options options);
+void top_watch_or_die(pid_t pid, bool peak, uint64_t interval_ns, struct top_options options,
+                      const struct symbolize_options *symbols);

@@ -1,4 +1,5 @@
 #include "tools/analysis/sampling.h"
+#include "tools/analysis/wrappers.h"
 #include "tools/output/message.h"
 #include "tools/symbols/symbolize.h"
 
@@ -6,7 +7,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-// A few frames of the C library and the loader have no name on most machines, and matter little.
 #define TOLERATED_SHARE (1.0 / 3)
 
 // Adds each sample's amount to `unnamed`, by mapping, for each of its frames that lacks a name.
@@ -36,6 +36,9 @@ void symbolize_hint(const struct profile *profile) {
     double all = weigh_frames(profile, measure.type, unnamed), missing = 0;
     size_t worst = 0;
     for (size_t i = 0; i < profile->mappings.count; i++) {
+        // Most machines have no symbols for the language's own libraries, and rows pass over them.
+        if (is_runtime_module(basename(profile_string(profile, profile->mappings.items[i].file))))
+            unnamed[i] = 0;
         missing += unnamed[i];
         worst = unnamed[i] > unnamed[worst] ? i : worst;
     }

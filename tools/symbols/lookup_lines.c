@@ -5,6 +5,7 @@
 
 #include <dwarf.h>
 #include <stdlib.h>
+#include <sys/param.h>
 
 enum { DEEPEST_NESTING = 512 };
 
@@ -17,18 +18,21 @@ struct scope {
 struct reader {
     struct lookups lookups;
     uint64_t code_start;
-    Dwarf_Die unit; // has the line table
+    Dwarf_Die unit;           // has the line table
+    uint64_t discarded_limit; // how far the unit's discarded code reaches
     ARRAY(struct scope) scopes;
 };
 
 // Steps through an entry's ranges, as the lookups in each. `*position` starts at 0.
-static bool next_range(const struct reader *reader, Dwarf_Die *entry, ptrdiff_t *position,
+static bool next_range(struct reader *reader, Dwarf_Die *entry, ptrdiff_t *position,
                        Dwarf_Addr *base, struct lookups *inside) {
     Dwarf_Addr start, limit;
     while ((*position = dwarf_ranges(entry, *position, base, &start, &limit)) > 0) {
         *inside = lookups_within(reader->lookups, start, limit);
         // What the linker threw away is left at address 0, and may be long enough to reach code.
-        if (inside->count && start >= reader->code_start)
+        if (start < reader->code_start)
+            reader->discarded_limit = MAX(reader->discarded_limit, limit);
+        else if (inside->count)
             return true;
     }
     return false;
@@ -78,6 +82,9 @@ struct source_place {
 
 static struct source_place place_of_address(struct reader *reader, uint64_t address) {
     struct source_place place = {0};
+    // libdw sorts a unit's rows into one table, where those of discarded code pass for real ones.
+    if (address < reader->discarded_limit)
+        return place;
     Dwarf_Line *row = dwarf_getsrc_die(&reader->unit, address);
     if (row && dwarf_lineno(row, &place.line) == 0)
         place.file = dwarf_linesrc(row, NULL, NULL);
@@ -148,6 +155,7 @@ static void read_unit(struct reader *reader, Dwarf_Die *tree) {
     struct lookups inside;
     Dwarf_Addr base;
     bool is_needed = false;
+    reader->discarded_limit = 0;
     for (ptrdiff_t position = 0; next_range(reader, &reader->unit, &position, &base, &inside);) {
         ARRAY_EACH (lookup, inside) {
             lookup->scope = PROFILE_NONE;
