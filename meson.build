@@ -6,8 +6,7 @@ project('heaptally', 'c',
 
 cc = meson.get_compiler('c')
 add_project_arguments('-D_GNU_SOURCE', '-Wshadow', '-Wstrict-prototypes', '-Wmissing-prototypes',
-                      '-Wformat=2', '-Wno-format-nonliteral', '-Wno-missing-field-initializers',
-                      language: 'c')
+                      '-Wformat=2', '-Wno-format-nonliteral', language: 'c')
 
 # Includes name their folder: "dump/profile.h". Generated headers do too.
 includes = include_directories('.', 'include')

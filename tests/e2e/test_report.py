@@ -9,7 +9,8 @@ from selenium.webdriver.support.select import Select
 
 from browser import Page, chromium
 from pprof_file import Profile
-from support import build_host, dumps_in, profiled, run, wait_for
+from support import (KIB, MIB, build_host, dumps_in, heaptally, heaptally_json, profiled, run,
+                     wait_for)
 
 MARKUP_NAME = "</script><img src=x onerror=alert(1)>&amp;["
 MARKUP_LABEL = "<b onclick=\"alert(2)\">'</b>"
@@ -135,6 +136,14 @@ def test_patterns_and_labels_filter(shop):
     assert shop.view() == {}
 
 
+def test_lines_are_told_apart_when_there_is_debug_information(shop):
+    source = (Path(__file__).parents[1] / "hosts/shop.c").read_text().splitlines()
+    north = source.index('    remember_order("north", 192);') + 1
+    shop.click("Lines")
+    assert shop.rows()[f"serve shop.c:{north}"][3] == "1.50 MiB"
+    assert shop.rows()[f"serve shop.c:{north + 1}"][3] == "512 KiB"
+
+
 def test_the_address_keeps_the_view(shop):
     shop.click("Bytes allocated")
     shop.click("Bottom-up")
@@ -203,11 +212,61 @@ def test_growth_is_red_loss_is_blue_and_noise_is_grey(page, sampled):
                     "fill_basket": ("Within sampling noise", 0), "load_catalogue": ("No change", 0)}
 
 
+def as_bytes(text):
+    number, unit = text.replace("−", "-").split()
+    return float(number) * {"B": 1, "KiB": KIB, "MiB": MIB}[unit]
+
+
+def assert_interval(text, row):
+    """The page shows three digits."""
+    if row["low"] == row["high"]:
+        assert text == "exact"
+    else:
+        assert [as_bytes(end) for end in text.split(" to ")] == pytest.approx(
+            [row["low"], row["high"]], rel=0.006, abs=1)
+
+
+@pytest.mark.parametrize("rate", ["16K", "1M"])
+def test_intervals_and_significance_are_those_of_top_and_diff(page, tmp_path, rate):
+    dumps = []
+    for seed in (2, 3):
+        (tmp_path / str(seed)).mkdir()
+        dumps += shop_dumps(tmp_path / str(seed), rate=rate, seed=seed)
+    page.report(*dumps)
+    address = page.driver.current_url.partition("#")[0]
+    for kind in ("inuse_space", "alloc_space"):
+        page.driver.get(f"{address}#type={kind}&dump=3")
+        for row in heaptally_json("top", dumps[2], "--type", kind)["rows"]:
+            if row["flat"]:
+                assert_interval(page.rows()[row["name"]][2], row)
+        for base, dump in ((1, 8), (3, 5), (7, 2), (4, 13)):
+            page.driver.get(f"{address}#type={kind}&base={base}&dump={dump}")
+            diff = heaptally_json("diff", dumps[base - 1], dumps[dump - 1], "--type", kind, "-n0")
+            cells, real = page.rows(), page.texts(
+                "#table tr:has(td:nth-child(4):is(.grew, .shrank)) .name")
+            assert sorted(real) == sorted(row["name"] for row in diff["rows"] if row["significant"])
+            for row in diff["rows"]:
+                assert as_bytes(cells[row["name"]][2]) == pytest.approx(row["delta"], rel=0.006)
+                assert_interval(cells[row["name"]][3], row)
+
+
 def test_every_dump_has_its_own_total(page, sampled):
     page.report(*reversed(sampled))
     for index, dump in enumerate(sampled):
         Select(page.find("#dump")).select_by_value(str(index))
         assert page.hover(0, 0.5)["Total"].endswith(f" {Profile(dump).total():,} bytes")
+
+
+def test_verdicts_and_memory_are_those_of_leaks_and_info(page, sampled):
+    page.report(*sampled)
+    rows = heaptally_json("leaks", *sampled)["rows"][:5]
+    assert page.texts("#leaks .name") == [row["name"] for row in rows]
+    assert page.texts("#leaks .badge") == [row["verdict"] for row in rows]
+    assert page.texts("#leaks li p") == [row["reason"] for row in rows]
+    *lines, total = [as_bytes(text) for text in page.texts("#memory td:nth-child(2)")]
+    assert sum(lines) == pytest.approx(total, rel=0.01) and total > 7 * MIB
+    info = heaptally("info", sampled[-1]).stdout
+    assert all(title in info for title in page.texts("#memory td:first-child")[:-1])
 
 
 def test_markup_stays_text(page, tmp_path):

@@ -70,9 +70,13 @@ static bool share_fact(const struct profile *a, const struct profile *b, const c
 }
 
 // A profile of a time span has totals of its own, which the next span does not build on.
-static bool can_pair(const struct measure *measure) {
-    return !measure->is_peak && measure->profile->duration_ns == 0 &&
-           only_fact(measure->profile, FACT_UPTIME);
+static bool is_moment_of_run(const struct profile *profile) {
+    return !profile_fact(profile, FACT_PEAK) && profile->duration_ns == 0 &&
+           only_fact(profile, FACT_UPTIME);
+}
+
+bool can_pair(const struct profile *a, const struct profile *b) {
+    return share_fact(a, b, FACT_RUN) && is_moment_of_run(a) && is_moment_of_run(b);
 }
 
 static bool start_side(struct side *side, const struct naming *naming, struct profile *names) {
@@ -235,8 +239,7 @@ static bool run_comparer(struct comparer *comparer, const struct naming *naming)
 bool compare_profiles(const struct measure *before, const struct measure *after,
                       const struct naming *naming, struct comparison *comparison) {
     *comparison = (struct comparison){
-        .is_paired = can_pair(before) && can_pair(after) &&
-                     share_fact(before->profile, after->profile, FACT_RUN),
+        .is_paired = can_pair(before->profile, after->profile),
         .names = profile_new(),
     };
     struct comparer comparer = {{{.measure = *before}, {.measure = *after}}, .result = comparison};

@@ -27,6 +27,9 @@ struct comparison {
     struct profile *names;     // holds the text
 };
 
+// Whether both are dumps of one run, so that a sample that is in both is the same pick.
+bool can_pair(const struct profile *a, const struct profile *b);
+
 // Picks the same column in both: `type`, or the default for NULL. The message names no file, and
 // `*is_before_at_fault` says which it is about.
 bool choose_measures(const struct profile *before, const struct profile *after, const char *type,

@@ -1,8 +1,8 @@
 #include "tools/page/page.h"
 
 #include "config.h"
-#include "dump/heap_profile.h"
 #include "dump/units.h"
+#include "tools/analysis/comparison.h"
 #include "tools/output/json.h"
 #include "tools/page/catalogue.h"
 #include "tools/page/document.h"
@@ -38,12 +38,6 @@ struct builder {
     struct payload payload;
 };
 
-static bool can_pair(const struct profile *a, const struct profile *b) {
-    const char *run = profile_fact(a, FACT_RUN), *other = profile_fact(b, FACT_RUN);
-    return run && other && strcmp(run, other) == 0 && !profile_fact(a, FACT_PEAK) &&
-           !profile_fact(b, FACT_PEAK);
-}
-
 static int by_time(const void *left, const void *right) {
     const struct ordered_dump *a = left, *b = right;
     int64_t a_time = a->dump->profile->time_ns, b_time = b->dump->profile->time_ns;
@@ -72,10 +66,14 @@ static bool order_dumps(struct builder *builder, const struct page_request *requ
     return true;
 }
 
+// Another tool's "space" is our "inuse_space", which choose_measure finds under either name.
 static bool find_measure(const struct profile *profile, const struct measure *like,
                          struct measure *measure) {
+    char inuse_name[64];
+    snprintf(inuse_name, sizeof inuse_name, "inuse_%s", like->name);
     struct failure ignored;
-    return choose_measure(profile, like->name, measure, &ignored) &&
+    return (choose_measure(profile, like->name, measure, &ignored) ||
+            choose_measure(profile, inuse_name, measure, &ignored)) &&
            strcmp(measure->unit, like->unit) == 0;
 }
 

@@ -9,19 +9,31 @@
 #define EXPORTED(name) // linters read this file as native code
 #endif
 
-// An estimate in doubles alone, as the first seven numbers of a tally in tools/web/tally.js.
+// As in tools/web/tally.js.
 struct tally {
-    double amount;
+    double change;
     struct noise gains, losses;
+    double before;
 };
 
 static struct {
-    struct tally given, earlier;
+    struct tally tally;
     struct interval interval;
 } exchange;
 
-static struct estimate estimate_in(const struct tally *tally) {
-    return (struct estimate){(int64_t)tally->amount, tally->gains, tally->losses};
+static struct estimate change_of(const struct tally *tally) {
+    return (struct estimate){(int64_t)tally->change, tally->gains, tally->losses};
+}
+
+// For a cumulative type in one run, a tally holds the noise of each dump's whole total.
+static struct estimate increase_of(const struct tally *tally) {
+    struct estimate earlier = {(int64_t)tally->before, .gains = tally->losses};
+    struct estimate later = {(int64_t)(tally->before + tally->change), .gains = tally->gains};
+    return estimate_increase(&earlier, &later);
+}
+
+static struct measure measure_at(double rate, bool is_bytes) {
+    return (struct measure){.is_bytes = is_bytes, .has_intervals = true, .rate = rate};
 }
 
 EXPORTED("exchange") void *exchange_address(void) {
@@ -29,24 +41,17 @@ EXPORTED("exchange") void *exchange_address(void) {
 }
 
 EXPORTED("interval") void find_interval(bool is_bytes, double rate) {
-    struct estimate given = estimate_in(&exchange.given);
-    struct measure measure = {.is_bytes = is_bytes, .has_intervals = true, .rate = rate};
-    exchange.interval = estimate_interval(&given, &measure);
+    struct estimate amount = change_of(&exchange.tally);
+    struct measure measure = measure_at(rate, is_bytes);
+    exchange.interval = estimate_interval(&amount, &measure);
 }
 
 EXPORTED("changeInterval")
-void find_change_interval(bool is_bytes, double rate_before, double rate_after, double z) {
-    struct estimate given = estimate_in(&exchange.given);
-    struct measure before = {.is_bytes = is_bytes, .has_intervals = true, .rate = rate_before};
-    struct measure after = {.is_bytes = is_bytes, .has_intervals = true, .rate = rate_after};
-    exchange.interval = change_interval(&given, &before, &after, z);
-}
-
-// Replaces `given` with its increase over `earlier`.
-EXPORTED("increase") void find_increase(void) {
-    struct estimate earlier = estimate_in(&exchange.earlier), later = estimate_in(&exchange.given);
-    struct estimate increase = estimate_increase(&earlier, &later);
-    exchange.given = (struct tally){(double)increase.amount, increase.gains, increase.losses};
+void find_change_interval(bool is_bytes, double rate, double base_rate, bool is_increase,
+                          double z) {
+    struct estimate change = (is_increase ? increase_of : change_of)(&exchange.tally);
+    struct measure before = measure_at(base_rate, is_bytes), after = measure_at(rate, is_bytes);
+    exchange.interval = change_interval(&change, &before, &after, z);
 }
 
 EXPORTED("z95") double z_95(void) {

@@ -65,13 +65,14 @@ export function buildModel(data, view) {
     const dump = namedDump < 0 ? data.dumps.length - 1 : namedDump;
     const base = namedBase === dump ? -1 : namedBase;
     const comparing = base >= 0;
+    const isIncrease = type.is_cumulative && data.dumps[dump].series === data.dumps[base]?.series;
     const wrappers = view.wrappers === "1";
     const bottomUp = view.direction === "bottom-up";
 
     const places = steps.places(data, view.lines === "1");
     const stacks = steps.stacks(data, places, wrappers, view.focus, view.ignore, view.hide);
     const shown = steps.shown(data, stacks, view.labels);
-    const tallies = steps.tallies(data, type, dump, base);
+    const tallies = steps.tallies(data, type, dump, base, isIncrease);
     const selection = steps.selection(stacks, shown, tallies, comparing && view.width === "change");
     return {
         data,
@@ -87,6 +88,6 @@ export function buildModel(data, view) {
         matches: steps.matches(places, view.search),
         table: steps.table(selection),
         tree: steps.tree(selection, bottomUp),
-        intervals: steps.intervals(type, dump, base),
+        intervals: steps.intervals(type, dump, base, isIncrease),
     };
 }

@@ -2,7 +2,6 @@
 // the filters.
 import { chosenLabels } from "heaptally/address.js";
 import { anyMarked } from "heaptally/stacks.js";
-import { keepIncrease } from "heaptally/statistics.js";
 import {
     BEFORE,
     CHANGE,
@@ -58,22 +57,18 @@ function addSpan(tallies, spans, span, sign) {
  * @param {SampleType} type
  * @param {number} dump
  * @param {number} base -1 for none
+ * @param {boolean} isIncrease Keep both dumps' noise, for Intervals to cancel.
  */
-export function tallySites({ sites, dumps }, { spans, is_cumulative }, dump, base) {
+export function tallySites({ sites }, { spans }, dump, base, isIncrease) {
     const tallies = new Float64Array(sites.stack.length * TALLY_SIZE);
-    const isIncrease = is_cumulative && dumps[dump].series === dumps[base]?.series;
-    const earlier = new Float64Array(isIncrease ? tallies.length : 0);
     for (let span = 0; span < spans.site.length; span++) {
         const inDump = spans.first[span] <= dump && dump <= spans.last[span];
         const inBase = spans.first[span] <= base && base <= spans.last[span];
         if (inBase) tallies[spans.site[span] * TALLY_SIZE + BEFORE] += spans.amount[span];
-        if (inDump === inBase) continue;
+        if (inDump && inBase && !isIncrease) continue;
         if (inDump) addSpan(tallies, spans, span, 1);
-        else if (isIncrease) addSpan(earlier, spans, span, 1);
-        else addSpan(tallies, spans, span, -1);
+        if (inBase) addSpan(tallies, spans, span, -1);
     }
-    for (let site = 0; isIncrease && site < sites.stack.length; site++)
-        keepIncrease(tallyAt(tallies, site), tallyAt(earlier, site));
     return tallies;
 }
 

@@ -2,7 +2,7 @@
 // tools/page/statistics_wasm.c makes available as WebAssembly.
 import { fromBase64 } from "heaptally/data.js";
 import { part } from "heaptally/dom.js";
-import { BEFORE, change } from "heaptally/tally.js";
+import { TALLY_SIZE, change } from "heaptally/tally.js";
 
 /** @import { Tally } from "heaptally/tally.js" */
 
@@ -11,47 +11,26 @@ import { BEFORE, change } from "heaptally/tally.js";
  * @property {WebAssembly.Memory} memory
  * @property {() => number} exchange
  * @property {(isBytes: boolean, rate: number) => void} interval
- * @property {(isBytes: boolean, before: number, after: number, z: number) => void} changeInterval
- * @property {() => void} increase
+ * @property {(isBytes: boolean, rate: number, baseRate: number, isIncrease: boolean,
+ *             z: number) => void} changeInterval
  * @property {() => number} z95
  * @property {(rows: number) => number} significanceZ
  */
 
 const { instance } = await WebAssembly.instantiate(fromBase64(part("statistics").textContent));
 const code = /** @type {Exports} */ (instance.exports);
-const ESTIMATE_SIZE = BEFORE;
-const exchange = new Float64Array(code.memory.buffer, code.exchange(), 2 * ESTIMATE_SIZE + 2);
-const given = exchange.subarray(0, ESTIMATE_SIZE);
-const earlier = exchange.subarray(ESTIMATE_SIZE, 2 * ESTIMATE_SIZE);
-const result = exchange.subarray(2 * ESTIMATE_SIZE);
-
-/**
- * @param {Float64Array} from
- * @param {Float64Array} to
- */
-function copyEstimate(from, to) {
-    for (let field = 0; field < ESTIMATE_SIZE; field++) to[field] = from[field];
-}
-
-/**
- * Turns a cumulative total into what it has gained since another moment of the same run.
- * @param {Tally} total
- * @param {Tally} since
- */
-export function keepIncrease(total, since) {
-    copyEstimate(total, given);
-    copyEstimate(since, earlier);
-    code.increase();
-    copyEstimate(given, total);
-}
+const given = new Float64Array(code.memory.buffer, code.exchange(), TALLY_SIZE);
+const result = new Float64Array(code.memory.buffer, given.byteOffset + given.byteLength, 2);
 
 export class Intervals {
     /**
      * @param {import("heaptally/data.js").SampleType} type
      * @param {number} dump
      * @param {number} base -1 for none
+     * @param {boolean} isIncrease Both dumps are of one run, and the type is cumulative.
      */
-    constructor({ unit, rates }, dump, base) {
+    constructor({ unit, rates }, dump, base, isIncrease) {
+        this.isIncrease = isIncrease;
         this.isBytes = unit === "bytes";
         this.isComparison = base >= 0;
         this.areKnown = rates[dump] !== null && rates[base] !== null;
@@ -67,8 +46,9 @@ export class Intervals {
      */
     of(tally, z = code.z95()) {
         if (!this.areKnown) return undefined;
-        copyEstimate(tally, given);
-        if (this.isComparison) code.changeInterval(this.isBytes, this.baseRate, this.rate, z);
+        given.set(tally);
+        if (this.isComparison)
+            code.changeInterval(this.isBytes, this.rate, this.baseRate, this.isIncrease, z);
         else code.interval(this.isBytes, this.rate);
         return { low: result[0], high: result[1] };
     }

@@ -173,6 +173,8 @@ export function showSummary(model) {
 
     const warnings = new Set([...dump.warnings, ...(data.dumps[model.base]?.warnings ?? [])]);
     if (model.isDumpMissing) warnings.add("The address names a dump that this page does not hold.");
+    if (comparing && !model.intervals.areKnown)
+        warnings.add("With no intervals, the colours cannot tell a real change from noise.");
     fill(
         part("warnings"),
         [...warnings].map((text) => html("p", {}, text)),

@@ -3,7 +3,7 @@
 
 /** @typedef {Float64Array} Tally */
 
-// The first seven are a `struct estimate` of tools/analysis/estimate.h.
+// As in tools/page/statistics_wasm.c.
 export const CHANGE = 0;
 export const GAINS = 1;
 export const LOSSES = 4;
