@@ -1,6 +1,7 @@
 """heaptally report: the command, and the page in a real browser."""
 import re
 import shutil
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -9,8 +10,8 @@ from selenium.webdriver.support.select import Select
 
 from browser import Page, chromium
 from pprof_file import Profile
-from support import (KIB, MIB, build_host, dumps_in, heaptally, heaptally_json, profiled, run,
-                     wait_for)
+from support import (COMMAND, KIB, MIB, build_host, dumps_in, free_port, heaptally,
+                     heaptally_json, profiled, run, started, wait_for)
 
 MARKUP_NAME = "</script><img src=x onerror=alert(1)>&amp;["
 MARKUP_LABEL = "<b onclick=\"alert(2)\">'</b>"
@@ -34,8 +35,8 @@ def sampled(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def driver():
-    with chromium() as started:
-        yield started
+    with chromium() as browser:
+        yield browser
 
 
 @pytest.fixture
@@ -308,3 +309,40 @@ def test_the_dark_scheme_repaints_the_graph(shop):
         wait_for(lambda: sum(shop.box_colour(1, 0.5)) < sum(light) - 200, "darker boxes")
     finally:
         shop.driver.execute_cdp_cmd("Emulation.setEmulatedMedia", {"features": []})
+
+
+def test_a_live_page_takes_new_dumps_and_keeps_its_view(page, exact):
+    Path("dumps").mkdir()
+    for dump in exact[:3]:
+        shutil.copy(dump, "dumps")
+    address = f"127.0.0.1:{free_port()}"
+    with started(COMMAND, "serve", "dumps", "--listen", address, "--interval", "1s",
+                 stderr=subprocess.PIPE) as server:
+        assert address in server.stderr.readline()
+        page.open(f"http://{address}/#direction=bottom-up&search=remember")
+        Select(page.find("#base")).select_by_value("0")
+        view = page.view()
+        assert page.rows()["remember_order"][2] == "+512 KiB" and page.text("#live") == "Live"
+        Path(shutil.copy(exact[7], "new")).rename("dumps/8.pb.gz")
+        wait_for(lambda: page.rows()["remember_order"][2] == "+1.75 MiB", "the new dump")
+        assert page.view() == view and list(page.rows()) == ["remember_order"]
+        page.driver.get("about:blank")
+
+
+@pytest.mark.parametrize("arguments, message", [
+    (["junk"], "junk: "),
+    (["missing"], "missing: No such file"),
+    (["--type", "cpu"], "has no sample type 'cpu'"),
+    (["junk"] * 1000, "at most 1000 dumps"),
+])
+def test_bad_input_leaves_the_old_report(exact, arguments, message):
+    Path("junk").write_text("not a profile")
+    Path("report.html").write_text("old")
+    done = heaptally("report", exact[0], *arguments, "-o", "report.html", status=2)
+    assert message in done.stderr and done.stderr.count("\n") == 1
+    assert Path("report.html").read_text() == "old"
+
+
+def test_what_every_dump_holds_is_stored_once(sampled):
+    one, hundred = (len(heaptally("report", *[sampled[-1]] * n).stdout) for n in (1, 100))
+    assert hundred < one + 8 * KIB
