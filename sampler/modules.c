@@ -61,8 +61,13 @@ void modules_init(link_map_watcher *watch) {
         make_absolute(getauxval(AT_EXECFN) ? (const char *)getauxval(AT_EXECFN) : "", program_path);
 }
 
-const char *modules_program_path(void) {
-    return program_path;
+const char *modules_program_name(void) {
+    const char *path = (const char *)getauxval(AT_EXECFN);
+    // A program that restarts itself does so by such a path, whose last part says nothing.
+    if (!path || strncmp(path, "/proc/", 6) == 0 || strncmp(path, "/dev/fd/", 8) == 0)
+        path = program_path;
+    const char *slash = strrchr(path, '/');
+    return slash ? slash + 1 : path;
 }
 
 static bool is_program(const struct link_map *map) {

@@ -14,8 +14,8 @@ typedef bool link_map_watcher(const void *link_map);
 
 void modules_init(link_map_watcher *watch);
 
-// The program's absolute path, as well as it can be told.
-const char *modules_program_path(void);
+// The name that the program was started by, which may be that of a link or a script.
+const char *modules_program_name(void);
 
 // The number of the module whose code holds `address`, or 0 if that is no code or there is no
 // room, which sets *is_full. A file that returns to its old address gets its old number.

@@ -61,8 +61,7 @@ static void copy_text(char *to, size_t size, const char *text) {
 }
 
 static void describe_process(const struct settings *settings) {
-    const char *path = modules_program_path(), *slash = strrchr(path, '/');
-    copy_text(ledger->program, sizeof ledger->program, slash ? slash + 1 : path);
+    copy_text(ledger->program, sizeof ledger->program, modules_program_name());
     struct utsname system;
     if (uname(&system) == 0)
         copy_text(ledger->host, sizeof ledger->host, system.nodename);

@@ -1,11 +1,13 @@
 """Hosts that fork, exec, confine themselves, end in odd ways or run under tight limits."""
+import os
+import shutil
 import signal
 from collections import defaultdict
 
 import pytest
 from hazards import (IN_NAMESPACES, SURE, assert_all_freed, both_rates, build_plugin, compare,
                      needs_root, require_namespaces, stack_of)
-from support import KIB, MIB, build_host
+from support import HOSTS, KIB, LIBRARY, MIB, ROOT, build_host, dumps_in, environment, run
 
 
 def blocks_held(profiles):
@@ -197,3 +199,19 @@ def test_the_host_runs_and_has_names_without_proc(rate):
     result = compare(build_host("processes/exec_itself.c"), rate=rate, warnings=1,
                      launcher=IN_NAMESPACES + hide_proc)
     assert blocks_held(result.profiles) == [1, 1]
+
+
+@needs_root
+def test_a_set_uid_program_ignores_the_settings(public_folder):
+    if os.statvfs(public_folder).f_flag & os.ST_NOSUID:
+        pytest.skip("the scratch folder's file system ignores set-uid")
+    shutil.copy(LIBRARY, public_folder / "libheaptally.so.0")
+    program = public_folder / "privileged"
+    run("gcc", f"-I{ROOT}", "-D_GNU_SOURCE", HOSTS / "holds_memory.c", "-Wl,--no-as-needed",
+        LIBRARY, f"-Wl,-rpath,{public_folder}", "-o", program)
+    env = environment(HEAPTALLY_AT_EXIT=1, HEAPTALLY_OUT=public_folder, HEAPTALLY_RATE="bad")
+    assert "ignored" in run(program, input="", env=env).stderr
+    os.chown(program, 65534, -1)
+    program.chmod(0o4755)
+    assert run(program, input="", env=env).stderr == ""
+    assert len(dumps_in(public_folder)) == 1

@@ -11,8 +11,8 @@ from pathlib import Path
 import pytest
 from hazards import SURE, both_rates, compare, next_line
 from pprof_file import Profile
-from support import (HOSTS, KIB, MIB, PYTHON, TIME_LIMIT, dumps_in, free_port, profiled, run,
-                     started, wait_for)
+from support import (HOSTS, KIB, MIB, PYTHON, TIME_LIMIT, dumps_in, free_port, is_listening,
+                     profiled, run, started, wait_for)
 
 SPARE_SIGNAL = signal.SIGRTMIN + 3  # nginx, PostgreSQL and bash with a trap handle SIGUSR2
 
@@ -30,11 +30,6 @@ def functions_in(profile):
 
 def children_of(pid):
     return {int(word) for word in run("pgrep", "--parent", pid, status=None).stdout.split()}
-
-
-def is_listening(port):
-    with socket.socket() as probe:
-        return probe.connect_ex(("127.0.0.1", port)) == 0
 
 
 @contextlib.contextmanager

@@ -100,5 +100,9 @@ struct chain callers_chain(struct callers *callers, uint32_t row,
         chain.shares[chain.count] = (float)fmin(1, (double)weight / fmax(1, fabs((double)total)));
         keep_paths_through(callers, first, chain.count, name);
     }
+    // Above main there is only the C library's start-up, the same for every row.
+    for (size_t i = 0; i < chain.count; i++)
+        if (strcmp(chain.names[i], "main") == 0)
+            chain.count = i + 1;
     return chain;
 }

@@ -55,7 +55,9 @@ void print_origin(FILE *out, const struct measure *measure, const char *name) {
     print_text(out, program ? program : name);
     if (!isnan(pid))
         fprintf(out, " (pid %.0f)", pid);
-    if (!isnan(peak_ns))
+    if (peak_ns < 10 * NS_PER_MS) // within a tick of the ledger's coarse clock
+        fputs(" at its peak, just after its start", out);
+    else if (!isnan(peak_ns))
         fprintf(out, " at its peak, %s after its start", human_duration(peak_ns).text);
     else if (profile->time_ns)
         fprintf(out, " at %s", human_time(profile->time_ns).text);
