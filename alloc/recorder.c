@@ -22,7 +22,7 @@ void recorder_resume(void) {
     owner = getpid();
     if (!ledger_file_name(path))
         error = ENAMETOOLONG;
-    else if (!ledger_anchor.path[0] && !ledger_file_attach(path))
+    else if (!ledger_file_attach(path))
         error = errno;
     sampler_let_go();
     if (error && !has_warned) {

@@ -30,6 +30,7 @@ enum ledger_flag {
     LEDGER_NO_UNWINDER = 8,      // libunwind could not be loaded
     LEDGER_STORAGE_REFUSED = 16, // the disk or the kernel gave less room than the cap allows
     LEDGER_LABELS_FOLDED = 32,   // totals of labels with nothing live went to the unlabelled site
+    LEDGER_ENDED_NORMALLY = 64,  // in a file: its process is exiting, or replacing its program
 };
 
 // Threads that contend move to separate lanes, so that they share no lock and no cache line.

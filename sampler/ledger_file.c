@@ -3,6 +3,7 @@
 #include "sampler/ledger.h"
 #include "sampler/pages.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/magic.h>
@@ -15,6 +16,9 @@
 
 static bool is_shared;
 static char *child_copy;
+// Shared by all that descend from one process by fork. A worker that has changed user or root sets
+// it, so that nobody else pays for a look through the folder.
+static bool *has_leftovers;
 
 // These write a changed page to a new place, so a full disk could refuse a page that was stored.
 static bool copies_on_write(int descriptor) {
@@ -95,7 +99,48 @@ static bool fill_and_map(int descriptor) {
     return false;
 }
 
+static void remove_if_ended(int folder, const char *name) {
+    const char *ending = strrchr(name, '.');
+    if (strncmp(name, "heaptally.", strlen("heaptally.")) != 0 || strcmp(ending, ".ledger") != 0)
+        return;
+    int file = (int)syscall(SYS_openat, folder, name,
+                            O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+    if (file < 0)
+        return;
+    uint32_t version = 0;
+    uint64_t flags = 0;
+    syscall(SYS_pread64, file, &version, sizeof version, offsetof(struct ledger_header, version));
+    syscall(SYS_pread64, file, &flags, sizeof flags, offsetof(struct ledger_header, flags));
+    syscall(SYS_close, file);
+    if (version == LEDGER_VERSION && flags & LEDGER_ENDED_NORMALLY)
+        syscall(SYS_unlinkat, folder, name, 0);
+}
+
+// The caller has just shown that it may change the folder.
+static void remove_leftovers(void) {
+    char *slash = strrchr(ledger_anchor.path, '/');
+    if (!slash || !has_leftovers || !__atomic_exchange_n(has_leftovers, false, __ATOMIC_ACQ_REL))
+        return;
+    *slash = '\0'; // a copy of the path could overflow a signal handler's stack
+    int folder =
+        (int)syscall(SYS_openat, AT_FDCWD, ledger_anchor.path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    *slash = '/';
+    if (folder < 0)
+        return;
+    struct dirent64 entries[2];
+    for (long size; (size = syscall(SYS_getdents64, folder, entries, sizeof entries)) > 0;)
+        for (long at = 0; at < size;) {
+            const struct dirent64 *entry = (struct dirent64 *)((char *)entries + at);
+            remove_if_ended(folder, entry->d_name);
+            at += entry->d_reclen;
+        }
+    syscall(SYS_close, folder);
+}
+
 bool ledger_file_attach(const char *path) {
+    __atomic_fetch_and(&ledger->flags, ~(uint64_t)LEDGER_ENDED_NORMALLY, __ATOMIC_RELAXED);
+    if (ledger_anchor.path[0])
+        return true;
     if (strlen(path) >= sizeof ledger_anchor.path) {
         errno = ENAMETOOLONG;
         return false;
@@ -112,6 +157,10 @@ bool ledger_file_attach(const char *path) {
         is_shared = true;
         ledger_set_file_backed(true);
         memcpy(ledger_anchor.path, path, strlen(path) + 1);
+        if (!has_leftovers)
+            has_leftovers = pages_map_at(NULL, SMALLEST_PAGE, PROT_READ | PROT_WRITE,
+                                         MAP_SHARED | MAP_ANONYMOUS, -1);
+        remove_leftovers();
     } else {
         syscall(SYS_unlinkat, AT_FDCWD, path, 0);
     }
@@ -120,9 +169,13 @@ bool ledger_file_attach(const char *path) {
 }
 
 void ledger_file_remove(void) {
-    if (ledger_anchor.path[0])
-        syscall(SYS_unlinkat, AT_FDCWD, ledger_anchor.path, 0);
-    ledger_anchor.path[0] = '\0';
+    ledger_set_flag(LEDGER_ENDED_NORMALLY);
+    if (syscall(SYS_unlinkat, AT_FDCWD, ledger_anchor.path, 0) == 0) {
+        remove_leftovers();
+        ledger_anchor.path[0] = '\0';
+    } else if (has_leftovers) {
+        __atomic_store_n(has_leftovers, true, __ATOMIC_RELEASE);
+    }
 }
 
 void ledger_file_copy_for_child(void) {

@@ -4,10 +4,12 @@
 
 #include <stdbool.h>
 
-// Moves the ledger into a new file. On false, errno says why and the ledger is as it was.
+// Moves the ledger into a new file, unless it still has one with a name. On false, errno says why
+// and the ledger is as it was.
 bool ledger_file_attach(const char *path);
 
-// Removes the file's name. The ledger carries on in the nameless file.
+// Marks the file as ended and removes its name. The ledger carries on in the nameless file. If this
+// process may no longer do that, the next relative that makes or removes a file does it instead.
 void ledger_file_remove(void);
 
 // A child would share its parent's file, so a copy is made before the fork, for the child to move

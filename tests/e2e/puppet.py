@@ -9,6 +9,8 @@ import pytest
 from pprof_file import Profile
 from support import build_host, heaptally, profiled, run, started, wait_for
 
+NOBODY = 65534
+
 
 class Puppet:
     def __init__(self, process):

@@ -9,7 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from puppet import contents, dumped, in_namespaces, ledger_of, ledgers_in, puppet, refusal
+from hazards import needs_root
+from puppet import NOBODY, contents, dumped, in_namespaces, ledger_of, ledgers_in, puppet, refusal
 from support import MIB, heaptally, heaptally_json, run
 
 VERSION_OFFSET = 16
@@ -143,6 +144,30 @@ def test_a_normal_exit_removes_only_its_own_file(ending):
         host.send(ending)
         assert host.process.wait() == 0
     assert not os.listdir()
+
+
+@needs_root
+def test_what_a_worker_of_another_user_cannot_remove_its_relatives_do():
+    evidence = killed_ledger()
+    with puppet(ledger=".") as host:
+        crashed = host.do("fork")
+        host.do("setuid", NOBODY)
+        host.do("failed_exec")
+        host.do("abort")
+        evidence = {evidence, ledger_of(crashed)}
+        for _ in range(3):
+            worker = host.do("fork")
+            assert set(ledgers_in()) == evidence | {ledger_of(host.pid), ledger_of(worker)}
+            host.do("setuid", NOBODY)
+            host.do("exit")
+        host.send("exit")
+        assert host.process.wait() == 0
+    assert set(ledgers_in()) == evidence
+
+
+def test_a_directory_of_ledgers_is_not_taken_for_one_of_dumps():
+    killed_ledger()
+    assert "name one of its ledger files" in refusal("top", ".")
 
 
 def test_a_daemon_keeps_one_file():

@@ -187,6 +187,8 @@ static bool change_process(const char *verb, size_t count) {
         quick_exit(0);
     else if (strcmp(verb, "daemon") == 0)
         CHECK(daemon(1, 1) == 0);
+    else if (strcmp(verb, "setuid") == 0)
+        CHECK(setuid(count) == 0);
     else if (strcmp(verb, "abort") == 0)
         abort();
     else if (strcmp(verb, "die_in_realloc") == 0)

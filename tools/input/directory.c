@@ -46,10 +46,11 @@ static int by_time(const void *left, const void *right) {
 }
 
 // False when memory runs out.
-static bool find_dumps(DIR *directory, const char *name, dump_list *dumps) {
+static bool find_dumps(DIR *directory, const char *name, dump_list *dumps, bool *has_ledgers) {
     const char *slash = name[strlen(name) - 1] == '/' ? "" : "/";
     for (const struct dirent *entry; (entry = readdir(directory));) {
         struct stat status;
+        *has_ledgers |= fnmatch("*.ledger", entry->d_name, 0) == 0;
         if (fnmatch(DUMP_NAMES, entry->d_name, FNM_EXTMATCH | FNM_PERIOD | FNM_CASEFOLD) != 0 ||
             fstatat(dirfd(directory), entry->d_name, &status, 0) != 0 || !S_ISREG(status.st_mode))
             continue;
@@ -82,14 +83,15 @@ bool expand_argument(const char *argument, path_list *paths, struct failure *fai
     if (!directory)
         return fail(failure, "%s: %s", argument, strerror(errno));
     dump_list dumps = {0};
-    bool has_memory = find_dumps(directory, argument, &dumps);
+    bool has_ledgers = false, has_memory = find_dumps(directory, argument, &dumps, &has_ledgers);
     closedir(directory);
     ARRAY_EACH (dump, dumps)
         has_memory &= add_path(paths, dump->path);
     free(dumps.items);
     if (!has_memory)
         return fail(failure, "out of memory");
-    return dumps.count || fail(failure, "%s: the directory holds no dumps", argument);
+    return dumps.count || fail(failure, "%s: the directory holds no dumps%s", argument,
+                               has_ledgers ? "; name one of its ledger files" : "");
 }
 
 path_list expand_arguments_or_die(int count, char **arguments) {
