@@ -50,7 +50,8 @@ static char *find_line(const char *folder, const char *name, const char *prefix,
 static bool read_number(const char *folder, const char *name, const char *prefix,
                         uint64_t *number) {
     char *text = find_line(folder, name, prefix, false);
-    bool is_number = text && parse_count(text, number);
+    char *rest, *word = text ? strtok_r(text, " \t\r", &rest) : NULL;
+    bool is_number = word && parse_count(word, number);
     free(text);
     return is_number;
 }

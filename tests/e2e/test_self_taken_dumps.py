@@ -108,6 +108,13 @@ def test_near_the_limit_it_dumps_once_however_usage_hovers(version):
     assert profile.facts["reason"] == "limit" and profile.total(leaf="hold_first") == 10_000
 
 
+def test_files_that_were_written_by_hand_read_like_the_kernels():
+    cgroup = Cgroup("v2", f" {LIMIT} \r")
+    cgroup.set_cache(f"{LIMIT // 2}\r")
+    with near_limit():
+        assert [cgroup.dumps_after(each) for each in (99, 141)] == [0, 1]
+
+
 def test_a_climb_to_the_limit_gives_three_dumps_and_a_new_climb_more():
     cgroup = Cgroup("v2")
     with near_limit():
