@@ -124,7 +124,7 @@ class Pyroscope(Store):
 
     def __init__(self, *faults, **options):
         super().__init__(*faults, **options)
-        self.ids, self.series, self.files = set(), set(), []
+        self.moments, self.series, self.files = set(), set(), []
 
     @staticmethod
     def error_body(message):
@@ -139,8 +139,9 @@ class Pyroscope(Store):
             require(dict(pairs).get("__name__"), "no __name__")
             for sample in map(fields_of, series[2]):
                 profile = self.check_profile(last(sample, 1), pairs)
-                if not last(sample, 2) or last(sample, 2) not in self.ids:
-                    self.ids.add(last(sample, 2))
+                # The server keeps one profile for each set of labels and time.
+                if (moment := (frozenset(pairs), profile.time_ns)) not in self.moments:
+                    self.moments.add(moment)
                     self.files.append(last(sample, 1))
                     self.uploads.append(Upload(dict(pairs), profile, "memory"))
 

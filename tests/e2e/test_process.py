@@ -11,13 +11,12 @@ from pathlib import Path
 
 import pytest
 
+from hazards import needs_root
 from pprof_file import Profile
-from puppet import (contents, core_of, dumped, in_namespaces, ledger_of, puppet, refusal, status_of,
-                    stop)
+from puppet import (NOBODY, contents, core_of, dumped, in_namespaces, ledger_of, puppet, refusal,
+                    status_of, stop)
 from support import (COMMAND, LIBRARY, MIB, build_host, dump_by_signal, dumps_in, heaptally,
                      heaptally_json, profiled, run, started, wait_for)
-
-NOBODY = 65534
 
 
 def flat(report, name):
@@ -167,13 +166,15 @@ def test_a_process_that_exits_during_the_read_gets_a_clear_error():
     assert Profile("out.pb.gz").total(leaf="hold_first") == 10_000
 
 
-@pytest.mark.skipif(os.geteuid() != 0, reason="needs root, to act as a second user")
-def test_a_refusal_gives_the_ways_that_work():
-    with puppet() as host, tempfile.TemporaryDirectory() as folder:
+@needs_root
+@pytest.mark.parametrize("dump_signal", ["USR2", "none"])
+def test_a_refusal_gives_the_ways_that_work(dump_signal):
+    with puppet(signal=dump_signal) as host, tempfile.TemporaryDirectory() as folder:
         os.chmod(folder, 0o755)
         done = run(shutil.copy(COMMAND, folder), "top", host.pid, user=NOBODY, cwd=folder, status=2)
-    for advice in ("another user", "sudo", f"kill -USR2 {host.pid}", "HEAPTALLY_LEDGER"):
+    for advice in ("another user", "sudo", "HEAPTALLY_LEDGER"):
         assert advice in done.stderr
+    assert (f"kill -USR2 {host.pid}" in done.stderr) == (dump_signal == "USR2")
 
 
 def test_ps_shows_live_bytes_rss_and_rate():

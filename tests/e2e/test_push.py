@@ -9,8 +9,9 @@ from pathlib import Path
 import pytest
 
 from agents import agent_environment, push_once, pushing
+from hazards import needs_root
 from profile_stores import HANG_UP, STALL, CloudProfiler, Fault, Pyroscope
-from puppet import dumped, ledger_of, puppet, refusal
+from puppet import NOBODY, dumped, ledger_of, puppet, refusal
 from support import LIBRARY, free_port, heaptally, wait_for
 
 CLOUD = ["--protocol", "cloud-profiler", "--project", "my-project", "--token-file", "token"]
@@ -108,6 +109,60 @@ def test_a_directory_gives_restarts_last_moments_and_last_heaps(store):
     assert store.total("alloc_space", "hold_first") == 200
 
 
+@pytest.mark.parametrize("source", ["pid", "folder"])
+def test_a_process_is_followed_past_an_exec_that_failed(store, source):
+    with puppet(ledger=".") as host, pushing(host.pid if source == "pid" else ".", store) as agent:
+        for round in range(1, 6):
+            host.do("first", 1, 100)
+            wait_for_total(store, 100 * round, "hold_first")
+            host.do("failed_exec")
+        host.do("second", 1, 7)
+        wait_for_total(store, 7, "hold_second")
+        host.kill()
+        wait_for(lambda: store.uploads_with(killed="true"), "the last heap")
+        agent.stop() if source == "folder" else agent.end()
+    assert store.total("alloc_space", "hold_first") == 500
+    assert store.total("inuse_space", "hold_first", killed="true") == 500
+
+
+@needs_root
+def test_a_worker_that_could_not_remove_its_file_is_neither_killed_nor_pushed_twice(store):
+    with puppet(ledger=".") as host:
+        worker = host.do("fork")
+        host.do("setuid", NOBODY)
+        host.do("first", 3, 100)
+        host.do("exit")
+        assert ledger_of(worker).exists()
+        for _ in range(2):
+            with pushing(".", store) as agent:
+                agent.wait_to_say("took the profile")
+                agent.stop()
+        push_once(".", store)
+    [upload] = store.uploads_with(pid=worker)
+    assert "killed" not in upload.labels and upload.profile.total("inuse_space") == 0
+    assert upload.profile.total("alloc_space", "hold_first") == 300
+
+
+def test_a_second_agent_waits_for_the_first_and_then_takes_over(host, store):
+    with pushing(host.pid, store, "--label", "agent=first") as first:
+        wait_for_total(store, 10_000, "hold_first")
+        assert "another heaptally" in push_once(host.pid, store, status=2)
+        with pushing(host.pid, store, "--label", "agent=second") as second:
+            second.wait_to_say("another heaptally")
+            host.do("first", 1, 5)
+            first.stop()
+            host.do("second", 1, 7)
+            wait_for_total(store, 7, "hold_second", agent="second")
+            second.stop()
+    assert store.total("alloc_space") == dumped(host.pid).total("alloc_space")
+
+
+def test_an_agent_that_is_profiled_too_does_not_push_itself(store):
+    with puppet(ledger=".") as host:
+        push_once(".", store, LD_PRELOAD=str(LIBRARY), HEAPTALLY_LEDGER=".")
+    assert [upload.labels["pid"] for upload in store.uploads] == [str(host.pid)]
+
+
 def test_a_new_agent_carries_on_where_the_last_one_stopped(host, store):
     push_once(host.pid, store)
     host.do("first", 1, 5)
@@ -117,7 +172,7 @@ def test_a_new_agent_carries_on_where_the_last_one_stopped(host, store):
     push_once(host.pid, store)
     assert store.total("alloc_space", "hold_first") == 10_005
 
-    [record] = Path("state/heaptally").iterdir()
+    [record] = Path("state/heaptally").glob("*.pushed")
     record.write_bytes(record.read_bytes()[:-1])
     assert "count from now" in push_once(host.pid, store)
     assert "count from now" in push_once(host.pid, store, XDG_STATE_HOME="/dev/null")
@@ -163,6 +218,9 @@ def test_a_file_is_sent_as_it_is_but_for_bytes_that_are_not_text(host, store):
     [upload] = store.uploads
     assert upload.profile.time_ns == truth.time_ns
     assert upload.profile.total("alloc_space", "hold\\xfffirst") == 10_000
+    Path("dumped.pprof").rename(str(host.pid))  # a file comes before a process
+    push_once(host.pid, store)
+    assert store.uploads[-1].profile.time_ns == truth.time_ns
     Path("cpu.pb").write_bytes(plain.replace(b"alloc_", b"other_").replace(b"inuse_", b"extra_"))
     assert "not a heap profile" in push_once("cpu.pb", store, status=2)
     assert "nothing.pb: No such file" in push_once("nothing.pb", store, status=2)
@@ -255,6 +313,13 @@ def test_nothing_follows_a_redirect_or_takes_a_proxy_to_loopback(host, store):
     assert "redirect" in said and len(first.requests) == 1 and store.requests == []
 
 
+def test_the_password_of_a_proxy_stays_out_of_the_log(host, store):
+    store.url = store.url.replace("127.0.0.1", "store.localhost")  # libcurl's name for loopback
+    for proxy in ("odd://me:hunter2@127.0.0.1:1", "http://me:hunter2@127.0.0.1:port"):
+        said = push_once(host.pid, store, "--timeout", "100ms", status=2, http_proxy=proxy)
+        assert "proxy" in said and "hunter2" not in said
+
+
 def test_mistakes_are_refused_at_the_start_with_the_rule(host, store):
     Path("token").write_text("x")
     Path("lines").write_text("hunter2\nX-Other: header")
@@ -270,6 +335,9 @@ def test_mistakes_are_refused_at_the_start_with_the_rule(host, store):
         ([*good, "--label", "__name__=a"], "reserved"), ([*good, "--label", "a=1,a=2"], "already"),
         ([*good, "--token-file", "lines"], "one line"), ([*good, "--interval", "0"], "10ms"),
         ([*good, "--basic-auth-file", "token"], "USER:PASSWORD"),
+        ([*good, "--token", "hunter2"], "--token-file: no such file"),
+        ([*good, "--basic-auth", "me:hunter2"], "--basic-auth-file: no such file"),
+        ([*good, "--password=hunter2"], "no option --password;"),
         ([*good, "--to", store.url.replace("//", "//me:hunter2@")], "--basic-auth-file"),
         ([*good, "--to", store.url + "?key=hunter2"], "after ?"),
         ([*good, "--to", "file:///dev/null"], "http://"),

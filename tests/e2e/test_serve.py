@@ -229,6 +229,17 @@ def test_a_directory_of_dumps_is_served_as_it_fills(host):
         assert "3.pb.gz" in server.log()
 
 
+def test_one_dump_is_served_as_it_is(host):
+    heaptally("dump", host.pid, "-o", "one.pb.gz")
+    with serving("one.pb.gz") as server:
+        assert server.profile().total(leaf="hold_first") == 10_000
+        assert server.get("/").status == 200
+        server.stop()
+    Path("notes").write_text("not a dump")
+    assert "notes: " in refusal("serve", "notes")
+    assert "pipe" in refusal("serve", "-")
+
+
 def test_a_directory_of_ledgers_is_served_across_a_kill():
     with serving(".") as server:
         for size in (11, 22):

@@ -86,8 +86,8 @@ static path_list list_dumps(const struct feed *feed) {
     const struct follow_target *target = &feed->follower.target;
     path_list paths = {0};
     struct failure none;
-    if (target->folder && !target->root)
-        expand_argument(target->folder, &paths, &none);
+    if (target->dump || (target->folder && !target->root))
+        expand_argument(target->dump ? target->dump : target->folder, &paths, &none);
     return paths;
 }
 
@@ -145,7 +145,7 @@ static void load_dumps(struct history *history, const path_list *dumps,
         const char *path = dumps->items[dumps->count - 1 - steps];
         struct profile *profile = load_dump(path, error);
         if (profile)
-            history_add(history, profile, strrchr(path, '/') + 1);
+            history_add(history, profile, basename(path));
         else
             say("%s", error->text);
     }

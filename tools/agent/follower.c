@@ -2,6 +2,7 @@
 
 #include "tools/analysis/demangle.h"
 #include "tools/input/ledger_file.h"
+#include "tools/input/ledger_load.h"
 #include "tools/input/ledger_source.h"
 #include "tools/input/proc_files.h"
 #include "tools/input/process_list.h"
@@ -12,7 +13,6 @@
 #include <fcntl.h>
 #include <fnmatch.h>
 #include <poll.h>
-#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -39,6 +39,8 @@ static void set_pid(struct followed *member, const struct ledger_header *header,
 }
 
 static struct followed *member_for(struct follower *follower, const struct ledger_header *header) {
+    if (header->run == follower->own_run)
+        return NULL;
     ARRAY_EACH (member, follower->members)
         if ((*member)->run == header->run)
             return *member;
@@ -76,6 +78,20 @@ static int open_ledger(int folder, const char *path, struct ledger_header *heade
     return -1;
 }
 
+bool followed_has_named_file(const struct followed *member) {
+    struct stat status;
+    return member->ledger_file >= 0 && fstat(member->ledger_file, &status) == 0 && status.st_nlink;
+}
+
+// After an exec that failed, a run goes on in a new file.
+static void hold_file(struct followed *member, int file) {
+    if (member->ledger_file >= 0)
+        close(member->ledger_file);
+    member->ledger_file = file;
+    member->was_idle = false;
+    member->was_seen_running |= ledger_file_is_in_use(file);
+}
+
 static bool add_file(struct follower *follower, int folder, const char *path,
                      struct ledger_error *error) {
     struct ledger_header header;
@@ -87,12 +103,10 @@ static bool add_file(struct follower *follower, int folder, const char *path,
         unlinkat(folder, path, 0);
     else if (member)
         member->is_in_folder = true;
-    if (member && !member->is_retired && member->ledger_file < 0) {
-        member->ledger_file = file;
-        member->was_seen_running |= ledger_file_is_in_use(file);
-    } else {
+    if (member && !member->is_retired && !followed_has_named_file(member))
+        hold_file(member, file);
+    else
         close(file);
-    }
     return true;
 }
 
@@ -114,10 +128,12 @@ static bool scan_folder(struct follower *follower) {
 }
 
 // Its workers will put their ledgers in the same folder, and the events there call for a scan.
+// Each scan asks again, since one may come between a fork and the child's making of its file.
 static void hold_ledger_of(struct follower *follower, struct followed *member) {
     struct proc_folder folder;
     struct proc_maps maps;
-    if (proc_find_folder(member->pid, &folder) != 0 || proc_read_maps(&folder, &maps) != 0 ||
+    if (followed_has_named_file(member) || !process_has_ledger_file(member->process) ||
+        proc_find_folder(member->pid, &folder) != 0 || proc_read_maps(&folder, &maps) != 0 ||
         maps.ledger_path[0] != '/')
         return;
     char path[sizeof folder.path + sizeof "/root" + sizeof maps.ledger_path];
@@ -125,10 +141,10 @@ static void hold_ledger_of(struct follower *follower, struct followed *member) {
     struct ledger_header header;
     struct ledger_error error;
     int file = open_ledger(AT_FDCWD, path, &header, &error);
-    if (file >= 0 && header.run != member->run)
+    if (file >= 0 && header.run == member->run)
+        hold_file(member, file);
+    else if (file >= 0)
         close(file);
-    else
-        member->ledger_file = file;
     *strrchr(path, '/') = '\0';
     inotify_add_watch(follower->folder_events, path, LEDGER_EVENTS);
 }
@@ -137,8 +153,10 @@ static bool add_process(struct follower *follower, pid_t pid, struct ledger_erro
     struct ledger_header header;
     ARRAY_EACH (known, follower->members) {
         struct process *process = (*known)->process;
-        if (process && (*known)->pid == pid && process_header(process, &header, error))
+        if (process && (*known)->pid == pid && process_header(process, &header, error)) {
+            hold_ledger_of(follower, *known);
             return (*known)->is_in_family = true;
+        }
     }
     struct process *process = process_open(pid, error);
     if (!process || !process_header(process, &header, error)) {
@@ -155,8 +173,7 @@ static bool add_process(struct follower *follower, pid_t pid, struct ledger_erro
     member->process = process;
     member->was_seen_running = member->is_in_family = true;
     set_pid(member, &header, pid);
-    if (member->ledger_file < 0)
-        hold_ledger_of(follower, member);
+    hold_ledger_of(follower, member);
     return true;
 }
 
@@ -209,6 +226,9 @@ void follower_scan(struct follower *follower) {
     char events[4096];
     while (read(follower->folder_events, events, sizeof events) > 0) {
     }
+    ARRAY_EACH (member, follower->members)
+        (*member)->was_idle =
+            (*member)->ledger_file >= 0 && !ledger_file_is_in_use((*member)->ledger_file);
     if (follower->target.folder) {
         // Asked each time, in case the folder has been made anew.
         inotify_add_watch(follower->folder_events, follower->target.folder, LEDGER_EVENTS);
@@ -228,12 +248,23 @@ static void allow_more_files(void) {
     }
 }
 
+// In a container whose environment preloads the library, this command has a ledger too.
+static uint64_t find_own_run(void) {
+    struct ledger_header header;
+    struct ledger_error error;
+    struct process *self = process_open(getpid(), &error);
+    uint64_t run = self && process_header(self, &header, &error) ? header.run : 0;
+    process_close(self);
+    return run;
+}
+
 bool follower_start(struct follower *follower, const struct follow_target *target) {
     allow_more_files();
     *follower = (struct follower){
         .target = *target,
         .root_exit = target->root ? (int)syscall(SYS_pidfd_open, target->root, 0) : -1,
         .folder_events = inotify_init1(IN_NONBLOCK | IN_CLOEXEC),
+        .own_run = find_own_run(),
     };
     struct ledger_error error;
     if (target->file && !add_file(follower, AT_FDCWD, target->file, &error))
@@ -244,15 +275,24 @@ bool follower_start(struct follower *follower, const struct follow_target *targe
     return true;
 }
 
+static bool is_plain_ledger(const char *path) {
+    char start[sizeof LEDGER_MAGIC];
+    FILE *file = fopen(path, "re");
+    size_t size = file ? fread(start, 1, sizeof start, file) : 0;
+    if (file)
+        fclose(file);
+    return is_ledger_file(start, size);
+}
+
 bool follow_target_for(const char *operand, struct follow_target *target) {
-    struct stat status;
-    uint64_t pid;
+    struct stat status = {0};
+    pid_t pid;
     struct ledger_error error;
     *target = (struct follow_target){0};
-    if (parse_count(operand, &pid) && pid > 0 && pid <= INT_MAX) {
+    if (names_process(operand, &pid)) {
         // A supervisor that is not profiled itself may have children that are.
         process_list family = {0};
-        process_list_family(target->root = (pid_t)pid, &family);
+        process_list_family(target->root = pid, &family);
         struct process *process =
             process_open(family.count ? family.items[0].pid : target->root, &error);
         free(family.items);
@@ -260,9 +300,14 @@ bool follow_target_for(const char *operand, struct follow_target *target) {
         process_close(process);
         return is_readable || complain("%s", error.text);
     }
-    if (stat(operand, &status) != 0)
+    if (strcmp(operand, "-") != 0 && stat(operand, &status) != 0)
         return complain("%s: %s", operand, strerror(errno));
-    *(S_ISDIR(status.st_mode) ? &target->folder : &target->file) = operand;
+    if (S_ISDIR(status.st_mode))
+        target->folder = operand;
+    else if (S_ISREG(status.st_mode) && is_plain_ledger(operand)) // a look would use up a pipe
+        target->file = operand;
+    else
+        target->dump = operand;
     return true;
 }
 
@@ -282,7 +327,8 @@ bool follower_is_done(const struct follower *follower) {
     ARRAY_EACH (member, follower->members)
         if (!(*member)->is_retired)
             return false;
-    return follower->target.root ? follower->root_has_ended : !follower->target.folder;
+    const struct follow_target *target = &follower->target;
+    return target->root ? follower->root_has_ended : !target->folder && !target->dump;
 }
 
 enum fate followed_fate(const struct followed *member) {
@@ -295,8 +341,12 @@ enum fate followed_fate(const struct followed *member) {
         return FATE_EXITED;
     if (ledger_file_is_in_use(member->ledger_file))
         return FATE_RUNNING;
-    struct stat status;
-    return fstat(member->ledger_file, &status) == 0 && status.st_nlink ? FATE_KILLED : FATE_EXITED;
+    // Without a name, the run has ended unless a whole scan since has found it in a new file.
+    if (!followed_has_named_file(member))
+        return member->was_idle ? FATE_EXITED : FATE_RUNNING;
+    bool has_exited = read_exactly(member->ledger_file, 0, &header, sizeof header) &&
+                      header.flags & LEDGER_ENDED_NORMALLY;
+    return has_exited ? FATE_EXITED : FATE_KILLED;
 }
 
 // The process comes first, since its own root has the right files for names.

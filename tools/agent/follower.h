@@ -8,6 +8,7 @@ struct follow_target {
     pid_t root;         // it and its descendants; 0 for none
     const char *folder; // of ledger files; may be NULL
     const char *file;   // one ledger file; may be NULL
+    const char *dump;   // any other file, which has nothing to follow; may be NULL
     bool owns_folder;   // and so deletes the files of retired processes
     bool since_fork;    // alloc_* leaves out what a forked child inherited
 };
@@ -23,6 +24,7 @@ struct followed {
     bool since_fork;
     bool was_seen_running;
     bool is_retired;
+    bool was_idle;                   // before the last scan, nothing had its ledger file mapped
     bool is_in_family, is_in_folder; // at the last scan
     void *notes;                     // the caller's
 };
@@ -35,6 +37,7 @@ struct follower {
     // One of these turns readable when a scan would find news. Either may be -1, and the first
     // stays readable once the root has ended.
     int root_exit, folder_events;
+    uint64_t own_run; // this command's, if it is profiled too
     bool root_has_ended, has_warned;
 };
 
@@ -51,8 +54,11 @@ void follower_scan(struct follower *follower);
 // Whether all members are retired and no more can come.
 bool follower_is_done(const struct follower *follower);
 
-// A process that has ended and left its ledger file behind was killed, or crashed.
+// FATE_KILLED covers crashes too. Only a ledger file can tell of it.
 enum fate followed_fate(const struct followed *member);
+
+// Whether it has a ledger file that a later command could still find.
+bool followed_has_named_file(const struct followed *member);
 
 // Function names come demangled. Returns NULL on failure.
 struct profile *followed_profile(const struct followed *member, struct ledger_error *error);

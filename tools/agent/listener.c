@@ -70,7 +70,7 @@ bool listener_open(struct listener *listener, const struct listen_settings *sett
                         "[::1]:6060",
                         settings->address);
     struct addrinfo *found;
-    if (!secret_read(&listener->token, settings->token_file, NULL) ||
+    if (!secret_from_file(&listener->token, settings->token_file, "the server's token file") ||
         !(found = resolve(listener->host, port)))
         return false;
     listener->is_loopback = address_is_loopback(found->ai_addr);

@@ -60,7 +60,7 @@ static bool remove_idle_files(const char *path) {
 }
 
 bool push_state_open(struct push_state *state, const char *folder, uint32_t store) {
-    *state = (struct push_state){.store = store};
+    *state = (struct push_state){.store = store, .claims = -1};
     const char *states = getenv("XDG_STATE_HOME"), *home = getenv("HOME");
     if (folder)
         snprintf(state->folder, sizeof state->folder, "%s", folder);
@@ -70,7 +70,29 @@ bool push_state_open(struct push_state *state, const char *folder, uint32_t stor
         snprintf(state->folder, sizeof state->folder, "%s/.local/state/heaptally", home);
     else
         snprintf(state->folder, sizeof state->folder, "/var/lib/heaptally");
-    return make_folders(state->folder) && remove_idle_files(state->folder);
+    char claims[PATH_MAX];
+    snprintf(claims, sizeof claims, "%s/.claims", state->folder);
+    return make_folders(state->folder) && remove_idle_files(state->folder) &&
+           (state->claims = open(claims, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600)) >= 0;
+}
+
+void push_state_close(struct push_state *state) {
+    if (*state->folder)
+        close(state->claims);
+}
+
+// A file system that has no locks refuses nobody.
+static bool lock_run(const struct push_state *state, uint64_t run, short type) {
+    struct flock byte = {.l_type = type, .l_start = (off_t)((run >> 2) ^ state->store), .l_len = 1};
+    return !*state->folder || fcntl(state->claims, F_OFD_SETLK, &byte) == 0 || errno != EAGAIN;
+}
+
+bool push_state_claim(const struct push_state *state, uint64_t run) {
+    return lock_run(state, run, F_WRLCK);
+}
+
+void push_state_release(const struct push_state *state, uint64_t run) {
+    lock_run(state, run, F_UNLCK);
 }
 
 static bool read_state(FILE *file, struct pushed *pushed) {

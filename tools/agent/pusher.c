@@ -32,6 +32,7 @@ struct progress {
     struct pushed pushed;
     bool skips_the_past;
     bool is_due;
+    bool is_ours, was_anothers; // see push_state_claim
 };
 
 static const struct protocol *protocol_named(const char *name) {
@@ -68,8 +69,10 @@ struct pusher *pusher_new(const struct push_settings *settings) {
 }
 
 void pusher_free(struct pusher *pusher) {
-    if (pusher)
-        store_client_free(pusher->client);
+    if (!pusher)
+        return;
+    store_client_free(pusher->client);
+    push_state_close(&pusher->state);
     free(pusher);
 }
 
@@ -107,17 +110,28 @@ static void lose(struct pusher *pusher, const char *subject, const char *reason)
 }
 
 static struct progress *progress_of(struct pusher *pusher, struct followed *member) {
+    if (!member->notes && !member->is_retired)
+        member->notes = calloc(1, sizeof(struct progress));
     struct progress *progress = member->notes;
-    if (progress || member->is_retired || !(progress = calloc(1, sizeof *progress)))
+    if (!progress || progress->is_ours)
         return progress;
+    if (!(progress->is_ours = push_state_claim(&pusher->state, member->run))) {
+        if (!progress->was_anothers)
+            say("another heaptally pushes %s to this store, so this one leaves it alone meanwhile",
+                member->name);
+        progress->was_anothers = true;
+        return progress;
+    }
     enum state_found found = push_state_load(&pusher->state, member->run, &progress->pushed);
-    progress->skips_the_past =
-        found == STATE_UNREADABLE ||
-        (found == STATE_NONE && pusher->skips_the_past && member->began_ns < pusher->started_ns);
-    return member->notes = progress;
+    // The other agent removes its record when it has pushed the last of a process.
+    bool may_be_counted =
+        progress->was_anothers || (pusher->skips_the_past && member->began_ns < pusher->started_ns);
+    progress->skips_the_past = found == STATE_UNREADABLE || (found == STATE_NONE && may_be_counted);
+    return progress;
 }
 
-static void retire(struct followed *member) {
+static void retire(struct pusher *pusher, struct followed *member) {
+    push_state_release(&pusher->state, member->run);
     struct progress *progress = member->notes;
     if (progress)
         free(progress->pushed.totals.items);
@@ -156,8 +170,8 @@ static void clear_live(struct sites *sites) {
 
 static bool is_worth_sending(const struct heap_report *report, const struct followed *member,
                              enum fate fate) {
-    if (fate == FATE_EXITED)
-        return sites_total(&report->sites, HEAP_ALLOC_SPACE) > 0;
+    if (fate == FATE_EXITED && sites_total(&report->sites, HEAP_ALLOC_SPACE) == 0)
+        return false;
     if (report->time_ns + OLDEST_PROFILE_NS > clock_ns(CLOCK_REALTIME))
         return true;
     say("the last heap of %s is over an hour old, and is not pushed", member->name);
@@ -180,7 +194,7 @@ static void push_member(struct pusher *pusher, struct followed *member, enum fat
     if (fate == FATE_EXITED)
         clear_live(&report.sites);
     // The record comes first: an agent that dies in between loses a push, and repeats none.
-    if (ok && !pusher->saves_at_end && fate != FATE_EXITED)
+    if (ok && !pusher->saves_at_end)
         push_state_save(&pusher->state, member->run, &progress->pushed);
     if (!ok || (is_worth_sending(&report, member, fate) && !post(pusher, &report, member->name)))
         lose(pusher, member->name, "out of memory");
@@ -196,12 +210,12 @@ static void push_those_due(struct pusher *pusher, struct follower *follower) {
             continue;
         progress->is_due = false;
         enum fate fate = followed_fate(member);
-        if (!progress->pushed.is_final)
+        if (progress->is_ours && !progress->pushed.is_final)
             push_member(pusher, member, fate);
-        if (fate == FATE_EXITED)
+        if (progress->is_ours && fate == FATE_EXITED && !followed_has_named_file(member))
             push_state_remove(&pusher->state, member->run);
         if (fate != FATE_RUNNING)
-            retire(member);
+            retire(pusher, member);
         malloc_trim(0);
     }
 }
@@ -257,7 +271,7 @@ bool pusher_follow(struct pusher *pusher, struct follower *follower, int stop) {
         outbox_flush(outbox, pusher->settings->timeout_ns);
     }
     ARRAY_EACH (member, follower->members)
-        retire(*member);
+        retire(pusher, *member);
     return outbox->lost == lost_before;
 }
 
@@ -265,7 +279,11 @@ bool pusher_follow(struct pusher *pusher, struct follower *follower, int stop) {
 static void send_member_once(struct pusher *pusher, struct followed *member, bool was_named) {
     struct outbox *outbox = &pusher->outbox;
     struct progress *progress = progress_of(pusher, member);
-    if (!progress || (progress->pushed.is_final && !was_named))
+    if (!progress || !progress->is_ours) {
+        outbox->lost++;
+        return;
+    }
+    if (progress->pushed.is_final && !was_named)
         return;
     uint64_t arrivals = outbox->accepted + outbox->unanswered, lost = outbox->lost;
     push_member(pusher, member, followed_fate(member));
@@ -287,7 +305,7 @@ bool pusher_send_once(struct pusher *pusher, struct follower *follower, pid_t on
     ARRAY_EACH (member, follower->members) {
         if (!only || (*member)->pid == only)
             send_member_once(pusher, *member, only || follower->target.file);
-        retire(*member);
+        retire(pusher, *member);
     }
     return pusher->outbox.lost == 0;
 }

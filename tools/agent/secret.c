@@ -30,12 +30,18 @@ static bool take_line(struct secret *secret, const char *text, size_t size, cons
     return true;
 }
 
-bool secret_read(struct secret *secret, const char *path, const char *variable) {
-    if (!path) {
-        const char *value = variable ? getenv(variable) : NULL;
-        return !value || !*value || take_line(secret, value, strlen(value), variable);
-    }
+bool secret_from_variable(struct secret *secret, const char *variable) {
+    const char *value = getenv(variable);
+    return !value || !*value || take_line(secret, value, strlen(value), variable);
+}
+
+bool secret_from_file(struct secret *secret, const char *path, const char *option) {
+    if (!path)
+        return true;
     FILE *file = fopen(path, "re");
+    if (!file && (errno == ENOENT || errno == ENAMETOOLONG)) // the name may be the credential
+        return complain("%s: no such file; give the name of a file that holds the credential",
+                        option);
     if (!file)
         return complain("%s: %s", path, strerror(errno));
     char text[SECRET_MAX_BYTES + 1];

@@ -9,9 +9,11 @@ struct secret {
     char text[SECRET_MAX_BYTES + 1]; // empty for none
 };
 
-// Reads the one line of the file or, if `path` is NULL, the variable, which may be NULL or unset.
-// White space around it is left out. On failure it prints why, and leaves the secret as it was.
-bool secret_read(struct secret *secret, const char *path, const char *variable);
+// Both read one line, less the white space around it. A variable that is unset or a path that is
+// NULL leaves the secret as it was. So does a failure, for which they print why.
+bool secret_from_variable(struct secret *secret, const char *variable);
+// A file that does not exist is called by its `option`.
+bool secret_from_file(struct secret *secret, const char *path, const char *option);
 
 // Takes the same time wherever the two differ.
 bool secret_equals(const struct secret *secret, const char *offered);

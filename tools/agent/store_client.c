@@ -77,8 +77,8 @@ static bool take_url(struct store_client *client, CURLU *url) {
 
 static bool read_login_variables(struct secret *login) {
     struct secret user = {0}, password = {0};
-    if (!secret_read(&user, NULL, "PYROSCOPE_BASIC_AUTH_USER") ||
-        !secret_read(&password, NULL, "PYROSCOPE_BASIC_AUTH_PASSWORD"))
+    if (!secret_from_variable(&user, "PYROSCOPE_BASIC_AUTH_USER") ||
+        !secret_from_variable(&password, "PYROSCOPE_BASIC_AUTH_PASSWORD"))
         return false;
     if (!*user.text != !*password.text)
         return complain("set both PYROSCOPE_BASIC_AUTH_USER and PYROSCOPE_BASIC_AUTH_PASSWORD");
@@ -89,17 +89,21 @@ static bool read_login_variables(struct secret *login) {
 }
 
 // A file that the user names stands in for the variables.
+static bool read_variables(struct store_client *client) {
+    const struct push_settings *settings = client->settings;
+    if (!settings->tenant_file && !secret_from_variable(&client->tenant, "PYROSCOPE_TENANT_ID"))
+        return false;
+    return settings->token_file || settings->basic_auth_file ||
+           (secret_from_variable(&client->token, "PYROSCOPE_AUTH_TOKEN") &&
+            read_login_variables(&client->login));
+}
+
 static bool read_credentials(struct store_client *client) {
     const struct push_settings *settings = client->settings;
-    bool use_variables = client->protocol->reads_environment;
-    if (!secret_read(&client->tenant, settings->tenant_file,
-                     use_variables ? "PYROSCOPE_TENANT_ID" : NULL))
-        return false;
-    use_variables &= !settings->token_file && !settings->basic_auth_file;
-    if (!secret_read(&client->token, settings->token_file,
-                     use_variables ? "PYROSCOPE_AUTH_TOKEN" : NULL) ||
-        !secret_read(&client->login, settings->basic_auth_file, NULL) ||
-        (use_variables && !read_login_variables(&client->login)))
+    if (!secret_from_file(&client->tenant, settings->tenant_file, "--tenant-file") ||
+        !secret_from_file(&client->token, settings->token_file, "--token-file") ||
+        !secret_from_file(&client->login, settings->basic_auth_file, "--basic-auth-file") ||
+        (client->protocol->reads_environment && !read_variables(client)))
         return false;
     if (*client->login.text && !strchr(client->login.text, ':'))
         return complain("%s: expected USER:PASSWORD", settings->basic_auth_file);
@@ -115,7 +119,7 @@ static bool read_credentials(struct store_client *client) {
 static void refresh(struct secret *secret, const char *path) {
     struct stat status;
     if (path && stat(path, &status) == 0 && S_ISREG(status.st_mode))
-        secret_read(secret, path, NULL);
+        secret_from_file(secret, path, path);
 }
 
 static size_t keep_answer(char *bytes, size_t one, size_t size, void *context) {
@@ -282,8 +286,11 @@ static void judge(struct store_client *client, CURLcode code, struct post_result
     }
     curl_easy_getinfo(client->transfer, CURLINFO_REQUEST_SIZE, &sent_bytes);
     result->outcome = sent_bytes ? POST_UNANSWERED : POST_UNSENT;
-    snprintf(result->reason, sizeof result->reason, "%s",
-             *client->transfer_error ? client->transfer_error : curl_easy_strerror(code));
+    const char *why = *client->transfer_error ? client->transfer_error : curl_easy_strerror(code);
+    // libcurl quotes a proxy's URL that it cannot use, password and all.
+    if (strncmp(why, "Unsupported proxy", strlen("Unsupported proxy")) == 0)
+        why = "the proxy's URL in the environment is not valid";
+    snprintf(result->reason, sizeof result->reason, "%s", why);
 }
 
 bool store_client_wait(struct store_client *client, uint64_t deadline_ns, struct pollfd *others,

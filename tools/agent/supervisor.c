@@ -39,10 +39,12 @@ struct agents {
 bool supervisor_is_wanted(void) {
     if (!pushing.url && (pushing.service || pushing.version || pushing.labels.count))
         die("--service, --version and --label go with --push URL");
-    if (!serving.listen.address && (serving.listen.token_file || serving.allows_rate))
-        die("--serve-token-file and --allow-rate go with --serve ADDRESS");
-    if (serving.listen.address && !pushing.url && pushing.token_file)
-        die("--token-file is for --push; the server's is --serve-token-file");
+    if (!serving.listen.address &&
+        (serving.listen.token_file || serving.listen.allows_no_token || serving.allows_rate))
+        die("--serve-token-file, --no-auth and --allow-rate go with --serve ADDRESS");
+    if (!pushing.url && (pushing.token_file || pushing.basic_auth_file || pushing.tenant_file))
+        die("--token-file, --basic-auth-file and --tenant-file go with --push URL; to guard "
+            "--serve, use --serve-token-file");
     return serving.listen.address || pushing.url;
 }
 

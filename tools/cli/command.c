@@ -92,8 +92,9 @@ __attribute__((noreturn)) static void die_of_misuse(const struct command *comman
     if (flag)
         die("--%s takes no value", flag->name);
     char letter[] = {'-', (char)optopt, '\0'};
-    die("%s has no option %s; see 'heaptally %s --help'", command->name, optopt ? letter : word,
-        command->name);
+    const char *name = optopt ? letter : word; // what follows an '=' could be a password
+    die("%s has no option %.*s; see 'heaptally %s --help'", command->name, (int)strcspn(name, "="),
+        name, command->name);
 }
 
 static void parse_flags(const struct command *command, int argc, char **argv) {

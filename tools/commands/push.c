@@ -1,36 +1,22 @@
 // heaptally push: sends heaps to a profile store.
 #include "tools/agent/pusher.h"
 #include "tools/cli/interrupt.h"
-#include "tools/input/ledger_file.h"
 #include "tools/input/load.h"
 #include "tools/output/message.h"
 
 #include <signal.h>
-#include <string.h>
-#include <sys/stat.h>
 
 static struct push_settings settings = PUSH_DEFAULTS;
 static bool once;
 
-// A pipe is not looked into, since that would use up its start.
-static bool is_dump(const char *operand) {
-    struct stat status;
-    uint64_t pid;
-    if (strcmp(operand, "-") == 0)
-        return true;
-    if (parse_count(operand, &pid) || stat(operand, &status) != 0 || S_ISDIR(status.st_mode))
-        return false;
-    char start[sizeof LEDGER_MAGIC];
-    FILE *file = S_ISREG(status.st_mode) ? fopen(operand, "re") : NULL;
-    size_t size = file ? fread(start, 1, sizeof start, file) : 0;
-    if (file)
-        fclose(file);
-    return !is_ledger_file(start, size);
-}
-
-static bool push_processes(struct pusher *pusher, const char *operand) {
+static bool push_operand(struct pusher *pusher, const char *operand) {
     struct follow_target target;
-    if (!follow_target_for(operand, &target) || !pusher_keep_state(pusher))
+    if (!follow_target_for(operand, &target))
+        return false;
+    if (target.dump)
+        return pusher_send_file(pusher, load_profile_or_die(operand, &(struct load_options){0}),
+                                input_name(operand));
+    if (!pusher_keep_state(pusher))
         return false;
     target.since_fork = true;
     struct follower follower;
@@ -49,12 +35,7 @@ static int run(__attribute__((unused)) int count, char **operands) {
     if (!pusher)
         return EXIT_ERROR;
     signal(SIGPIPE, SIG_IGN); // a closed stderr is no reason to stop
-    const char *operand = operands[0];
-    bool ok =
-        is_dump(operand)
-            ? pusher_send_file(pusher, load_profile_or_die(operand, &(struct load_options){0}),
-                               input_name(operand))
-            : push_processes(pusher, operand);
+    bool ok = push_operand(pusher, operands[0]);
     pusher_free(pusher);
     return ok ? EXIT_OK : EXIT_ERROR;
 }

@@ -1,18 +1,30 @@
 // heaptally serve: answers over HTTP as a Go service does.
 #include "tools/agent/server.h"
 #include "tools/cli/interrupt.h"
+#include "tools/input/load.h"
 #include "tools/output/message.h"
 
 #include <signal.h>
+#include <sys/stat.h>
 
 #define DEFAULT_ADDRESS "127.0.0.1:6060"
 
 static struct serve_settings settings = SERVE_DEFAULTS;
 
+// Each request reads it anew.
+static void check_dump_or_die(const char *path) {
+    struct stat status;
+    if (stat(path, &status) != 0 || !S_ISREG(status.st_mode))
+        die("%s: a pipe cannot be served; save it to a file", input_name(path));
+    profile_free(load_profile_or_die(path, &(struct load_options){0}));
+}
+
 static int run(__attribute__((unused)) int count, char **operands) {
     struct follow_target target;
     if (!follow_target_for(operands[0], &target))
         return EXIT_ERROR;
+    if (target.dump)
+        check_dump_or_die(target.dump);
     if (!settings.listen.address)
         settings.listen.address = DEFAULT_ADDRESS;
     static struct listener listener;
@@ -25,11 +37,12 @@ static int run(__attribute__((unused)) int count, char **operands) {
 const struct command SERVE_COMMAND = {
     .name = "serve",
     .summary = "serve a heap over HTTP: Go's pprof endpoints, a live page and metrics",
-    .operands = "PID|DIR|LEDGER",
+    .operands = "PID|DIR|FILE",
     .min_operands = 1,
     .max_operands = 1,
     .description =
-        "Reads a process from outside, or a directory of dumps or ledger files. /debug/pprof/heap "
+        "Reads a process from outside, or a dump or ledger file, or a directory of them. "
+        "/debug/pprof/heap "
         "and /debug/pprof/allocs are for pprof, Parca and Alloy; ?seconds=N gives what changed in "
         "that time. / is the report page, live, and /metrics is for Prometheus.\n\n"
         "Heap profiles are private, so an address beyond loopback needs --token-file or --no-auth.",

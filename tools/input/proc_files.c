@@ -114,8 +114,9 @@ bool proc_read_status(const struct proc_folder *folder, struct proc_status *stat
             status->own_pid = innermost_id(line);
         else if (sscanf(line, "VmRSS: %" SCNu64, &status->resident_bytes) == 1)
             status->resident_bytes *= KIB;
-        else if (sscanf(line, "PPid: %d", &status->parent) != 1)
-            sscanf(line, "Uid: %*u %u", &status->user);
+        sscanf(line, "PPid: %d", &status->parent);
+        sscanf(line, "Uid: %*u %u", &status->user);
+        sscanf(line, "SigCgt: %" SCNx64, &status->caught_signals);
     }
     free(line);
     fclose(file);

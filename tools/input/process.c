@@ -8,6 +8,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -20,9 +21,14 @@ struct process {
     // The kernel ties this descriptor to one address space. After an exit or an exec it reads and
     // writes nothing, whoever has the pid by then.
     int memory;
-    uint64_t ledger_address;
+    uint64_t anchor_address, ledger_address;
     struct ledger_source source;
 };
+
+static bool fail_gone(const struct process *process, struct ledger_error *error) {
+    return ledger_fail(error, CAUSE_GONE, "%s: it has exited, or replaced its program",
+                       process->name);
+}
 
 static bool yama_restricts(void) {
     FILE *file = fopen("/proc/sys/kernel/yama/ptrace_scope", "re");
@@ -33,11 +39,10 @@ static bool yama_restricts(void) {
     return scope > '0';
 }
 
-static const char *why_refused(const struct proc_folder *folder, const struct proc_maps *maps) {
-    struct proc_status status;
+static const char *why_refused(const struct proc_status *status, const struct proc_maps *maps) {
     if (geteuid() == 0)
         return "root lacks CAP_SYS_PTRACE here, or a security policy forbids it";
-    if (proc_read_status(folder, &status) && status.user != geteuid())
+    if (status->user != geteuid())
         return "it belongs to another user";
     if (maps->data_limit && yama_restricts()) // Yama guards the memory, but not the maps
         return "kernel.yama.ptrace_scope forbids it";
@@ -46,19 +51,22 @@ static const char *why_refused(const struct proc_folder *folder, const struct pr
 
 static bool fail_refused(const struct process *process, const struct proc_folder *folder,
                          const struct proc_maps *maps, struct ledger_error *error) {
+    struct proc_status status;
+    if (!proc_read_status(folder, &status))
+        return fail_gone(process, error);
+    char by_signal[128] = "";
+    if (status.caught_signals >> (SIGUSR2 - 1) & 1) // or else that advice would kill it
+        snprintf(by_signal, sizeof by_signal,
+                 "or, unless the program has its own use for that signal, ask for a dump with "
+                 "`kill -USR2 %d`; ",
+                 process->pid);
     return ledger_fail(error, CAUSE_REFUSED,
-                       "%s: the kernel refuses access to its memory (%s). Use sudo; or ask it for "
-                       "a dump with `kill -USR2 %d`; or %s%s",
-                       process->name, why_refused(folder, maps), process->pid,
+                       "%s: the kernel refuses access to its memory (%s). Use sudo; %sor %s%s",
+                       process->name, why_refused(&status, maps), by_signal,
                        maps->ledger_path[0]
                            ? "read its ledger file, "
                            : "start it with HEAPTALLY_LEDGER=DIR and read its ledger file",
                        maps->ledger_path);
-}
-
-static bool fail_gone(const struct process *process, struct ledger_error *error) {
-    return ledger_fail(error, CAUSE_GONE, "%s: it has exited, or replaced its program",
-                       process->name);
 }
 
 static bool is_gone(const struct process *process) {
@@ -108,8 +116,10 @@ static bool find_ledger(struct process *process, const struct proc_maps *maps,
                         struct ledger_error *error) {
     struct ledger_anchor anchor;
     if (anchor_find(process->memory, maps->data_start, maps->data_start,
-                    maps->data_limit - maps->data_start, &anchor))
+                    maps->data_limit - maps->data_start, &anchor)) {
+        process->anchor_address = anchor.own_address;
         process->ledger_address = anchor.ledger_address;
+    }
     if (process->ledger_address)
         return true;
     if (is_gone(process))
@@ -175,6 +185,12 @@ pid_t process_pid(const struct process *process) {
 
 void process_count_since_fork(struct process *process) {
     process->source.since_fork = true;
+}
+
+bool process_has_ledger_file(const struct process *process) {
+    uint64_t path = process->anchor_address + offsetof(struct ledger_anchor, path);
+    char first;
+    return read_exactly(process->memory, path, &first, 1) && first;
 }
 
 bool process_header(struct process *process, struct ledger_header *header,

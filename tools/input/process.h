@@ -21,6 +21,9 @@ pid_t process_pid(const struct process *process);
 // From now on, allocated totals leave out what the process inherited when it was forked.
 void process_count_since_fork(struct process *process);
 
+// Whether the ledger is in a file that has a name. One small read.
+bool process_has_ledger_file(const struct process *process);
+
 // One small read, which has the run, the program, ledger_live_bytes and ledger_current_rate.
 bool process_header(struct process *process, struct ledger_header *header,
                     struct ledger_error *error);
