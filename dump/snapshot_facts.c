@@ -79,6 +79,8 @@ void snapshot_add_facts(const struct snapshot *snapshot, const struct profile_re
     profile_add_fact(profile, "#" FACT_HOST, "%s", header->host);
     add_count(profile, "#" FACT_STARTED, header->started_ns);
     add_count(profile, "#" FACT_UPTIME, snapshot->uptime_ns);
+    if (header->forked_ns)
+        add_count(profile, "#" FACT_FORKED, header->forked_ns);
     add_count(profile, "#" FACT_FINEST_RATE,
               header->finest_rate ? header->finest_rate : snapshot->rate);
     add_count(profile, "#" FACT_COARSEST_RATE,

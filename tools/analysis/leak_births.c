@@ -127,6 +127,15 @@ static double growth_per_ns(const struct timeline *line) {
     return sum(line->bytes, from, CACHED_START) / ((CACHED_START - from) * line->span_ns);
 }
 
+struct birth survivors(const struct history *history, double at_ns) {
+    struct birth total = {0};
+    for (size_t i = 0; i < history->birth_count && history->births[i].at_ns <= at_ns; i++) {
+        total.bytes += history->births[i].bytes;
+        total.noise += history->births[i].noise;
+    }
+    return total;
+}
+
 static bool frees_nothing(const struct history *history) {
     const struct level *last = last_level(history);
     return history->has_allocated && last->bytes >= 0.9 * last->allocated_bytes;
@@ -158,7 +167,10 @@ static struct finding acquittal(const struct history *history, const struct time
     double unseen = 4.6 * history->rate_bytes + 2.3 * sqrt(middle_bytes * history->rate_bytes);
     if (middle_bytes + unseen >= (MIDDLE_END - MIDDLE_START) * bytes)
         return (struct finding){PATTERN_FEW_SAMPLES, rate, life->span_ns};
-    if (sum(life->bytes, 0, MIDDLE_START) >= bytes / 2)
+    double inherited = survivors(history, -1).bytes;
+    if (inherited >= bytes / 2)
+        return (struct finding){PATTERN_INHERITED, 0, last_level(history)->at_ns};
+    if (inherited + sum(life->bytes, 0, MIDDLE_START) >= bytes / 2)
         return (struct finding){PATTERN_START_UP, 0, life->span_ns};
     return (struct finding){PATTERN_TURNOVER, 0, life->span_ns};
 }

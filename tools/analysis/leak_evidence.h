@@ -7,6 +7,7 @@
 #define LEAK_FALSE_ALARMS 0.008
 
 // Times are nanoseconds since the process began or, where that is unknown, since its first dump.
+// A forked child begins at the fork, so what it inherited was born before 0.
 
 // A live sample, or a merged group of exact ones.
 struct birth {
@@ -59,6 +60,7 @@ enum leak_pattern {
     PATTERN_NO_TREND,
     // Steady.
     PATTERN_START_UP,
+    PATTERN_INHERITED,
     PATTERN_TURNOVER,
     PATTERN_LEVEL,
     PATTERN_NOTHING_LIVE,
@@ -76,6 +78,8 @@ static inline const struct level *last_level(const struct history *history) {
 
 // leak_births.c: what the last dump shows by itself.
 struct finding finding_from_births(const struct history *history);
+// Sums what is live in the last dump and was born by `at_ns`.
+struct birth survivors(const struct history *history, double at_ns);
 // Whether what is live was born all through the time since `from_ns`, and not in a burst or two.
 bool births_fill_time_since(const struct history *history, double from_ns);
 

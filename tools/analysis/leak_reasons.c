@@ -1,6 +1,6 @@
 // The verdict and the sentence that each pattern earns.
-#include "dump/units.h"
 #include "tools/analysis/leak_evidence.h"
+#include "tools/output/human.h"
 
 #include <stdio.h>
 
@@ -48,6 +48,8 @@ static const struct {
     [PATTERN_START_UP] = {VERDICT_STEADY, false,
                           "It was mostly allocated early in %s of running and then stopped "
                           "growing, like a table or a pool"},
+    [PATTERN_INHERITED] = {VERDICT_STEADY, false,
+                           "It was mostly inherited at the fork, %s before the dump"},
     [PATTERN_TURNOVER] = {VERDICT_STEADY, false,
                           "Its objects are young compared with %s of running, like those of a full "
                           "cache or of work in progress"},
@@ -70,7 +72,5 @@ bool finding_is_suspicious(struct finding finding) {
 }
 
 void finding_reason(struct finding finding, char *text, size_t size) {
-    char span[32];
-    snprintf(span, sizeof span, "%.1f s", finding.span_ns / NS_PER_SECOND);
-    snprintf(text, size, PATTERNS[finding.pattern].sentence, span);
+    snprintf(text, size, PATTERNS[finding.pattern].sentence, human_duration(finding.span_ns).text);
 }

@@ -34,7 +34,8 @@ struct records {
 struct outcome {
     struct finding finding;
     double live_bytes;
-    bool is_one_stack; // the finding is about only some of the row's stacks
+    uint32_t dump;  // the process's last
+    uint64_t stack; // 0 unless the finding is about only some of the row's stacks
 };
 
 static int dump_order(const void *left, const void *right, void *study) {
@@ -115,7 +116,8 @@ static struct outcome judge_records(struct judge *judge, struct records records,
         .false_alarms = alarms,
     };
     return (struct outcome){.finding = finding_from_series(&history, finding_from_births(&history)),
-                            .live_bytes = last_level(&history)->bytes};
+                            .live_bytes = last_level(&history)->bytes,
+ .dump = process->last_dump};
 }
 
 enum grouping { BY_ROW, BY_PROCESS, BY_STACK };
@@ -149,6 +151,7 @@ static struct outcome judge_process(struct judge *judge, struct records records,
     size_t stack_count = count_groups(records, BY_STACK);
     struct outcome whole = judge_records(judge, records, alarms);
     struct finding worst = {.pattern = PATTERN_NOTHING_LIVE};
+    uint64_t worst_stack = 0;
     double leaked_per_ns = 0;
     while (stack_count > 1 && records.levels < records.end) {
         struct records stack = take(&records, BY_STACK);
@@ -159,13 +162,15 @@ static struct outcome judge_process(struct judge *judge, struct records records,
         bool matters =
             finding_is_suspicious(part.finding) && part.live_bytes >= whole.live_bytes / 5;
         leaked_per_ns += leaks ? part.finding.bytes_per_ns : 0;
-        if ((leaks || matters) && is_worse(part.finding, worst))
+        if ((leaks || matters) && is_worse(part.finding, worst)) {
             worst = part.finding;
+            worst_stack = stack.levels->key.stack;
+        }
     }
     if (finding_verdict(worst) < finding_verdict(whole.finding))
-        whole = (struct outcome){worst, whole.live_bytes, .is_one_stack = true};
+        whole = (struct outcome){worst, whole.live_bytes, whole.dump, worst_stack};
     if (leaked_per_ns > whole.finding.bytes_per_ns * 1.5 ||
-        (leaked_per_ns > 0 && whole.is_one_stack))
+        (leaked_per_ns > 0 && whole.stack))
         whole.finding.bytes_per_ns = leaked_per_ns;
     return whole;
 }
@@ -191,6 +196,8 @@ static void judge_row(struct judge *judge, struct records records, struct leak_r
     row->verdict = finding_verdict(worst.finding);
     row->bytes_per_hour = worst.finding.bytes_per_ns * NS_PER_HOUR;
     row->live_bytes = worst.live_bytes;
+    row->dump = worst.dump;
+    row->stack = worst.stack;
 
     char sentence[200], processes[64] = "";
     finding_reason(worst.finding, sentence, sizeof sentence);
@@ -198,7 +205,7 @@ static void judge_row(struct judge *judge, struct records records, struct leak_r
         snprintf(processes, sizeof processes, "; so in %zu of %zu processes",
                  verdicts[row->verdict], process_count);
     snprintf(row->reason, sizeof row->reason, "%s%s%s.", sentence,
-             worst.is_one_stack ? "; this is true of only part of the row" : "", processes);
+             worst.stack ? "; this is true of only part of the row" : "", processes);
 }
 
 static int row_order(const void *left, const void *right) {

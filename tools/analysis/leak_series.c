@@ -20,16 +20,6 @@ static double freed_bytes(const struct level *from, const struct level *to) {
     return to->allocated_bytes - from->allocated_bytes - (to->bytes - from->bytes);
 }
 
-// Sums what is live in the last dump and was born by `at_ns`.
-static struct birth survivors(const struct history *history, double at_ns) {
-    struct birth total = {0};
-    for (size_t i = 0; i < history->birth_count && history->births[i].at_ns <= at_ns; i++) {
-        total.bytes += history->births[i].bytes;
-        total.noise += history->births[i].noise;
-    }
-    return total;
-}
-
 static struct rise rise_between(const struct history *history, size_t first, size_t second) {
     const struct level *from = &history->levels[first], *to = &history->levels[second];
     double variance = from->noise + to->noise, freed = freed_bytes(from, to);

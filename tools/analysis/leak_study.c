@@ -14,6 +14,7 @@ struct reading {
     profile_text size_key, born_key, merged_key;
     double rate_bytes;
     int64_t uptime_ns; // -1 if births cannot be placed in time
+    int64_t forked_ns; // both are on the clock of births
 };
 
 struct leak_study *leak_study_new(void) {
@@ -107,6 +108,9 @@ static struct reading reading_of(const struct profile *profile) {
         if (amount(&reading, i, reading.bytes) > 0 &&
             number_label(profile, i, reading.born_key, -1) < 0)
             reading.uptime_ns = -1;
+    int64_t forked_ns = number_fact(profile, FACT_FORKED, 0);
+    if (forked_ns > 0 && reading.uptime_ns >= 0)
+        reading.forked_ns = forked_ns < reading.uptime_ns ? forked_ns : reading.uptime_ns;
     return reading;
 }
 
@@ -123,6 +127,9 @@ static bool has_allocated_totals(const struct reading *reading) {
 static const char *objection_to(const struct reading *reading) {
     if (profile_fact(reading->profile, FACT_PEAK))
         return "is a peak profile, which does not show the heap as time passes";
+    const char *reason = profile_fact(reading->profile, FACT_REASON);
+    if (reason && strcmp(reason, "window") == 0)
+        return "holds only a window of time, in which any cache would look like a leak";
     if (reading->bytes < 0)
         return "is not a profile of a live heap: it has no inuse_space";
     bool has_negative = false;
@@ -136,8 +143,8 @@ static uint64_t mix(uint64_t hash, uint64_t word) {
     return hash ^ hash >> 29;
 }
 
-// The same in every dump of a process, and never STACK_DEAD.
-static uint64_t stack_hash(const struct profile *profile, size_t sample) {
+// It is never STACK_DEAD.
+uint64_t leak_stack_of(const struct profile *profile, size_t sample) {
     struct profile_span frames = profile->samples.items[sample].frames;
     uint64_t hash = 1;
     for (uint32_t i = 0; i < frames.count; i++) {
@@ -186,7 +193,8 @@ static struct level read_sample(const struct reading *reading, size_t sample, st
     double count = level.bytes / size * pick;
     level.noise = level.bytes * level.bytes / merged;
     *birth = (struct birth){
-        .at_ns = fmin(number_label(profile, sample, reading->born_key, 0), reading->uptime_ns),
+        .at_ns = fmin(number_label(profile, sample, reading->born_key, 0), reading->uptime_ns) -
+                 reading->forked_ns,
         .bytes = level.bytes,
         .noise = level.noise,
         .count = count,
@@ -226,7 +234,7 @@ static bool add_samples(struct leak_study *study, const struct leak_dump *dump,
             continue;
         struct study_key key = {profile_intern(study->names, row),
                                 study->dumps.items[number].process,
-                                stack_hash(dump->profile, sample)};
+                                leak_stack_of(dump->profile, sample)};
         struct study_level *added = ARRAY_EXTEND(study->levels, 1);
         if (!added)
             return false;
@@ -259,6 +267,11 @@ static struct study_process *process_of(struct leak_study *study, const struct r
     return process;
 }
 
+bool leak_study_is_latest(const struct leak_study *study, size_t dump) {
+    return dump < study->dumps.count &&
+           study->processes.items[study->dumps.items[dump].process].last_dump == dump;
+}
+
 const char *leak_study_add(struct leak_study *study, const struct leak_dump *dump) {
     struct reading reading = reading_of(dump->profile);
     const char *objection = objection_to(&reading);
@@ -272,7 +285,7 @@ const char *leak_study_add(struct leak_study *study, const struct leak_dump *dum
     }
     int64_t time_ns = dump->profile->time_ns > 0 ? dump->profile->time_ns : dump->fallback_time_ns;
     added->process = process - study->processes.items;
-    added->time_ns = reading.uptime_ns >= 0 ? reading.uptime_ns : time_ns;
+    added->time_ns = reading.uptime_ns >= 0 ? reading.uptime_ns - reading.forked_ns : time_ns;
 
     bool is_last = added->time_ns >= study->dumps.items[process->last_dump].time_ns;
     if (is_last) {

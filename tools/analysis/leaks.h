@@ -14,6 +14,8 @@ struct leak_row {
     enum leak_verdict verdict;
     double bytes_per_hour; // 0 for a steady row, and where nothing is known
     double live_bytes;     // in the last dump of the process that the verdict is about
+    size_t dump;           // that dump's number
+    uint64_t stack;        // if only some stacks earned the verdict, the worst of them; else 0
     char reason[320];      // one sentence, which quotes nothing from a profile
 };
 
@@ -38,6 +40,12 @@ void leak_study_free(struct leak_study *study);
 
 // Returns NULL, or why the dump is of no use, as words to follow its name: "is a peak profile...".
 const char *leak_study_add(struct leak_study *study, const struct leak_dump *dump);
+
+// Dumps that were of use are numbered from 0. Whether this one is its process's latest so far.
+bool leak_study_is_latest(const struct leak_study *study, size_t dump);
+
+// Stands for a sample's stack in every dump of a process.
+uint64_t leak_stack_of(const struct profile *profile, size_t sample);
 
 // Call it once. The report lasts as long as the study. Returns NULL when memory has run out.
 const struct leak_report *leak_study_finish(struct leak_study *study);

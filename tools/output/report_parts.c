@@ -85,19 +85,22 @@ void print_heading(FILE *out, const struct measure *measure, const char *name,
     print_warnings(out, measure->profile, NULL);
 }
 
+void print_warning(FILE *out, const char *text) {
+    set_style(out, STYLE_YELLOW);
+    fputs("warning: ", out);
+    set_style(out, STYLE_PLAIN);
+    print_text(out, text);
+    fputc('\n', out);
+}
+
 void print_warnings(FILE *out, const struct profile *profile, const struct profile *shown) {
     json_t *warnings = or_die(json_array());
     if (shown)
         json_add_warnings(warnings, shown);
     size_t first = json_array_size(warnings);
     json_add_warnings(warnings, profile);
-    for (size_t i = first; i < json_array_size(warnings); i++) {
-        set_style(out, STYLE_YELLOW);
-        fputs("warning: ", out);
-        set_style(out, STYLE_PLAIN);
-        print_text(out, json_string_value(json_array_get(warnings, i)));
-        fputc('\n', out);
-    }
+    for (size_t i = first; i < json_array_size(warnings); i++)
+        print_warning(out, json_string_value(json_array_get(warnings, i)));
     json_decref(warnings);
 }
 

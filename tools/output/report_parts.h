@@ -20,6 +20,7 @@ void print_origin(FILE *out, const struct measure *measure, const char *name);
 // The origin, the total with its interval, and what a peak is. `whole` is the unfiltered total.
 void print_heading(FILE *out, const struct measure *measure, const char *name,
                    const struct estimate *total, int64_t whole);
+void print_warning(FILE *out, const char *text);
 // A line for each of the profile's warnings, less those that `shown`, if not NULL, also has.
 void print_warnings(FILE *out, const struct profile *profile, const struct profile *shown);
 // The same on stderr, for a command that writes a file.

@@ -112,6 +112,13 @@ void print_wrapped(FILE *out, const char *text, size_t indent, size_t width) {
     fputc('\n', out);
 }
 
+void print_paragraph(FILE *out, const char *text, size_t indent) {
+    enum { READABLE_WIDTH = 100 };
+    size_t width = terminal_width(out);
+    fprintf(out, "%*s", (int)indent, "");
+    print_wrapped(out, text, indent, width && width < READABLE_WIDTH ? width : READABLE_WIDTH);
+}
+
 size_t terminal_width(FILE *out) {
     struct winsize size;
     if (ioctl(fileno(out), TIOCGWINSZ, &size) != 0)

@@ -20,6 +20,8 @@ void text_shorten(char *safe_text, size_t width);
 // Prints trusted words from column `indent`, where the cursor is, in lines of at most `width`.
 // A newline in the text is kept, and one is added at the end.
 void print_wrapped(FILE *out, const char *text, size_t indent, size_t width);
+// The same from the start of a line, as wide as is easy to read and as the terminal allows.
+void print_paragraph(FILE *out, const char *text, size_t indent);
 
 // The width of the terminal that `out` is, or 0 if it is none.
 size_t terminal_width(FILE *out);

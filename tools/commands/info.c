@@ -1,0 +1,218 @@
+// heaptally info: what a profile is of, and where the process's resident memory is.
+#include "dump/heap_profile.h"
+#include "dump/units.h"
+#include "tools/analysis/memory_account.h"
+#include "tools/analysis/merge.h"
+#include "tools/cli/shared_flags.h"
+#include "tools/input/load.h"
+#include "tools/output/file.h"
+#include "tools/output/message.h"
+#include "tools/output/report_parts.h"
+
+#include <math.h>
+
+static struct {
+    const char *type, *output_path;
+    struct filter filter;
+    bool json, peak;
+} options;
+
+enum fact_form { AS_TEXT, AS_COUNT, AS_DURATION };
+
+static const struct shown_fact {
+    const char *fact, *key;
+    const char *title; // NULL for one that the heading shows
+    enum fact_form form;
+} FACTS[] = {
+    {FACT_PROGRAM, "program", NULL, AS_TEXT},
+    {FACT_PID, "pid", NULL, AS_COUNT},
+    {FACT_HOST, "host", "host", AS_TEXT},
+    {FACT_RUN, "run", "run", AS_TEXT},
+    {FACT_REASON, "reason", "taken by", AS_TEXT},
+    {FACT_MERGED, "merged", "profiles merged", AS_COUNT},
+    {FACT_UPTIME, "uptime_ns", "running for", AS_DURATION},
+    {FACT_FORKED, "forked_ns", "forked after", AS_DURATION},
+    {FACT_FINEST_RATE, "finest_rate", NULL, AS_COUNT},
+    {FACT_COARSEST_RATE, "coarsest_rate", NULL, AS_COUNT},
+    {FACT_SAMPLES_TAKEN, "samples_taken", "samples taken", AS_COUNT},
+    {FACT_SAMPLES_LIVE, "samples_live", "samples live", AS_COUNT},
+    {FACT_SAMPLES_DROPPED, "samples_dropped", "samples dropped", AS_COUNT},
+};
+
+struct info {
+    const char *name;
+    struct measure measure;
+    struct estimate total;
+    int64_t whole; // before filtering
+    bool has_memory;
+    struct memory_account memory;
+};
+
+// NULL if the fact is missing, or if pprof has merged several processes' into this profile.
+static const char *single_fact(const struct profile *profile, const char *key) {
+    size_t position = 0;
+    const char *text = profile_next_fact(profile, key, &position);
+    return profile_next_fact(profile, key, &position) ? NULL : text;
+}
+
+static double number_in(const char *text) {
+    uint64_t number;
+    return text && parse_count(text, &number) ? (double)number : NAN;
+}
+
+static void add_pair(struct table *table, const char *title, const char *value) {
+    table_cell(table, STYLE_DIM, "%s", title);
+    table_cell(table, STYLE_PLAIN, "%s", value);
+}
+
+static void print_facts(const struct profile *profile, FILE *out) {
+    struct table table = {0};
+    table_column(&table, "", ALIGN_LEFT);
+    table_column(&table, "", ALIGN_LEFT);
+    for (const struct shown_fact *shown = FACTS; shown < FACTS + COUNT_OF(FACTS); shown++) {
+        const char *text = shown->title ? single_fact(profile, shown->fact) : NULL;
+        double number = number_in(text);
+        if (text && shown->form == AS_TEXT)
+            add_pair(&table, shown->title, text);
+        else if (!isnan(number))
+            add_pair(&table, shown->title,
+                     (shown->form == AS_COUNT ? human_count : human_duration)(number).text);
+    }
+    for (size_t type = 0; type < profile->types.count; type++) {
+        struct measure measure = measure_of(profile, type);
+        add_pair(&table, measure.name,
+                 human_amount((double)estimate_total(&measure).amount, measure.unit).text);
+    }
+    fputc('\n', out);
+    table_print(&table, out);
+}
+
+static void add_memory_row(struct table *table, int64_t bytes, int64_t total, const char *title,
+                           enum style style) {
+    table_cell(table, style, "%s", human_bytes((double)bytes).text);
+    table_cell(table, style, "%s", human_share((double)bytes, (double)total).text);
+    table_cell(table, style, "%s", title);
+}
+
+static void print_memory(const struct memory_account *memory, FILE *out) {
+    struct table table = {0};
+    table_column(&table, "", ALIGN_RIGHT);
+    table_column(&table, "", ALIGN_RIGHT);
+    table_column(&table, "", ALIGN_LEFT);
+    add_memory_row(&table, memory->total_bytes, memory->total_bytes,
+                   memory->total_is_rss ? "resident (RSS)" : "held by the allocator", STYLE_BOLD);
+    for (size_t i = 0; i < memory->line_count; i++)
+        add_memory_row(&table, memory->lines[i].bytes, memory->total_bytes, memory->lines[i].title,
+                       STYLE_PLAIN);
+    fputc('\n', out);
+    table_print(&table, out);
+    if (memory->swapped_bytes)
+        fprintf(out, "\nAnother %s is in swap.\n", human_bytes((double)memory->swapped_bytes).text);
+    for (size_t i = 0; i < memory->note_count; i++) {
+        fputc('\n', out);
+        print_paragraph(out, memory->notes[i], 0);
+    }
+}
+
+static void print_info(const struct info *info, FILE *out) {
+    print_heading(out, &info->measure, info->name, &info->total, info->whole);
+    print_facts(info->measure.profile, out);
+    if (info->has_memory)
+        print_memory(&info->memory, out);
+    else
+        fputs("\nResident memory is known only of a running process, and of a whole dump that "
+              "heaptally took of one.\n",
+              out);
+}
+
+static json_t *json_memory(const struct memory_account *memory) {
+    json_t *lines = json_object(), *notes = json_array();
+    for (size_t i = 0; i < memory->line_count; i++)
+        json_object_set_new(lines, memory->lines[i].key, json_integer(memory->lines[i].bytes));
+    for (size_t i = 0; i < memory->note_count; i++)
+        json_array_append_new(notes, json_string(memory->notes[i]));
+    return json_pack("{s:I, s:b, s:I, s:o, s:o}", "total", (json_int_t)memory->total_bytes,
+                     "total_is_rss", memory->total_is_rss, "swapped",
+                     (json_int_t)memory->swapped_bytes, "lines", lines, "notes", notes);
+}
+
+static json_t *json_info(const struct info *info) {
+    const struct profile *profile = info->measure.profile;
+    json_t *document = json_heading(&info->measure, &info->total, info->whole);
+    for (const struct shown_fact *shown = FACTS; shown < FACTS + COUNT_OF(FACTS); shown++) {
+        const char *text = single_fact(profile, shown->fact);
+        json_object_set_new(document, shown->key,
+                            shown->form == AS_TEXT ? json_text(text)
+                                                   : json_amount(number_in(text)));
+    }
+    json_object_set_new(document, "time_ns",
+                        profile->time_ns ? json_integer(profile->time_ns) : json_null());
+    json_object_set_new(document, "rate", json_integer(profile->period));
+    json_t *types = json_array();
+    for (size_t type = 0; type < profile->types.count; type++) {
+        struct measure measure = measure_of(profile, type);
+        json_array_append_new(types, json_pack("{s:o, s:o, s:I}", "type", json_text(measure.name),
+                                               "unit", json_text(measure.unit), "total",
+                                               (json_int_t)estimate_total(&measure).amount));
+    }
+    json_object_set_new(document, "types", types);
+    json_object_set_new(document, "memory",
+                        info->has_memory ? json_memory(&info->memory) : json_null());
+    return document;
+}
+
+static int run_info(__attribute__((unused)) int count, char **operands) {
+    struct info info = {.name = input_name(operands[0])};
+    struct profile *profile =
+        load_profile_or_die(operands[0], &(struct load_options){.peak = options.peak});
+    struct failure failure;
+    if (!choose_measure(profile, options.type, &info.measure, &failure))
+        die("%s: %s", info.name, failure.text);
+    info.whole = estimate_total(&info.measure).amount;
+    info.has_memory = memory_account_of(profile, &info.memory);
+    filter_or_die(profile, info.name, &options.filter);
+    info.total = estimate_total(&info.measure);
+
+    FILE *out = output_open_or_die(options.output_path, OUTPUT_TEXT);
+    if (options.json)
+        json_print_or_die(json_info(&info), out);
+    else
+        print_info(&info, out);
+    output_close_or_die(out);
+    profile_free(profile);
+    return EXIT_OK;
+}
+
+static const struct flag FLAGS[] = {
+    TYPE_FLAG(&options.type),
+    PEAK_FLAG(&options.peak),
+    JSON_FLAG(&options.json),
+    OUTPUT_FLAG(&options.output_path),
+    FILTER_FLAGS(&options.filter),
+    {0},
+};
+
+static const struct example EXAMPLES[] = {
+    {"heaptally info dump.pb.gz", "Why RSS is larger than the profile."},
+    {"heaptally info 1234", "As much of that as can be seen from outside a process."},
+    {0},
+};
+
+const struct command INFO_COMMAND = {
+    .name = "info",
+    .summary = "describe a profile, and account for resident memory",
+    .operands = "FILE|PID",
+    .min_operands = 1,
+    .max_operands = 1,
+    .description =
+        "Shows the process, the rate, the sample counts and any warnings. Then it divides the "
+        "resident memory at the time of the dump between live objects, the allocator's overheads, "
+        "heaptally, stacks, mapped files and other memory. Filters narrow the profile's totals, "
+        "but not that account.\n\n"
+        "FILE is a profile, a ledger file, a core dump, - for standard input, or a directory, for "
+        "its latest dump. PID is a running process, whose allocator cannot be asked from outside: "
+        "a dump that it writes itself tells more.",
+    .flags = FLAGS,
+    .examples = EXAMPLES,
+    .run = run_info,
+};
