@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from pprof_file import Profile
-from support import JEMALLOC, MIB, build_host, environment, heaptally, heaptally_json, run
+from support import COMMAND, JEMALLOC, MIB, build_host, environment, heaptally, heaptally_json, run
 
 TYPES = ["alloc_objects", "alloc_space", "inuse_objects", "inuse_space"]
 SITES = ["keep_small", "keep_large", "churn"]
@@ -159,6 +159,19 @@ def test_a_damaged_file_is_refused_by_line(text, cause):
     Path("bad.heap").write_text(text)
     done = heaptally("top", "bad.heap", status=2)
     assert f"bad.heap: {cause}" in done.stderr and done.stderr.count("\n") == 1
+
+
+def test_too_many_stacks_are_refused_before_they_fill_memory():
+    text = "heap profile: 1: 1 [1: 1] @ heapprofile\n" + "1:1[1:1]@\n" * 8_000_001
+    done = run("/usr/bin/time", "-f", "%M", COMMAND, "top", "-", input=text, status=2)
+    assert "line 8000002: there are more stacks than the limit" in done.stderr
+    assert int(done.stderr.split()[-1]) * 1024 < 2 * len(text)
+
+
+def test_gos_text_has_no_map_and_is_not_called_cut_off():
+    text = "heap profile: 1: 8 [1: 8] @ heap/2\n1: 8 [1: 8] @ 0x11\n"
+    [warning] = converted("-", input=text).warnings
+    assert "no memory map" in warning and "cut off" not in warning
 
 
 def test_warns_of_missing_rows():

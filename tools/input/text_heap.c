@@ -14,6 +14,7 @@
 #include "tools/input/limits.h"
 #include "tools/input/text_heap_maps.h"
 
+#include <ctype.h>
 #include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
@@ -21,6 +22,7 @@
 
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define NO_MEMORY "out of memory"
+#define NO_MAP "the file has no memory map, so its addresses cannot be named"
 
 // The entry points of an allocator that is linked into the program, where no mapping tells its
 // frames from the program's.
@@ -46,7 +48,8 @@ struct reader {
     size_t line_number;
     struct profile *profile;
     bool is_jemalloc, has_allocated;
-    double rate; // 0 if the counts are exact
+    bool may_lack_map; // Go never writes one
+    double rate;       // 0 if the counts are exact
     struct counts stated_totals;
     uint64_t bytes_in_rows;
     struct hash_index locations;
@@ -135,6 +138,7 @@ static const char *read_gperftools_header(struct reader *reader, struct text lin
     } else if (take_literal(&line, "heap/") && take_decimal(&line, &rate)) {
         reader->has_allocated = totals->allocated.bytes > totals->in_use.bytes;
         rate /= 2; // it states the longest interval, not the mean
+        reader->may_lack_map = true;
     } else {
         return "this kind of heap profile is not known";
     }
@@ -200,9 +204,8 @@ static bool unsample(struct reader *reader, struct pair pair, size_t column,
 
 static const char *add_row(struct reader *reader, struct counts counts) {
     struct profile *profile = reader->profile;
-    if (profile->samples.count == INPUT_MAX_SAMPLES ||
-        profile->frames.count + reader->stack.count > INPUT_MAX_FRAMES)
-        return "there are more stacks than the limit";
+    if (profile->frames.count + reader->stack.count > INPUT_MAX_FRAMES)
+        return "there are more frames than the limit";
     struct profile_value values[HEAP_TYPE_COUNT];
     if ((reader->has_allocated && !unsample(reader, counts.allocated, 0, values)) ||
         !unsample(reader, counts.in_use, profile->types.count - 2, values))
@@ -262,14 +265,28 @@ static void drop_allocator_frames(struct profile *profile) {
 static void warn_of_gaps(const struct reader *reader) {
     if (reader->profile->mappings.count == 0)
         profile_add_fact_once(reader->profile, FACT_WARNING,
-                              "the file has no memory map, so its addresses cannot be "
-                              "named; it may have been cut off");
+                              reader->may_lack_map ? NO_MAP : NO_MAP "; it may have been cut off");
     // gperftools leaves out the rows that do not fit its buffer. Only exact counts add up.
     if (reader->rate == 0 && reader->bytes_in_rows < reader->stated_totals.in_use.bytes)
         profile_add_fact(reader->profile, FACT_WARNING,
                          "the file's stacks hold only %" PRIu64 " of the %" PRIu64
                          " bytes that its header states",
                          reader->bytes_in_rows, reader->stated_totals.in_use.bytes);
+}
+
+// Counts ahead, since a row takes much more room in memory than in the file. Only a stack's line
+// starts with '@' or with a number. If there are too many, stops at the first that is.
+static bool has_too_many_stacks(struct reader *reader) {
+    struct reader ahead = {.rest = reader->rest, .line_number = reader->line_number};
+    size_t count = 0;
+    for (struct text line; next_line(&ahead, &line) && !is_map_heading(line);) {
+        count += line.at[0] == '@' || isdigit((unsigned char)line.at[0]);
+        if (count > INPUT_MAX_SAMPLES) {
+            reader->line_number = ahead.line_number;
+            return true;
+        }
+    }
+    return false;
 }
 
 static const char *read_all(struct reader *reader) {
@@ -281,6 +298,8 @@ static const char *read_all(struct reader *reader) {
         failure = read_jemalloc_header(reader, line);
     else if (take_literal(&line, "heap profile:"))
         failure = read_gperftools_header(reader, line);
+    if (!failure && has_too_many_stacks(reader))
+        failure = "there are more stacks than the limit";
     while (!failure && !reader->profile->out_of_memory && next_line(reader, &line) &&
            !is_map_heading(line))
         failure = reader->is_jemalloc ? read_jemalloc_line(reader, line)
