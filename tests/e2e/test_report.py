@@ -1,7 +1,9 @@
 """heaptally report: the command, and the page in a real browser."""
+import base64
 import re
 import shutil
 import subprocess
+import zlib
 from pathlib import Path
 
 import pytest
@@ -9,6 +11,7 @@ from selenium.webdriver.common.keys import Keys
 from selenium.webdriver.support.select import Select
 
 from browser import Page, chromium
+from pprof_builder import Builder
 from pprof_file import Profile
 from support import (COMMAND, KIB, MIB, build_host, dumps_in, free_port, heaptally,
                      heaptally_json, profiled, run, started, wait_for)
@@ -135,6 +138,46 @@ def test_patterns_and_labels_filter(shop):
     assert shop.text("#flame-empty").startswith("Nothing to show")
     shop.click("Clear filters")
     assert shop.view() == {}
+
+
+@pytest.mark.parametrize("hidden", ["visit", "visit|main", "std::", "xmalloc"])
+def test_a_hidden_functions_memory_goes_where_top_puts_it(page, hidden):
+    Builder().sample(["xmalloc", "visit", "std::for_each", "main"], 100).write("heap")
+    page.report("heap", view=f"hide={hidden}")
+    rows = heaptally_json("top", "heap", "--hide", hidden)["rows"]
+    assert selves(page) == {row["name"]: "100 B" for row in rows if row["flat"]} != {}
+
+
+def test_a_label_shows_its_interval(page, sampled):
+    page.report(sampled[-1])
+    page.actions().move_to_element(page.element_with("south", "#labels .name")).perform()
+    [row] = [row for row in heaptally_json("tags", sampled[-1])["labels"][0]["values"]
+             if row["value"] == "south"]
+    assert page.tooltip()["name"] == "tenant=south"
+    assert page.tooltip()["Total"].endswith(f" {row['total']:,} bytes")
+    assert_interval(page.tooltip()["95% interval"], row)
+
+
+def test_amounts_round_and_keep_their_sign_as_in_top(page):
+    Builder().sample(["gain"], MIB - 100).sample(["loss"], -MIB // 2).write("heap")
+    page.report("heap")
+    assert page.rows()["gain"][:2] == ["1.00 MiB", "200.0%"]
+    assert page.rows()["loss"][:2] == ["−512 KiB", "−100.0%"]
+
+
+def test_a_narrow_box_keeps_the_end_of_a_qualified_name(page):
+    builder = Builder().sample(["wide"], 70)
+    for name in ("company::storage::engine::Table::insert", "example.org/company/storage/db.Open",
+                 "a_plain_name_that_is_much_too_long"):
+        builder.sample([name], 10)
+    page.report(builder.write("heap"))
+    page.driver.execute_script(
+        "window.drawn = [];"
+        "CanvasRenderingContext2D.prototype.fillText = (text) => drawn.push(text);")
+    page.click("Bottom-up")
+    drawn = page.driver.execute_script("return drawn")
+    assert "…Table::insert" in drawn and any(re.fullmatch("….*db.Open", text) for text in drawn)
+    assert any(re.fullmatch("a_plain_name.*…", text) for text in drawn)
 
 
 def test_lines_are_told_apart_when_there_is_debug_information(shop):
@@ -288,6 +331,30 @@ def test_markup_stays_text(page, tmp_path):
     assert page.driver.find_elements("css selector", "img, u, [onclick], h1 i") == []
 
 
+def test_invisible_characters_are_spelled_out(page):
+    builder = Builder().sample(["free\u200b"], 3, user="a\nb").sample(["free"], 2)
+    page.report(builder.sample(["\u202ecollam"], 1).write("heap"))
+    assert list(page.rows()) == [r"free\xe2\x80\x8b", "free", r"\xe2\x80\xaecollam"]
+    assert page.texts("#labels button .name") == [r"a\x0ab"]
+
+
+@pytest.mark.parametrize("flags", [
+    ["--ignore", "secret"], ["--focus", "public"], ["--tagignore", "owner=secret"],
+    ["--hide", "secret", "--taghide", "owner"], ["--show", "public|main", "--tagshow", "none"],
+])
+def test_what_a_filter_removes_is_not_in_the_file(flags):
+    builder = Builder().mapping("/bin/app", 1 << 20).mapping("/lib/secret.so", 1 << 30)
+    builder.sample(["public", "main"], 1)
+    builder.sample([(1 << 30) + 1, ("secret_inlined", "secret_work"), "main"], 1, owner="secret")
+
+    def data(*flags):
+        html = heaptally("report", builder.write("heap"), *flags).stdout
+        return zlib.decompress(base64.b64decode(re.search(r'id="data".*?>(.*?)<', html)[1]))
+
+    assert b"secret_inlined" in data() and b"secret.so" in data()
+    assert b"public" in data(*flags) and b"secret" not in data(*flags)
+
+
 def test_the_policy_forbids_markup_and_the_network(shop):
     refusals = shop.driver.execute_async_script("""
         const refused = [];
@@ -341,6 +408,12 @@ def test_bad_input_leaves_the_old_report(exact, arguments, message):
     done = heaptally("report", exact[0], *arguments, "-o", "report.html", status=2)
     assert message in done.stderr and done.stderr.count("\n") == 1
     assert Path("report.html").read_text() == "old"
+
+
+def test_the_type_that_is_asked_for_must_be_in_every_dump(exact):
+    Builder(types=[("inuse_space", "bytes")]).sample(["main"], 1).write("older")
+    done = heaptally("report", "older", exact[0], "--type", "alloc_space", status=2)
+    assert "older: has no sample type 'alloc_space'" in done.stderr
 
 
 def test_what_every_dump_holds_is_stored_once(sampled):

@@ -244,6 +244,11 @@ uint32_t namer_frame(const struct namer *namer, uint32_t location, uint32_t inli
     return namer->frames.items[namer->locations[location].first + inlined].name;
 }
 
+bool namer_passes_over(const struct namer *namer, uint32_t location, uint32_t inlined) {
+    enum role role = namer->frames.items[namer->locations[location].first + inlined].role;
+    return role != ROLE_OWN && role != ROLE_UNNAMED;
+}
+
 size_t namer_count(const struct namer *namer) {
     return profile_string_count(namer->pool);
 }

@@ -5,7 +5,8 @@
 #include "dump/profile.h"
 #include "tools/text_list.h"
 
-#define NAME_NO_LABEL "(none)" // the group of samples that lack the label
+#define NAME_NO_LABEL "(none)"     // the group of samples that lack the label
+#define NAME_NO_STACK "[no stack]" // for formats in which every sample needs a frame
 
 // A zeroed one gives the default names.
 struct naming {
@@ -32,6 +33,8 @@ const char *namer_row(struct namer *namer, size_t sample);
 
 // The name of one frame of a location, whether or not stacks pass over it. 0 is the innermost.
 uint32_t namer_frame(const struct namer *namer, uint32_t location, uint32_t inlined);
+// Whether that frame is a wrapper or library code, wherever it stands in a stack.
+bool namer_passes_over(const struct namer *namer, uint32_t location, uint32_t inlined);
 
 // Names are numbered from 0 up to this count. Their text lasts as long as the namer.
 size_t namer_count(const struct namer *namer);

@@ -28,7 +28,7 @@ void print_folded_or_die(FILE *out, const struct measure *measure, struct namer 
     ARRAY_EACH (trace, traces) {
         struct named_stack stack = namer_stack(namer, trace->sample);
         if (stack.count == 0)
-            fputs("[no stack] ", out);
+            fputs(NAME_NO_STACK " ", out);
         for (size_t i = stack.count; i-- > 0;) {
             char **name = &names[stack.names[i]];
             if (!*name)

@@ -1,20 +1,18 @@
 #include "tools/page/catalogue.h"
 
-#include "tools/output/json.h"
-
 #include <stdlib.h>
 #include <string.h>
 
-#define NAME_NO_STACK "[no stack]"
+enum { FRAME_NAME, FRAME_FILE, FRAME_LINE, FRAME_MODULE, FRAME_IS_PASSED_OVER, FRAME_FIELDS };
 
 // What is kept while one profile is taken in.
 struct intake {
     struct catalogue *catalogue;
     const struct profile *profile;
     struct namer *namer;
-    u32_column frames;        // of each location in turn, the innermost first
-    u32_column location_ends; // in `frames`
-    u32_column list;          // the stack or label set that is being put together
+    struct profile_span *locations; // each one's run in `frames`; empty until it is used
+    u32_column frames;              // the outermost of a run first
+    u32_column list;                // the stack or label set that is being put together
 };
 
 static void append(struct catalogue *catalogue, u32_column *column, uint32_t item) {
@@ -54,25 +52,37 @@ static uint32_t copy_text(const struct intake *intake, profile_text text) {
     return profile_intern(intake->catalogue->texts, profile_string(intake->profile, text));
 }
 
-static void add_location(struct intake *intake, uint32_t index) {
+static uint32_t frame_of(struct intake *intake, uint32_t index, uint32_t inlined) {
     struct catalogue *catalogue = intake->catalogue;
     const struct profile *profile = intake->profile;
     const struct profile_location *location = &profile->locations.items[index];
-    uint32_t module = location->mapping == PROFILE_NONE
-                          ? 0
-                          : copy_text(intake, profile->mappings.items[location->mapping].file);
-    for (uint32_t i = 0; i == 0 || i < location->lines.count; i++) {
-        const char *name = namer_text(intake->namer, namer_frame(intake->namer, index, i));
-        uint32_t frame[] = {profile_intern(catalogue->texts, name), 0, 0, module};
-        if (location->lines.count) {
-            const struct profile_line *line = &profile->lines.items[location->lines.first + i];
-            frame[1] = copy_text(intake, profile->functions.items[line->function].file);
-            frame[2] = frame[1] && line->number > 0 ? line->number : 0;
-        }
-        append(catalogue, &intake->frames,
-               number_of(catalogue, &catalogue->frames, frame, COUNT_OF(frame)));
+    const char *name = namer_text(intake->namer, namer_frame(intake->namer, index, inlined));
+    uint32_t frame[FRAME_FIELDS] = {
+        [FRAME_NAME] = profile_intern(catalogue->texts, name),
+        [FRAME_IS_PASSED_OVER] = namer_passes_over(intake->namer, index, inlined),
+    };
+    if (location->mapping != PROFILE_NONE)
+        frame[FRAME_MODULE] = copy_text(intake, profile->mappings.items[location->mapping].file);
+    if (location->lines.count) {
+        const struct profile_line *line = &profile->lines.items[location->lines.first + inlined];
+        frame[FRAME_FILE] = copy_text(intake, profile->functions.items[line->function].file);
+        frame[FRAME_LINE] = frame[FRAME_FILE] && line->number > 0 ? line->number : 0;
     }
-    append(catalogue, &intake->location_ends, intake->frames.count);
+    return number_of(catalogue, &catalogue->frames, frame, FRAME_FIELDS);
+}
+
+// A location is taken in when a stack first uses it, so what a filter removed leaves no name
+// behind.
+static struct profile_span frames_of(struct intake *intake, uint32_t location) {
+    struct profile_span *run = &intake->locations[location];
+    if (run->count == 0) {
+        uint32_t lines = intake->profile->locations.items[location].lines.count;
+        run->first = intake->frames.count;
+        for (uint32_t inlined = lines ? lines : 1; inlined-- > 0;)
+            append(intake->catalogue, &intake->frames, frame_of(intake, location, inlined));
+        run->count = intake->frames.count - run->first;
+    }
+    return *run;
 }
 
 static uint32_t stack_of(struct intake *intake, size_t sample) {
@@ -82,14 +92,15 @@ static uint32_t stack_of(struct intake *intake, size_t sample) {
     list->count = 0;
     append(catalogue, list, 0);
     for (uint32_t i = locations.count; i-- > 0;) {
-        uint32_t location = intake->profile->frames.items[locations.first + i];
-        uint32_t start = start_of(&intake->location_ends, location);
-        for (uint32_t at = intake->location_ends.items[location]; at-- > start;)
-            append(catalogue, list, intake->frames.items[at]);
+        struct profile_span run =
+            frames_of(intake, intake->profile->frames.items[locations.first + i]);
+        for (uint32_t j = 0; j < run.count; j++)
+            append(catalogue, list, intake->frames.items[run.first + j]);
     }
     if (locations.count == 0) {
-        uint32_t frame[] = {profile_intern(catalogue->texts, NAME_NO_STACK), 0, 0, 0};
-        append(catalogue, list, number_of(catalogue, &catalogue->frames, frame, COUNT_OF(frame)));
+        uint32_t frame[FRAME_FIELDS] = {[FRAME_NAME] =
+                                            profile_intern(catalogue->texts, NAME_NO_STACK)};
+        append(catalogue, list, number_of(catalogue, &catalogue->frames, frame, FRAME_FIELDS));
     } else if (list->count) {
         list->items[0] = list->count - 1 - namer_stack(intake->namer, sample).count;
     }
@@ -115,17 +126,16 @@ uint32_t *catalogue_add(struct catalogue *catalogue, const struct profile *profi
                         struct namer *namer) {
     struct intake intake = {.catalogue = catalogue, .profile = profile, .namer = namer};
     uint32_t *sites = calloc(profile->samples.count + 1, sizeof *sites);
+    intake.locations = calloc(profile->locations.count + 1, sizeof *intake.locations);
     bool *failed = &catalogue->texts->out_of_memory;
-    *failed |= !sites;
-    for (size_t location = 0; !*failed && location < profile->locations.count; location++)
-        add_location(&intake, location);
+    *failed |= !sites || !intake.locations;
     for (size_t sample = 0; !*failed && sample < profile->samples.count; sample++) {
         uint32_t stack = stack_of(&intake, sample);
         uint32_t site[] = {stack, label_set_of(&intake, sample)};
         sites[sample] = number_of(catalogue, &catalogue->sites, site, COUNT_OF(site));
     }
     free(intake.frames.items);
-    free(intake.location_ends.items);
+    free(intake.locations);
     free(intake.list.items);
     if (!*failed)
         return sites;
@@ -141,7 +151,7 @@ static json_t *pack_lists(const struct list_set *set, struct payload *payload) {
 json_t *catalogue_pack(const struct catalogue *catalogue, struct payload *payload) {
     json_t *texts = json_array();
     for (size_t text = 0; text < profile_string_count(catalogue->texts); text++)
-        payload_append(payload, texts, json_text(profile_string(catalogue->texts, text)));
+        payload_append(payload, texts, payload_text(profile_string(catalogue->texts, text)));
     json_t *frames = payload_add_u32(payload, &catalogue->frames.items);
     json_t *stacks = pack_lists(&catalogue->stacks, payload);
     json_t *label_sets = pack_lists(&catalogue->label_sets, payload);

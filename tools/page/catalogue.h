@@ -15,7 +15,7 @@ struct list_set {
 
 struct catalogue {
     struct profile *texts;      // holds nothing but strings, and whether memory has run out
-    struct list_set frames;     // name, file, line, module
+    struct list_set frames;     // name, file, line, module, whether rows pass over it
     struct list_set stacks;     // how many frames at the leaf are wrappers; frames, the root first
     struct list_set label_sets; // key, value, key, value...
     struct list_set sites;      // stack, label set

@@ -8,7 +8,7 @@
 static json_t *sentences(const char *const *texts, size_t count, struct payload *payload) {
     json_t *list = json_array();
     for (size_t i = 0; i < count; i++)
-        payload_append(payload, list, json_text(texts[i]));
+        payload_append(payload, list, payload_text(texts[i]));
     return list;
 }
 
@@ -31,9 +31,9 @@ json_t *describe_dump(const struct page_dump *dump, struct payload *payload) {
     const struct profile *profile = dump->profile;
     json_t *comments = json_array(), *warnings = json_array();
     ARRAY_EACH (comment, profile->comments)
-        payload_append(payload, comments, json_text(profile_string(profile, *comment)));
+        payload_append(payload, comments, payload_text(profile_string(profile, *comment)));
     json_add_warnings(warnings, profile);
-    return json_pack("{so sI sI sb so so so}", "name", json_text(dump->name ? dump->name : ""),
+    return json_pack("{so sI sI sb so so so}", "name", payload_text(dump->name ? dump->name : ""),
                      "time_ms", (json_int_t)(profile->time_ns / (int64_t)NS_PER_MS), "period",
                      (json_int_t)profile->period, "is_peak",
                      profile_fact(profile, FACT_PEAK) != NULL, "comments", comments, "warnings",
@@ -46,11 +46,11 @@ json_t *describe_leaks(const struct leak_report *report, struct payload *payload
     json_t *rows = json_array();
     ARRAY_EACH (row, report->rows)
         payload_append(payload, rows,
-                       json_pack("{so ss so so so}", "name", json_text(row->name), "verdict",
+                       json_pack("{so ss so so so}", "name", payload_text(row->name), "verdict",
                                  leak_verdict_name(row->verdict), "bytes",
                                  json_amount(row->live_bytes), "bytes_per_hour",
                                  json_amount(row->bytes_per_hour), "reason",
-                                 json_text(row->reason)));
+                                 payload_text(row->reason)));
     return json_pack("{sI so so}", "dump_count", (json_int_t)report->dump_count, "rows", rows,
                      "notes", sentences(report->notes.items, report->notes.count, payload));
 }

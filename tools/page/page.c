@@ -3,7 +3,6 @@
 #include "config.h"
 #include "dump/units.h"
 #include "tools/analysis/comparison.h"
-#include "tools/output/json.h"
 #include "tools/page/catalogue.h"
 #include "tools/page/document.h"
 #include "tools/page/findings.h"
@@ -145,9 +144,9 @@ static json_t *pack_types(struct builder *builder) {
     ARRAY_EACH (type, builder->types) {
         const struct measure *measure = &type->measure;
         payload_append(&builder->payload, types,
-                       json_pack("{so so sb sO so}", "name", json_text(measure->name), "unit",
-                                 json_text(measure->unit), "is_cumulative", measure->is_cumulative,
-                                 "rates", type->rates, "spans",
+                       json_pack("{so so sb sO so}", "name", payload_text(measure->name), "unit",
+                                 payload_text(measure->unit), "is_cumulative",
+                                 measure->is_cumulative, "rates", type->rates, "spans",
                                  spans_pack(&type->spans, &builder->payload)));
     }
     return types;
@@ -162,8 +161,8 @@ static json_t *build_data(struct builder *builder, const char *default_type,
     json_t *types = pack_types(builder);
     json_t *leaks = describe_leaks(leak_study_finish(builder->leaks), &builder->payload);
     return json_pack("{ss sI so so so so so}", "version", HEAPTALLY_VERSION, "refresh_seconds",
-                     (json_int_t)refresh_seconds, "default_type", json_text(default_type), "dumps",
-                     dumps, "catalogue", catalogue, "types", types, "leaks", leaks);
+                     (json_int_t)refresh_seconds, "default_type", payload_text(default_type),
+                     "dumps", dumps, "catalogue", catalogue, "types", types, "leaks", leaks);
 }
 
 static bool render(struct builder *builder, const struct page_request *request, struct page *page,
@@ -173,11 +172,11 @@ static bool render(struct builder *builder, const struct page_request *request, 
                     request->dump_count);
     if (!order_dumps(builder, request))
         return fail(failure, "%s", strerror(ENOMEM));
-    const struct ordered_dump *latest = &builder->dumps.items[builder->dumps.count - 1];
-    struct measure shown;
+    struct measure shown = {0};
     struct failure cause;
-    if (!choose_measure(latest->dump->profile, request->type, &shown, &cause))
-        return fail(failure, "%s: %s", name_of(latest), cause.text);
+    ARRAY_EACH (each, builder->dumps) // all must have the type asked for; the default is the last's
+        if (!choose_measure(each->dump->profile, request->type, &shown, &cause))
+            return fail(failure, "%s: %s", name_of(each), cause.text);
     if (!choose_types(builder, failure))
         return false;
 

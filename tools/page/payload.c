@@ -1,6 +1,7 @@
 #include "tools/page/payload.h"
 
 #include "tools/output/base64.h"
+#include "tools/output/text.h"
 
 #include <string.h>
 
@@ -56,6 +57,13 @@ json_t *payload_add_f32(struct payload *payload, const f32_column *column) {
 
 json_t *payload_add_f64(struct payload *payload, const f64_column *column) {
     return add_column(payload, "f64", column->items, column->count, sizeof *column->items);
+}
+
+json_t *payload_text(const char *text) {
+    char *visible = terminal_text(text);
+    json_t *string = json_string(visible);
+    free(visible);
+    return string;
 }
 
 void payload_append(struct payload *payload, json_t *array, json_t *item) {

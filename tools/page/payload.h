@@ -27,6 +27,10 @@ json_t *payload_add_u32(struct payload *payload, const u32_column *column);
 json_t *payload_add_f32(struct payload *payload, const f32_column *column);
 json_t *payload_add_f64(struct payload *payload, const f64_column *column);
 
+// Text from a profile, with \xNN for control and invisible characters as on a terminal, so that one
+// name cannot pass for another. NULL when memory runs out.
+json_t *payload_text(const char *text);
+
 // Appends to one of the document's arrays, and notes it if either is NULL or memory runs out.
 void payload_append(struct payload *payload, json_t *array, json_t *item);
 

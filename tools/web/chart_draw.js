@@ -46,8 +46,8 @@ export function positions(dumps, width) {
  * @param {string} unit
  */
 function gridStep(highest, unit) {
-    const [size] = scaleFor(highest / 4, unit);
-    const least = Math.max(1, highest / 4 / size);
+    const [size] = scaleFor(highest / 5, unit);
+    const least = Math.max(1, highest / 5 / size);
     const power = 10 ** Math.floor(Math.log10(least));
     const step = power * ([1, 2, 5].find((factor) => factor * power >= least) ?? 10);
     return size * (unit === "bytes" && step >= 500 ? step * 1.024 : step);

@@ -97,7 +97,9 @@ function field(records, offset, size) {
 
 /** @param {Catalogue} catalogue */
 function openCatalogue({ texts, frames, stacks, label_sets, sites }) {
-    const [name, file, line, module] = [0, 1, 2, 3].map((offset) => field(frames, offset, 4));
+    const [name, file, line, module, isPassedOver] = [0, 1, 2, 3, 4].map((offset) =>
+        field(frames, offset, 5),
+    );
     const start = stacks.ends.map((_end, stack) => (stacks.ends[stack - 1] ?? 0) + 1);
     const wrappers = start.map((at) => stacks.items[at - 1]);
     const labelSets = Array.from(label_sets.ends, (end, set) => {
@@ -109,7 +111,7 @@ function openCatalogue({ texts, frames, stacks, label_sets, sites }) {
     });
     return {
         texts,
-        frames: { name, file, line, module },
+        frames: { name, file, line, module, isPassedOver },
         stacks: { frames: stacks.items, start, end: stacks.ends, wrappers },
         labelSets,
         sites: { stack: field(sites, 0, 2), labels: field(sites, 1, 2) },

@@ -1,5 +1,5 @@
 // Lays a call tree out as boxes, and paints them on a canvas.
-import { amount, signed } from "heaptally/format.js";
+import { amount, shortened, signed } from "heaptally/format.js";
 import { after, before, change } from "heaptally/tally.js";
 import { ROOT, pathTo } from "heaptally/tree.js";
 
@@ -96,12 +96,7 @@ function write(pen, model, { node, narrow, x, width }, y, letterWidth) {
     const room = Math.floor((width - 2 * PADDING) / letterWidth);
     const { places } = model.selection.stacks;
     const title = narrow ? `${narrow.length} more` : (places[node.place]?.title ?? "all");
-    pen.fillText(
-        title.length > room ? `${title.slice(0, room - 1)}…` : title,
-        x + PADDING,
-        y,
-        width - 2 * PADDING,
-    );
+    pen.fillText(shortened(title, room), x + PADDING, y, width - 2 * PADDING);
     if (narrow || room < title.length + 11) return;
     const total = model.tree.total(node);
     const value = (model.comparing ? signed : amount)(change(total), model.type.unit);

@@ -10,6 +10,7 @@ const SCALES = {
         [1e9, "s"],
         [60e9, "min"],
         [3600e9, "h"],
+        [86400e9, "d"],
     ],
 };
 /** @type {[number, string][]} */
@@ -35,14 +36,14 @@ export function typeTitle(name) {
 }
 
 /**
- * The multiple of a unit that suits a value, and its name.
+ * The largest multiple of a unit that a value reaches once it is rounded, and its name.
  * @param {number} value
  * @param {string} unit
  * @returns {[number, string]}
  */
 export function scaleFor(value, unit) {
     const scale = (Object.hasOwn(SCALES, unit) && SCALES[unit]) || PLAIN_SCALE;
-    return scale.findLast(([size]) => Math.abs(value) >= size) ?? scale[0];
+    return scale.findLast(([size]) => Math.abs(value) >= size * 0.9995) ?? scale[0];
 }
 
 /**
@@ -79,8 +80,9 @@ export function exact(value, unit) {
  * @param {number} whole
  */
 export function percent(part, whole) {
-    const share = whole ? Math.abs((100 * part) / whole) : 0;
-    return share > 0 && share < 0.05 ? "<0.1%" : `${share.toFixed(1)}%`;
+    const share = whole ? (100 * part) / whole : 0;
+    if (share && Math.abs(share) < 0.05) return "<0.1%";
+    return `${share.toFixed(1).replace("-", "−")}%`;
 }
 
 /**
@@ -109,6 +111,22 @@ export function day(ms) {
 /** @param {number} ms */
 export function moment(ms) {
     return `${day(ms)}, ${new Date(ms).toLocaleTimeString("en-GB", { timeZoneName: "short" })}`;
+}
+
+/**
+ * A function's name in at most `room` letters. Its packages, namespaces and classes give way first,
+ * since its neighbours mostly share them.
+ * @param {string} name
+ * @param {number} room
+ */
+export function shortened(name, room) {
+    if (name.length <= room) return name;
+    let rest = name;
+    for (const qualifier of name.matchAll(/(::|\/|\)\.)(?=\w|~)/g)) {
+        rest = name.slice(qualifier.index + qualifier[0].length);
+        if (rest.length < room) return `…${rest}`;
+    }
+    return rest.length <= room ? rest : `${rest.slice(0, room - 1)}…`;
 }
 
 /** @param {string} path */

@@ -5,6 +5,7 @@ import { amount, counted, signed } from "heaptally/format.js";
 import { remembered } from "heaptally/model.js";
 import { matcher } from "heaptally/patterns.js";
 import { after, before, change } from "heaptally/tally.js";
+import { amountTerms, terms, withTooltip } from "heaptally/tooltip.js";
 
 /** @import { Data } from "heaptally/data.js" */
 /** @import { Model } from "heaptally/model.js" */
@@ -106,8 +107,8 @@ export class Labels {
         const { view, comparing, intervals, type } = this.model;
         const id = JSON.stringify(label);
         const isOn = chosenLabels(view.labels).some((each) => JSON.stringify(each) === id);
-        return button(
-            { "data-id": id, "aria-pressed": isOn, title: label[1] },
+        const element = button(
+            { "data-id": id, "aria-pressed": isOn },
             () => this.update({ labels: toggleLabel(view.labels, label) }),
             html("span", { class: "name" }, label[1]),
             bar(change(tally) / largest),
@@ -117,5 +118,9 @@ export class Labels {
                 (comparing ? signed : amount)(change(tally), type.unit),
             ),
         );
+        return withTooltip(element, () => [
+            html("div", { class: "name" }, label.join("=")),
+            terms(amountTerms(this.model, tally)),
+        ]);
     }
 }

@@ -84,6 +84,22 @@ export function anyMarked(marks, items, from, to) {
 }
 
 /**
+ * Where a stack ends without its wrappers. As in `top --hide`, a hidden function's memory goes to
+ * the next caller that is the user's own, and a stack with none left keeps all its frames.
+ * @param {Data} data
+ * @param {number} stack
+ * @param {Uint8Array} hidden
+ */
+function endOfOwnFrames(data, stack, hidden) {
+    const { frames, start, end, wrappers } = data.stacks;
+    const ownEnd = end[stack] - wrappers[stack];
+    if (!hidden[frames[ownEnd - 1]]) return ownEnd;
+    for (let at = ownEnd - 1; at >= start[stack]; at--)
+        if (!hidden[frames[at]] && !data.frames.isPassedOver[frames[at]]) return at + 1;
+    return end[stack];
+}
+
+/**
  * @param {Data} data
  * @param {Places} places
  * @param {boolean} keepsWrappers
@@ -93,7 +109,7 @@ export function anyMarked(marks, items, from, to) {
  * @returns {Stacks}
  */
 export function shapeStacks(data, places, keepsWrappers, focus, ignore, hide) {
-    const { frames, start, end: wholeEnd, wrappers } = data.stacks;
+    const { frames, start, end: wholeEnd } = data.stacks;
     const [focused, ignored, hidden] = [focus, ignore, hide].map((p) => framesMatching(data, p));
     const path = new Uint32Array(frames.length);
     const end = start.slice();
@@ -102,7 +118,7 @@ export function shapeStacks(data, places, keepsWrappers, focus, ignore, hide) {
         let to = wholeEnd[stack];
         if (focus && !anyMarked(focused, frames, from, to)) continue;
         if (ignore && anyMarked(ignored, frames, from, to)) continue;
-        if (!keepsWrappers) to -= wrappers[stack];
+        if (!keepsWrappers) to = endOfOwnFrames(data, stack, hidden);
         let length = 0;
         for (let at = from; at < to; at++)
             if (!hidden[frames[at]]) path[from + length++] = places.ofFrame[frames[at]];

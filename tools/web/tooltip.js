@@ -70,6 +70,26 @@ export function intervalText({ intervals, comparing, type }, tally) {
     return `${format(interval.low, type.unit)} to ${format(interval.high, type.unit)}`;
 }
 
+/**
+ * An amount, or a change, with every digit and with its interval.
+ * @param {Model} model
+ * @param {Tally} tally
+ * @returns {Child[][]} for `terms`
+ */
+export function amountTerms(model, tally) {
+    const { unit } = model.type;
+    const digits = html("span", { class: "quiet" }, ` ${exact(change(tally), unit)}`);
+    const interval = ["95% interval", intervalText(model, tally)];
+    if (!model.comparing)
+        return [["Total", html("b", {}, amount(after(tally), unit)), digits], interval];
+    return [
+        ["Before", amount(before(tally), unit)],
+        ["After", amount(after(tally), unit)],
+        ["Change", html("b", {}, signed(change(tally), unit)), digits],
+        interval,
+    ];
+}
+
 export const TREND_TITLES = {
     grew: "Grew",
     shrank: "Shrank",
@@ -85,32 +105,10 @@ export const TREND_TITLES = {
  * @returns {Child[]}
  */
 export function describePlace(model, place, total, self) {
-    const { unit } = model.type;
-    const whole = after(model.selection.total);
-    const aside = (/** @type {string} */ text) => html("span", { class: "quiet" }, ` ${text}`);
     const where = place && [place.source, baseName(place.module)].filter(Boolean).join(" · ");
-    const rows = model.comparing
-        ? [
-              ["Before", amount(before(total), unit)],
-              ["After", amount(after(total), unit)],
-              [
-                  "Change",
-                  html("b", {}, signed(change(total), unit)),
-                  aside(exact(change(total), unit)),
-              ],
-              ["95% interval", intervalText(model, total)],
-              ["Self", signed(change(self), unit)],
-          ]
-        : [
-              [
-                  "Total",
-                  html("b", {}, amount(after(total), unit)),
-                  aside(exact(after(total), unit)),
-              ],
-              ["95% interval", intervalText(model, total)],
-              ["Share", percent(after(total), whole)],
-              ["Self", amount(after(self), unit)],
-          ];
+    const rows = amountTerms(model, total);
+    if (!model.comparing) rows.push(["Share", percent(after(total), after(model.selection.total))]);
+    rows.push(["Self", (model.comparing ? signed : amount)(change(self), model.type.unit)]);
     const trend = model.comparing && model.intervals.trend(total, model.selection.stackCount);
     return [
         html("div", { class: "name" }, place?.name ?? "All stacks"),
