@@ -139,8 +139,8 @@ class Pyroscope(Store):
             require(dict(pairs).get("__name__"), "no __name__")
             for sample in map(fields_of, series[2]):
                 profile = self.check_profile(last(sample, 1), pairs)
-                # The server keeps one profile for each set of labels and time.
-                if (moment := (frozenset(pairs), profile.time_ns)) not in self.moments:
+                # The server keeps one profile for each set of labels and millisecond.
+                if (moment := (frozenset(pairs), profile.time_ns // 10**6)) not in self.moments:
                     self.moments.add(moment)
                     self.files.append(last(sample, 1))
                     self.uploads.append(Upload(dict(pairs), profile, "memory"))

@@ -1,5 +1,6 @@
 """heaptally push, against the stand-ins of profile_stores.py."""
 import base64
+import contextlib
 import gzip
 import json
 import os
@@ -29,6 +30,12 @@ def store():
     with Pyroscope() as server:
         yield server
     assert server.refusals == []
+
+
+def open_files(pid):
+    with contextlib.suppress(FileNotFoundError):  # one was closed meanwhile
+        return [os.readlink(link) for link in Path(f"/proc/{pid}/fd").iterdir()]
+    return []
 
 
 def wait_for_total(store, total, leaf, **labels):
@@ -138,9 +145,25 @@ def test_a_worker_that_could_not_remove_its_file_is_neither_killed_nor_pushed_tw
                 agent.wait_to_say("took the profile")
                 agent.stop()
         push_once(".", store)
-    [upload] = store.uploads_with(pid=worker)
+    [upload] = [each for each in store.uploads if each.profile.facts["pid"] == str(worker)]
     assert "killed" not in upload.labels and upload.profile.total("inuse_space") == 0
     assert upload.profile.total("alloc_space", "hold_first") == 300
+
+
+def test_processes_that_come_and_go_between_pushes_share_one_series(store):
+    def is_held(pid):
+        return str(ledger_of(pid).resolve()) in open_files(agent.process.pid)
+
+    with puppet(ledger=".") as host, pushing(".", store, "--interval", "1h") as agent:
+        agent.wait_to_say("took the profile")
+        for _ in range(10):
+            worker = host.do("fork")
+            host.do("first", 1, 100)
+            wait_for(lambda: is_held(worker), "the agent to find the worker")
+            host.do("exit")
+        agent.stop()
+    assert store.total("alloc_space", "hold_first") == 1000
+    assert {upload.labels.get("pid") for upload in store.uploads} == {str(host.pid), None}
 
 
 def test_a_second_agent_waits_for_the_first_and_then_takes_over(host, store):

@@ -68,7 +68,7 @@ static json_t *labels_object(const struct push_label *labels, size_t count) {
 
 static json_t *describe(const struct push_settings *settings, const struct heap_report *report) {
     struct push_label labels[MAX_REPORT_LABELS];
-    size_t count = report_labels(settings, report->sites.profile, report->is_last_heap, labels);
+    size_t count = report_labels(settings, report->sites.profile, report->kind, labels);
     // Those that all replicas share come first, and name the deployment.
     size_t shared = settings->labels.count;
     shared += shared < count && strcmp(labels[shared].name, "version") == 0;

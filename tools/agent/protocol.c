@@ -3,13 +3,14 @@
 #include <regex.h>
 
 size_t report_labels(const struct push_settings *settings, const struct profile *profile,
-                     bool is_last_heap, struct push_label labels[MAX_REPORT_LABELS]) {
+                     enum report_kind kind, struct push_label labels[MAX_REPORT_LABELS]) {
     const struct push_label own[] = {
         {"version", settings->version},
         {"instance", profile_fact(profile, FACT_HOST)},
         {"program", profile_fact(profile, FACT_PROGRAM)},
-        {"pid", profile_fact(profile, FACT_PID)},
-        {"killed", is_last_heap ? "true" : NULL},
+        // A series for each child of a busy script would use up the whole tenant's allowance.
+        {"pid", kind == REPORT_BRIEF_RUN ? NULL : profile_fact(profile, FACT_PID)},
+        {"killed", kind == REPORT_LAST_HEAP ? "true" : NULL},
     };
     _Static_assert(COUNT_OF(own) + MAX_USER_LABELS == MAX_REPORT_LABELS, "room for all");
     size_t count = 0;

@@ -4,11 +4,17 @@
 #include "tools/agent/push_settings.h"
 #include "tools/agent/trim.h"
 
+enum report_kind {
+    REPORT_USUAL,
+    REPORT_LAST_HEAP, // of a process that was killed
+    REPORT_BRIEF_RUN, // the only one of a process that has exited
+};
+
 // One process's heap: what is live at a moment, and what was allocated in the time up to it.
 struct heap_report {
     struct sites sites;
     int64_t time_ns, duration_ns;
-    bool is_last_heap; // of a process that was killed
+    enum report_kind kind;
 };
 
 #define MAX_REQUESTS_PER_REPORT 2
@@ -49,7 +55,7 @@ extern const struct protocol pyroscope_protocol, cloud_profiler_protocol;
 // pid and state of the process, unless the user gave those. The texts last as long as both
 // arguments. Returns their number.
 size_t report_labels(const struct push_settings *settings, const struct profile *profile,
-                     bool is_last_heap, struct push_label labels[MAX_REPORT_LABELS]);
+                     enum report_kind kind, struct push_label labels[MAX_REPORT_LABELS]);
 
 // Whether all of `text` fits a POSIX extended regular expression that has its own ^ and $.
 bool follows_rule(const char *text, const char *pattern);

@@ -22,9 +22,10 @@ struct pusher {
     struct store_client *client;
     struct outbox outbox;
     struct push_state state;
-    uint64_t started_ns; // since 1970
-    bool skips_the_past; // of processes that began before that
-    bool saves_at_end;   // and not before each push
+    uint64_t started_ns;  // since 1970
+    int64_t brief_run_ns; // the time given to the latest REPORT_BRIEF_RUN
+    bool skips_the_past;  // of processes that began before that
+    bool saves_at_end;    // and not before each push
 };
 
 // The notes on a followed process.
@@ -147,9 +148,15 @@ static bool take_news(struct heap_report *report, struct progress *progress) {
     sites_subtract_allocated(&report->sites,
                              progress->skips_the_past ? &totals : &progress->pushed.totals);
     free(progress->pushed.totals.items);
-    progress->pushed = (struct pushed){totals, report->time_ns, report->is_last_heap};
+    progress->pushed = (struct pushed){totals, report->time_ns, report->kind == REPORT_LAST_HEAP};
     progress->skips_the_past = false;
     return true;
+}
+
+// A store takes two profiles with equal labels in one millisecond for a repeat, and drops one.
+static int64_t apart_from(int64_t earlier_ns, int64_t time_ns) {
+    int64_t free_ns = earlier_ns + (int64_t)NS_PER_MS;
+    return time_ns > free_ns ? time_ns : free_ns;
 }
 
 // A dead process's ledger tells only when it last took a sample, which may be long ago.
@@ -158,9 +165,14 @@ static void set_times(struct heap_report *report, const struct followed *member,
     int64_t since_ns = progress->pushed.time_ns ?: (int64_t)member->began_ns;
     report->time_ns = member->was_seen_running ? (int64_t)clock_ns(CLOCK_REALTIME)
                                                : report->sites.profile->time_ns;
-    if (report->time_ns <= since_ns)
-        report->time_ns = since_ns + 1;
+    report->time_ns = apart_from(since_ns, report->time_ns);
     report->duration_ns = progress->skips_the_past ? 1 : report->time_ns - since_ns;
+}
+
+static enum report_kind kind_of_report(const struct progress *progress, enum fate fate) {
+    if (fate == FATE_KILLED)
+        return REPORT_LAST_HEAP;
+    return fate == FATE_EXITED && !progress->pushed.time_ns ? REPORT_BRIEF_RUN : REPORT_USUAL;
 }
 
 static void clear_live(struct sites *sites) {
@@ -187,7 +199,7 @@ static void push_member(struct pusher *pusher, struct followed *member, enum fat
             lose(pusher, member->name, error.text);
         return;
     }
-    struct heap_report report = {.is_last_heap = fate == FATE_KILLED};
+    struct heap_report report = {.kind = kind_of_report(progress, fate)};
     bool ok = gather(pusher, profile, &report.sites);
     set_times(&report, member, progress);
     ok = ok && take_news(&report, progress);
@@ -196,7 +208,13 @@ static void push_member(struct pusher *pusher, struct followed *member, enum fat
     // The record comes first: an agent that dies in between loses a push, and repeats none.
     if (ok && !pusher->saves_at_end)
         push_state_save(&pusher->state, member->run, &progress->pushed);
-    if (!ok || (is_worth_sending(&report, member, fate) && !post(pusher, &report, member->name)))
+    if (ok && is_worth_sending(&report, member, fate)) {
+        if (report.kind == REPORT_BRIEF_RUN) // these share their labels
+            report.time_ns = pusher->brief_run_ns =
+                apart_from(pusher->brief_run_ns, report.time_ns);
+        ok = post(pusher, &report, member->name);
+    }
+    if (!ok)
         lose(pusher, member->name, "out of memory");
     sites_end(&report.sites);
 }

@@ -103,7 +103,7 @@ static void drop_surplus_labels(struct profile_label *labels, size_t count, size
 
 static void fit_labels(const struct push_settings *settings, struct profile *profile) {
     struct push_label taken[MAX_REPORT_LABELS + 1] = {{"service_name", settings->service}};
-    size_t count = report_labels(settings, profile, true, taken + 1);
+    size_t count = report_labels(settings, profile, REPORT_LAST_HEAP, taken + 1);
     ARRAY_EACH (label, profile->labels) {
         if (!label->text)
             continue;
@@ -149,8 +149,8 @@ static bool pack_with_labels(const struct push_settings *settings, const struct 
     // __delta__=false means "do not subtract the previous push; that has been done".
     struct push_label texts[FIXED_LABELS + MAX_REPORT_LABELS] = {
         {"__name__", "memory"}, {"__delta__", "false"}, {"service_name", settings->service}};
-    size_t count = FIXED_LABELS + report_labels(settings, report->sites.profile,
-                                                report->is_last_heap, texts + FIXED_LABELS);
+    size_t count = FIXED_LABELS + report_labels(settings, report->sites.profile, report->kind,
+                                                texts + FIXED_LABELS);
     Pyroscope__Label labels[COUNT_OF(texts)], *pointers[COUNT_OF(texts)];
     bool ok = true;
     for (size_t i = 0; i < count; i++) {
