@@ -178,11 +178,10 @@ static bool add_process(struct follower *follower, pid_t pid, struct ledger_erro
 }
 
 static void scan_family(struct follower *follower, pid_t root) {
-    process_list family = {0};
-    process_list_family(root, &family);
+    pid_list family = process_family(root);
     struct ledger_error error;
-    ARRAY_EACH (entry, family)
-        if (!add_process(follower, entry->pid, &error) && error.cause == CAUSE_REFUSED &&
+    ARRAY_EACH (pid, family)
+        if (!add_process(follower, *pid, &error) && error.cause == CAUSE_REFUSED &&
             !follower->target.folder)
             warn_once(follower, error.text);
     free(family.items);
@@ -275,6 +274,21 @@ bool follower_start(struct follower *follower, const struct follow_target *targe
     return true;
 }
 
+// A supervisor that is not profiled itself may have children that are.
+static bool check_family(pid_t root) {
+    struct ledger_error error, later;
+    struct process *process = process_open(root, &error);
+    pid_list family = process_family(root);
+    for (size_t i = 1; !process && i < family.count; i++)
+        if (!(process = process_open(family.items[i], &later)) && error.cause == CAUSE_UNPROFILED &&
+            later.cause == CAUSE_REFUSED)
+            error = later;
+    free(family.items);
+    bool is_readable = process;
+    process_close(process);
+    return is_readable || complain("%s", error.text);
+}
+
 static bool is_plain_ledger(const char *path) {
     char start[sizeof LEDGER_MAGIC];
     FILE *file = fopen(path, "re");
@@ -286,20 +300,10 @@ static bool is_plain_ledger(const char *path) {
 
 bool follow_target_for(const char *operand, struct follow_target *target) {
     struct stat status = {0};
-    pid_t pid;
-    struct ledger_error error;
     *target = (struct follow_target){0};
-    if (names_process(operand, &pid)) {
-        // A supervisor that is not profiled itself may have children that are.
-        process_list family = {0};
-        process_list_family(target->root = pid, &family);
-        struct process *process =
-            process_open(family.count ? family.items[0].pid : target->root, &error);
-        free(family.items);
-        bool is_readable = process;
-        process_close(process);
-        return is_readable || complain("%s", error.text);
-    }
+    pid_t pid;
+    if (names_process(operand, &pid))
+        return check_family(target->root = pid);
     if (strcmp(operand, "-") != 0 && stat(operand, &status) != 0)
         return complain("%s: %s", operand, strerror(errno));
     if (S_ISDIR(status.st_mode))

@@ -221,6 +221,7 @@ static void push_member(struct pusher *pusher, struct followed *member, enum fat
 
 // While the outbox is full a process stays due, and its allocations go into a later push.
 static void push_those_due(struct pusher *pusher, struct follower *follower) {
+    bool has_worked = false;
     ARRAY_EACH (each, follower->members) {
         struct followed *member = *each;
         struct progress *progress = member->notes;
@@ -234,8 +235,10 @@ static void push_those_due(struct pusher *pusher, struct follower *follower) {
             push_state_remove(&pusher->state, member->run);
         if (fate != FATE_RUNNING)
             retire(pusher, member);
-        malloc_trim(0);
+        has_worked = true;
     }
+    if (has_worked)
+        malloc_trim(0);
 }
 
 // Those that have ended are due at once.

@@ -7,7 +7,7 @@
 #include <stdlib.h>
 
 struct pids {
-    ARRAY(pid_t) found;
+    pid_list found;
     pid_t parent; // whose threads are being asked for their children
     bool out_of_memory;
 };
@@ -41,18 +41,11 @@ static bool add_pid(pid_t pid, void *context) {
     return added;
 }
 
-static int compare_pids(const void *left, const void *right) {
-    return *(const pid_t *)left - *(const pid_t *)right;
-}
-
 // Frees the pids.
 static bool keep_profiled(struct pids *pids, process_list *list) {
-    if (pids->found.count)
-        qsort(pids->found.items, pids->found.count, sizeof(pid_t), compare_pids);
     ARRAY_EACH (pid, pids->found) {
         struct process_entry entry;
-        bool is_repeat = pid > pids->found.items && pid[-1] == *pid; // it changed parents
-        if (is_repeat || !shows_library(*pid) || !process_describe(*pid, &entry))
+        if (!shows_library(*pid) || !process_describe(*pid, &entry))
             continue;
         struct process_entry *added = ARRAY_EXTEND(*list, 1);
         if (added)
@@ -84,7 +77,7 @@ static bool add_children(pid_t thread, void *context) {
     return true;
 }
 
-bool process_list_family(pid_t root, process_list *list) {
+pid_list process_family(pid_t root) {
     struct pids pids = {0};
     add_pid(root, &pids);
     for (size_t next = 0; next < pids.found.count; next++) {
@@ -93,5 +86,5 @@ bool process_list_family(pid_t root, process_list *list) {
         snprintf(threads, sizeof threads, "/proc/%d/task", pids.parent);
         proc_each_id(threads, add_children, &pids);
     }
-    return keep_profiled(&pids, list);
+    return pids.found;
 }

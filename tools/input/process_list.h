@@ -18,8 +18,12 @@ typedef ARRAY(struct process_entry) process_list;
 // False if the process has gone.
 bool process_describe(pid_t pid, struct process_entry *entry);
 
-// Both append, in order of pid, those whose maps this user may read and which show the library.
-// They return false, with errno set, if /proc cannot be listed or memory runs out.
+// Appends, in order of pid, those whose maps this user may read and which show the library.
+// Returns false, with errno set, if /proc cannot be listed or memory runs out.
 bool process_list_all(process_list *list);
-// `root` and its descendants, also those below a process that is not profiled.
-bool process_list_family(pid_t root, process_list *list);
+
+typedef ARRAY(pid_t) pid_list;
+
+// `root` and then its descendants, profiled or not, as far as memory lasts. One that changes
+// parents meanwhile may come twice. free(list.items) ends the list.
+pid_list process_family(pid_t root);
