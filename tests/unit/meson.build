@@ -19,6 +19,7 @@ checked_tools = static_library('checked_tools', tools_sources,
 # tests/e2e/test_unit.py builds and runs one program for each test_NAME.c here.
 unit_tests = [
   'interval',
+  'leaks',
   'names',
   'pprof',
   'statistics',

@@ -16,7 +16,8 @@ static const struct {
                       "It began %s before the dump and has kept allocating and freed next to "
                       "nothing, as a leak does (or a cache that is still filling)"},
     [PATTERN_GROWING] = {VERDICT_LEAK, true,
-                         "It grew all through the last %s of dumps, with no sign of levelling off"},
+                         "It grew all through the last %s of dumps, as a leak does (or a cache "
+                         "that is still filling)"},
     [PATTERN_GROWING_BUFFER] = {VERDICT_LEAK, true,
                                 "A buffer kept being reallocated larger, and never shrank, through "
                                 "%s of dumps"},

@@ -117,7 +117,7 @@ static struct outcome judge_records(struct judge *judge, struct records records,
     };
     return (struct outcome){.finding = finding_from_series(&history, finding_from_births(&history)),
                             .live_bytes = last_level(&history)->bytes,
- .dump = process->last_dump};
+                            .dump = process->last_dump};
 }
 
 enum grouping { BY_ROW, BY_PROCESS, BY_STACK };
@@ -169,8 +169,7 @@ static struct outcome judge_process(struct judge *judge, struct records records,
     }
     if (finding_verdict(worst) < finding_verdict(whole.finding))
         whole = (struct outcome){worst, whole.live_bytes, whole.dump, worst_stack};
-    if (leaked_per_ns > whole.finding.bytes_per_ns * 1.5 ||
-        (leaked_per_ns > 0 && whole.stack))
+    if (leaked_per_ns > whole.finding.bytes_per_ns * 1.5 || (leaked_per_ns > 0 && whole.stack))
         whole.finding.bytes_per_ns = leaked_per_ns;
     return whole;
 }

@@ -76,9 +76,13 @@ static bool keeps_what_it_gains(const struct history *history, size_t first, str
 // A backlog grows without keeping any one object. But so do batches seem to, for a few dumps, when
 // a timer keeps nearly in step with them.
 static bool may_be_batches(const struct history *history, size_t first) {
-    double end_ns = last_level(history)->at_ns;
-    return history->birth_count > 0 && history->level_count - first < 12 &&
-           end_ns - history->births[0].at_ns < (end_ns - history->levels[first].at_ns) / 8;
+    const struct level *from = &history->levels[first], *last = last_level(history);
+    if (history->level_count - first >= 12)
+        return false;
+    if (!history->has_births)
+        return history->has_allocated && freed_bytes(from, last) > 3 * last->bytes;
+    return history->birth_count > 0 &&
+           last->at_ns - history->births[0].at_ns < (last->at_ns - from->at_ns) / 8;
 }
 
 static bool is_highest_at_end(const struct history *history, double deviation) {
