@@ -8,6 +8,7 @@ alloc_sources = files(
   'recorder.c',
   'shim.c',
   'start.c',
+  'survey.c',
   'wrappers.c',
 )
 export_map = files('exports.map')

@@ -2,6 +2,7 @@
 
 #include "alloc/environment.h"
 #include "alloc/recorder.h"
+#include "alloc/survey.h"
 #include "alloc/wrappers.h"
 #include "dump/triggers/dump_name.h"
 #include "dump/triggers/helper.h"
@@ -83,6 +84,8 @@ static void start_the_rest(void) {
     }
     // This one runs after jemalloc's, when a child can allocate again.
     pthread_atfork(NULL, NULL, start_child);
+    own_profile_survey = survey_memory;
+    own_profile_meter = survey_meter;
     helper_start(&settings);
     // Unlike a destructor, this runs after those of every library.
     on_exit(finish, NULL);

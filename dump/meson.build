@@ -11,6 +11,7 @@ dump_sources = files(
   'elf_file.c',
   'hash_index.c',
   'ledger_scan.c',
+  'page_counter.c',
   'pprof_write.c',
   'profile.c',
   'resident.c',
@@ -21,6 +22,7 @@ dump_sources = files(
   'snapshot_profile.c',
   'symbols.c',
   'units.c',
+  'untouched.c',
   'variance.c',
 ) + [profile_proto]
 

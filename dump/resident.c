@@ -2,26 +2,27 @@
 
 #include "dump/units.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
+#include <sys/utsname.h>
 #include <unistd.h>
 
-// The kernel holds its lock for one batch, which takes some microseconds.
-#define BATCH_PAGES 512
-#define PAGEMAP_PRESENT (UINT64_C(1) << 63)
 #define LARGEST_GUARD (128 * KIB)
+#define USUAL_THREAD_STACK (8 * MIB)
 #define LARGEST_THREAD_STACK (4 * GIB)
 
-// Counts resident pages. mincore is the faster, and works after privileges have been dropped. But
-// it serves only this process, and a seccomp filter (systemd's usual one, say) may kill its caller.
-struct counter {
-    bool may_call_mincore;
-    int pagemap; // otherwise
-    bool failed;
+// Not stdio: the host's exit, or a forked child's, would seek in a stream of ours, by a descriptor
+// number that means another file there.
+struct lines {
+    int file;
+    size_t next, count;
+    bool has_ended; // and not by an error
+    char buffer[2048];
+    char line[128]; // a longer one is cut
 };
 
 struct mapping {
@@ -31,27 +32,36 @@ struct mapping {
 };
 
 // "self" would name the first thread, which shows no memory once it has exited.
-static void proc_path(pid_t pid, const char *name, char path[static 64]) {
-    if (pid)
-        snprintf(path, 64, "/proc/%d/%s", (int)pid, name);
-    else
-        snprintf(path, 64, "/proc/thread-self/%s", name);
-}
-
-static FILE *open_text(pid_t pid, const char *name) {
+static int open_proc(pid_t pid, const char *name) {
     char path[64];
-    proc_path(pid, name, path);
-    return fopen(path, "re");
+    if (pid)
+        snprintf(path, sizeof path, "/proc/%d/%s", (int)pid, name);
+    else
+        snprintf(path, sizeof path, "/proc/thread-self/%s", name);
+    return open(path, O_RDONLY | O_CLOEXEC);
 }
 
-// Reads the start of the next line, and skips the rest of a long one.
-static bool read_line(FILE *file, char *line, int size) {
-    if (!fgets(line, size, file))
-        return false;
-    if (!strchr(line, '\n'))
-        for (int c = getc(file); c != '\n' && c != EOF;)
-            c = getc(file);
-    return true;
+// Closes the file at its end.
+static bool next_line(struct lines *lines) {
+    for (size_t length = 0; lines->file >= 0;) {
+        if (lines->next == lines->count) {
+            ssize_t size =
+                TEMP_FAILURE_RETRY(read(lines->file, lines->buffer, sizeof lines->buffer));
+            if (size <= 0) {
+                lines->has_ended = size == 0;
+                close(lines->file);
+                return false;
+            }
+            lines->next = 0;
+            lines->count = size;
+        }
+        char c = lines->buffer[lines->next++];
+        lines->line[length] = c == '\n' ? '\0' : c;
+        if (c == '\n')
+            return true;
+        length += length + 1 < sizeof lines->line;
+    }
+    return false;
 }
 
 static bool take_field(const char *line, const char *name, uint64_t unit, uint64_t *value) {
@@ -61,52 +71,30 @@ static bool take_field(const char *line, const char *name, uint64_t unit, uint64
     return true;
 }
 
+static bool always_uses_huge_pages(void) {
+    bool always = false;
+    int file = open("/sys/kernel/mm/transparent_hugepage/enabled", O_RDONLY | O_CLOEXEC);
+    for (struct lines lines = {.file = file}; next_line(&lines);)
+        always |= strstr(lines.line, "[always]") != NULL;
+    return always;
+}
+
 // Returns whether the thread is known to be free of seccomp filters.
 static bool read_status(pid_t pid, struct resident *resident) {
-    FILE *file = open_text(pid, "status");
-    if (!file)
-        return false;
-    uint64_t seccomp_mode = 1;
+    uint64_t seccomp_mode = 1, allows_huge_pages = 1;
     int totals = 0;
-    for (char line[128]; read_line(file, line, sizeof line);) {
-        totals += take_field(line, "RssAnon:", KIB, &resident->anonymous_bytes);
-        totals += take_field(line, "RssFile:", KIB, &resident->file_bytes);
-        totals += take_field(line, "RssShmem:", KIB, &resident->shared_bytes);
-        take_field(line, "VmSwap:", KIB, &resident->swapped_bytes);
-        take_field(line, "Seccomp:", 1, &seccomp_mode);
+    for (struct lines lines = {.file = open_proc(pid, "status")}; next_line(&lines);) {
+        totals += take_field(lines.line, "RssAnon:", KIB, &resident->anonymous_bytes);
+        totals += take_field(lines.line, "RssFile:", KIB, &resident->file_bytes);
+        totals += take_field(lines.line, "RssShmem:", KIB, &resident->shared_bytes);
+        take_field(lines.line, "VmSwap:", KIB, &resident->swapped_bytes);
+        take_field(lines.line, "THP_enabled:", 1, &allows_huge_pages);
+        take_field(lines.line, "Seccomp:", 1, &seccomp_mode);
     }
-    fclose(file);
     resident->has_totals = totals == 3;
+    resident->has_huge_pages =
+        resident->has_totals && allows_huge_pages && always_uses_huge_pages();
     return seccomp_mode == 0;
-}
-
-static size_t resident_in_batch(struct counter *counter, uint64_t page, size_t count,
-                                size_t page_bytes) {
-    union {
-        unsigned char flags[BATCH_PAGES];
-        uint64_t entries[BATCH_PAGES];
-    } batch;
-    size_t resident = 0, size = count * sizeof(uint64_t);
-    if (counter->may_call_mincore) {
-        // It fails for a stack that has been unmapped meanwhile, which then holds nothing.
-        if (mincore((void *)(page * page_bytes), count * page_bytes, batch.flags) == 0)
-            for (size_t i = 0; i < count; i++)
-                resident += batch.flags[i] & 1;
-    } else if (pread(counter->pagemap, &batch, size, page * sizeof(uint64_t)) == (ssize_t)size) {
-        for (size_t i = 0; i < count; i++)
-            resident += (batch.entries[i] & PAGEMAP_PRESENT) != 0;
-    } else {
-        counter->failed = true;
-    }
-    return resident;
-}
-
-static uint64_t resident_between(struct counter *counter, uint64_t start, uint64_t end) {
-    uint64_t page_bytes = sysconf(_SC_PAGESIZE), pages = 0, last = end / page_bytes;
-    for (uint64_t page = start / page_bytes; page < last && !counter->failed; page += BATCH_PAGES)
-        pages += resident_in_batch(
-            counter, page, last - page < BATCH_PAGES ? last - page : BATCH_PAGES, page_bytes);
-    return pages * page_bytes;
 }
 
 static bool parse_mapping(const char *line, struct mapping *mapping) {
@@ -116,7 +104,7 @@ static bool parse_mapping(const char *line, struct mapping *mapping) {
                &mapping->end, mapping->access, &inode, &name_at) != 4)
         return false;
     mapping->is_anonymous = inode == 0;
-    mapping->is_main_stack = inode == 0 && strcmp(line + name_at, "[stack]\n") == 0;
+    mapping->is_main_stack = inode == 0 && strcmp(line + name_at, "[stack]") == 0;
     return true;
 }
 
@@ -129,43 +117,54 @@ static bool is_stack(const struct mapping *mapping, const struct mapping *below)
             below->end - below->start <= LARGEST_GUARD);
 }
 
-static void read_maps(const struct resident_request *request, struct counter *counter,
+// Until Linux 6.7, a thread's stack and the host's own mapping above it become one.
+static bool kernel_merges_stacks(void) {
+    struct utsname names;
+    return uname(&names) == 0 && strverscmp(names.release, "6.7") < 0;
+}
+
+// The top of a stack is always in use, and its far end hardly ever. So where a large one has pages
+// near its far end, those are the stack, and the rest is a mapping that has merged with it.
+static uint64_t resident_in_stack(struct page_counter *counter, const struct mapping *stack) {
+    if (!stack->is_main_stack && stack->end - stack->start > 2 * USUAL_THREAD_STACK) {
+        uint64_t lowest =
+            resident_between(counter, stack->start, stack->start + USUAL_THREAD_STACK);
+        if (lowest && kernel_merges_stacks())
+            return lowest;
+    }
+    return resident_between(counter, stack->start, stack->end);
+}
+
+static void read_maps(const struct resident_request *request, struct page_counter *counter,
                       struct resident *resident) {
-    FILE *file = open_text(request->pid, "maps");
-    if (!file)
-        return;
+    struct lines lines = {.file = open_proc(request->pid, "maps")};
     struct mapping below = {0}, mapping;
-    for (char line[128]; read_line(file, line, sizeof line) && parse_mapping(line, &mapping);) {
+    while (next_line(&lines)) {
+        if (!parse_mapping(lines.line, &mapping))
+            continue;
         if (mapping.start != request->ledger_address && is_stack(&mapping, &below))
-            resident->stack_bytes += resident_between(counter, mapping.start, mapping.end);
+            resident->stack_bytes += resident_in_stack(counter, &mapping);
         if (mapping.start == request->ledger_address && !mapping.is_anonymous)
             resident->ledger_file_bytes = resident_between(counter, mapping.start, mapping.end);
         below = mapping;
     }
-    resident->has_stacks = feof(file) && below.end && !counter->failed;
-    fclose(file);
+    resident->has_stacks = lines.has_ended && below.end && !counter->failed;
 }
 
 struct resident resident_measure(const struct resident_request *request) {
     struct resident resident = {0};
     bool is_unfiltered = read_status(request->pid, &resident);
-    if (!resident.has_totals)
+    struct ledger_header header;
+    if (!resident.has_totals || ledger_read_header(request->ledger, &header) != LEDGER_OK)
+        return (struct resident){0};
+    resident.index_bytes = header.index_bytes;
+    struct page_counter counter = {.pagemap = -1};
+    if ((request->pid || !is_unfiltered) &&
+        (counter.pagemap = open_proc(request->pid, "pagemap")) < 0)
         return resident;
-    struct counter counter = {.may_call_mincore = is_unfiltered && !request->pid, .pagemap = -1};
-    if (!counter.may_call_mincore) {
-        char path[64];
-        proc_path(request->pid, "pagemap", path);
-        counter.pagemap = open(path, O_RDONLY | O_CLOEXEC);
-        if (counter.pagemap < 0)
-            return resident;
-    }
-    for (size_t i = 0; request->heap && i < request->heap_range_count; i++) {
-        uint64_t end = __atomic_load_n(&request->heap[i].end, __ATOMIC_ACQUIRE);
-        uint64_t start = __atomic_load_n(&request->heap[i].start, __ATOMIC_RELAXED);
-        resident.heap_bytes += resident_between(&counter, start, end);
-    }
-    resident.has_heap = request->heap && !counter.failed;
     read_maps(request, &counter, &resident);
+    resident.has_untouched = untouched_estimate(request->ledger, ledger_live_bytes(&header),
+                                                &counter, request->held_bytes, &resident.untouched);
     if (counter.pagemap >= 0)
         close(counter.pagemap);
     return resident;
@@ -181,8 +180,12 @@ void resident_add_facts(const struct resident *resident, struct profile *profile
         {"#" FACT_MEMORY_FILES, resident->has_totals, resident->file_bytes},
         {"#" FACT_MEMORY_SHARED, resident->has_totals, resident->shared_bytes},
         {"#" FACT_MEMORY_SWAPPED, resident->has_totals, resident->swapped_bytes},
+        {"#" FACT_MEMORY_INDEXES, resident->has_totals, resident->index_bytes},
         {"#" FACT_MEMORY_STACKS, resident->has_stacks, resident->stack_bytes},
-        {"#" FACT_MEMORY_HEAP, resident->has_heap, resident->heap_bytes},
+        {"#" FACT_MEMORY_UNTOUCHED, resident->has_untouched, resident->untouched.requested_bytes},
+        {"#" FACT_MEMORY_UNTOUCHED_PADDING, resident->has_untouched,
+         resident->untouched.padding_bytes},
+        {"#" FACT_MEMORY_HUGE_PAGES, resident->has_huge_pages, 1},
         {"#" FACT_MEMORY_LEDGER_FILE, resident->has_stacks, resident->ledger_file_bytes},
     };
     for (size_t i = 0; i < COUNT_OF(facts); i++)

@@ -8,6 +8,7 @@
 #include <pthread.h>
 
 void (*own_profile_survey)(struct profile *findings);
+void (*own_profile_meter)(bool is_stopping);
 
 int own_work_begin(void) {
     int cancel_state;
@@ -21,12 +22,18 @@ void own_work_end(int cancel_state) {
     pthread_setcancelstate(cancel_state, NULL);
 }
 
+static void meter(bool is_stopping) {
+    if (own_profile_meter)
+        own_profile_meter(is_stopping);
+}
+
 static void copy_findings(const struct profile *findings, struct profile *profile) {
     ARRAY_EACH (comment, findings->comments)
         profile_add_comment(profile, profile_string(findings, *comment));
 }
 
 static int take(struct own_profile *own, const struct profile_request *request) {
+    meter(false);
     struct profile *findings = own_profile_survey && !request->peak ? profile_new() : NULL;
     if (findings)
         own_profile_survey(findings);
@@ -37,6 +44,7 @@ static int take(struct own_profile *own, const struct profile_request *request) 
     else if (findings && !findings->out_of_memory)
         copy_findings(findings, own->profile);
     profile_free(findings);
+    meter(true);
     return own->profile ? 0 : status == LEDGER_OK || status == LEDGER_NO_MEMORY ? ENOMEM : EIO;
 }
 
@@ -52,8 +60,12 @@ int own_profile_take(struct own_profile *own, const char *reason, bool peak) {
 }
 
 void own_profile_end(struct own_profile *own) {
+    int state = own_work_begin();
+    meter(false);
     snapshot_end(&own->snapshot);
     profile_free(own->profile);
+    meter(true);
+    own_work_end(state);
 }
 
 int own_profile_dump(const char *reason, bool peak, const char *path, struct dump_file *file) {
@@ -64,8 +76,9 @@ int own_profile_dump(const char *reason, bool peak, const char *path, struct dum
     snapshot_end(&own.snapshot);
     int state = own_work_begin();
     int result = dump_file_write(own.profile, path, file);
-    own_work_end(state);
     profile_free(own.profile);
+    meter(true);
+    own_work_end(state);
     return result;
 }
 

@@ -13,6 +13,8 @@ struct own_profile {
 // Reports on the process's memory. It runs first, before a dump has taken any of its own, and
 // puts its findings in the facts of `findings`.
 extern void (*own_profile_survey)(struct profile *findings);
+// Is told as each stretch of a dump's work starts and as it stops, to follow the memory it frees.
+extern void (*own_profile_meter)(bool is_stopping);
 
 // Brackets work of the profiler's own on a host's thread. It nests, and leaves errno alone.
 int own_work_begin(void);

@@ -184,12 +184,8 @@ static int run_info(__attribute__((unused)) int count, char **operands) {
 }
 
 static const struct flag FLAGS[] = {
-    TYPE_FLAG(&options.type),
-    PEAK_FLAG(&options.peak),
-    JSON_FLAG(&options.json),
-    OUTPUT_FLAG(&options.output_path),
-    FILTER_FLAGS(&options.filter),
-    {0},
+    TYPE_FLAG(&options.type),          PEAK_FLAG(&options.peak),      JSON_FLAG(&options.json),
+    OUTPUT_FLAG(&options.output_path), FILTER_FLAGS(&options.filter), {0},
 };
 
 static const struct example EXAMPLES[] = {

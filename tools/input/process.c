@@ -228,8 +228,10 @@ static struct profile *name_snapshot(const struct process *process, const struct
 }
 
 static void add_resident_facts(const struct process *process, struct profile *profile) {
-    struct resident resident = resident_measure(
-        &(struct resident_request){.pid = process->pid, .ledger_address = process->ledger_address});
+    struct resident resident =
+        resident_measure(&(struct resident_request){.pid = process->pid,
+                                                    .ledger = &process->source,
+                                                    .ledger_address = process->ledger_address});
     if (!is_gone(process))
         resident_add_facts(&resident, profile);
 }

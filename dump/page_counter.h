@@ -1,0 +1,16 @@
+// Counts a process's resident pages, a few at a time, so that the kernel holds the process's
+// address-space lock for only microseconds. Nothing here allocates; all of it may change errno.
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+// mincore is the faster, and works after privileges have been dropped. But it serves only this
+// process, and a seccomp filter (systemd's usual one, say) may kill its caller.
+struct page_counter {
+    int pagemap; // a descriptor of /proc/PID/pagemap, or -1 to use mincore
+    bool failed;
+};
+
+// The resident bytes in the pages from the one that holds `start` to the one that holds `end - 1`.
+uint64_t resident_between(struct page_counter *counter, uint64_t start, uint64_t end);

@@ -1,0 +1,134 @@
+"""heaptally info, and the account of resident memory."""
+import contextlib
+import re
+from pathlib import Path
+
+import pytest
+
+from pprof_builder import Builder
+from pprof_file import Profile
+from support import (KIB, MIB, build_host, dump_by_signal, heaptally, heaptally_json, profiled,
+                     started)
+
+WASTE = 200 * MIB
+PRIVATE_ALLOCATOR = "never came from malloc"
+# Huge pages would add to the waste, and decay would take from it.
+JEMALLOC_OPTIONS = "thp:never,dirty_decay_ms:-1"
+
+
+@contextlib.contextmanager
+def wasting(way, *arguments, launcher=(), **settings):
+    Path("mapped").write_bytes(b"x" * MIB)
+    env = profiled(seed=1, **settings) | {"MALLOC_CONF": JEMALLOC_OPTIONS}
+    with started(*launcher, build_host("waste.c"), way, *arguments, env=env) as process:
+        assert process.stdout.readline() == "done\n"
+        yield process
+
+
+def memory_of(source):
+    memory = heaptally_json("info", source)["memory"]
+    assert sum(memory["lines"].values()) == memory["total"]
+    return memory
+
+
+def growth(after="after.pb.gz"):
+    """How each line grew. The live line is taken net of what was never touched."""
+    before = memory_of("before.pb.gz")["lines"]
+    lines = {key: size - before[key] for key, size in memory_of(after)["lines"].items()}
+    lines["live"] += lines.pop("untouched")
+    return lines
+
+
+def check_growth(lines, **expected):
+    assert lines == pytest.approx(dict.fromkeys(lines, 0) | expected, abs=WASTE / 10)
+
+
+def has_note(memory, words):
+    return any(words in note for note in memory["notes"])
+
+
+@pytest.mark.parametrize("way, expected", [
+    *((line, {line: WASTE}) for line in ["live", "slab_free", "unreturned", "metadata", "stacks",
+                                         "files", "shared", "other_anonymous"]),
+    ("rounding", {"rounding": WASTE, "live": WASTE * 17 / 15}),
+    ("alignment", {"rounding": WASTE}),
+    ("large_objects", {"live": WASTE}),
+    ("untouched", {"other_anonymous": WASTE}),
+])
+def test_waste_shows_in_its_own_line(way, expected):
+    with wasting(way):
+        check_growth(growth(), **expected)
+    assert has_note(memory_of("after.pb.gz"), PRIVATE_ALLOCATOR) == ("other_anonymous" in expected)
+
+
+def test_the_profilers_own_waste():
+    with wasting("heaptally", rate=1, memory="1G"):
+        check_growth(growth(), heaptally=WASTE, live=WASTE / 6)
+
+
+def test_what_a_dump_frees_is_not_the_programs_waste():
+    with wasting("earlier_dump", rate=1):
+        lines = growth()
+    assert lines["heaptally"] > 4 * MIB and abs(lines["unreturned"]) < lines["heaptally"] / 10
+
+
+def test_a_sandbox_that_forbids_mincore():
+    with wasting("untouched", "sandboxed"):
+        check_growth(growth(), other_anonymous=WASTE)
+
+
+def test_a_mapping_that_an_older_kernel_merges_with_a_stack():
+    with wasting("merged_stack", launcher=["setarch", "--uname-2.6"]):
+        check_growth(growth(), other_anonymous=WASTE)
+
+
+@pytest.mark.parametrize("way, line", [("large_objects", "live"), ("stacks", "stacks"),
+                                       ("slab_free", "unplaced"), ("other_anonymous", "unplaced")])
+def test_a_process_from_outside(way, line):
+    with wasting(way) as process:
+        memory = memory_of(process.pid)
+        status = Path(f"/proc/{process.pid}/status").read_text()
+        check_growth(growth(process.pid), **{line: WASTE})
+    assert memory["total"] == pytest.approx(int(re.search(r"VmRSS:\s*(\d+)", status)[1]) * KIB,
+                                            abs=MIB)
+    assert has_note(memory, "cannot be read from outside")
+    assert has_note(memory, PRIVATE_ALLOCATOR) == (way == "other_anonymous")
+
+
+def test_a_dump_by_signal_with_the_ledger_in_a_file():
+    Path("ledgers").mkdir()
+    with wasting("unreturned", ledger="ledgers") as process:
+        check_growth(growth(dump_by_signal(process.pid)), unreturned=WASTE)
+    ended = heaptally_json("info", *Path("ledgers").iterdir())
+    assert (ended["reason"], ended["pid"], ended["memory"]) == ("ledger", process.pid, None)
+
+
+def test_the_process_and_its_samples():
+    with wasting("live", rate="1M") as process:
+        info, facts = heaptally_json("info", "after.pb.gz"), Profile("after.pb.gz").facts
+        assert heaptally_json("info", "--peak", process.pid)["memory"] is None
+    assert (info["program"], info["pid"], info["rate"]) == ("waste", process.pid, MIB)
+    assert info["samples_live"] == int(facts["samples_live"]) > 100
+    assert info["total"] == heaptally_json("top", "after.pb.gz")["total"]
+    filtered = heaptally_json("info", "--focus", "no_such", "after.pb.gz")
+    assert (filtered["total"], filtered["memory"]) == (0, info["memory"])
+    text = heaptally("info", "after.pb.gz").stdout
+    assert re.search(rf"samples live +{info['samples_live']}\n", text)
+    assert re.search(r"200 MiB +9\d\.\d% +live bytes requested", text)
+
+    heaptally("merge", "before.pb.gz", "after.pb.gz", "-o", "sum.pb.gz")
+    merged = heaptally_json("info", "sum.pb.gz")
+    assert (merged["merged"], merged["pid"], merged["memory"]) == (2, None, None)
+    assert "same process" in " ".join(merged["warnings"])
+
+
+def test_another_tools_profile_and_damaged_figures():
+    Builder([("cpu", "nanoseconds")]).sample(["f"], 5).write("cpu.pb.gz")
+    assert heaptally_json("info", "cpu.pb.gz")["types"] == [
+        {"type": "cpu", "unit": "nanoseconds", "total": 5}]
+    assert "Resident memory is known only" in heaptally("info", "cpu.pb.gz").stdout
+    builder = Builder().sample(["f"], 1 << 61, bytes=(1 << 63) - 1)
+    for fact in ["memory.anonymous=0", "memory.held=" + "9" * 30, "memory.stacks=x", "host=\x1b[m"]:
+        builder.set(13, fact)
+    memory_of(builder.write("odd.pb.gz"))
+    assert "\x1b" not in heaptally("info", "odd.pb.gz").stdout

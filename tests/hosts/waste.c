@@ -1,0 +1,172 @@
+// Wastes 200 MiB of resident memory in the way that its argument names.
+//
+//     waste WAY [sandboxed]
+//
+// It writes before.pb.gz and after.pb.gz, and then waits so that a test can look at it.
+#define HEAPTALLY_OPTIONAL
+#include "heaptally.h"
+#include "seccomp.h"
+
+#include <fcntl.h>
+#include <pthread.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#define MIB ((size_t)1 << 20)
+#define WASTE (200 * MIB)
+
+static void *touch(void *memory, size_t size) {
+    CHECK(memory && memory != MAP_FAILED);
+    return keep(memset(memory, 1, size));
+}
+
+static void fill(size_t count, size_t size) {
+    for (size_t i = 0; i < count; i++)
+        touch(malloc(size), size);
+}
+
+static void live(void) {
+    fill(WASTE / 1024, 1024);
+}
+
+// These fall in the class of 32 bytes.
+static void rounding(void) {
+    fill(WASTE / 15, 17);
+}
+
+static void alignment(void) {
+    for (size_t i = 0; i < WASTE / (4096 - 64); i++)
+        touch(aligned_alloc(4096, 64), 64);
+}
+
+// One object in 64 stays, and keeps its slab of 4,096 bytes.
+static void slab_free(void) {
+    void **freed = NULL;
+    for (size_t i = 0; i < WASTE / 63; i++) {
+        void **object = touch(malloc(64), 64);
+        if (i % 64) {
+            *object = freed;
+            freed = object;
+        }
+    }
+    for (void **next; freed; freed = next) {
+        next = *freed;
+        free(freed);
+    }
+}
+
+// The test turns decay off, so that jemalloc keeps the pages however long this takes.
+static void unreturned(void) {
+    static void *blocks[200];
+    for (size_t i = 0; i < 200; i++)
+        blocks[i] = touch(malloc(MIB), MIB);
+    for (size_t i = 0; i < 200; i++)
+        free(blocks[i]);
+}
+
+// A large object costs 128 bytes and five entries of 8 in a page map, even if it is never touched.
+static void metadata(void) {
+    for (size_t i = 0; i < WASTE / 168; i++)
+        CHECK(keep(malloc(16384)));
+}
+
+// At rate 1 the profiler's record of a small object is larger than the object.
+static void heaptally(void) {
+    fill(WASTE / 48, 8);
+}
+
+static pthread_barrier_t all_deep;
+
+static void *use_stack(__attribute__((unused)) void *unused) {
+    char frame[4 * MIB];
+    touch(frame, sizeof frame);
+    pthread_barrier_wait(&all_deep);
+    pause();
+    return NULL;
+}
+
+static void stacks(void) {
+    pthread_attr_t attributes;
+    pthread_t thread;
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, 8 * MIB);
+    pthread_barrier_init(&all_deep, NULL, 51);
+    for (int i = 0; i < 50; i++)
+        CHECK(pthread_create(&thread, &attributes, use_stack, NULL) == 0);
+    pthread_barrier_wait(&all_deep);
+}
+
+// Every mapping counts towards RSS, so a file of one MiB will do.
+static void files(void) {
+    int file = open("mapped", O_RDONLY);
+    for (size_t i = 0; i < WASTE / MIB; i++)
+        CHECK(mmap(NULL, MIB, PROT_READ, MAP_PRIVATE | MAP_POPULATE, file, 0) != MAP_FAILED);
+}
+
+static void map(int kind) {
+    touch(mmap(NULL, WASTE, PROT_READ | PROT_WRITE, kind | MAP_ANONYMOUS, -1, 0), WASTE);
+}
+
+static void shared(void) {
+    map(MAP_SHARED);
+}
+
+static void other_anonymous(void) {
+    map(MAP_PRIVATE | MAP_NORESERVE); // as jemalloc's own mappings are
+}
+
+// By jemalloc's statistics alone, the first would hide the second.
+static void untouched(void) {
+    keep(malloc(2 * WASTE));
+    other_anonymous();
+}
+
+// Their classes are a quarter larger, but that part is never touched.
+static void large_objects(void) {
+    fill(100, 2 * MIB + 1);
+}
+
+// What a kernel before 6.7 makes of a thread's stack that is mapped just below a program's memory.
+static void merged_stack(void) {
+    size_t guard = sysconf(_SC_PAGESIZE), stack = 8 * MIB;
+    char *start = mmap(NULL, guard + stack + WASTE, PROT_READ | PROT_WRITE,
+                       MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    CHECK(start != MAP_FAILED && mprotect(start, guard, PROT_NONE) == 0);
+    touch(start + stack, guard + WASTE);
+}
+
+// Objects of many sizes make a large dump at rate 1, whose memory is then free.
+static void earlier_dump(void) {
+    for (size_t size = 1; size <= 40000; size++)
+        CHECK(keep(malloc(size)));
+    CHECK(heaptally_dump("before.pb.gz") == 0);
+}
+
+// As systemd's usual filter does.
+static void die_on_mincore(void) {
+    filter_calls((int[]){SYS_mincore}, 1, SECCOMP_RET_KILL_PROCESS, SECCOMP_RET_ALLOW);
+}
+
+#define WAY(name) \
+    { #name, name }
+
+int main(int argc, char **argv) {
+    static const struct {
+        const char *name;
+        void (*waste)(void);
+    } WAYS[] = {WAY(live),          WAY(rounding),     WAY(alignment),       WAY(slab_free),
+                WAY(unreturned),    WAY(metadata),     WAY(heaptally),       WAY(stacks),
+                WAY(files),         WAY(shared),       WAY(other_anonymous), WAY(untouched),
+                WAY(large_objects), WAY(merged_stack), WAY(earlier_dump)};
+    CHECK(argc >= 2);
+    if (argc > 2)
+        die_on_mincore();
+    CHECK(heaptally_dump("before.pb.gz") == 0);
+    for (size_t i = 0; i < sizeof WAYS / sizeof *WAYS; i++)
+        if (strcmp(argv[1], WAYS[i].name) == 0)
+            WAYS[i].waste();
+    CHECK(heaptally_dump("after.pb.gz") == 0);
+    pause_at("done");
+    return 0;
+}
