@@ -17,9 +17,47 @@ configure_file(output: 'config.h', configuration: {
   'HEAPTALLY_LIBDIR': '"@0@"'.format(get_option('prefix') / get_option('libdir')),
 })
 
+fs = import('fs')
+
+# What the library needs. docs/install.md gives the reason for each oldest version.
+if not cc.has_header_symbol('dlfcn.h', '_dl_find_object', args: '-D_GNU_SOURCE')
+  error('heaptally needs glibc 2.35 or later: this C library has no _dl_find_object')
+endif
 libm = cc.find_library('m')
 zlib = dependency('zlib')
 protobuf_c = dependency('libprotobuf-c')
+# Only for its headers: sampler/rule_probe.c says why it is not linked.
+libunwind = dependency('libunwind-generic', version: '>= 1.3').partial_dependency(
+  compile_args: true, includes: true)
+
+jemalloc_advice = 'Build jemalloc, and name its libjemalloc_pic.a with -Djemalloc_archive='
+jemalloc_archive = get_option('jemalloc_archive')
+if jemalloc_archive == ''
+  system_jemalloc = dependency('jemalloc', method: 'pkg-config', required: false)
+  if not system_jemalloc.found()
+    error('pkg-config knows no jemalloc.', jemalloc_advice)
+  endif
+  jemalloc_archive = system_jemalloc.get_variable('libdir') / 'libjemalloc_pic.a'
+endif
+jemalloc_archive = meson.project_source_root() / jemalloc_archive
+if not fs.is_file(jemalloc_archive)
+  error('There is no', jemalloc_archive + '.', jemalloc_advice)
+endif
+if not cc.links('void *mallocx(unsigned long, int); void *use(void) { return mallocx(1, 0); }',
+                args: ['-shared', '-fPIC', '-Wl,--no-undefined'],
+                dependencies: declare_dependency(link_args: [jemalloc_archive, '-lm']),
+                name: 'jemalloc in a shared library')
+  error(jemalloc_archive, 'must be jemalloc for this processor, position-independent',
+        '(libjemalloc_pic.a), and built with no --with-jemalloc-prefix')
+endif
+# An archive has no header with it, and may be for another processor, so its own text is searched.
+jemalloc_version = run_command('grep', '-aoE', '[1-9][0-9]*[.][0-9]+[.][0-9]+-[0-9]+-g',
+                               jemalloc_archive, check: false).stdout().split('-')[0]
+if not jemalloc_version.version_compare('>= 5.3')
+  error('heaptally needs jemalloc 5.3 or later, and', jemalloc_archive,
+        jemalloc_version == '' ? 'names no version.' : 'is @0@.'.format(jemalloc_version),
+        jemalloc_advice)
+endif
 
 subdir('dump')
 subdir('dump/triggers')
@@ -44,21 +82,39 @@ library = shared_library('heaptally', alloc_sources, sampler_sources, trigger_so
   install: true,
 )
 install_headers('include/heaptally.h')
-# The library must stay even in a program that allocates only through other libraries.
+# The library must stay even in a program that allocates only through other libraries. The flag
+# is not undone with --pop-state, since CMake moves all flags in front of the libraries.
 import('pkgconfig').generate(name: 'heaptally',
   description: 'A malloc with a sampling heap profiler built in',
-  libraries: ['-L${libdir}', '-Wl,--push-state,--no-as-needed', '-lheaptally', '-Wl,--pop-state'],
+  libraries: ['-L${libdir}', '-Wl,--no-as-needed', '-lheaptally'],
 )
 
-subdir('tools')
-executable('heaptally', 'tools/main.c', tools_sources,
-  include_directories: includes,
-  link_with: dump_archive,
-  dependencies: tools_dependencies,
-  install: true,
-)
+has_manual = get_option('command') and meson.can_run_host_binaries()
+if get_option('command')
+  subdir('tools')
+  tools_archive = static_library('tools', tools_sources,
+    include_directories: includes,
+    dependencies: tools_dependencies,
+  )
+  executable('heaptally', 'tools/main.c',
+    include_directories: includes,
+    link_with: [tools_archive, dump_archive],
+    dependencies: tools_dependencies,
+    install: true,
+  )
+endif
+if has_manual
+  subdir('tools/manual')
+endif
 
 if get_option('unit_tests')
+  assert(get_option('command'), 'The unit tests need -Dcommand=true')
   subdir('tests/unit')
   subdir('tests/fuzz')
 endif
+
+summary({
+  'jemalloc': '@0@, from @1@'.format(jemalloc_version, jemalloc_archive),
+  'command': get_option('command'),
+  'man pages and completion': has_manual,
+}, bool_yn: true)

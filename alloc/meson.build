@@ -15,13 +15,6 @@ export_map = files('exports.map')
 
 # jemalloc is linked in with its entry points renamed, so that malloc ends in a direct jump. Its
 # C++ object is never pulled in, since the shim defines all that is in it.
-jemalloc_archive = get_option('jemalloc_archive')
-if jemalloc_archive == ''
-  jemalloc_archive = dependency('jemalloc', version: '>= 5.3').get_variable('libdir') / 'libjemalloc_pic.a'
-endif
-if not import('fs').is_file(jemalloc_archive)
-  error('There is no', jemalloc_archive + '. Build jemalloc and name its libjemalloc_pic.a with -Djemalloc_archive=')
-endif
 jemalloc = custom_target('jemalloc',
   input: ['jemalloc_renames.txt', jemalloc_archive],
   output: 'libjemalloc_renamed.a',

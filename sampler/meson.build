@@ -20,7 +20,3 @@ sampler_sources = ledger_sources + files(
   'sampler.c',
   'unwind.c',
 )
-
-# Only for its headers: rule_probe.c says why it is not linked.
-libunwind = dependency('libunwind-generic', version: '>= 1.6').partial_dependency(
-  compile_args: true, includes: true)

@@ -34,6 +34,7 @@ tools_sources = files(
   'commands/info.c',
   'commands/leaks.c',
   'commands/merge.c',
+  'commands/overview.c',
   'commands/ps.c',
   'commands/rate.c',
   'commands/report.c',

@@ -16,7 +16,8 @@ EMULATED = os.environ.get("EMULATED_FOLDER")
 BUILD = Path(EMULATED or ROOT) / "build"
 TOOL_PREFIX = "aarch64-linux-gnu-" if EMULATED else ""
 HOSTS = ROOT / "tests/hosts"
-LIBRARY = BUILD / "libheaptally.so"
+# TESTED_LIBRARY puts another build of the library, such as clang's or a package's, to the tests.
+LIBRARY = Path(os.environ.get("TESTED_LIBRARY", BUILD / "libheaptally.so"))
 COMMAND = BUILD / "heaptally"
 JEMALLOC = "libjemalloc.so.2"
 PYTHON = "/usr/bin/python3"
@@ -115,6 +116,13 @@ def exclusively(path):
     with open(path, "w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         yield
+
+
+def install_under(stage):
+    """Installs the build with `stage` as its root, and returns where the prefix ended up."""
+    with exclusively(BUILD / "install.lock"):
+        run("meson", "install", "-C", BUILD, "--no-rebuild", "--destdir", Path(stage).absolute())
+    return next(Path(stage).absolute().rglob("bin/heaptally")).parent.parent
 
 
 def build_host(source, *flags, compiler=None):

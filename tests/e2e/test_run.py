@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 
 from pprof_file import Profile
-from support import (BUILD, COMMAND, LIBRARY, ROOT, build_host, dump_by_signal, dumps_in,
-                     environment, exclusively, heaptally, run, started)
+from support import (COMMAND, LIBRARY, ROOT, build_host, dump_by_signal, dumps_in, environment,
+                     heaptally, install_under, run, started)
 
 
 def environment_under(*flags, **variables):
@@ -124,9 +124,7 @@ def test_the_library_may_lie_under_any_path(folder):
 
 
 def test_an_installed_tree_stands_alone_wherever_it_is_moved():
-    with exclusively(BUILD / "install.lock"):
-        run("meson", "install", "-C", BUILD, "--no-rebuild", "--destdir", Path("stage").absolute())
-    prefix = next(Path("stage").rglob("bin/heaptally")).parent.parent.rename("moved").absolute()
+    prefix = install_under("stage").rename("moved").absolute()
     Path("link").symlink_to(prefix / "bin/heaptally")
     assert_profiles("./link")
     maps = run("./link", "run", "--no-at-exit", "cat", "/proc/self/maps").stdout
