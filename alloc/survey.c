@@ -4,15 +4,18 @@
 #include "dump/resident.h"
 #include "sampler/ledger.h"
 #include "sampler/own_ledger.h"
+#include "sampler/pages.h"
 
 #include <errno.h>
 #include <inttypes.h>
 #include <stdatomic.h>
 #include <stdio.h>
+#include <string.h>
 
 #define ALL_ARENAS "stats.arenas.4096."
 
-// jemalloc's map of its pages comes in leaves of this size, with 8 bytes for each page.
+// With the smallest pages, jemalloc's map of them comes in leaves of this size, with 8 bytes for
+// each page.
 #define PAGE_MAP_LEAF_BYTES (2 * MIB)
 
 // A jemalloc that was built without statistics sets `*failed`. Figures have 4 or 8 bytes.
@@ -104,7 +107,8 @@ static uint64_t add_jemalloc_facts(struct profile *findings) {
     int64_t mapped = size_figure("stats.mapped", &failed) + size_figure("stats.retained", &failed);
     if (failed)
         return 0;
-    metadata -= at_least_zero((int64_t)PAGE_MAP_LEAF_BYTES - mapped / page * 8);
+    if (page == SMALLEST_PAGE)
+        metadata -= at_least_zero((int64_t)PAGE_MAP_LEAF_BYTES - mapped / page * 8);
 
     int64_t held = at_least_zero(active - slab_free - cached - internal);
     int64_t own = smaller(left_by_dumps, dirty);
@@ -125,10 +129,17 @@ static uint64_t add_jemalloc_facts(struct profile *findings) {
     return held;
 }
 
+static bool jemalloc_asks_for_huge_pages(void) {
+    const char *mode;
+    size_t size = sizeof mode;
+    return mallctl("opt.thp", &mode, &size, NULL, 0) == 0 && strcmp(mode, "always") == 0;
+}
+
 void survey_memory(struct profile *findings) {
     struct resident_request request = {.ledger = &OWN_LEDGER,
                                        .ledger_address = (uintptr_t)ledger,
                                        .held_bytes = add_jemalloc_facts(findings)};
     struct resident resident = resident_measure(&request);
+    resident.has_huge_pages |= jemalloc_asks_for_huge_pages();
     resident_add_facts(&resident, findings);
 }

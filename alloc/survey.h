@@ -3,8 +3,8 @@
 
 #include "dump/profile.h"
 
-// Both allocate. jemalloc holds each of its locks only while it copies the counters under that
-// lock.
+// Both allocate. jemalloc holds each lock of malloc's only while it copies the counters under it,
+// but the one of mallctl and fork for a whole refresh.
 
 // Refreshes jemalloc's statistics, and follows the free pages that dumps leave behind. A stop may
 // follow a stop, if the work has gone on. It leaves errno alone.

@@ -19,7 +19,7 @@
 #define FACT_MEMORY_INDEXES "memory.indexes"     // the part of ledger_bytes that may be untouched
 #define FACT_MEMORY_UNTOUCHED "memory.untouched" // live and requested, but not resident
 #define FACT_MEMORY_UNTOUCHED_PADDING "memory.untouched_padding"
-#define FACT_MEMORY_HUGE_PAGES "memory.huge_pages" // present if the kernel uses them unasked
+#define FACT_MEMORY_HUGE_PAGES "memory.huge_pages" // present if the heap may have them
 
 // jemalloc's own figures, which only the library can ask for. They count untouched pages too.
 #define FACT_MEMORY_HELD "memory.held"   // by the program: its live objects with their padding

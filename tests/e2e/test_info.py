@@ -12,14 +12,13 @@ from support import (KIB, MIB, build_host, dump_by_signal, heaptally, heaptally_
 
 WASTE = 200 * MIB
 PRIVATE_ALLOCATOR = "never came from malloc"
-# Huge pages would add to the waste, and decay would take from it.
-JEMALLOC_OPTIONS = "thp:never,dirty_decay_ms:-1"
+NO_DECAY = "dirty_decay_ms:-1"  # so that jemalloc keeps its free pages however long a test takes
 
 
 @contextlib.contextmanager
 def wasting(way, *arguments, launcher=(), **settings):
     Path("mapped").write_bytes(b"x" * MIB)
-    env = profiled(seed=1, **settings) | {"MALLOC_CONF": JEMALLOC_OPTIONS}
+    env = profiled(seed=1, **settings) | {"MALLOC_CONF": NO_DECAY}
     with started(*launcher, build_host("waste.c"), way, *arguments, env=env) as process:
         assert process.stdout.readline() == "done\n"
         yield process
@@ -70,6 +69,13 @@ def test_what_a_dump_frees_is_not_the_programs_waste():
     with wasting("earlier_dump", rate=1):
         lines = growth()
     assert lines["heaptally"] > 4 * MIB and abs(lines["unreturned"]) < lines["heaptally"] / 10
+
+
+def test_thread_caches_count_only_as_far_as_they_are_resident():
+    with wasting("idle_threads"):
+        memory = memory_of("after.pb.gz")
+    assert memory["lines"]["thread_caches"] < int(Profile("after.pb.gz").facts["memory.cached"]) / 2
+    assert memory["lines"]["unplaced"] == 0 and has_note(memory, "upper bound")
 
 
 def test_a_sandbox_that_forbids_mincore():

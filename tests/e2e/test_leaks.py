@@ -135,6 +135,17 @@ def test_callers_are_those_of_the_stack_that_leaks():
     assert (row["verdict"], row["callers"]) == ("leak", ["forget"])
 
 
+def test_suspects_come_first_and_rows_with_nothing_live_are_not_listed():
+    for hour in range(1, 5):
+        builder = Builder(period=MIB // 2).set(9, hour * 3600 * 10 ** 9)
+        builder.sample(["leaky"], [10 ** 5 * hour, 50 * hour * MIB] * 2)
+        builder.sample(["table"], [10 ** 6, 900 * MIB] * 2).sample(["speck"], [500, MIB // 2] * 2)
+        builder.sample(["gone"], [500, MIB // 2, 0, 0]).write(f"{hour}.pb.gz")
+    assert list(rows_of(".")) == ["leaky", "table", "speck", "gone"]
+    assert "gone" not in heaptally("leaks", ".").stdout
+    assert "gone" in heaptally("leaks", "-n", 0, ".").stdout
+
+
 def test_filters_and_row_limits(series):
     assert set(rows_of("--focus", "cache_", *series)) == {"cache_in_order", "cache_at_random"}
     assert list(rows_of("-n", 1, *series)) == ["open_session"]

@@ -76,14 +76,31 @@ static void heaptally(void) {
     fill(WASTE / 48, 8);
 }
 
-static pthread_barrier_t all_deep;
+static pthread_barrier_t all_ready;
 
 static void *use_stack(__attribute__((unused)) void *unused) {
     char frame[4 * MIB];
     touch(frame, sizeof frame);
-    pthread_barrier_wait(&all_deep);
+    pthread_barrier_wait(&all_ready);
     pause();
     return NULL;
+}
+
+static void *fill_cache(__attribute__((unused)) void *unused) {
+    for (size_t size = 16; size <= 4096; size += size / 4)
+        touch(malloc(size), size);
+    pthread_barrier_wait(&all_ready);
+    pause();
+    return NULL;
+}
+
+// Each thread's cache takes a batch of every size, and the program touches one object of it.
+static void idle_threads(void) {
+    pthread_t thread;
+    pthread_barrier_init(&all_ready, NULL, 201);
+    for (int i = 0; i < 200; i++)
+        CHECK(pthread_create(&thread, NULL, fill_cache, NULL) == 0);
+    pthread_barrier_wait(&all_ready);
 }
 
 static void stacks(void) {
@@ -91,10 +108,10 @@ static void stacks(void) {
     pthread_t thread;
     pthread_attr_init(&attributes);
     pthread_attr_setstacksize(&attributes, 8 * MIB);
-    pthread_barrier_init(&all_deep, NULL, 51);
+    pthread_barrier_init(&all_ready, NULL, 51);
     for (int i = 0; i < 50; i++)
         CHECK(pthread_create(&thread, &attributes, use_stack, NULL) == 0);
-    pthread_barrier_wait(&all_deep);
+    pthread_barrier_wait(&all_ready);
 }
 
 // Every mapping counts towards RSS, so a file of one MiB will do.
@@ -158,8 +175,9 @@ int main(int argc, char **argv) {
     } WAYS[] = {WAY(live),          WAY(rounding),     WAY(alignment),       WAY(slab_free),
                 WAY(unreturned),    WAY(metadata),     WAY(heaptally),       WAY(stacks),
                 WAY(files),         WAY(shared),       WAY(other_anonymous), WAY(untouched),
-                WAY(large_objects), WAY(merged_stack), WAY(earlier_dump)};
+                WAY(large_objects), WAY(merged_stack), WAY(earlier_dump),    WAY(idle_threads)};
     CHECK(argc >= 2);
+    CHECK(prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0) == 0); // huge pages would add to the waste
     if (argc > 2)
         die_on_mincore();
     CHECK(heaptally_dump("before.pb.gz") == 0);

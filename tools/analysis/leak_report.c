@@ -193,6 +193,7 @@ static void judge_row(struct judge *judge, struct records records, struct leak_r
             worst = outcome;
     }
     row->verdict = finding_verdict(worst.finding);
+    row->is_suspicious = finding_is_suspicious(worst.finding);
     row->bytes_per_hour = worst.finding.bytes_per_ns * NS_PER_HOUR;
     row->live_bytes = worst.live_bytes;
     row->dump = worst.dump;
@@ -209,9 +210,11 @@ static void judge_row(struct judge *judge, struct records records, struct leak_r
 
 static int row_order(const void *left, const void *right) {
     const struct leak_row *a = left, *b = right;
-    if (a->verdict != b->verdict)
+    if (a->is_suspicious != b->is_suspicious)
+        return a->is_suspicious ? -1 : 1;
+    if (a->is_suspicious && a->verdict != b->verdict)
         return a->verdict < b->verdict ? -1 : 1;
-    if (a->bytes_per_hour != b->bytes_per_hour)
+    if (a->is_suspicious && a->bytes_per_hour != b->bytes_per_hour)
         return a->bytes_per_hour > b->bytes_per_hour ? -1 : 1;
     if (a->live_bytes != b->live_bytes)
         return a->live_bytes > b->live_bytes ? -1 : 1;

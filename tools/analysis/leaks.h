@@ -4,7 +4,7 @@
 
 #include "dump/profile.h"
 
-// In the order in which reports list them.
+// The worst first.
 enum leak_verdict { VERDICT_LEAK, VERDICT_UNCLEAR, VERDICT_STEADY };
 
 const char *leak_verdict_name(enum leak_verdict verdict); // "leak", "unclear" or "steady"
@@ -12,6 +12,7 @@ const char *leak_verdict_name(enum leak_verdict verdict); // "leak", "unclear" o
 struct leak_row {
     const char *name;
     enum leak_verdict verdict;
+    bool is_suspicious;    // a leak, or unclear with some sign of one
     double bytes_per_hour; // 0 for a steady row, and where nothing is known
     double live_bytes;     // in the last dump of the process that the verdict is about
     size_t dump;           // that dump's number
@@ -20,8 +21,9 @@ struct leak_row {
 };
 
 struct leak_report {
-    ARRAY(struct leak_row) rows; // by verdict, then the fastest growth, then the most bytes
-    ARRAY(const char *) notes;   // sentences that qualify the verdicts; show them all
+    // The suspicious by verdict and then the fastest growth; then the rest, the largest first.
+    ARRAY(struct leak_row) rows;
+    ARRAY(const char *) notes; // sentences that qualify the verdicts; show them all
     size_t dump_count, process_count;
 };
 

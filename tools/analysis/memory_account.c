@@ -9,6 +9,7 @@
 
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 #define UNKNOWN (-1)
 #define LARGEST_FIGURE (INT64_C(1) << 56) // so that no sum of a damaged file's figures overflows
@@ -122,6 +123,26 @@ static void add_jemalloc_lines(const struct profile *profile, struct memory_acco
              fact_or_zero(profile, FACT_MEMORY_METADATA));
 }
 
+// Thread caches are filled with objects that nobody has touched yet, and our hash tables are
+// touched sparsely. Neither can be measured, so where the lines add up to too much, these two give
+// way in proportion. Returns the tables' part.
+static int64_t give_way(struct memory_account *account, int64_t tables, int64_t excess) {
+    int64_t none = 0, *caches = &none;
+    for (size_t i = 0; i < account->line_count; i++)
+        if (strcmp(account->lines[i].key, "thread_caches") == 0)
+            caches = &account->lines[i].bytes;
+    if (*caches >= NOTABLE_BYTES)
+        add_note(account, "Objects in thread caches may never have been touched. That line is an "
+                          "upper bound, and may hide as much other anonymous memory.");
+    if (excess <= 0)
+        return 0;
+    int64_t given = smaller(excess, tables + *caches);
+    int64_t part =
+        whole_bytes((double)given * (double)tables / fmax((double)(tables + *caches), 1));
+    *caches -= given - part;
+    return part;
+}
+
 // Returns the anonymous memory that no line holds yet, which is negative if they hold too much.
 static int64_t add_kernel_lines(const struct profile *profile, struct memory_account *account) {
     int64_t anonymous = fact(profile, FACT_MEMORY_ANONYMOUS);
@@ -136,11 +157,9 @@ static int64_t add_kernel_lines(const struct profile *profile, struct memory_acc
     *holder -= own_file;
     int64_t own = larger(fact(profile, FACT_LEDGER_BYTES) - own_file, 0) +
                   fact_or_zero(profile, FACT_MEMORY_LEFT_BY_DUMPS);
-    // Our hash tables are touched sparsely, so they give way first where the sum is too large.
     int64_t excess =
         sum_of_lines(account) + own + fact_or_zero(profile, FACT_MEMORY_STACKS) - anonymous;
-    if (excess > 0)
-        own -= smaller(smaller(excess, fact_or_zero(profile, FACT_MEMORY_INDEXES)), own);
+    own -= give_way(account, smaller(fact_or_zero(profile, FACT_MEMORY_INDEXES), own), excess);
     add_line(account, "heaptally", "heaptally itself", own + own_file);
     if (fact(profile, FACT_MEMORY_STACKS) != UNKNOWN)
         add_line(account, "stacks", "stacks", fact(profile, FACT_MEMORY_STACKS));

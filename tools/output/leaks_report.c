@@ -102,6 +102,9 @@ static void print_rows(const struct leaks_output *output, size_t count, FILE *ou
 void print_leaks(const struct leaks_output *output, FILE *out) {
     const struct leak_report *report = output->report;
     size_t count = rows_to_show(output->limit, false, report->rows.count);
+    // Rows with nothing live come last, and are clutter unless they were asked for.
+    while (!output->limit.is_given && count > 1 && report->rows.items[count - 1].live_bytes == 0)
+        count--;
     print_summary(output, out);
     fputs(count ? "\n" : "\nNothing to show.\n", out);
     if (!count)
