@@ -1,0 +1,121 @@
+# shellcheck shell=bash
+# Task: test-clean [PART...]  try the last commit on new Debian 12 systems: install, readme, or both
+source scripts/common.sh
+(($#)) || set -- install readme
+for part in "$@"; do
+    [[ $part == install || $part == readme ]] || {
+        echo "dev: the parts of test-clean are install and readme, not '$part'" >&2
+        exit 2
+    }
+done
+need debootstrap debian-archive-keyring git
+((EUID == 0)) || exec sudo bash "$0" "$@"
+
+scratch=$(mktemp -d /var/tmp/heaptally-clean.XXXXXX)
+trap 'echo "test-clean: failed; the systems are left in $scratch" >&2' EXIT
+
+make_base() {
+    local mirror
+    # shellcheck disable=SC2016 # apt expands it
+    mirror=$(apt-get indextargets --format '$(REPO_URI)' 'Label: Debian' | sed -n 1p)
+    [[ $mirror ]] || {
+        echo "dev: apt knows no Debian mirror; is this Debian, and has apt-get update run?" >&2
+        exit 2
+    }
+    unshare --mount debootstrap --variant=minbase bookworm "$scratch/base" "$mirror" >/dev/null
+    cp /etc/hosts "$scratch/base/etc/"
+    # The servers that the tests install must not start by themselves, on this machine's ports.
+    printf '#!/bin/sh\nexit 101\n' | install /dev/stdin "$scratch/base/usr/sbin/policy-rc.d"
+    echo 'APT::Get::Assume-Yes true; APT::Install-Recommends false; quiet 2;' \
+        >"$scratch/base/etc/apt/apt.conf.d/unattended"
+}
+
+# inside SYSTEM USER SCRIPT: its mounts and processes are private, and end with it. It is entered
+# with pivot_root because the kernel allows no user namespace in a chroot, and some tests need one.
+inside() {
+    # shellcheck disable=SC2016 # the inner shell expands these
+    unshare --mount --pid --kill-child bash -ec '
+        mount --bind "$1" "$1"
+        cd "$1"
+        mount -t proc proc proc
+        mount -t sysfs -o ro sysfs sys
+        mount -t tmpfs tmpfs dev/shm
+        mount -t devpts -o ptmxmode=666 devpts dev/pts
+        pivot_root . mnt
+        umount --lazy /mnt
+        env -i /sbin/runuser --login "$2" --shell /bin/bash --command "set -ex; $3"
+        exit # staying as process 1, which reaps orphans' - "$scratch/$1" "$2" "$3" </dev/null
+}
+
+# developer_system NAME: one with git, sudo, an ordinary user and a repository to clone.
+developer_system() {
+    cp -a "$scratch/base" "$scratch/$1"
+    git -c "safe.directory=$PWD" bundle create --quiet "$scratch/$1/srv/bundle" HEAD
+    inside "$1" root 'apt-get install git sudo >/dev/null
+        useradd --create-home user
+        echo "user ALL=(ALL) NOPASSWD: ALL" >/etc/sudoers.d/user
+        git init --quiet --bare --initial-branch=main /srv/heaptally
+        git -C /srv/heaptally fetch --quiet /srv/bundle HEAD:main
+        chown -R user /srv/heaptally'
+}
+
+# manual_lines PAGE FROM TO: the lines of the manual from one pattern to the next.
+manual_lines() {
+    git -c "safe.directory=$PWD" show "HEAD:docs/$1" | sed -n "/$2/,/$3/p" | grep -v '^```'
+}
+
+CLONE='git clone --quiet file:///srv/heaptally; cd heaptally'
+# perl-base is on every Debian system. This makes it hold 100 MB.
+# shellcheck disable=SC2016 # perl's variables
+HOLD='@held = map { "x" x 1e6 . $_ } 1..100;'
+CHECK_TOP="cat top.txt; grep -qE '^inuse_space: (9[0-9][.][0-9]|10[0-9]) MiB' top.txt"
+PROFILE="heaptally run --peak -o peak.pb.gz -- perl -e '$HOLD'
+    heaptally top -n 3 peak.pb.gz >top.txt; $CHECK_TOP
+    heaptally report -o page.html peak.pb.gz"
+
+try_from_source() {
+    developer_system source
+    inside source user "$CLONE
+        { $(manual_lines install.md '^# For the library' '^# For the command')
+        } >/dev/null
+        meson setup library -Dcommand=false >/dev/null
+        ninja -C library --quiet
+        { $(manual_lines install.md '^# For the command' '^```')
+          $(manual_lines install.md '^meson setup' '^```')
+        } >/dev/null
+        cd
+        rm -rf heaptally
+        $PROFILE
+        $CLONE
+        ./dev package"
+}
+
+try_packages() {
+    local system=$scratch/packages recipe
+    cp -a "$scratch/base" "$system"
+    cp "$scratch"/source/home/user/heaptally/build/package/*.deb "$system/tmp"
+    recipe=$(manual_lines recipes.md '^```dockerfile' '^```$')
+    # First the library alone, as in a container, and then the command.
+    inside packages root "{ $(sed -n 's/^RUN //p' <<<"$recipe")
+        } >/dev/null
+        unshare --pid --fork env $(sed -n 's/^ENV //p' <<<"$recipe") \
+            perl -e '$HOLD kill USR2 => 1; sleep 1 until (() = </heaps/*.pb.gz>)'
+        apt-get install /tmp/heaptally_*.deb >/dev/null
+        if type cc gcc clang ld; then exit 1; fi
+        heaptally top -n 3 /heaps >top.txt; $CHECK_TOP
+        $PROFILE"
+}
+
+make_base
+for part in "$@"; do
+    if [[ $part == install ]]; then
+        try_from_source
+        try_packages
+    else
+        developer_system readme
+        inside readme user "$CLONE; ./dev demo; ./dev test"
+    fi
+    echo "test-clean: $part works"
+done
+trap - EXIT
+rm -rf --one-file-system "$scratch"
