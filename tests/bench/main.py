@@ -12,6 +12,7 @@ import footprint
 import instructions
 import launch
 import overhead
+import report_page
 import rows
 import scale
 import support
@@ -38,6 +39,7 @@ SECTIONS = {
     "dump": (scale.dump, list(scale.SIZES)),
     "stall": (scale.stall, []),
     "top": (scale.top, list(scale.SIZES)),
+    "page": (report_page.page, []),
     "rate-1": (costs.rate_1, ["python", "g++", "threads"]),
     "ledger": (overhead.ledger, names(rows.PROGRAMS)),
     "fork": (costs.fork, []),
