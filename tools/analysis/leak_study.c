@@ -283,7 +283,7 @@ const char *leak_study_add(struct leak_study *study, const struct leak_dump *dum
         study->out_of_memory = true;
         return NULL;
     }
-    int64_t time_ns = dump->profile->time_ns > 0 ? dump->profile->time_ns : dump->fallback_time_ns;
+    int64_t time_ns = dump->profile->time_ns > 0 ? dump->profile->time_ns : 0;
     added->process = process - study->processes.items;
     added->time_ns = reading.uptime_ns >= 0 ? reading.uptime_ns - reading.forked_ns : time_ns;
 

@@ -29,7 +29,6 @@ struct leak_report {
 
 struct leak_dump {
     const struct profile *profile;
-    int64_t fallback_time_ns; // since 1970, for a profile that does not say when it was taken
     // The row that a sample belongs to, or NULL to leave it out. The name is copied.
     const char *(*row_name)(void *context, size_t sample);
     void *context;

@@ -1,5 +1,4 @@
 // heaptally leaks: which memory will never come back.
-#include "dump/units.h"
 #include "tools/input/directory.h"
 #include "tools/input/load.h"
 #include "tools/output/file.h"
@@ -7,8 +6,6 @@
 #include "tools/output/leaks_report.h"
 #include "tools/output/message.h"
 #include "tools/output/progress.h"
-
-#include <sys/stat.h>
 
 static struct {
     const char *output_path;
@@ -20,14 +17,6 @@ static struct {
 
 static const char *row_name(void *namer, size_t sample) {
     return namer_row(namer, sample);
-}
-
-// Text profiles do not say when they were taken.
-static int64_t modified_ns(const char *path) {
-    struct stat status;
-    if (stat(path, &status) != 0)
-        return 0;
-    return status.st_mtim.tv_sec * (int64_t)NS_PER_SECOND + status.st_mtim.tv_nsec;
 }
 
 static void release(struct studied_dump *dump) {
@@ -42,8 +31,8 @@ static void study_dump(struct leak_study *study, const char *path, bool is_alone
     struct studied_dump dump = {input_name(path), load_profile_or_die(path, &options.loading),
                                 NULL};
     dump.namer = or_die(namer_new(dump.profile, &options.naming));
-    const char *objection = leak_study_add(
-        study, &(struct leak_dump){dump.profile, modified_ns(path), row_name, dump.namer});
+    const char *objection =
+        leak_study_add(study, &(struct leak_dump){dump.profile, row_name, dump.namer});
     if (objection && is_alone)
         die("%s: it %s", dump.name, objection);
     if (objection) {

@@ -26,14 +26,18 @@ const char *input_name(const char *argument) {
     return strcmp(argument, "-") == 0 ? "standard input" : argument;
 }
 
-static struct profile *decode_unpacked(const void *bytes, size_t size, struct failure *failure) {
+static struct profile *decode_unpacked(const void *bytes, size_t size, int64_t written_ns,
+                                       struct failure *failure) {
     if (size == 0) {
         fail(failure, "the file is empty");
         return NULL;
     }
-    if (is_text_heap(bytes, size))
-        return text_heap_read(bytes, size, failure);
-    return pprof_read(bytes, size, failure);
+    if (!is_text_heap(bytes, size))
+        return pprof_read(bytes, size, failure);
+    struct profile *profile = text_heap_read(bytes, size, failure);
+    if (profile) // these formats state no time, and a series of them needs one
+        profile->time_ns = written_ns;
+    return profile;
 }
 
 static bool check_totals(const struct profile *profile, struct failure *failure) {
@@ -49,20 +53,33 @@ static bool check_totals(const struct profile *profile, struct failure *failure)
     return true;
 }
 
-struct profile *decode_profile(const void *bytes, size_t size, struct failure *failure) {
+static struct profile *decode(const void *bytes, size_t size, int64_t written_ns,
+                              struct failure *failure) {
     void *unpacked = NULL;
     if (is_gzip(bytes, size)) {
         bytes = unpacked = gunzip(bytes, size, &size, failure);
         if (!unpacked)
             return NULL;
     }
-    struct profile *profile = decode_unpacked(bytes, size, failure);
+    struct profile *profile = decode_unpacked(bytes, size, written_ns, failure);
     free(unpacked);
     if (profile && !check_totals(profile, failure)) {
         profile_free(profile);
         return NULL;
     }
     return profile;
+}
+
+struct profile *decode_profile(const void *bytes, size_t size, struct failure *failure) {
+    return decode(bytes, size, 0, failure);
+}
+
+// 0 for a pipe.
+static int64_t modified_ns(int file) {
+    struct stat status;
+    if (fstat(file, &status) != 0 || !S_ISREG(status.st_mode))
+        return 0;
+    return status.st_mtim.tv_sec * (int64_t)NS_PER_SECOND + status.st_mtim.tv_nsec;
 }
 
 static bool read_to_end(int file, byte_list *bytes, struct failure *failure) {
@@ -94,7 +111,7 @@ static struct profile *read_open_file(int file, const char *name, bool peak,
         fail(failure, "%s: a terminal is not a profile", name);
     else if (!read_to_end(file, &bytes, &cause) ||
              (!load_ledger_from_bytes(bytes.items, bytes.count, name, peak, &profile, failure) &&
-              !(profile = decode_profile(bytes.items, bytes.count, &cause))))
+              !(profile = decode(bytes.items, bytes.count, modified_ns(file), &cause))))
         fail(failure, "%s: %s", name, cause.text);
     free(bytes.items);
     return profile;
