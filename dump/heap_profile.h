@@ -35,6 +35,7 @@ enum heap_type {
 #define FACT_FINEST_RATE "finest_rate"
 #define FACT_COARSEST_RATE "coarsest_rate"
 #define FACT_UNSAMPLED "unsampled"         // present if some time was spent at rate 0
+#define FACT_FILTERED "filtered"           // present if a filter took away samples, or their sizes
 #define FACT_SAMPLES_TAKEN "samples_taken" // since the start
 #define FACT_SAMPLES_LIVE "samples_live"
 #define FACT_SAMPLES_DROPPED "samples_dropped" // picked, but with no room to follow them

@@ -1,5 +1,6 @@
 """heaptally report: the command, and the page in a real browser."""
 import base64
+import os
 import re
 import shutil
 import subprocess
@@ -307,10 +308,54 @@ def test_verdicts_and_memory_are_those_of_leaks_and_info(page, sampled):
     assert page.texts("#leaks .name") == [row["name"] for row in rows]
     assert page.texts("#leaks .badge") == [row["verdict"] for row in rows]
     assert page.texts("#leaks li p") == [row["reason"] for row in rows]
-    *lines, total = [as_bytes(text) for text in page.texts("#memory td:nth-child(2)")]
-    assert sum(lines) == pytest.approx(total, rel=0.01) and total > 7 * MIB
+    memory = heaptally_json("info", sampled[-1])["memory"]
+    assert [as_bytes(text) for text in page.texts("#memory td:nth-child(2)")] == pytest.approx(
+        [*filter(None, memory["lines"].values()), memory["total"]], rel=0.006)
     info = heaptally("info", sampled[-1]).stdout
     assert all(title in info for title in page.texts("#memory td:first-child")[:-1])
+
+
+@pytest.mark.parametrize("flags, is_shown", [
+    (["--focus", "fill_basket"], False), (["--taghide", "bytes"], False),
+    (["--hide", "serve", "--taghide", "tenant"], True),
+])
+def test_part_of_a_heap_gives_no_account_of_the_whole_process(page, sampled, flags, is_shown):
+    page.report(sampled[-1], *flags)
+    assert bool(page.text("#memory")) == is_shown
+    heaptally("convert", sampled[-1], *flags, "--to", "pprof", "-o", "part")
+    assert bool(heaptally_json("info", "part")["memory"]) == is_shown
+
+
+def test_a_rate_that_changed_is_not_called_exact(page):
+    builder = Builder(period=1).set(13, "#finest_rate=1").set(13, "#coarsest_rate=4096")
+    page.report(builder.sample(["grow"], MIB).write("heap"))
+    assert page.text("#stacks .quiet") == "One sample for each 1 B to 4.00 KiB allocated"
+
+
+def test_another_allocators_files_go_by_their_dates_even_once_converted(page):
+    for hour in range(1, 13):
+        counts = f"{hour * KIB}: {hour * MIB} [{hour * KIB}: {hour * MIB}]"
+        Path(f"{hour}.heap").write_text(f"heap profile: {counts} @ heapprofile\n{counts} @ 0x11\n")
+        os.utime(f"{hour}.heap", (3600 * hour,) * 2)
+    for heap in sorted(Path().glob("*.heap")):
+        heaptally("convert", heap, "--to", "pprof", "-o", heap.with_suffix(".pb.gz"))
+    for pattern in ("*.heap", "*.pb.gz"):
+        page.report(*sorted(Path().glob(pattern)))
+        assert page.text("#total .value") == "12.0 MiB"
+        assert page.text("#leaks .size") == "12.0 MiB, +1.00 MiB an hour"
+
+
+def test_a_heap_that_cannot_be_judged_is_not_called_free_of_leaks(page):
+    page.report(Builder().sample(["grow"], MIB).write("heap"))
+    assert page.texts("#leaks .badge") == ["unclear"]
+    assert page.text("#leak-count .value") == "Unclear"
+
+
+def test_a_dump_with_no_time_does_not_stretch_the_time_axis(page, exact):
+    page.report(Builder().sample(["grow"], MIB).write("heap"), exact[0])
+    first, second = [label.text for label in page.driver.find_elements(
+        "css selector", "#chart text")][-2:]
+    assert first == "dump 1" and re.fullmatch(r"\d\d:\d\d:\d\d", second)
 
 
 def test_markup_stays_text(page, tmp_path):
@@ -333,7 +378,8 @@ def test_markup_stays_text(page, tmp_path):
 
 def test_invisible_characters_are_spelled_out(page):
     builder = Builder().sample(["free\u200b"], 3, user="a\nb").sample(["free"], 2)
-    page.report(builder.sample(["\u202ecollam"], 1).write("heap"))
+    page.report(builder.sample(["\u202ecollam"], 1).set(13, "warning=\x1b[1m").write("heap"))
+    assert page.text("#warnings") == r"\x1b[1m"
     assert list(page.rows()) == [r"free\xe2\x80\x8b", "free", r"\xe2\x80\xaecollam"]
     assert page.texts("#labels button .name") == [r"a\x0ab"]
 

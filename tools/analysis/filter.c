@@ -1,5 +1,6 @@
 #include "tools/analysis/filter.h"
 
+#include "dump/heap_profile.h"
 #include "tools/analysis/label_filter.h"
 #include "tools/analysis/pattern.h"
 
@@ -18,6 +19,7 @@ struct filtering {
     struct pattern *patterns[PATTERN_COUNT];
     uint16_t *answers; // by string: two bits for each pattern, so that none is matched twice
     uint8_t *marks;    // by location
+    bool has_hidden_sizes;
 };
 
 void keep_samples(struct profile *profile, bool (*keep)(void *context, size_t sample),
@@ -125,6 +127,7 @@ static void filter_stacks(struct filtering *filtering) {
 
 static void filter_label_keys(struct filtering *filtering) {
     struct profile *profile = filtering->profile;
+    profile_text size_key = profile_find_string(profile, LABEL_BYTES);
     ARRAY_EACH (sample, profile->samples) {
         struct profile_span kept = {profile->labels.count, 0};
         for (uint32_t i = 0; i < sample->labels.count; i++) {
@@ -133,6 +136,8 @@ static void filter_label_keys(struct filtering *filtering) {
                 !filtering->patterns[TAGSHOW] || text_matches(filtering, TAGSHOW, label.key);
             if (!text_matches(filtering, TAGHIDE, label.key) && is_shown)
                 kept.count += profile_add_labels(profile, &label, 1).count;
+            else if (label.key == size_key)
+                filtering->has_hidden_sizes = true;
         }
         sample->labels = kept;
     }
@@ -172,6 +177,7 @@ static bool run_filters(struct filtering *filtering, const struct filter *filter
                         const char **idle_filter, struct failure *failure) {
     struct profile *profile = filtering->profile;
     struct pattern **patterns = filtering->patterns;
+    size_t sample_count = profile->samples.count;
     if (patterns[FOCUS] || patterns[IGNORE] || patterns[HIDE] || patterns[SHOW])
         filter_stacks(filtering);
     if (!filter_by_label(profile, "tagfocus", filter->tagfocus, true, idle_filter, failure) ||
@@ -179,6 +185,9 @@ static bool run_filters(struct filtering *filtering, const struct filter *filter
         return false;
     if (patterns[TAGSHOW] || patterns[TAGHIDE])
         filter_label_keys(filtering);
+    if ((profile->samples.count < sample_count || filtering->has_hidden_sizes) &&
+        !profile_fact(profile, FACT_FILTERED))
+        profile_add_fact(profile, "#" FACT_FILTERED, "1");
     for (int i = PATTERN_COUNT - 1; i >= 0; i--) {
         if (pattern_gave_up(patterns[i]))
             return fail(failure, "--%s: the pattern takes too long to match", PATTERN_NAMES[i]);

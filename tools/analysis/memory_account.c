@@ -219,7 +219,8 @@ bool memory_account_of(const struct profile *profile, struct memory_account *acc
     *account =
         (struct memory_account){.total_is_rss = fact(profile, FACT_MEMORY_ANONYMOUS) != UNKNOWN};
     if ((!has_jemalloc && !account->total_is_rss) || profile->types.count != HEAP_TYPE_COUNT ||
-        profile_fact(profile, FACT_PEAK) || is_merged(profile))
+        profile_fact(profile, FACT_PEAK) || profile_fact(profile, FACT_FILTERED) ||
+        is_merged(profile))
         return false;
 
     if (has_jemalloc) {

@@ -24,5 +24,5 @@ struct memory_account {
 };
 
 // False if the profile holds no measurements: it is another tool's, a peak or a merged profile,
-// or of a process that had ended.
+// or of a process that had ended. False too if it was filtered, and so is only part of the heap.
 bool memory_account_of(const struct profile *profile, struct memory_account *account);

@@ -32,7 +32,9 @@ json_t *describe_dump(const struct page_dump *dump, struct payload *payload) {
     json_t *comments = json_array(), *warnings = json_array();
     ARRAY_EACH (comment, profile->comments)
         payload_append(payload, comments, payload_text(profile_string(profile, *comment)));
-    json_add_warnings(warnings, profile);
+    size_t position = 0;
+    for (const char *warning; (warning = profile_next_fact(profile, FACT_WARNING, &position));)
+        payload_append(payload, warnings, payload_text(warning));
     return json_pack("{so sI sI sb so so so}", "name", payload_text(dump->name ? dump->name : ""),
                      "time_ms", (json_int_t)(profile->time_ns / (int64_t)NS_PER_MS), "period",
                      (json_int_t)profile->period, "is_peak",

@@ -10,6 +10,7 @@ import { amount, clock, day, scaleFor } from "heaptally/format.js";
 export const CHART_HEIGHT = 156;
 const [LEFT, RIGHT, TOP, BOTTOM] = [64, 12, 20, CHART_HEIGHT - 22];
 const LABEL_WIDTH = 96;
+const NARROWEST_WITH_GAP = 6;
 const DAY_MS = 86400e3;
 
 /** @param {Dump[]} dumps */
@@ -60,7 +61,8 @@ function gridStep(highest, unit) {
  */
 function timeLabels(dumps, xs, width) {
     const times = dumps.map((dump) => dump.time_ms);
-    const format = Math.max(...times) - Math.min(...times) > 3 * DAY_MS ? day : clock;
+    const known = times.filter(Boolean);
+    const format = Math.max(...known) - Math.min(...known) > 3 * DAY_MS ? day : clock;
     let free = 0;
     return xs.flatMap((x, index) => {
         const tick = svg("line", { class: "tick", x1: x, x2: x, y1: BOTTOM, y2: BOTTOM + 4 });
@@ -85,7 +87,10 @@ function timeLabels(dumps, xs, width) {
  * @param {(value: number) => number} y
  */
 function bandShapes(dumps, { bands }, xs, y) {
-    const half = Math.min(40, 0.4 * (xs[1] - xs[0]));
+    const spacing = xs[1] - xs[0];
+    // Gaps and outlines would wash out columns that are only a few pixels wide.
+    const isCrowded = !isOneSeries(dumps) && spacing < NARROWEST_WITH_GAP;
+    const half = isCrowded ? spacing / 2 : Math.min(40, 0.4 * spacing);
     let floor = xs.map(() => 0);
     return bands.map(({ title, values }, band) => {
         const [low, high] = [
@@ -101,7 +106,8 @@ function bandShapes(dumps, { bands }, xs, y) {
                       (x, i) => `M${x - half},${y(low[i])}V${y(high[i])}h${2 * half}V${y(low[i])}Z`,
                   )
                   .join("");
-        return svg("path", { class: `band band-${title === undefined ? "other" : band}`, d });
+        const colour = `band-${title === undefined ? "other" : band}`;
+        return svg("path", { class: `band ${colour} ${isCrowded ? "" : "outlined"}`, d });
     });
 }
 

@@ -66,12 +66,11 @@ export function button(attributes, act, ...children) {
 /**
  * A horizontal bar, filled to a share of its width.
  * @param {number} share
- * @param {string} [kind]
  */
-export function bar(share, kind = "") {
+export function bar(share) {
     const filled = html("span");
     filled.style.width = `${Math.min(100, Math.abs(share) * 100 || 0)}%`;
-    return html("span", { class: `bar ${kind}`, "aria-hidden": true }, filled);
+    return html("span", { class: "bar", "aria-hidden": true }, filled);
 }
 
 /**

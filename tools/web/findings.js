@@ -81,15 +81,16 @@ function drawMemory({ memory }, base) {
             html(
                 "td",
                 { class: "share quiet" },
-                bar(bytes / memory.total_bytes),
+                bar(Math.max(0, bytes) / memory.total_bytes),
                 percent(bytes, memory.total_bytes),
             ),
             was !== undefined && html("td", { title: "Change" }, signed(bytes - was, "bytes")),
         );
     fill(part("memory"), [
-        ...memory.lines.map(({ title, bytes }) =>
-            line(title, bytes, earlier?.lines.find((each) => each.title === title)?.bytes),
-        ),
+        ...memory.lines.map(({ title, bytes }) => {
+            const was = earlier?.lines.find((each) => each.title === title)?.bytes;
+            return Boolean(bytes || was) && line(title, bytes, was);
+        }),
         line(
             memory.total_is_rss ? "resident" : "held by the allocator",
             memory.total_bytes,

@@ -89,14 +89,19 @@ function comparisonFigure({ data: { dumps }, dump, base, selection: { total }, t
 }
 
 /** @param {Model} model */
-function stacksFigure({ selection: { total, unfiltered, stackCount }, view, data, dump, type }) {
-    const rate = type.rates[dump] === null ? 0 : data.dumps[dump].period;
-    const sampling =
-        rate > 1
-            ? `One sample for each ${amount(rate, "bytes")} allocated`
-            : rate
-              ? "Every allocation recorded"
-              : "";
+function samplingText({ data, dump, type }) {
+    const coarsest = type.rates[dump];
+    if (!coarsest)
+        return coarsest === 0 && data.dumps[dump].period === 1 ? "Every allocation recorded" : "";
+    const finest = Number(fact(data.dumps[dump], "finest_rate"));
+    const from = finest > 0 && finest < coarsest ? `${amount(finest, "bytes")} to ` : "";
+    return `One sample for each ${from}${amount(coarsest, "bytes")} allocated`;
+}
+
+/** @param {Model} model */
+function stacksFigure(model) {
+    const { total, unfiltered, stackCount } = model.selection;
+    const { view } = model;
     const isFiltered = view.focus || view.ignore || view.hide || view.labels;
     return figure(
         "stacks",
@@ -104,7 +109,7 @@ function stacksFigure({ selection: { total, unfiltered, stackCount }, view, data
         [stackCount.toLocaleString("en-US")],
         isFiltered
             ? `Filters keep ${percent(after(total), after(unfiltered))} of the total`
-            : sampling,
+            : samplingText(model),
     );
 }
 
@@ -117,7 +122,9 @@ function residentFigure({ data, dump }) {
         "resident",
         memory.total_is_rss ? "Resident memory" : "Held by the allocator",
         [amount(memory.total_bytes, "bytes")],
-        `${percent(largest.bytes, memory.total_bytes)}: ${largest.title}`,
+        largest.bytes > memory.total_bytes
+            ? `Less than the ${amount(largest.bytes, "bytes")} of ${largest.title}`
+            : `${percent(largest.bytes, memory.total_bytes)}: ${largest.title}`,
     );
 }
 
@@ -126,7 +133,10 @@ function leaksFigure({ data: { leaks } }) {
     if (!leaks.rows.length) return undefined;
     const having = (/** @type {string} */ verdict) =>
         leaks.rows.filter((row) => row.verdict === verdict);
+    const bytesThatAre = (/** @type {string} */ verdict) =>
+        having(verdict).reduce((sum, row) => sum + row.bytes, 0);
     const found = having("leak");
+    const noneFound = bytesThatAre("unclear") > bytesThatAre("steady") ? "Unclear" : "None found";
     return figure(
         "leak-count",
         "Leaks",
@@ -137,7 +147,7 @@ function leaksFigure({ data: { leaks } }) {
                     title: "Go to the verdicts",
                 },
                 () => part("leaks-card").scrollIntoView({ block: "nearest" }),
-                found.length ? counted(found.length, "site") : "None found",
+                found.length ? counted(found.length, "site") : noneFound,
             ),
         ],
         found.length
