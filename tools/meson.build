@@ -1,5 +1,13 @@
+leak_sources = files(
+  'analysis/leak_births.c',
+  'analysis/leak_reasons.c',
+  'analysis/leak_report.c',
+  'analysis/leak_series.c',
+  'analysis/leak_study.c',
+)
+
 # The heaptally command, less main.c, so that the unit tests can link it too.
-tools_sources = files(
+tools_sources = leak_sources + files(
   'analysis/age.c',
   'analysis/callers.c',
   'analysis/comparison.c',
@@ -9,11 +17,6 @@ tools_sources = files(
   'analysis/filter.c',
   'analysis/label_filter.c',
   'analysis/label_sums.c',
-  'analysis/leak_births.c',
-  'analysis/leak_reasons.c',
-  'analysis/leak_report.c',
-  'analysis/leak_series.c',
-  'analysis/leak_study.c',
   'analysis/memory_account.c',
   'analysis/merge.c',
   'analysis/merge_facts.c',

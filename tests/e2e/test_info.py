@@ -112,7 +112,9 @@ def test_a_dump_by_signal_with_the_ledger_in_a_file():
 def test_the_process_and_its_samples():
     with wasting("live", rate="1M") as process:
         info, facts = heaptally_json("info", "after.pb.gz"), Profile("after.pb.gz").facts
-        assert heaptally_json("info", "--peak", process.pid)["memory"] is None
+        peak = heaptally_json("info", "--peak", process.pid)
+    assert peak["memory"] is None
+    assert [each["type"] for each in peak["types"]] == ["inuse_objects", "inuse_space"]
     assert (info["program"], info["pid"], info["rate"]) == ("waste", process.pid, MIB)
     assert info["samples_live"] == int(facts["samples_live"]) > 100
     assert info["total"] == heaptally_json("top", "after.pb.gz")["total"]

@@ -19,7 +19,6 @@ checked_tools = static_library('checked_tools', tools_sources,
 # tests/e2e/test_unit.py builds and runs one program for each test_NAME.c here.
 unit_tests = [
   'interval',
-  'leaks',
   'names',
   'pprof',
   'statistics',
@@ -34,6 +33,17 @@ foreach name : unit_tests
     dependencies: [cmocka, tools_dependencies],
   )
 endforeach
+
+# It judges 78,000 studies, which the address checks would make four times as slow. The fuzz targets
+# run the same code with them.
+undefined_checks = is_native ? ['-fsanitize=undefined', '-fno-sanitize-recover=all'] : []
+executable('test_leaks', 'test_leaks.c', leak_sources, '../../tools/output/human.c',
+  c_args: undefined_checks,
+  link_args: undefined_checks,
+  include_directories: includes,
+  link_with: dump_archive,
+  dependencies: [cmocka, libm],
+)
 
 reader_sources = files('../../dump/array.c', '../../dump/hash_index.c', '../../dump/ledger_scan.c',
                        '../../dump/sample_merge.c', '../../dump/snapshot.c')

@@ -60,6 +60,11 @@ static double number_in(const char *text) {
     return text && parse_count(text, &number) ? (double)number : NAN;
 }
 
+// A peak has columns for what was allocated, but nothing in them.
+static bool has_total(const struct measure *measure) {
+    return !(measure->is_peak && measure->is_cumulative);
+}
+
 static void add_pair(struct table *table, const char *title, const char *value) {
     table_cell(table, STYLE_DIM, "%s", title);
     table_cell(table, STYLE_PLAIN, "%s", value);
@@ -80,8 +85,9 @@ static void print_facts(const struct profile *profile, FILE *out) {
     }
     for (size_t type = 0; type < profile->types.count; type++) {
         struct measure measure = measure_of(profile, type);
-        add_pair(&table, measure.name,
-                 human_amount((double)estimate_total(&measure).amount, measure.unit).text);
+        if (has_total(&measure))
+            add_pair(&table, measure.name,
+                     human_amount((double)estimate_total(&measure).amount, measure.unit).text);
     }
     fputc('\n', out);
     table_print(&table, out);
@@ -151,9 +157,11 @@ static json_t *json_info(const struct info *info) {
     json_t *types = json_array();
     for (size_t type = 0; type < profile->types.count; type++) {
         struct measure measure = measure_of(profile, type);
-        json_array_append_new(types, json_pack("{s:o, s:o, s:I}", "type", json_text(measure.name),
-                                               "unit", json_text(measure.unit), "total",
-                                               (json_int_t)estimate_total(&measure).amount));
+        if (has_total(&measure))
+            json_array_append_new(types,
+                                  json_pack("{s:o, s:o, s:I}", "type", json_text(measure.name),
+                                            "unit", json_text(measure.unit), "total",
+                                            (json_int_t)estimate_total(&measure).amount));
     }
     json_object_set_new(document, "types", types);
     json_object_set_new(document, "memory",

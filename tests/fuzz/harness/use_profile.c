@@ -1,6 +1,8 @@
 #include "dump/pprof_write.h"
 #include "tests/fuzz/harness/fuzz.h"
 #include "tools/analysis/demangle.h"
+#include "tools/analysis/leaks.h"
+#include "tools/analysis/memory_account.h"
 #include "tools/analysis/merge.h"
 #include "tools/analysis/rows.h"
 #include "tools/input/load.h"
@@ -17,6 +19,19 @@ static bool has_negative_value(const struct profile *profile) {
     return false;
 }
 
+static const char *row_name(void *namer, size_t sample) {
+    return namer_row(namer, sample);
+}
+
+static void judge_and_account(const struct profile *profile, struct namer *namer) {
+    struct leak_study *study = or_die(leak_study_new());
+    leak_study_add(study, &(struct leak_dump){profile, 0, row_name, namer});
+    leak_study_finish(study);
+    leak_study_free(study);
+    struct memory_account account;
+    memory_account_of(profile, &account);
+}
+
 static void report_on(const struct measure *measure) {
     FILE *out = or_die(fopen("/dev/null", "w"));
     struct namer *namer = or_die(namer_new(measure->profile, &(struct naming){.lines = true}));
@@ -27,6 +42,7 @@ static void report_on(const struct measure *measure) {
     print_folded_or_die(out, measure, namer);
     if (!has_negative_value(measure->profile))
         print_callgrind_or_die(out, measure, namer);
+    judge_and_account(measure->profile, namer);
     free(rows.items);
     namer_free(namer);
     fclose(out);
