@@ -58,7 +58,8 @@ static void finish(int status, void *unused) {
     (void)status, (void)unused;
     int state = own_work_begin();
     bool is_chosen = !settings.exit_pid || settings.exit_pid == (uint64_t)getpid();
-    helper_finish((settings.at_exit || settings.peak) && is_chosen && sampler_is_running());
+    bool wants_dump = (settings.at_exit || settings.peak) && is_chosen && sampler_is_running();
+    helper_finish(wants_dump, wants_dump && sampler_is_interrupted(CALLER_REGISTERS()));
     recorder_stop();
     own_work_end(state);
 }
@@ -84,8 +85,7 @@ static void start_the_rest(void) {
     }
     // This one runs after jemalloc's, when a child can allocate again.
     pthread_atfork(NULL, NULL, start_child);
-    own_profile_survey = survey_memory;
-    own_profile_meter = survey_meter;
+    own_profile_survey = &JEMALLOC_SURVEY;
     helper_start(&settings);
     // Unlike a destructor, this runs after those of every library.
     on_exit(finish, NULL);

@@ -66,7 +66,8 @@ static int64_t at_least_zero(int64_t bytes) {
 // there are.
 static _Atomic int64_t left_by_dumps;
 
-void survey_meter(bool is_stopping) {
+// Also refreshes jemalloc's statistics. A stop may follow a stop, if the work has gone on.
+static void meter(bool is_stopping) {
     static _Atomic int64_t last_dirty, last_active, last_purged;
     static _Thread_local int64_t last_freed __attribute__((tls_model("initial-exec")));
     int saved_errno = errno;
@@ -135,7 +136,8 @@ static bool jemalloc_asks_for_huge_pages(void) {
     return mallctl("opt.thp", &mode, &size, NULL, 0) == 0 && strcmp(mode, "always") == 0;
 }
 
-void survey_memory(struct profile *findings) {
+// It relies on the meter having just run.
+static void measure(struct profile *findings) {
     struct resident_request request = {.ledger = &OWN_LEDGER,
                                        .ledger_address = (uintptr_t)ledger,
                                        .held_bytes = add_jemalloc_facts(findings)};
@@ -143,3 +145,5 @@ void survey_memory(struct profile *findings) {
     resident.has_huge_pages |= jemalloc_asks_for_huge_pages();
     resident_add_facts(&resident, findings);
 }
+
+const struct memory_survey JEMALLOC_SURVEY = {measure, meter};

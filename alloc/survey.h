@@ -1,13 +1,8 @@
 // Records where the process's memory is, as facts of a dump: see dump/resident.h.
 #pragma once
 
-#include "dump/profile.h"
+#include "dump/triggers/own_profile.h"
 
-// Both allocate. jemalloc holds each lock of malloc's only while it copies the counters under it,
-// but the one of mallctl and fork for a whole refresh.
-
-// Refreshes jemalloc's statistics, and follows the free pages that dumps leave behind. A stop may
-// follow a stop, if the work has gone on. It leaves errno alone.
-void survey_meter(bool is_stopping);
-// Call it just after the meter. It reads /proc and may change errno.
-void survey_memory(struct profile *findings);
+// Its calls allocate. jemalloc holds each lock of malloc's only while it copies the counters under
+// it, but the one of mallctl and fork for a whole refresh. The meter leaves errno alone.
+extern const struct memory_survey JEMALLOC_SURVEY;

@@ -130,6 +130,17 @@ static void leave(void) {
         free_deferred();
 }
 
+bool sampler_is_interrupted(const struct registers *caller) {
+    if (self.is_busy || !sampler_is_running())
+        return self.is_busy;
+    int saved_errno = errno;
+    enter();
+    bool is_interrupted = unwind_finds_interrupted(caller, &self.stack, &not_started);
+    leave();
+    errno = saved_errno;
+    return is_interrupted;
+}
+
 void sampler_pause(void) {
     self.pauses++;
 }

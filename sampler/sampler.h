@@ -49,6 +49,10 @@ void sampler_cancel_resize(struct ledger_sample *old);
 // Whether the thread was interrupted inside the sampler. It cannot begin a resize then.
 bool sampler_is_busy(void);
 
+// Whether a signal interrupted the thread anywhere in this library, jemalloc included, as far as
+// its stack shows. It may then hold any of their locks.
+bool sampler_is_interrupted(const struct registers *caller);
+
 // Between these, what the thread allocates is the profiler's own and is not sampled. They nest.
 void sampler_pause(void);
 void sampler_resume(void);

@@ -3,6 +3,8 @@
 #include "sampler/pages.h"
 #include "sampler/rule_cache.h"
 
+#include <dlfcn.h>
+
 enum { LARGEST_FRAME = 8 << 20 };
 
 struct walk {
@@ -175,13 +177,22 @@ static enum outcome step_plainly(struct walk *walk, const struct rule *rule) {
     return arrive(walk, *(const uintptr_t *)(base + rule->return_offset), base);
 }
 
-struct stack unwind(const struct registers *caller, struct stack_window *known, uint16_t *units,
-                    unsigned depth) {
+static enum outcome step(struct walk *walk, const struct rule *rule) {
+    return rule->step == STEP_FROM_SP ? step_plainly(walk, rule) : step_rarely(walk, rule);
+}
+
+static inline struct walk begin_walk(const struct registers *caller, struct stack_window *known) {
     struct walk walk = {caller->pc - 1, caller->sp, caller->fp, 0, *known, known};
     // The word below the caller's sp is in this call's own frames, so its page can be read.
     if (walk.sp <= known->low || walk.sp > known->high)
         walk.window =
             (struct stack_window){page_of(walk.sp - 1), page_of(walk.sp - 1) + SMALLEST_PAGE};
+    return walk;
+}
+
+struct stack unwind(const struct registers *caller, struct stack_window *known, uint16_t *units,
+                    unsigned depth) {
+    struct walk walk = begin_walk(caller, known);
     uint16_t *next = units;
     enum outcome outcome = WENT_ON;
     while (outcome == WENT_ON) {
@@ -198,10 +209,28 @@ struct stack unwind(const struct registers *caller, struct stack_window *known, 
             break;
         depth--;
         next = stack_put_frame(next, entry->frame);
-        outcome = entry->rule.step == STEP_FROM_SP ? step_plainly(&walk, &entry->rule)
-                                                   : step_rarely(&walk, &entry->rule);
+        outcome = step(&walk, &entry->rule);
     }
     if (outcome != WAS_WHOLE)
         next = stack_put_frame(next, LEDGER_FRAME_CUT);
     return stack_finish(units, next);
+}
+
+bool unwind_finds_interrupted(const struct registers *caller, struct stack_window *known,
+                              const void *code) {
+    struct dl_find_object module;
+    if (_dl_find_object((void *)code, &module) != 0)
+        return false;
+    struct walk walk = begin_walk(caller, known);
+    bool is_full = false, is_interrupted = false;
+    for (unsigned depth = 0; depth < DEPTH_MAX; depth++) {
+        if (is_interrupted && walk.address >= (uintptr_t)module.dlfo_map_start &&
+            walk.address < (uintptr_t)module.dlfo_map_end)
+            return true;
+        const struct rule_entry *entry = entry_for(walk.address, &is_full);
+        if (!entry || step(&walk, &entry->rule) != WENT_ON)
+            break;
+        is_interrupted |= entry->rule.step == STEP_SIGNAL;
+    }
+    return false;
 }

@@ -19,6 +19,7 @@
 
 #define POLL_NS (100 * NS_PER_MS)
 #define LONGEST_STALL_NS (5 * NS_PER_SECOND)
+#define LIKELY_STUCK_NS (500 * NS_PER_MS) // when the exiting thread may hold a lock of jemalloc's
 
 // What the helper has been asked to do. Asking again before it has begun changes nothing.
 enum request {
@@ -286,7 +287,7 @@ void helper_yield_signals(const sigset_t *signals) {
 
 // A signal handler may have called exit while its thread held a lock of the allocator's. A dump
 // that needs that lock never ends, so the wait lasts only while the dump gets processor time.
-static bool wait_for_dumps(void) {
+static bool wait_for_dumps(uint64_t longest_stall_ns) {
     struct timespec used = {0};
     uint64_t used_ns = 0, progress_ns = clock_ns(CLOCK_MONOTONIC);
     while (is_started && (requests & (ASKED_DUMPS | WORKING))) {
@@ -294,23 +295,27 @@ static bool wait_for_dumps(void) {
         if (work_clock && clock_gettime(work_clock, &used) == 0 && timespec_ns(used) != used_ns) {
             used_ns = timespec_ns(used);
             progress_ns = clock_ns(CLOCK_MONOTONIC);
-        } else if (clock_ns(CLOCK_MONOTONIC) - progress_ns > LONGEST_STALL_NS) {
+        } else if (clock_ns(CLOCK_MONOTONIC) - progress_ns > longest_stall_ns) {
             return false;
         }
     }
     return true;
 }
 
-void helper_finish(bool wants_dump) {
+void helper_finish(bool wants_dump, bool is_in_allocator) {
     is_exiting = true;
+    if (is_in_allocator)
+        own_profile_survey = NULL;
     exit_dump_is_due = wants_dump;
     bool has_helper = is_started && owner == getpid();
     if (has_helper && wants_dump)
         ask(DUMP_FOR_EXIT);
-    if (!has_helper || wait_for_dumps())
-        dump_for_exit_once();
-    else
+    if (has_helper && !wait_for_dumps(is_in_allocator ? LIKELY_STUCK_NS : LONGEST_STALL_NS))
         warn_user("a dump is stuck, so the program exits without it");
+    else if (is_in_allocator && exit_dump_is_due)
+        warn_user("a signal handler called exit inside the allocator, so there is no dump at exit");
+    else
+        dump_for_exit_once();
 }
 
 bool helper_is_left_behind(void) {

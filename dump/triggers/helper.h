@@ -18,9 +18,9 @@ void helper_resume(bool was_paused);
 void helper_yield_signals(const sigset_t *signals);
 
 // At exit: lets dumps that have been asked for finish, adds a last one if wanted, and takes no
-// more. The exiting thread, which may be in a signal handler, writes that only if there is no
-// helper.
-void helper_finish(bool wants_dump);
+// more. The exiting thread writes that only if there is no helper, and never if a signal handler
+// has called exit while the thread was in the allocator.
+void helper_finish(bool wants_dump, bool is_in_allocator);
 
 // True in a child that no fork handler ran in: one of vfork, _Fork or a raw clone.
 bool helper_is_left_behind(void);

@@ -7,8 +7,7 @@
 #include <errno.h>
 #include <pthread.h>
 
-void (*own_profile_survey)(struct profile *findings);
-void (*own_profile_meter)(bool is_stopping);
+const struct memory_survey *_Atomic own_profile_survey;
 
 int own_work_begin(void) {
     int cancel_state;
@@ -23,8 +22,9 @@ void own_work_end(int cancel_state) {
 }
 
 static void meter(bool is_stopping) {
-    if (own_profile_meter)
-        own_profile_meter(is_stopping);
+    const struct memory_survey *survey = own_profile_survey;
+    if (survey)
+        survey->meter(is_stopping);
 }
 
 static void copy_findings(const struct profile *findings, struct profile *profile) {
@@ -34,9 +34,10 @@ static void copy_findings(const struct profile *findings, struct profile *profil
 
 static int take(struct own_profile *own, const struct profile_request *request) {
     meter(false);
-    struct profile *findings = own_profile_survey && !request->peak ? profile_new() : NULL;
+    const struct memory_survey *survey = own_profile_survey;
+    struct profile *findings = survey && !request->peak ? profile_new() : NULL;
     if (findings)
-        own_profile_survey(findings);
+        survey->measure(findings);
     enum ledger_status status = snapshot_read(&OWN_LEDGER, &own->snapshot);
     own->profile = status == LEDGER_OK ? snapshot_profile(&own->snapshot, request) : NULL;
     if (!own->profile)

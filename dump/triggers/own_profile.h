@@ -10,11 +10,14 @@ struct own_profile {
     struct profile *profile;
 };
 
-// Reports on the process's memory. It runs first, before a dump has taken any of its own, and
-// puts its findings in the facts of `findings`.
-extern void (*own_profile_survey)(struct profile *findings);
-// Is told as each stretch of a dump's work starts and as it stops, to follow the memory it frees.
-extern void (*own_profile_meter)(bool is_stopping);
+// How a dump learns where the process's memory is. Both may wait for any lock of the allocator's.
+struct memory_survey {
+    // Runs before a dump has taken any memory of its own, and puts facts in `findings`.
+    void (*measure)(struct profile *findings);
+    // Is told as each stretch of a dump's work starts and stops, to follow the memory it frees.
+    void (*meter)(bool is_stopping);
+};
+extern const struct memory_survey *_Atomic own_profile_survey; // NULL for none
 
 // Brackets work of the profiler's own on a host's thread. It nests, and leaves errno alone.
 int own_work_begin(void);

@@ -168,6 +168,18 @@ def test_a_signal_handler_calls_exit_inside_the_allocator(rate):
 
 
 @both_rates
+def test_with_no_thread_such_an_exit_goes_without_its_dump(rate):
+    result = compare(build_host("processes/exit_inside_allocator.c"), rate=rate, signal="none",
+                     warnings=1)
+    assert "called exit inside the allocator" in result.warnings[0] and not result.profiles
+
+
+def test_a_handler_that_calls_exit_elsewhere_gets_a_whole_dump():
+    result = compare(build_host("processes/exit_inside_allocator.c"), "outside", signal="none")
+    assert "memory.held" in result.at_exit.facts
+
+
+@both_rates
 @pytest.mark.parametrize("limit_mib", [96, 400])
 def test_a_tight_address_space_leaves_the_host_most_of_its_room(rate, limit_mib):
     result = compare(build_host("processes/fill_address_space.c"), rate=rate, warnings=1,

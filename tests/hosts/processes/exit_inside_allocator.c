@@ -1,5 +1,5 @@
 // A signal handler calls exit, as many do on SIGTERM, at a moment when its thread holds locks of
-// jemalloc's: in the call to mmap that grows the heap.
+// jemalloc's: in the call to mmap that grows the heap. With an argument, it does so in main.
 #include "tests/hosts/hazard.h"
 
 #include <sys/syscall.h>
@@ -21,10 +21,13 @@ void *mmap(void *address, size_t bytes, int protection, int flags, int file, off
 
 void *mmap64(void *, size_t, int, int, int, off64_t) __attribute__((alias("mmap")));
 
-int main(void) {
+int main(int argc, char **argv) {
+    (void)argv;
     CHECK(signal(SIGTERM, leave) != SIG_ERR);
     hold();
     puts("leaving");
+    if (argc > 1)
+        raise(SIGTERM);
     is_armed = true;
     for (int i = 0; i < 10000; i++)
         keep(malloc(100000));
