@@ -20,9 +20,9 @@
 struct lines {
     int file;
     size_t next, count;
-    bool has_ended; // and not by an error
-    char buffer[2048];
-    char line[128]; // a longer one is cut
+    bool has_ended;   // and not by an error
+    char buffer[512]; // small, for a dump from a thread with the smallest stack
+    char line[128];   // a longer one is cut
 };
 
 struct mapping {

@@ -6,6 +6,7 @@
 
 #include <errno.h>
 #include <pthread.h>
+#include <stdlib.h>
 
 const struct memory_survey *_Atomic own_profile_survey;
 
@@ -70,15 +71,16 @@ void own_profile_end(struct own_profile *own) {
 }
 
 int own_profile_dump(const char *reason, bool peak, const char *path, struct dump_file *file) {
-    struct own_profile own;
     file->path[0] = '\0';
-    if (own_profile_take(&own, reason, peak) != 0)
-        return -1;
-    snapshot_end(&own.snapshot);
-    int state = own_work_begin();
-    int result = dump_file_write(own.profile, path, file);
-    profile_free(own.profile);
-    meter(true);
+    int state = own_work_begin(), result = -1;
+    struct own_profile *own = malloc(sizeof *own); // the caller's stack may be small
+    if (own && own_profile_take(own, reason, peak) == 0) {
+        snapshot_end(&own->snapshot);
+        result = dump_file_write(own->profile, path, file);
+        profile_free(own->profile);
+        meter(true);
+    }
+    free(own);
     own_work_end(state);
     return result;
 }
