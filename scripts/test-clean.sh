@@ -65,10 +65,11 @@ manual_lines() {
 }
 
 CLONE='git clone --quiet file:///srv/heaptally; cd heaptally'
-# perl-base is on every Debian system. This makes it hold 100 MB.
+# perl-base is on every Debian system. This makes it hold 97 MiB. The check allows six
+# standard errors of sampling.
 # shellcheck disable=SC2016 # perl's variables
 HOLD='@held = map { "x" x 1e6 . $_ } 1..100;'
-CHECK_TOP="cat top.txt; grep -qE '^inuse_space: (9[0-9][.][0-9]|10[0-9]) MiB' top.txt"
+CHECK_TOP="cat top.txt; grep -qE '^inuse_space: ([7-9][0-9][.][0-9]|1[01][0-9]) MiB' top.txt"
 PROFILE="heaptally run --peak -o peak.pb.gz -- perl -e '$HOLD'
     heaptally top -n 3 peak.pb.gz >top.txt; $CHECK_TOP
     heaptally report -o page.html peak.pb.gz"
