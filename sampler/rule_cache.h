@@ -27,7 +27,7 @@ static inline const struct rule_entry *rule_slot(const struct rule_table *table,
     return (const void *)((const char *)table->entries + (offset & table->offset_mask));
 }
 
-// Each frame of a walk waits for this, and return addresses are irregular enough to need little.
+// Return addresses are irregular enough to need little mixing.
 static inline size_t rule_first_offset(uintptr_t address) {
     return (address ^ address >> 9) * sizeof(struct rule_entry);
 }
@@ -37,10 +37,10 @@ static inline const struct rule_entry *rule_cache_find(const struct rule_table *
     for (size_t offset = rule_first_offset(address);; offset += sizeof(struct rule_entry)) {
         const struct rule_entry *entry = rule_slot(table, offset);
         uintptr_t found = SHARED(entry->address);
-        if (__builtin_expect(found == address, 1))
-            return entry;
         if (!found)
             return NULL;
+        if (found == address)
+            return entry;
     }
 }
 

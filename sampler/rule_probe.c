@@ -179,6 +179,8 @@ static struct rule rule_from(uint64_t pc, uint64_t sp, uint64_t fp) {
         rule.fp_offset = rule.return_offset; // so that the walk can load it regardless
     bool slots_are_inside =
         rule.return_offset < 0 && rule.return_offset >= -rule.base_offset && rule.fp_offset < 0;
+    if (rule.step == STEP_FROM_FP && slots_are_inside && rule.fp_offset >= -rule.base_offset)
+        rule.step = STEP_FROM_RECORD;
     return rule.step == STEP_FROM_SP && !slots_are_inside ? UNKNOWN : rule;
 }
 

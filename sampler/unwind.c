@@ -129,6 +129,7 @@ __attribute__((noinline)) static enum outcome step_rarely(struct walk *walk,
                                                           const struct rule *rule) {
     switch (rule->step) {
     case STEP_FROM_FP:
+    case STEP_FROM_RECORD:
     case STEP_REALIGNED:
     case STEP_LEAF:
         return step_by_rule(walk, rule);
@@ -143,29 +144,63 @@ __attribute__((noinline)) static enum outcome step_rarely(struct walk *walk,
     }
 }
 
-// The common frames, in a loop that keeps the registers in registers. It stops at `limit`, and at
-// any frame that needs more than a look-up and two loads.
-static inline unsigned walk_plain_frames(struct walk *walk, uint16_t **units, unsigned limit) {
+// Each look-up would wait for the frame before it, and so would each cache miss. Hints say where in
+// the table the last walk from the same place found its rules, so that the processor can fetch them
+// all at once. Any value is safe, as the entry is checked, so threads share them with no lock.
+enum { HINT_PLACES = 2048 };
+static uint32_t hints[HINT_PLACES + DEPTH_MAX];
+
+// The stack pointer sums the sizes of all frames, which tells one caller's stacks apart. Its place
+// within a page is the same in every thread.
+static uint32_t *first_hint(const struct walk *walk) {
+    uint64_t key = walk->address ^ (walk->sp % SMALLEST_PAGE) << 32;
+    return &hints[(key * 0x9e3779b97f4a7c15 >> 48) % HINT_PLACES];
+}
+
+static inline const struct rule_entry *find_by_hint(const struct rule_table *table,
+                                                    uintptr_t address, uint32_t *hint) {
+    const struct rule_entry *entry = rule_slot(table, __atomic_load_n(hint, __ATOMIC_RELAXED));
+    if (__builtin_expect(SHARED(entry->address) == address, 1))
+        return entry;
+    if ((entry = rule_cache_find(table, address)))
+        __atomic_store_n(hint, (uint32_t)((entry - table->entries) * sizeof *entry),
+                         __ATOMIC_RELAXED);
+    return entry;
+}
+
+// The common frames, in a loop that keeps the registers in registers. It takes a hint for each, and
+// stops when they run out or at a frame that needs more than a look-up and two loads.
+__attribute__((noinline)) static uint32_t *walk_plain_frames(struct walk *walk, uint16_t **units,
+                                                             uint32_t *first, const uint32_t *end) {
     const struct rule_table *table = SHARED(rule_table);
     uintptr_t address = walk->address, sp = walk->sp, fp = walk->fp, high = walk->window.high;
     uint16_t *next = *units;
-    unsigned count = 0;
-    for (; count < limit; count++) {
-        const struct rule_entry *entry = rule_cache_find(table, address);
-        if (!entry || entry->rule.step != STEP_FROM_SP || sp + entry->rule.base_offset > high)
+    uint32_t *hint = first;
+    for (; hint < end && address; hint++) {
+        const struct rule_entry *entry = find_by_hint(table, address, hint);
+        if (!entry)
+            break;
+        const struct rule *rule = &entry->rule;
+        uintptr_t base = sp + rule->base_offset;
+        if (__builtin_expect(rule->step != STEP_FROM_SP, 0)) {
+            if (rule->step != STEP_FROM_RECORD || fp < sp || fp >= high || fp % sizeof fp)
+                break;
+            base = fp + rule->base_offset;
+        }
+        if (base > high)
             break;
         next = stack_put_frame(next, entry->frame);
-        sp += entry->rule.base_offset;
-        address = arch_code_address(*(const uintptr_t *)(sp + entry->rule.return_offset)) - 1;
-        uintptr_t saved_fp = *(const uintptr_t *)(sp + entry->rule.fp_offset);
-        fp = entry->rule.restores_fp ? saved_fp : fp;
+        sp = base;
+        address = arch_code_address(*(const uintptr_t *)(sp + rule->return_offset)) - 1;
+        uintptr_t saved_fp = *(const uintptr_t *)(sp + rule->fp_offset);
+        fp = rule->restores_fp ? saved_fp : fp;
     }
-    if (count > 0) {
+    if (hint > first) {
         walk->fp = fp;
         arrive(walk, address + 1, sp);
     }
     *units = next;
-    return count;
+    return hint;
 }
 
 static enum outcome step_plainly(struct walk *walk, const struct rule *rule) {
@@ -195,19 +230,20 @@ struct stack unwind(const struct registers *caller, struct stack_window *known, 
     struct walk walk = begin_walk(caller, known);
     uint16_t *next = units;
     enum outcome outcome = WENT_ON;
+    uint32_t *hint = first_hint(&walk), *end = hint + depth;
     while (outcome == WENT_ON) {
-        depth -= walk_plain_frames(&walk, &next, depth);
+        hint = walk_plain_frames(&walk, &next, hint, end);
         if (walk.address + 1 == 0) { // the mark that fiber libraries put under their first frame
             outcome = WAS_WHOLE;
             break;
         }
         bool is_full = false;
-        const struct rule_entry *entry = depth > 0 ? entry_for(walk.address, &is_full) : NULL;
+        const struct rule_entry *entry = hint < end ? entry_for(walk.address, &is_full) : NULL;
         if (is_full)
             return stack_finish(units, units);
         if (!entry)
             break;
-        depth--;
+        hint++;
         next = stack_put_frame(next, entry->frame);
         outcome = step(&walk, &entry->rule);
     }

@@ -18,9 +18,10 @@ static const struct {
     [PATTERN_GROWING] = {VERDICT_LEAK, true,
                          "It grew all through the last %s of dumps, as a leak does (or a cache "
                          "that is still filling)"},
-    [PATTERN_GROWING_BUFFER] = {VERDICT_LEAK, true,
-                                "A buffer kept being reallocated larger, and never shrank, through "
-                                "%s of dumps"},
+    [PATTERN_GROWING_BUFFER] =
+        {VERDICT_LEAK, true,
+         "Its largest object kept being reallocated larger, and never shrank, through "
+         "%s of dumps"},
     [PATTERN_SOME_OLD] = {VERDICT_UNCLEAR, true,
                           "It holds objects from the middle of %s of running, but too few or too "
                           "unevenly to be sure; later dumps would tell"},
