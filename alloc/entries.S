@@ -29,8 +29,8 @@
     imul $FILTER_MULTIPLIER, %rdi, %rax
     mov address_filter(%rip), %rcx
     shr $FILTER_SHIFT, %rax
-    and (%rcx), %eax
-    cmpb $0, FILTER_CELLS_OFFSET(%rcx, %rax)
+    and FILTER_MASK_OFFSET(%rcx), %eax
+    cmpb $0, (%rcx, %rax)
 .endm
 
 .macro if_equal target
@@ -112,7 +112,7 @@
     mov x10, #(FILTER_MULTIPLIER & 0xffff)
     movk x10, #(FILTER_MULTIPLIER >> 16), lsl #16
     mul x10, x0, x10
-    ldr x11, [x9], #FILTER_CELLS_OFFSET
+    ldur x11, [x9, #FILTER_MASK_OFFSET]
     and x10, x11, x10, lsr #FILTER_SHIFT
     ldrb w10, [x9, x10]
     cmp w10, #0

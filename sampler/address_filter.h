@@ -8,26 +8,32 @@
 
 #define FILTER_MULTIPLIER 0x33c6ef37
 #define FILTER_SHIFT 36
-#define FILTER_CELLS_OFFSET 64
+#define FILTER_MASK_OFFSET (-8)
 
 #ifndef __ASSEMBLER__
 
 #include <stdbool.h>
 #include <stdint.h>
 
+// A filter is known by its cells, and the mask of their indices lies just before them: a compare
+// with no displacement fuses with its branch.
+//
 // A filter that has been outgrown stays as it is. A free that is still reading it finds every
 // sample that was taken before that free began.
-struct address_filter {
-    uint64_t mask;
-    _Alignas(FILTER_CELLS_OFFSET) uint8_t cells[];
-};
-
-__attribute__((visibility("hidden"))) extern struct address_filter *address_filter;
+__attribute__((visibility("hidden"))) extern uint8_t *address_filter;
 
 enum { FILTER_COUNT_MASK = 15 }; // a count that reaches this stays there
 
+static inline uint64_t *filter_mask(uint8_t *filter) {
+    return (uint64_t *)(filter + FILTER_MASK_OFFSET);
+}
+
 static inline uint64_t filter_position(uintptr_t address) {
     return address * FILTER_MULTIPLIER >> FILTER_SHIFT;
+}
+
+static inline uint8_t *filter_cell(uint8_t *filter, uintptr_t address) {
+    return &filter[filter_position(address) & *filter_mask(filter)];
 }
 
 // What an address adds to its cell.
@@ -38,10 +44,9 @@ static inline uint8_t filter_mark(uintptr_t address) {
 // The tag turns away 15 in 16 of the strangers that share a cell with one sample. Without it, a
 // loop that reuses one unlucky address would take the locked path for ever.
 static inline bool filter_may_hold(const void *pointer) {
-    const struct address_filter *filter = __atomic_load_n(&address_filter, __ATOMIC_ACQUIRE);
+    uint8_t *filter = __atomic_load_n(&address_filter, __ATOMIC_ACQUIRE);
     uintptr_t address = (uintptr_t)pointer;
-    uint8_t cell =
-        __atomic_load_n(&filter->cells[filter_position(address) & filter->mask], __ATOMIC_RELAXED);
+    uint8_t cell = __atomic_load_n(filter_cell(filter, address), __ATOMIC_RELAXED);
     return cell && ((cell & FILTER_COUNT_MASK) > 1 || cell == filter_mark(address));
 }
 

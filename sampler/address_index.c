@@ -4,8 +4,8 @@
 
 enum { FIRST_CELL_COUNT = 64 << 10, CELLS_PER_RECORD = 32, BUCKETS_PER_RECORD = 2, GROWTH = 4 };
 
-static _Alignas(FILTER_CELLS_OFFSET) char empty_filter[2 * FILTER_CELLS_OFFSET];
-struct address_filter *address_filter = (struct address_filter *)empty_filter;
+static uint64_t empty_filter[2];
+uint8_t *address_filter = (uint8_t *)&empty_filter[1];
 
 // Each bucket is its own lock. There are never more buckets than cells, and both go by the low bits
 // of one position, so a bucket's lock also guards the cells of the addresses in it.
@@ -13,18 +13,21 @@ static ledger_ref *buckets;
 static size_t bucket_count;
 static size_t record_limit; // that the two are sized for
 
-static struct address_filter *new_filter(size_t cell_count) {
-    struct address_filter *filter = ledger_map_index(sizeof *filter + cell_count);
-    if (filter)
-        filter->mask = cell_count - 1;
-    return filter;
+// The mask has a cache line to itself, which no sample writes to.
+static uint8_t *new_filter(size_t cell_count) {
+    enum { LINE_BYTES = 64 };
+    uint8_t *memory = ledger_map_index(LINE_BYTES + cell_count);
+    if (!memory)
+        return NULL;
+    *filter_mask(memory + LINE_BYTES) = cell_count - 1;
+    return memory + LINE_BYTES;
 }
 
 bool address_index_init(void) {
     record_limit = FIRST_CELL_COUNT / CELLS_PER_RECORD;
     bucket_count = record_limit * BUCKETS_PER_RECORD;
     buckets = ledger_map_index(bucket_count * sizeof *buckets);
-    struct address_filter *filter = buckets ? new_filter(FIRST_CELL_COUNT) : NULL;
+    uint8_t *filter = buckets ? new_filter(FIRST_CELL_COUNT) : NULL;
     if (filter)
         SHARE(address_filter, filter);
     return filter != NULL;
@@ -34,8 +37,8 @@ static ledger_ref *bucket_of(uintptr_t address) {
     return &buckets[filter_position(address) & (bucket_count - 1)];
 }
 
-static void change_cell(struct address_filter *filter, uintptr_t address, int sign) {
-    uint8_t *cell = &filter->cells[filter_position(address) & filter->mask];
+static void change_cell(uint8_t *filter, uintptr_t address, int sign) {
+    uint8_t *cell = filter_cell(filter, address);
     if ((*cell & FILTER_COUNT_MASK) != FILTER_COUNT_MASK)
         __atomic_store_n(cell, (uint8_t)(*cell + sign * filter_mark(address)), __ATOMIC_RELAXED);
 }
@@ -74,12 +77,11 @@ void address_index_grow(size_t record_count) {
         return;
     SHARE(record_limit, record_limit * GROWTH);
     size_t cell_count = record_limit * CELLS_PER_RECORD;
-    struct address_filter *filter =
-        cell_count <= ledger->cap_bytes / 16 ? new_filter(cell_count) : NULL;
+    uint8_t *filter = cell_count <= ledger->cap_bytes / 16 ? new_filter(cell_count) : NULL;
 
     ledger_ref *old = buckets;
     size_t old_count = bucket_count, count = record_limit * BUCKETS_PER_RECORD;
-    while (count > (filter ? filter : address_filter)->mask + 1 ||
+    while (count > *filter_mask(filter ? filter : address_filter) + 1 ||
            count * sizeof *old > ledger->cap_bytes / 16)
         count /= 2;
     ledger_ref *grown = count > old_count ? ledger_map_index(count * sizeof *old) : NULL;
