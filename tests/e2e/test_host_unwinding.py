@@ -54,7 +54,7 @@ def test_a_handler_allocates_after_every_instruction_of_the_profiler(rate):
     host = build_host("unwinding/allocate_in_signal_handler.c", "-Wl,-z,now")
     result = compare(host, rate=rate, malloc_conf="tcache:false,dirty_decay_ms:-1")
     profile = result.at_exit
-    assert result.figure("steps") > result.plain.figure("steps") > 100
+    assert result.figure("mallocs_stepped") == 4 and result.figure("steps") > 100
     assert profile.total(leaf="hold") == SURE
     assert_all_freed(profile, "allocate_old_blocks")
     assert profile.total(leaf="on_step") == 0

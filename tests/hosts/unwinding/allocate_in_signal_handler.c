@@ -13,7 +13,7 @@ static int handler_flags;
 static volatile bool is_stepping;
 static void *old_blocks[OLD_BLOCKS];
 static int old_blocks_left;
-static long steps;
+static long steps, mallocs_stepped;
 
 // A trap while SIGTRAP is blocked would kill the process.
 static bool is_about_to_change_mask(const greg_t *registers) {
@@ -30,6 +30,7 @@ NAMED static void on_step(int number, siginfo_t *info, void *context) {
     else
         registers[REG_EFL] &= ~TRAP_FLAG;
     steps++;
+    mallocs_stepped += registers[REG_RIP] == (greg_t)malloc;
     free(keep(allocate_with_flags(BLOCK_BYTES, handler_flags)));
     if (old_blocks_left)
         free(old_blocks[--old_blocks_left]);
@@ -61,13 +62,17 @@ int main(void) {
 
     struct sigaction action = {.sa_sigaction = on_step, .sa_flags = SA_SIGINFO};
     CHECK(sigaction(SIGTRAP, &action, NULL) == 0);
+    size_t rate = heaptally_rate();
     for (volatile int round = 0; round < 3; round++) {
         allocate_old_blocks();
+        // Learning a stack changes the signal mask, which ends the steps. Round 0 learns them all.
+        heaptally_set_rate(round == 0 ? 1 : rate);
         allocate_in_steps(round > 0);
     }
     while (old_blocks_left)
         free(old_blocks[--old_blocks_left]);
     record("steps", steps);
+    record("mallocs_stepped", mallocs_stepped);
     hold();
     puts("done");
 }
