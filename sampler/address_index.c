@@ -37,6 +37,12 @@ static ledger_ref *bucket_of(uintptr_t address) {
     return &buckets[filter_position(address) & (bucket_count - 1)];
 }
 
+// Growth may have moved the buckets, but a prefetch cannot fault.
+void address_index_prefetch(uintptr_t address) {
+    size_t bucket = filter_position(address) & (SHARED(bucket_count) - 1);
+    __builtin_prefetch((void *)((uintptr_t)SHARED(buckets) + bucket * sizeof *buckets), 1);
+}
+
 static void change_cell(uint8_t *filter, uintptr_t address, int sign) {
     uint8_t *cell = filter_cell(filter, address);
     if ((*cell & FILTER_COUNT_MASK) != FILTER_COUNT_MASK)
@@ -86,8 +92,8 @@ void address_index_grow(size_t record_count) {
         count /= 2;
     ledger_ref *grown = count > old_count ? ledger_map_index(count * sizeof *old) : NULL;
     if (grown) {
-        buckets = grown;
-        bucket_count = count;
+        SHARE(buckets, grown);
+        SHARE(bucket_count, count);
     }
     for (size_t i = 0; (filter || grown) && i < old_count; i++)
         for (ledger_ref ref = old[i], next; ref; ref = next) {

@@ -6,6 +6,9 @@
 
 bool address_index_init(void);
 
+// Needs no lock. Starts to fetch what adding or taking this address will write to.
+void address_index_prefetch(uintptr_t address);
+
 void address_index_add(struct ledger_sample *sample);
 
 // Takes out one record with this address, or returns NULL.

@@ -253,6 +253,7 @@ bool heap_watch(const void *address) {
 
 bool heap_remove(struct lane_choice *choice, uintptr_t address) {
     bool was_watched = false;
+    address_index_prefetch(address);
     unsigned lane = lock_own_lane(choice);
     // A watch is added after any sample of its address, but growing the index reorders them.
     for (struct ledger_sample *record;

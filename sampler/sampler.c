@@ -1,5 +1,6 @@
 #include "sampler/sampler.h"
 
+#include "sampler/address_index.h"
 #include "sampler/heap.h"
 #include "sampler/labels.h"
 #include "sampler/ledger_file.h"
@@ -212,6 +213,7 @@ static uint64_t pick(size_t size) {
 
 static void record(void *pointer, size_t size, uint64_t rate, const struct registers *caller,
                    struct ledger_sample *replaced) {
+    address_index_prefetch((uintptr_t)pointer);
     uint16_t units[STACK_UNITS(depth)];
     struct allocation allocation = {
         .address = (uintptr_t)pointer,
