@@ -131,7 +131,7 @@ TEST(the_filter_empties_with_the_heap) {
         model_free(&model.objects[slot]);
     }
     compare_with_model();
-    assert_true(address_filter->mask + 1 >= 32 * SLOTS / 2);
+    assert_true(*filter_mask(address_filter) + 1 >= 32 * SLOTS / 2);
     for (size_t slot = 0; slot < SLOTS; slot++)
         assert_false(filter_may_hold((void *)address_of(slot)));
 }
