@@ -8,7 +8,7 @@
 
 #include <cmocka.h>
 
-// cmocka's fail() would hide the one of tools/failure.h.
+// cmocka's fail() would hide the one of tools/base/failure.h.
 #undef fail
 #undef fail_msg
 #define fail_msg(format, ...) (print_error(format "\n", ##__VA_ARGS__), _fail(__FILE__, __LINE__))

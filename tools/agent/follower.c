@@ -1,12 +1,12 @@
 #include "tools/agent/follower.h"
 
 #include "tools/analysis/demangle.h"
-#include "tools/input/ledger_file.h"
 #include "tools/input/ledger_load.h"
-#include "tools/input/ledger_source.h"
-#include "tools/input/proc_files.h"
-#include "tools/input/process_list.h"
 #include "tools/output/message.h"
+#include "tools/process/ledger_file.h"
+#include "tools/process/ledger_source.h"
+#include "tools/process/proc_files.h"
+#include "tools/process/process_list.h"
 
 #include <dirent.h>
 #include <errno.h>

@@ -2,7 +2,7 @@
 // and go. It holds their ledger files open, so that it can still read one whose process has ended.
 #pragma once
 
-#include "tools/input/process.h"
+#include "tools/process/process.h"
 
 struct follow_target {
     pid_t root;         // it and its descendants; 0 for none

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "dump/profile.h"
-#include "tools/failure.h"
+#include "tools/base/failure.h"
 
 // Keeps the samples that match `text`, or those that do not.
 bool label_filter_apply(struct profile *profile, const char *text, bool keeps_matches,

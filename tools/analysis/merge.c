@@ -4,7 +4,7 @@
 #include "tools/analysis/merge_facts.h"
 #include "tools/analysis/merge_overlap.h"
 #include "tools/analysis/merge_tables.h"
-#include "tools/input/limits.h"
+#include "tools/base/input_limits.h"
 
 #include <math.h>
 #include <stdlib.h>

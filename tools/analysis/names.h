@@ -3,7 +3,7 @@
 #pragma once
 
 #include "dump/profile.h"
-#include "tools/text_list.h"
+#include "tools/base/text_list.h"
 
 #define NAME_NO_LABEL "(none)"     // the group of samples that lack the label
 #define NAME_NO_STACK "[no stack]" // for formats in which every sample needs a frame

@@ -1,7 +1,7 @@
 // Regular expressions, in a syntax that covers pprof's RE2. One thread may use one at a time.
 #pragma once
 
-#include "tools/failure.h"
+#include "tools/base/failure.h"
 
 enum match_extent { MATCH_ANYWHERE, MATCH_WHOLE };
 

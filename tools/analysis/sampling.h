@@ -2,7 +2,7 @@
 #pragma once
 
 #include "dump/profile.h"
-#include "tools/failure.h"
+#include "tools/base/failure.h"
 
 #define NO_TYPE SIZE_MAX
 

@@ -2,7 +2,7 @@
 // To add one, define `const struct command NAME_COMMAND` and list it in tools/commands/list.h.
 #pragma once
 
-#include "tools/text_list.h"
+#include "tools/base/text_list.h"
 
 #include <limits.h>
 #include <stdio.h>

@@ -1,11 +1,11 @@
 // heaptally convert: a profile in another tool's format.
 #include "tools/cli/shared_flags.h"
+#include "tools/convert/callgrind.h"
+#include "tools/convert/folded.h"
 #include "tools/input/load.h"
-#include "tools/output/callgrind.h"
 #include "tools/output/file.h"
-#include "tools/output/folded.h"
 #include "tools/output/message.h"
-#include "tools/output/report_parts.h"
+#include "tools/reports/report_parts.h"
 
 enum format { FORMAT_FOLDED, FORMAT_CALLGRIND, FORMAT_PPROF, FORMAT_UNSET };
 static const char *const FORMAT_NAMES[] = {"folded", "callgrind", "pprof", NULL};

@@ -1,10 +1,10 @@
 // heaptally diff: what changed between two profiles, and the leak gate.
 #include "tools/input/directory.h"
 #include "tools/input/load.h"
-#include "tools/output/diff_report.h"
 #include "tools/output/file.h"
 #include "tools/output/message.h"
-#include "tools/output/report_parts.h"
+#include "tools/reports/diff_report.h"
+#include "tools/reports/report_parts.h"
 
 #include <math.h>
 #include <string.h>

@@ -6,10 +6,10 @@
 #include "tools/cli/shared_flags.h"
 #include "tools/input/ledger_load.h"
 #include "tools/input/load.h"
-#include "tools/input/rate_control.h"
 #include "tools/output/file.h"
 #include "tools/output/human.h"
 #include "tools/output/message.h"
+#include "tools/process/rate_control.h"
 
 #include <errno.h>
 #include <stdlib.h>

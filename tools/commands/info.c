@@ -7,7 +7,7 @@
 #include "tools/input/load.h"
 #include "tools/output/file.h"
 #include "tools/output/message.h"
-#include "tools/output/report_parts.h"
+#include "tools/reports/report_parts.h"
 
 #include <math.h>
 

@@ -3,9 +3,9 @@
 #include "tools/input/load.h"
 #include "tools/output/file.h"
 #include "tools/output/json.h"
-#include "tools/output/leaks_report.h"
 #include "tools/output/message.h"
 #include "tools/output/progress.h"
+#include "tools/reports/leaks_report.h"
 
 static struct {
     const char *output_path;

@@ -6,7 +6,7 @@
 #include "tools/output/file.h"
 #include "tools/output/message.h"
 #include "tools/output/progress.h"
-#include "tools/output/report_parts.h"
+#include "tools/reports/report_parts.h"
 
 static struct load_options loading;
 static const char *output_path;

@@ -1,12 +1,12 @@
 // heaptally ps: the profiled processes that the user may see.
 #include "tools/cli/shared_flags.h"
 #include "tools/input/ledger_load.h"
-#include "tools/input/process.h"
-#include "tools/input/process_list.h"
 #include "tools/output/human.h"
 #include "tools/output/json.h"
 #include "tools/output/message.h"
 #include "tools/output/table.h"
+#include "tools/process/process.h"
+#include "tools/process/process_list.h"
 
 #include <errno.h>
 #include <math.h>

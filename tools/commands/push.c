@@ -1,8 +1,8 @@
 // heaptally push: sends heaps to a profile store.
-#include "tools/agent/pusher.h"
 #include "tools/cli/interrupt.h"
 #include "tools/input/load.h"
 #include "tools/output/message.h"
+#include "tools/push/pusher.h"
 
 #include <signal.h>
 

@@ -2,9 +2,9 @@
 #include "dump/settings.h"
 #include "tools/cli/command.h"
 #include "tools/input/ledger_load.h"
-#include "tools/input/rate_control.h"
 #include "tools/output/human.h"
 #include "tools/output/message.h"
+#include "tools/process/rate_control.h"
 
 #include <inttypes.h>
 

@@ -1,6 +1,6 @@
 // heaptally run: starts a program under the profiler.
-#include "tools/agent/supervisor.h"
 #include "tools/launch/launch.h"
+#include "tools/launch/supervisor.h"
 
 static int run_run(__attribute__((unused)) int count, char **operands) {
     if (supervisor_is_wanted())

@@ -1,8 +1,8 @@
 // heaptally serve: answers over HTTP as a Go service does.
-#include "tools/agent/server.h"
 #include "tools/cli/interrupt.h"
 #include "tools/input/load.h"
 #include "tools/output/message.h"
+#include "tools/serve/server.h"
 
 #include <signal.h>
 #include <sys/stat.h>

@@ -3,7 +3,7 @@
 #include "tools/input/load.h"
 #include "tools/output/file.h"
 #include "tools/output/message.h"
-#include "tools/output/report_parts.h"
+#include "tools/reports/report_parts.h"
 
 static struct load_options loading = {.symbols = {.wants_lines = true, .explains = true}};
 static const char *output_path;

@@ -4,7 +4,7 @@
 #include "tools/input/load.h"
 #include "tools/output/file.h"
 #include "tools/output/message.h"
-#include "tools/output/top_watch.h"
+#include "tools/reports/top_watch.h"
 
 static struct top_options options = {.most_age_ns = UINT64_MAX};
 static struct load_options loading; // with no filter: the report needs the unfiltered total first

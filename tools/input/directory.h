@@ -2,7 +2,7 @@
 #pragma once
 
 #include "dump/array.h"
-#include "tools/failure.h"
+#include "tools/base/failure.h"
 
 typedef ARRAY(char *) path_list;
 

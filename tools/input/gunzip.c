@@ -1,6 +1,6 @@
 #include "tools/input/gunzip.h"
 
-#include "tools/input/limits.h"
+#include "tools/base/input_limits.h"
 
 #include <stdlib.h>
 #include <string.h>

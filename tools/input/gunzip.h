@@ -1,7 +1,7 @@
-// Unpacks gzip within the limits of tools/input/limits.h. Nothing here prints or exits.
+// Unpacks gzip within the limits of tools/base/input_limits.h. Nothing here prints or exits.
 #pragma once
 
-#include "tools/failure.h"
+#include "tools/base/failure.h"
 
 #include <stddef.h>
 

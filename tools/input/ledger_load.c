@@ -1,10 +1,10 @@
 #include "tools/input/ledger_load.h"
 
-#include "tools/input/core_file.h"
+#include "tools/base/input_limits.h"
 #include "tools/input/gunzip.h"
-#include "tools/input/ledger_file.h"
-#include "tools/input/limits.h"
-#include "tools/input/process.h"
+#include "tools/process/core_file.h"
+#include "tools/process/ledger_file.h"
+#include "tools/process/process.h"
 
 #include <errno.h>
 #include <string.h>

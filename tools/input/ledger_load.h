@@ -3,7 +3,7 @@
 #pragma once
 
 #include "dump/profile.h"
-#include "tools/failure.h"
+#include "tools/base/failure.h"
 
 #include <sys/types.h>
 

@@ -2,10 +2,10 @@
 
 #include "dump/heap_profile.h"
 #include "tools/analysis/demangle.h"
+#include "tools/base/input_limits.h"
 #include "tools/input/directory.h"
 #include "tools/input/gunzip.h"
 #include "tools/input/ledger_load.h"
-#include "tools/input/limits.h"
 #include "tools/input/pprof_read.h"
 #include "tools/input/text_heap.h"
 #include "tools/output/message.h"

@@ -6,7 +6,7 @@
 #include "dump/profile.pb-c.h"
 #include "dump/variance.h"
 #include "tools/analysis/sampling.h"
-#include "tools/input/limits.h"
+#include "tools/base/input_limits.h"
 #include "tools/input/pprof_fields.h"
 
 #include <ctype.h>

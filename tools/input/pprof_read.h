@@ -2,7 +2,7 @@
 #pragma once
 
 #include "dump/profile.h"
-#include "tools/failure.h"
+#include "tools/base/failure.h"
 
 // Returns NULL on failure. The variances are those that the file carries (dump/variance.h), or
 // else those of estimate_variances.

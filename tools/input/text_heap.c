@@ -11,7 +11,7 @@
 
 #include "dump/hash_index.h"
 #include "dump/heap_profile.h"
-#include "tools/input/limits.h"
+#include "tools/base/input_limits.h"
 #include "tools/input/text_heap_maps.h"
 
 #include <ctype.h>

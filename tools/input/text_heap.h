@@ -3,7 +3,7 @@
 #pragma once
 
 #include "dump/profile.h"
-#include "tools/failure.h"
+#include "tools/base/failure.h"
 
 // Whether a file that starts with these bytes is one.
 bool is_text_heap(const void *start, size_t size);

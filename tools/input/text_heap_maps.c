@@ -1,6 +1,6 @@
 #include "tools/input/text_heap_maps.h"
 
-#include "tools/input/limits.h"
+#include "tools/base/input_limits.h"
 
 #include <limits.h>
 #include <stdio.h>

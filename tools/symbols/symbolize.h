@@ -6,7 +6,7 @@
 #pragma once
 
 #include "dump/profile.h"
-#include "tools/text_list.h"
+#include "tools/base/text_list.h"
 
 // Zeroed, it names only the mappings that say they have no names, from the symbol tables on this
 // machine. That is quick, and prints nothing.

@@ -5,9 +5,9 @@
 #include "tools/analysis/memory_account.h"
 #include "tools/analysis/merge.h"
 #include "tools/analysis/rows.h"
+#include "tools/convert/callgrind.h"
+#include "tools/convert/folded.h"
 #include "tools/input/load.h"
-#include "tools/output/callgrind.h"
-#include "tools/output/folded.h"
 #include "tools/output/message.h"
 
 #include <assert.h>

@@ -1,0 +1,126 @@
+#include "tools/launch/supervisor.h"
+
+#include "tools/launch/launch.h"
+#include "tools/launch/relay.h"
+#include "tools/output/message.h"
+#include "tools/push/pusher.h"
+#include "tools/serve/server.h"
+
+#include <errno.h>
+#include <ftw.h>
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
+
+static struct serve_settings serving = SERVE_DEFAULTS;
+static struct push_settings pushing = PUSH_DEFAULTS;
+
+const struct flag SUPERVISOR_FLAGS[] = {
+    {"serve", &FLAG_TEXT, &serving.listen.address, "ADDRESS",
+     "serve the heap over HTTP, at an address such as 127.0.0.1:6060",
+     .heading = "Serving, as in 'heaptally serve'"},
+    SERVE_FLAGS(&serving, "serve-"),
+    {"push", &FLAG_TEXT, &pushing.url, "URL", "push the heap to the profile store at this address",
+     .heading = "Pushing, as in 'heaptally push'"},
+    PUSH_FLAGS(&pushing, "push-"),
+    {0},
+};
+
+struct agents {
+    struct listener listener;
+    struct pusher *pusher;
+    pid_t command;
+    char *ledger_folder; // if it is ours
+    int stop;
+};
+
+bool supervisor_is_wanted(void) {
+    if (!pushing.url && (pushing.service || pushing.version || pushing.labels.count))
+        die("--service, --version and --label go with --push URL");
+    if (!serving.listen.address &&
+        (serving.listen.token_file || serving.listen.allows_no_token || serving.allows_rate))
+        die("--serve-token-file, --no-auth and --allow-rate go with --serve ADDRESS");
+    if (!pushing.url && (pushing.token_file || pushing.basic_auth_file || pushing.tenant_file))
+        die("--token-file, --basic-auth-file and --tenant-file go with --push URL; to guard "
+            "--serve, use --serve-token-file");
+    return serving.listen.address || pushing.url;
+}
+
+// Only a ledger file can still be read when its process has ended.
+static char *make_ledger_folder(void) {
+    const char *parents[] = {"/dev/shm", getenv("TMPDIR"), "/tmp"};
+    for (size_t i = 0; i < COUNT_OF(parents); i++) {
+        if (!parents[i] || parents[i][0] != '/')
+            continue;
+        char *folder = format_or_die("%s/heaptally.XXXXXX", parents[i]);
+        if (mkdtemp(folder) && setenv(SETTING_PREFIX "LEDGER", folder, true) == 0)
+            return folder;
+        free(folder);
+    }
+    say("there is nowhere for ledger files, so a process's last moments will not be pushed; see "
+        "--ledger");
+    return NULL;
+}
+
+static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *walk) {
+    (void)status, (void)kind, (void)walk;
+    remove(path);
+    return 0;
+}
+
+static void *serve(void *context) {
+    const struct agents *agents = context;
+    struct follow_target target = {.root = agents->command};
+    server_run(&serving, &agents->listener, &target, agents->stop);
+    return NULL;
+}
+
+static void *push(void *context) {
+    const struct agents *agents = context;
+    struct follow_target target = {.root = agents->command,
+                                   .folder = agents->ledger_folder,
+                                   .owns_folder = true,
+                                   .since_fork = true};
+    struct follower follower;
+    if (follower_start(&follower, &target))
+        pusher_follow(agents->pusher, &follower, agents->stop);
+    follower_end(&follower);
+    return NULL;
+}
+
+// From here on nothing may die: the command runs whether or not it is watched.
+static bool start_thread(pthread_t *thread, void *(*work)(void *), struct agents *agents) {
+    int failure = pthread_create(thread, NULL, work, agents);
+    return failure == 0 || complain("cannot start a thread: %s", strerror(failure));
+}
+
+void supervise(char **argv) {
+    struct launch launch;
+    launch_prepare_or_die(argv, &launch);
+    static struct agents agents;
+    if ((agents.stop = eventfd(0, EFD_CLOEXEC)) < 0)
+        die("eventfd: %s", strerror(errno));
+    if (serving.listen.address)
+        server_listen_or_die(&serving, &agents.listener);
+    if (pushing.url && !(agents.pusher = pusher_new(&pushing)))
+        exit(EXIT_ERROR);
+    if (pushing.url && !launch.settings.ledger[0])
+        agents.ledger_folder = make_ledger_folder();
+
+    agents.command = relay_start_or_die(&launch);
+    pthread_t server, pusher;
+    bool serves = serving.listen.address && start_thread(&server, serve, &agents);
+    bool pushes = pushing.url && start_thread(&pusher, push, &agents);
+    int status = relay_until_exit(agents.command);
+
+    eventfd_write(agents.stop, 1);
+    if (serves)
+        pthread_join(server, NULL);
+    if (pushes)
+        pthread_join(pusher, NULL);
+    if (agents.ledger_folder)
+        nftw(agents.ledger_folder, remove_entry, 2, FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
+    relay_exit(status);
+}

@@ -1,0 +1,295 @@
+#include "tools/process/process.h"
+
+#include "dump/heap_profile.h"
+#include "dump/resident.h"
+#include "tools/process/ledger_source.h"
+#include "tools/process/proc_files.h"
+#include "tools/process/snapshot_since.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+struct process {
+    pid_t pid;
+    char name[24];
+    // The kernel ties this descriptor to one address space. After an exit or an exec it reads and
+    // writes nothing, whoever has the pid by then.
+    int memory;
+    uint64_t anchor_address, ledger_address;
+    struct ledger_source source;
+};
+
+static bool fail_gone(const struct process *process, struct ledger_error *error) {
+    return ledger_fail(error, CAUSE_GONE, "%s: it has exited, or replaced its program",
+                       process->name);
+}
+
+static bool yama_restricts(void) {
+    FILE *file = fopen("/proc/sys/kernel/yama/ptrace_scope", "re");
+    if (!file)
+        return false;
+    int scope = getc(file);
+    fclose(file);
+    return scope > '0';
+}
+
+static const char *why_refused(const struct proc_status *status, const struct proc_maps *maps) {
+    if (geteuid() == 0)
+        return "root lacks CAP_SYS_PTRACE here, or a security policy forbids it";
+    if (status->user != geteuid())
+        return "it belongs to another user";
+    if (maps->data_limit && yama_restricts()) // Yama guards the memory, but not the maps
+        return "kernel.yama.ptrace_scope forbids it";
+    return "it has changed user or is marked as not dumpable, or a security policy forbids it";
+}
+
+static bool fail_refused(const struct process *process, const struct proc_folder *folder,
+                         const struct proc_maps *maps, struct ledger_error *error) {
+    struct proc_status status;
+    if (!proc_read_status(folder, &status))
+        return fail_gone(process, error);
+    char by_signal[128] = "";
+    if (status.caught_signals >> (SIGUSR2 - 1) & 1) // or else that advice would kill it
+        snprintf(by_signal, sizeof by_signal,
+                 "or, unless the program has its own use for that signal, ask for a dump with "
+                 "`kill -USR2 %d`; ",
+                 process->pid);
+    return ledger_fail(error, CAUSE_REFUSED,
+                       "%s: the kernel refuses access to its memory (%s). Use sudo; %sor %s%s",
+                       process->name, why_refused(&status, maps), by_signal,
+                       maps->ledger_path[0]
+                           ? "read its ledger file, "
+                           : "start it with HEAPTALLY_LEDGER=DIR and read its ledger file",
+                       maps->ledger_path);
+}
+
+static bool is_gone(const struct process *process) {
+    char byte; // an address that is not mapped gives an error, and only a lost process gives 0
+    return pread(process->memory, &byte, 1, (off_t)process->ledger_address) == 0;
+}
+
+static bool check_status(const struct process *process, enum ledger_status status,
+                         const struct ledger_header *header, struct ledger_error *error) {
+    if (status == LEDGER_OK)
+        return true;
+    if (is_gone(process))
+        return fail_gone(process, error);
+    return ledger_fail_status(error, process->name, status, header);
+}
+
+static bool read_ledger(void *context, uint64_t offset, void *buffer, size_t size) {
+    const struct process *process = context;
+    return read_exactly(process->memory, process->ledger_address + offset, buffer, size);
+}
+
+static bool open_memory(struct process *process, int flags, struct proc_folder *folder,
+                        struct proc_maps *maps, struct ledger_error *error) {
+    int failure = proc_find_folder(process->pid, folder);
+    if (failure == ENOENT)
+        return ledger_fail(error, CAUSE_GONE, "%s: no such process", process->name);
+    if (!failure)
+        failure = proc_read_maps(folder, maps);
+    if (!failure && !maps->data_limit)
+        return ledger_fail(error, CAUSE_UNPROFILED,
+                           "%s: it does not run with libheaptally.so; start it with `heaptally "
+                           "run` or LD_PRELOAD",
+                           process->name);
+    if (!failure && (process->memory = proc_open(folder, "mem", flags)) < 0)
+        failure = errno;
+    if (!failure)
+        return true;
+    if (failure == ESRCH || proc_find_folder(process->pid, &(struct proc_folder){0}) != 0)
+        return ledger_fail(error, CAUSE_GONE, "%s: it has exited, or is part of the kernel",
+                           process->name);
+    if (failure == EACCES || failure == EPERM)
+        return fail_refused(process, folder, maps, error);
+    return ledger_fail(error, CAUSE_OTHER, "%s: %s", process->name, strerror(failure));
+}
+
+static bool find_ledger(struct process *process, const struct proc_maps *maps,
+                        struct ledger_error *error) {
+    struct ledger_anchor anchor;
+    if (anchor_find(process->memory, maps->data_start, maps->data_start,
+                    maps->data_limit - maps->data_start, &anchor)) {
+        process->anchor_address = anchor.own_address;
+        process->ledger_address = anchor.ledger_address;
+    }
+    if (process->ledger_address)
+        return true;
+    if (is_gone(process))
+        return fail_gone(process, error);
+    return ledger_fail(error, CAUSE_UNPROFILED,
+                       "%s: it has no ledger; it is still starting, or had no memory for one",
+                       process->name);
+}
+
+// A child of vfork, or one that has not yet returned from fork, still shows its parent's ledger.
+static bool check_owner(struct process *process, const struct proc_folder *folder,
+                        struct ledger_error *error) {
+    struct ledger_header header;
+    struct proc_status status;
+    if (!process_header(process, &header, error))
+        return false;
+    if (!proc_read_status(folder, &status))
+        return fail_gone(process, error);
+    if ((pid_t)header.pid == status.own_pid)
+        return true;
+    return ledger_fail(error, CAUSE_UNPROFILED,
+                       "%s: it has no ledger of its own, only that of its parent", process->name);
+}
+
+static struct process *open_with(pid_t pid, int flags, struct ledger_error *error) {
+    struct process *process = malloc(sizeof *process);
+    if (!process) {
+        ledger_fail(error, CAUSE_OTHER, "process %d: out of memory", pid);
+        return NULL;
+    }
+    *process = (struct process){
+        .pid = pid,
+        .memory = -1,
+        .source = {.read = read_ledger, .context = process, .is_running = true},
+    };
+    snprintf(process->name, sizeof process->name, "process %d", pid);
+    struct proc_folder folder;
+    struct proc_maps maps = {0};
+    if (open_memory(process, flags, &folder, &maps, error) && find_ledger(process, &maps, error) &&
+        check_owner(process, &folder, error))
+        return process;
+    process_close(process);
+    return NULL;
+}
+
+struct process *process_open(pid_t pid, struct ledger_error *error) {
+    return open_with(pid, O_RDONLY, error);
+}
+
+struct process *process_open_writable(pid_t pid, struct ledger_error *error) {
+    return open_with(pid, O_RDWR, error);
+}
+
+void process_close(struct process *process) {
+    if (process && process->memory >= 0)
+        close(process->memory);
+    free(process);
+}
+
+pid_t process_pid(const struct process *process) {
+    return process->pid;
+}
+
+void process_count_since_fork(struct process *process) {
+    process->source.since_fork = true;
+}
+
+bool process_has_ledger_file(const struct process *process) {
+    uint64_t path = process->anchor_address + offsetof(struct ledger_anchor, path);
+    char first;
+    return read_exactly(process->memory, path, &first, 1) && first;
+}
+
+bool process_header(struct process *process, struct ledger_header *header,
+                    struct ledger_error *error) {
+    return check_status(process, ledger_read_header(&process->source, header), header, error);
+}
+
+static bool read_snapshot(const struct process *process, const struct ledger_source *source,
+                          struct snapshot *snapshot, struct ledger_error *error) {
+    return check_status(process, snapshot_read(source, snapshot), &snapshot->header, error);
+}
+
+bool process_snapshot(struct process *process, struct snapshot *snapshot,
+                      struct ledger_error *error) {
+    return read_snapshot(process, &process->source, snapshot, error);
+}
+
+static struct profile *name_snapshot(const struct process *process, const struct snapshot *snapshot,
+                                     struct profile_request request, struct ledger_error *error) {
+    struct proc_folder folder;
+    struct profile *profile = NULL;
+    if (proc_find_folder(process->pid, &folder) == 0) {
+        request.search.process = folder.path;
+        profile = snapshot_profile(snapshot, &request);
+    }
+    // The numbers are safe by now. If the process's root went with it, ours may have the files.
+    if (!profile || is_gone(process)) {
+        profile_free(profile);
+        request.search.process = NULL;
+        profile = snapshot_profile(snapshot, &request);
+    }
+    if (!profile)
+        ledger_fail_status(error, process->name, LEDGER_NO_MEMORY, NULL);
+    return profile;
+}
+
+static void add_resident_facts(const struct process *process, struct profile *profile) {
+    struct resident resident =
+        resident_measure(&(struct resident_request){.pid = process->pid,
+                                                    .ledger = &process->source,
+                                                    .ledger_address = process->ledger_address});
+    if (!is_gone(process))
+        resident_add_facts(&resident, profile);
+}
+
+struct profile *process_profile(struct process *process, bool peak, struct ledger_error *error) {
+    struct snapshot snapshot;
+    struct profile_request request = {.reason = "process", .peak = peak};
+    struct profile *profile = NULL;
+    if (process_snapshot(process, &snapshot, error))
+        profile = name_snapshot(process, &snapshot, request, error);
+    snapshot_end(&snapshot);
+    if (profile && !peak)
+        add_resident_facts(process, profile);
+    return profile;
+}
+
+static struct profile *name_window(const struct process *process, struct snapshot *end,
+                                   const struct snapshot *start, struct ledger_error *error) {
+    if (!snapshot_subtract_allocated(end, start)) {
+        ledger_fail_status(error, process->name, LEDGER_NO_MEMORY, NULL);
+        return NULL;
+    }
+    end->header.run ^= start->uptime_ns; // it must not be paired with whole dumps of the run
+    struct profile *profile =
+        name_snapshot(process, end, (struct profile_request){.reason = "window"}, error);
+    if (profile) {
+        profile->duration_ns = (int64_t)(end->uptime_ns - start->uptime_ns);
+        profile_add_fact(profile, FACT_WARNING,
+                         "this holds only what was allocated in a window of %.1f s",
+                         (double)profile->duration_ns / NS_PER_SECOND);
+    }
+    return profile;
+}
+
+struct profile *process_profile_since(struct process *process, const struct snapshot *start,
+                                      struct ledger_error *error) {
+    struct ledger_source source = process->source;
+    struct snapshot end;
+    struct profile *profile = NULL;
+    source.since = &start->header;
+    if (read_snapshot(process, &source, &end, error))
+        profile = name_window(process, &end, start, error);
+    snapshot_end(&end);
+    return profile;
+}
+
+bool process_write_word(struct process *process, size_t offset, uint64_t value,
+                        struct ledger_error *error) {
+    off_t address = (off_t)(process->ledger_address + offset);
+    ssize_t written = pwrite(process->memory, &value, sizeof value, address);
+    if (written == sizeof value)
+        return true;
+    if (written >= 0)
+        return fail_gone(process, error);
+    return ledger_fail(error, CAUSE_OTHER, "%s: cannot write to its ledger: %s", process->name,
+                       strerror(errno));
+}
+
+bool process_claim(struct process *process) {
+    return flock(process->memory, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK;
+}

@@ -1,0 +1,90 @@
+#include "tools/process/process_list.h"
+
+#include "tools/process/proc_files.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+struct pids {
+    pid_list found;
+    pid_t parent; // whose threads are being asked for their children
+    bool out_of_memory;
+};
+
+bool process_describe(pid_t pid, struct process_entry *entry) {
+    struct proc_folder folder;
+    struct proc_status status;
+    if (proc_find_folder(pid, &folder) != 0 || !proc_read_status(&folder, &status))
+        return false;
+    *entry = (struct process_entry){.pid = pid,
+                                    .parent = status.parent,
+                                    .user = status.user,
+                                    .resident_bytes = status.resident_bytes};
+    return true;
+}
+
+static bool shows_library(pid_t pid) {
+    struct proc_folder folder;
+    struct proc_maps maps;
+    return proc_find_folder(pid, &folder) == 0 && proc_read_maps(&folder, &maps) == 0 &&
+           maps.data_limit != 0;
+}
+
+static bool add_pid(pid_t pid, void *context) {
+    struct pids *pids = context;
+    pid_t *added = ARRAY_EXTEND(pids->found, 1);
+    if (added)
+        *added = pid;
+    else
+        pids->out_of_memory = true;
+    return added;
+}
+
+// Frees the pids.
+static bool keep_profiled(struct pids *pids, process_list *list) {
+    ARRAY_EACH (pid, pids->found) {
+        struct process_entry entry;
+        if (!shows_library(*pid) || !process_describe(*pid, &entry))
+            continue;
+        struct process_entry *added = ARRAY_EXTEND(*list, 1);
+        if (added)
+            *added = entry;
+        else
+            pids->out_of_memory = true;
+    }
+    free(pids->found.items);
+    if (pids->out_of_memory)
+        errno = ENOMEM;
+    return !pids->out_of_memory;
+}
+
+bool process_list_all(process_list *list) {
+    struct pids pids = {0};
+    return proc_each_id("/proc", add_pid, &pids) && keep_profiled(&pids, list);
+}
+
+static bool add_children(pid_t thread, void *context) {
+    struct pids *pids = context;
+    char path[64];
+    snprintf(path, sizeof path, "/proc/%d/task/%d/children", pids->parent, thread);
+    FILE *file = fopen(path, "re");
+    if (!file)
+        return true;
+    for (pid_t child; fscanf(file, "%d", &child) == 1;)
+        add_pid(child, pids);
+    fclose(file);
+    return true;
+}
+
+pid_list process_family(pid_t root) {
+    struct pids pids = {0};
+    add_pid(root, &pids);
+    for (size_t next = 0; next < pids.found.count; next++) {
+        char threads[32];
+        pids.parent = pids.found.items[next];
+        snprintf(threads, sizeof threads, "/proc/%d/task", pids.parent);
+        proc_each_id(threads, add_children, &pids);
+    }
+    return pids.found;
+}

@@ -1,0 +1,112 @@
+#include "tools/process/rate_control.h"
+
+#include "dump/clock.h"
+
+#include <stdlib.h>
+
+#define LEASE_NS (2 * NS_PER_SECOND)
+#define POLL_NS (50 * NS_PER_MS)
+
+#define WRITE_FIELD(process, field, value, error) \
+    process_write_word(process, offsetof(struct ledger_header, field), value, error)
+
+struct rate_window {
+    struct process *process; // a writable handle of the window's own, which holds the claim
+    uint64_t rate;
+    uint64_t end_ns; // as last written
+};
+
+bool rate_set(pid_t pid, uint64_t rate, uint64_t *previous, struct ledger_error *error) {
+    struct ledger_header header;
+    struct process *process = process_open_writable(pid, error);
+    bool is_set = process && process_header(process, &header, error) &&
+                  WRITE_FIELD(process, rate, rate, error);
+    if (is_set)
+        *previous = header.rate;
+    process_close(process);
+    return is_set;
+}
+
+static bool fail_busy(const struct rate_window *window, struct ledger_error *error) {
+    return ledger_fail(error, CAUSE_BUSY,
+                       "process %d: another heaptally has a rate window open on it; try again "
+                       "when that has ended",
+                       process_pid(window->process));
+}
+
+// The claim keeps out openers that share our /proc. One in another container shows only by
+// renewing its lease, so a lease that is still running has to be watched to its end.
+static bool outwait_lease(const struct rate_window *window, struct ledger_error *error) {
+    struct ledger_header first, latest;
+    if (!process_header(window->process, &first, error))
+        return false;
+    for (uint64_t waited_ns = 0;
+         waited_ns < LEASE_NS && clock_ns(CLOCK_REALTIME) < first.window_end_ns;
+         waited_ns += POLL_NS) {
+        nanosleep(&(struct timespec){.tv_nsec = POLL_NS}, NULL);
+        if (!process_header(window->process, &latest, error))
+            return false;
+        if (latest.window_end_ns == 0)
+            break;
+        if (latest.window_end_ns != first.window_end_ns)
+            return fail_busy(window, error);
+    }
+    return true;
+}
+
+static bool extend_lease(struct rate_window *window, struct ledger_error *error) {
+    window->end_ns = clock_ns(CLOCK_REALTIME) + LEASE_NS;
+    return WRITE_FIELD(window->process, window_end_ns, window->end_ns, error);
+}
+
+static bool take_lease(struct rate_window *window, struct process *process,
+                       struct ledger_error *error) {
+    // If the caller's handle still reads after ours was opened, both are of the same run.
+    struct ledger_header header;
+    window->process = process_open_writable(process_pid(process), error);
+    if (!process_header(process, &header, error) || !window->process)
+        return false;
+    if (!process_claim(window->process))
+        return fail_busy(window, error);
+    return outwait_lease(window, error) &&
+           WRITE_FIELD(window->process, window_rate, window->rate, error) &&
+           extend_lease(window, error);
+}
+
+struct rate_window *rate_window_open(struct process *process, uint64_t rate,
+                                     struct ledger_error *error) {
+    struct rate_window *window = calloc(1, sizeof *window);
+    if (!window) {
+        ledger_fail(error, CAUSE_OTHER, "process %d: out of memory", process_pid(process));
+        return NULL;
+    }
+    window->rate = rate;
+    if (take_lease(window, process, error))
+        return window;
+    process_close(window->process);
+    free(window);
+    return NULL;
+}
+
+static bool holds_lease(const struct rate_window *window, struct ledger_error *error) {
+    struct ledger_header header;
+    if (!process_header(window->process, &header, error))
+        return false;
+    if (header.window_end_ns != window->end_ns || header.window_rate != window->rate)
+        return fail_busy(window, error);
+    return true;
+}
+
+bool rate_window_renew(struct rate_window *window, struct ledger_error *error) {
+    return holds_lease(window, error) && extend_lease(window, error);
+}
+
+void rate_window_close(struct rate_window *window) {
+    if (!window)
+        return;
+    struct ledger_error ignored; // a lease that cannot be ended runs out
+    if (holds_lease(window, &ignored))
+        WRITE_FIELD(window->process, window_end_ns, 0, &ignored);
+    process_close(window->process);
+    free(window);
+}

@@ -1,0 +1,36 @@
+// The bounded queue of requests that a store has yet to accept. It sends them in order, tries
+// again with back-off where the protocol says to, and prints what goes wrong.
+#pragma once
+
+#include "tools/push/store_client.h"
+
+#include <sys/queue.h>
+
+// Pyroscope refuses a profile that is older.
+#define OLDEST_PROFILE_NS (3600 * NS_PER_SECOND)
+
+struct outbox {
+    struct store_client *client;
+    struct retry_rules rules;
+    STAILQ_HEAD(, letter) letters;
+    size_t count, bytes;
+    bool is_posting; // the first letter
+    uint64_t delay_ns, next_try_ns;
+    uint64_t accepted, unanswered, lost; // since the start
+};
+
+void outbox_start(struct outbox *outbox, struct store_client *client, struct retry_rules rules);
+
+// While this holds, a caller should keep its news for later.
+bool outbox_is_full(const struct outbox *outbox);
+
+// Takes the body over. Messages call it "the profile of `subject`".
+void outbox_add(struct outbox *outbox, struct encoded body, const char *subject);
+
+// Does what is due, and waits as store_client_wait does. It may return early.
+void outbox_work(struct outbox *outbox, uint64_t deadline_ns, struct pollfd *others,
+                 size_t other_count);
+
+// Sends until all is gone, or until its patience has passed with nothing accepted. It then gives
+// up on the rest.
+void outbox_flush(struct outbox *outbox, uint64_t patience_ns);

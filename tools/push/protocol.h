@@ -1,0 +1,61 @@
+// What differs from one profile store to another.
+#pragma once
+
+#include "tools/push/push_settings.h"
+#include "tools/push/trim.h"
+
+enum report_kind {
+    REPORT_USUAL,
+    REPORT_LAST_HEAP, // of a process that was killed
+    REPORT_BRIEF_RUN, // the only one of a process that has exited
+};
+
+// One process's heap: what is live at a moment, and what was allocated in the time up to it.
+struct heap_report {
+    struct sites sites;
+    int64_t time_ns, duration_ns;
+    enum report_kind kind;
+};
+
+#define MAX_REQUESTS_PER_REPORT 2
+
+struct request_bodies {
+    struct encoded items[MAX_REQUESTS_PER_REPORT];
+    size_t count;
+};
+
+struct retry_rules {
+    uint64_t first_delay_ns, longest_delay_ns;
+    double growth;
+    // Whether the store can tell a repeat. If not, a request that got no answer is never resent,
+    // since it may have been counted.
+    bool ignores_repeats;
+};
+
+struct protocol {
+    const char *name, *content_type;
+    struct retry_rules retries;
+    bool reads_environment; // for credentials
+    // Holds the settings to the store's rules, and prints the rule that one breaks.
+    bool (*check)(const struct push_settings *settings);
+    // The path that follows the user's URL. The caller frees it.
+    char *(*path)(const struct push_settings *settings);
+    // Rewrites a profile's labels as the store needs them. May be NULL.
+    void (*fit_labels)(const struct push_settings *settings, struct profile *profile);
+    // Returns false when memory runs out.
+    bool (*encode)(const struct push_settings *settings, const struct heap_report *report,
+                   struct request_bodies *bodies);
+};
+
+extern const struct protocol pyroscope_protocol, cloud_profiler_protocol;
+
+#define MAX_REPORT_LABELS (MAX_USER_LABELS + 5)
+
+// The labels that tell a report's source: the user's, then the version, and the instance, program,
+// pid and state of the process, unless the user gave those. The texts last as long as both
+// arguments. Returns their number.
+size_t report_labels(const struct push_settings *settings, const struct profile *profile,
+                     enum report_kind kind, struct push_label labels[MAX_REPORT_LABELS]);
+
+// Whether all of `text` fits a POSIX extended regular expression that has its own ^ and $.
+bool follows_rule(const char *text, const char *pattern);

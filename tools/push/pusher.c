@@ -1,0 +1,359 @@
+#include "tools/push/pusher.h"
+
+#include "tools/agent/schedule.h"
+#include "tools/output/message.h"
+#include "tools/push/outbox.h"
+#include "tools/push/push_state.h"
+
+#include <errno.h>
+#include <malloc.h>
+#include <stdlib.h>
+#include <string.h>
+
+// How often to look for new processes that no event announces, and how soon again after events.
+#define SCAN_PERIOD_NS (5 * NS_PER_SECOND)
+#define SCAN_REST_NS (20 * NS_PER_MS)
+// The first push comes early, so that a mistake in the settings shows at once.
+#define FIRST_PUSH_NS (2 * NS_PER_SECOND)
+
+struct pusher {
+    const struct push_settings *settings;
+    const struct protocol *protocol;
+    struct store_client *client;
+    struct outbox outbox;
+    struct push_state state;
+    uint64_t started_ns;  // since 1970
+    int64_t brief_run_ns; // the time given to the latest REPORT_BRIEF_RUN
+    bool skips_the_past;  // of processes that began before that
+    bool saves_at_end;    // and not before each push
+};
+
+// The notes on a followed process.
+struct progress {
+    struct pushed pushed;
+    bool skips_the_past;
+    bool is_due;
+    bool is_ours, was_anothers; // see push_state_claim
+};
+
+static const struct protocol *protocol_named(const char *name) {
+    const struct protocol *all[] = {&pyroscope_protocol, &cloud_profiler_protocol};
+    for (size_t i = 0; i < COUNT_OF(all); i++)
+        if (!name || text_is(name, all[i]->name))
+            return all[i];
+    complain("--protocol %s: expected pyroscope or cloud-profiler", name);
+    return NULL;
+}
+
+struct pusher *pusher_new(const struct push_settings *settings) {
+    const struct protocol *protocol = protocol_named(settings->protocol);
+    if (!protocol || !push_settings_check(settings) || !protocol->check(settings))
+        return NULL;
+    struct store_client *client = store_client_new(protocol, settings);
+    if (!client)
+        return NULL;
+    struct pusher *pusher = malloc(sizeof *pusher);
+    if (!pusher) {
+        complain("out of memory");
+        store_client_free(client);
+        return NULL;
+    }
+    *pusher = (struct pusher){.settings = settings,
+                              .protocol = protocol,
+                              .client = client,
+                              .started_ns = clock_ns(CLOCK_REALTIME),
+                              .skips_the_past = settings->from_now};
+    struct retry_rules rules = protocol->retries;
+    rules.first_delay_ns = earlier_of(rules.first_delay_ns, settings->interval_ns);
+    outbox_start(&pusher->outbox, client, rules);
+    return pusher;
+}
+
+void pusher_free(struct pusher *pusher) {
+    if (!pusher)
+        return;
+    store_client_free(pusher->client);
+    push_state_close(&pusher->state);
+    free(pusher);
+}
+
+bool pusher_keep_state(struct pusher *pusher) {
+    const char *folder = pusher->settings->state_folder;
+    if (push_state_open(&pusher->state, folder, store_client_identity(pusher->client)))
+        return true;
+    if (folder)
+        return complain("%s: %s", folder, strerror(errno));
+    say("%s: %s. With no record of earlier pushes, allocations count from now; see --state",
+        pusher->state.folder, strerror(errno));
+    pusher->state = (struct push_state){0};
+    pusher->skips_the_past = true;
+    return true;
+}
+
+// Takes the profile over.
+static bool gather(const struct pusher *pusher, struct profile *profile, struct sites *sites) {
+    if (pusher->protocol->fit_labels)
+        pusher->protocol->fit_labels(pusher->settings, profile);
+    return sites_gather(sites, profile) && !profile->out_of_memory;
+}
+
+static bool post(struct pusher *pusher, const struct heap_report *report, const char *subject) {
+    struct request_bodies bodies = {0};
+    bool ok = pusher->protocol->encode(pusher->settings, report, &bodies);
+    for (size_t i = 0; i < bodies.count; i++)
+        outbox_add(&pusher->outbox, bodies.items[i], subject);
+    return ok;
+}
+
+static void lose(struct pusher *pusher, const char *subject, const char *reason) {
+    complain("cannot push the profile of %s: %s", subject, reason);
+    pusher->outbox.lost++;
+}
+
+static struct progress *progress_of(struct pusher *pusher, struct followed *member) {
+    if (!member->notes && !member->is_retired)
+        member->notes = calloc(1, sizeof(struct progress));
+    struct progress *progress = member->notes;
+    if (!progress || progress->is_ours)
+        return progress;
+    if (!(progress->is_ours = push_state_claim(&pusher->state, member->run))) {
+        if (!progress->was_anothers)
+            say("another heaptally pushes %s to this store, so this one leaves it alone meanwhile",
+                member->name);
+        progress->was_anothers = true;
+        return progress;
+    }
+    enum state_found found = push_state_load(&pusher->state, member->run, &progress->pushed);
+    // The other agent removes its record when it has pushed the last of a process.
+    bool may_be_counted =
+        progress->was_anothers || (pusher->skips_the_past && member->began_ns < pusher->started_ns);
+    progress->skips_the_past = found == STATE_UNREADABLE || (found == STATE_NONE && may_be_counted);
+    return progress;
+}
+
+static void retire(struct pusher *pusher, struct followed *member) {
+    push_state_release(&pusher->state, member->run);
+    struct progress *progress = member->notes;
+    if (progress)
+        free(progress->pushed.totals.items);
+    free(progress);
+    followed_retire(member);
+}
+
+// Turns totals into what is new, and moves the baseline on.
+static bool take_news(struct heap_report *report, struct progress *progress) {
+    baseline totals = {0};
+    if (!sites_remember(&report->sites, &totals))
+        return false;
+    sites_subtract_allocated(&report->sites,
+                             progress->skips_the_past ? &totals : &progress->pushed.totals);
+    free(progress->pushed.totals.items);
+    progress->pushed = (struct pushed){totals, report->time_ns, report->kind == REPORT_LAST_HEAP};
+    progress->skips_the_past = false;
+    return true;
+}
+
+// A store takes two profiles with equal labels in one millisecond for a repeat, and drops one.
+static int64_t apart_from(int64_t earlier_ns, int64_t time_ns) {
+    int64_t free_ns = earlier_ns + (int64_t)NS_PER_MS;
+    return time_ns > free_ns ? time_ns : free_ns;
+}
+
+// A dead process's ledger tells only when it last took a sample, which may be long ago.
+static void set_times(struct heap_report *report, const struct followed *member,
+                      const struct progress *progress) {
+    int64_t since_ns = progress->pushed.time_ns ?: (int64_t)member->began_ns;
+    report->time_ns = member->was_seen_running ? (int64_t)clock_ns(CLOCK_REALTIME)
+                                               : report->sites.profile->time_ns;
+    report->time_ns = apart_from(since_ns, report->time_ns);
+    report->duration_ns = progress->skips_the_past ? 1 : report->time_ns - since_ns;
+}
+
+static enum report_kind kind_of_report(const struct progress *progress, enum fate fate) {
+    if (fate == FATE_KILLED)
+        return REPORT_LAST_HEAP;
+    return fate == FATE_EXITED && !progress->pushed.time_ns ? REPORT_BRIEF_RUN : REPORT_USUAL;
+}
+
+static void clear_live(struct sites *sites) {
+    ARRAY_EACH (row, sites->rows)
+        row->tally.amounts[HEAP_INUSE_OBJECTS] = row->tally.amounts[HEAP_INUSE_SPACE] = 0;
+}
+
+static bool is_worth_sending(const struct heap_report *report, const struct followed *member,
+                             enum fate fate) {
+    if (fate == FATE_EXITED && sites_total(&report->sites, HEAP_ALLOC_SPACE) == 0)
+        return false;
+    if (report->time_ns + OLDEST_PROFILE_NS > clock_ns(CLOCK_REALTIME))
+        return true;
+    say("the last heap of %s is over an hour old, and is not pushed", member->name);
+    return false;
+}
+
+static void push_member(struct pusher *pusher, struct followed *member, enum fate fate) {
+    struct progress *progress = member->notes;
+    struct ledger_error error;
+    struct profile *profile = followed_profile(member, &error);
+    if (!profile) {
+        if (error.cause != CAUSE_GONE)
+            lose(pusher, member->name, error.text);
+        return;
+    }
+    struct heap_report report = {.kind = kind_of_report(progress, fate)};
+    bool ok = gather(pusher, profile, &report.sites);
+    set_times(&report, member, progress);
+    ok = ok && take_news(&report, progress);
+    if (fate == FATE_EXITED)
+        clear_live(&report.sites);
+    // The record comes first: an agent that dies in between loses a push, and repeats none.
+    if (ok && !pusher->saves_at_end)
+        push_state_save(&pusher->state, member->run, &progress->pushed);
+    if (ok && is_worth_sending(&report, member, fate)) {
+        if (report.kind == REPORT_BRIEF_RUN) // these share their labels
+            report.time_ns = pusher->brief_run_ns =
+                apart_from(pusher->brief_run_ns, report.time_ns);
+        ok = post(pusher, &report, member->name);
+    }
+    if (!ok)
+        lose(pusher, member->name, "out of memory");
+    sites_end(&report.sites);
+}
+
+// While the outbox is full a process stays due, and its allocations go into a later push.
+static void push_those_due(struct pusher *pusher, struct follower *follower) {
+    bool has_worked = false;
+    ARRAY_EACH (each, follower->members) {
+        struct followed *member = *each;
+        struct progress *progress = member->notes;
+        if (!progress || !progress->is_due || outbox_is_full(&pusher->outbox))
+            continue;
+        progress->is_due = false;
+        enum fate fate = followed_fate(member);
+        if (progress->is_ours && !progress->pushed.is_final)
+            push_member(pusher, member, fate);
+        if (progress->is_ours && fate == FATE_EXITED && !followed_has_named_file(member))
+            push_state_remove(&pusher->state, member->run);
+        if (fate != FATE_RUNNING)
+            retire(pusher, member);
+        has_worked = true;
+    }
+    if (has_worked)
+        malloc_trim(0);
+}
+
+// Those that have ended are due at once.
+static void scan(struct pusher *pusher, struct follower *follower, bool all_are_due) {
+    follower_scan(follower);
+    ARRAY_EACH (member, follower->members) {
+        struct progress *progress = progress_of(pusher, *member);
+        if (progress && (all_are_due || followed_fate(*member) != FATE_RUNNING))
+            progress->is_due = true;
+    }
+}
+
+static void push_until_stopped(struct pusher *pusher, struct follower *follower, int stop) {
+    uint64_t interval_ns = pusher->settings->interval_ns;
+    uint64_t first_ns = earlier_of(interval_ns, FIRST_PUSH_NS);
+    uint64_t round_ns = steady_ns() + random_between(first_ns / 2, first_ns);
+    uint64_t scan_ns = 0, rest_ns = 0;
+    for (;;) {
+        uint64_t now_ns = steady_ns();
+        if (now_ns >= earlier_of(scan_ns, round_ns)) {
+            scan(pusher, follower, now_ns >= round_ns);
+            if (now_ns >= round_ns)
+                round_ns = now_ns + random_between(interval_ns / 4 * 3, interval_ns / 4 * 5);
+            scan_ns = now_ns + SCAN_PERIOD_NS;
+            rest_ns = steady_ns() + SCAN_REST_NS;
+        }
+        push_those_due(pusher, follower);
+        if (follower_is_done(follower))
+            return;
+        struct pollfd waits[] = {{.fd = stop},
+                                 {.fd = follower->root_has_ended ? -1 : follower->root_exit},
+                                 {.fd = follower->folder_events}};
+        bool has_news = scan_ns == rest_ns;
+        outbox_work(&pusher->outbox, earlier_of(scan_ns, round_ns), waits,
+                    has_news ? 1 : COUNT_OF(waits));
+        if (waits[0].revents)
+            return;
+        if (waits[1].revents || waits[2].revents)
+            scan_ns = rest_ns;
+    }
+}
+
+bool pusher_follow(struct pusher *pusher, struct follower *follower, int stop) {
+    struct outbox *outbox = &pusher->outbox;
+    push_until_stopped(pusher, follower, stop);
+    uint64_t lost_before = outbox->accepted ? outbox->lost : 0;
+    scan(pusher, follower, true);
+    for (bool was_full = true; was_full;) {
+        push_those_due(pusher, follower);
+        was_full = outbox_is_full(outbox);
+        outbox_flush(outbox, pusher->settings->timeout_ns);
+    }
+    ARRAY_EACH (member, follower->members)
+        retire(pusher, *member);
+    return outbox->lost == lost_before;
+}
+
+// What surely never arrived is left unrecorded, so that the next call sends it.
+static void send_member_once(struct pusher *pusher, struct followed *member, bool was_named) {
+    struct outbox *outbox = &pusher->outbox;
+    struct progress *progress = progress_of(pusher, member);
+    if (!progress || !progress->is_ours) {
+        outbox->lost++;
+        return;
+    }
+    if (progress->pushed.is_final && !was_named)
+        return;
+    uint64_t arrivals = outbox->accepted + outbox->unanswered, lost = outbox->lost;
+    push_member(pusher, member, followed_fate(member));
+    outbox_flush(outbox, pusher->settings->timeout_ns);
+    if (outbox->accepted + outbox->unanswered > arrivals)
+        push_state_save(&pusher->state, member->run, &progress->pushed);
+    else if (was_named && outbox->lost == lost)
+        lose(pusher, member->name, "there is none to send");
+}
+
+bool pusher_send_once(struct pusher *pusher, struct follower *follower, pid_t only) {
+    pusher->saves_at_end = true;
+    bool has_found = false;
+    ARRAY_EACH (member, follower->members)
+        has_found |= !only || (*member)->pid == only;
+    if (!has_found)
+        return complain(only ? "that process is not profiled itself; give the pid of one that is"
+                             : "there is no ledger file to push");
+    ARRAY_EACH (member, follower->members) {
+        if (!only || (*member)->pid == only)
+            send_member_once(pusher, *member, only || follower->target.file);
+        retire(pusher, *member);
+    }
+    return pusher->outbox.lost == 0;
+}
+
+static bool has_negative_values(const struct sites *sites) {
+    ARRAY_EACH (row, sites->rows)
+        for (int type = 0; type < HEAP_TYPE_COUNT; type++)
+            if (row->tally.amounts[type] < 0)
+                return true;
+    return false;
+}
+
+bool pusher_send_file(struct pusher *pusher, struct profile *profile, const char *name) {
+    struct heap_report report = {.time_ns = profile->time_ns ?: (int64_t)clock_ns(CLOCK_REALTIME),
+                                 .duration_ns = profile->duration_ns};
+    uint64_t uptime_ns;
+    const char *uptime = profile_fact(profile, FACT_UPTIME);
+    if (report.duration_ns <= 0)
+        report.duration_ns = uptime && parse_count(uptime, &uptime_ns) ? (int64_t)uptime_ns : 0;
+    bool ok = gather(pusher, profile, &report.sites);
+    if (!is_heap_profile(profile))
+        lose(pusher, name, "it is not a heap profile");
+    else if (has_negative_values(&report.sites))
+        lose(pusher, name, "it is a difference, and stores take no negative values");
+    else if (!ok || !post(pusher, &report, name))
+        lose(pusher, name, "out of memory");
+    sites_end(&report.sites);
+    outbox_flush(&pusher->outbox, pusher->settings->timeout_ns);
+    return pusher->outbox.lost == 0;
+}

@@ -1,0 +1,164 @@
+#include "tools/reports/report_parts.h"
+
+#include "dump/heap_profile.h"
+#include "dump/units.h"
+#include "tools/output/message.h"
+
+#include <math.h>
+#include <string.h>
+
+enum { CALLERS_MAX_BYTES = 60 }; // a chain ends with the name that passes this
+
+// A caller's share is shown if it is less than this much of the share before it.
+#define NOTABLE_SHARE 0.95
+
+bool shows_intervals(const struct measure *measure) {
+    return measure->has_intervals && measure->rate > 0;
+}
+
+static struct human joined(struct human low, struct human high) {
+    struct human human;
+    snprintf(human.text, sizeof human.text, "%.21s to %.21s", low.text, high.text);
+    return human;
+}
+
+struct human human_interval(struct interval interval, const char *unit) {
+    return joined(human_amount(interval.low, unit), human_amount(interval.high, unit));
+}
+
+struct human human_change_interval(struct interval interval, const char *unit) {
+    return joined(human_change(interval.low, unit), human_change(interval.high, unit));
+}
+
+// NAN if the profile does not state it.
+static double number_in_fact(const struct profile *profile, const char *key) {
+    const char *text = profile_fact(profile, key);
+    uint64_t number;
+    return text && parse_count(text, &number) ? (double)number : NAN;
+}
+
+static void print_sampling(FILE *out, const struct measure *measure) {
+    double finest = number_in_fact(measure->profile, FACT_FINEST_RATE);
+    if (measure->rate > 0 && finest > 0 && finest < measure->rate)
+        fprintf(out, ", sampled every %s",
+                human_interval((struct interval){finest, measure->rate}, "bytes").text);
+    else if (measure->rate > 0)
+        fprintf(out, ", sampled every %s", human_bytes(measure->rate).text);
+    else if (measure->has_intervals && measure->profile->period == 1)
+        fputs(", every allocation recorded", out);
+}
+
+void print_origin(FILE *out, const struct measure *measure, const char *name) {
+    const struct profile *profile = measure->profile;
+    const char *program = profile_fact(profile, FACT_PROGRAM);
+    double pid = number_in_fact(profile, FACT_PID), peak_ns = number_in_fact(profile, FACT_PEAK);
+    print_text(out, program ? program : name);
+    if (!isnan(pid))
+        fprintf(out, " (pid %.0f)", pid);
+    if (peak_ns < 10 * NS_PER_MS) // within a tick of the ledger's coarse clock
+        fputs(" at its peak, just after its start", out);
+    else if (!isnan(peak_ns))
+        fprintf(out, " at its peak, %s after its start", human_duration(peak_ns).text);
+    else if (profile->time_ns)
+        fprintf(out, " at %s", human_time(profile->time_ns).text);
+    if (profile->duration_ns > 0)
+        fprintf(out, ", over %s", human_duration((double)profile->duration_ns).text);
+    print_sampling(out, measure);
+    fputc('\n', out);
+}
+
+void print_heading(FILE *out, const struct measure *measure, const char *name,
+                   const struct estimate *total, int64_t whole) {
+    print_origin(out, measure, name);
+    print_text(out, measure->name);
+    fprintf(out, ": %s", human_amount((double)total->amount, measure->unit).text);
+    if (shows_intervals(measure))
+        fprintf(out, " (95%%: %s)",
+                human_interval(estimate_interval(total, measure), measure->unit).text);
+    if (whole != total->amount)
+        fprintf(out, " selected, of %s", human_amount((double)whole, measure->unit).text);
+    fputc('\n', out);
+    if (measure->is_peak && measure->rate > 0)
+        fputs(
+            "A sampled peak is the maximum of a noisy figure: it runs high, and has no interval.\n",
+            out);
+    print_warnings(out, measure->profile, NULL);
+}
+
+void print_warning(FILE *out, const char *text) {
+    set_style(out, STYLE_YELLOW);
+    fputs("warning: ", out);
+    set_style(out, STYLE_PLAIN);
+    print_text(out, text);
+    fputc('\n', out);
+}
+
+void print_warnings(FILE *out, const struct profile *profile, const struct profile *shown) {
+    json_t *warnings = or_die(json_array());
+    if (shown)
+        json_add_warnings(warnings, shown);
+    size_t first = json_array_size(warnings);
+    json_add_warnings(warnings, profile);
+    for (size_t i = first; i < json_array_size(warnings); i++)
+        print_warning(out, json_string_value(json_array_get(warnings, i)));
+    json_decref(warnings);
+}
+
+void print_rows_left_out(FILE *out, size_t count, const char *what) {
+    if (count)
+        fprintf(out, "(%s more %s%s; -n 0 shows all)\n", human_count((double)count).text, what,
+                count == 1 ? "" : "s");
+}
+
+void table_callers(struct table *table, const struct chain *callers) {
+    char *text = format_or_die("%s", "");
+    for (size_t i = 0; i < callers->count && strlen(text) < CALLERS_MAX_BYTES; i++) {
+        char share[16] = "";
+        if (callers->shares[i] < NOTABLE_SHARE * (i ? callers->shares[i - 1] : 1))
+            snprintf(share, sizeof share, " (%.0f%%)", 100.0 * callers->shares[i]);
+        char *longer = format_or_die("%s%s<- %s%s", text, i ? " " : "", callers->names[i], share);
+        free(text);
+        text = longer;
+    }
+    table_aside(table, text);
+    free(text);
+}
+
+void json_set_interval(json_t *object, const char *low_key, const char *high_key,
+                       struct interval interval) {
+    json_object_set_new(object, low_key, json_amount(interval.low));
+    json_object_set_new(object, high_key, json_amount(interval.high));
+}
+
+static json_t *json_peak(const struct measure *measure) {
+    if (!measure->is_peak)
+        return json_null();
+    return json_pack("{s:o, s:b}", "uptime_ns",
+                     json_amount(number_in_fact(measure->profile, FACT_PEAK)), "sampled",
+                     measure->rate > 0);
+}
+
+json_t *json_heading(const struct measure *measure, const struct estimate *total, int64_t whole) {
+    json_t *heading = or_die(json_pack("{s:o, s:o, s:I}", "type", json_text(measure->name), "unit",
+                                       json_text(measure->unit), "total", total->amount));
+    json_set_interval(heading, "low", "high", estimate_interval(total, measure));
+    json_object_set_new(heading, "unfiltered_total", json_integer(whole));
+    json_object_set_new(heading, "peak", json_peak(measure));
+    json_t *warnings = or_die(json_array());
+    json_add_warnings(warnings, measure->profile);
+    json_object_set_new(heading, "warnings", warnings);
+    return heading;
+}
+
+json_t *json_callers(const struct chain *callers) {
+    json_t *names = json_array();
+    for (size_t i = 0; i < callers->count; i++)
+        json_array_append_new(names, json_text(callers->names[i]));
+    return names;
+}
+
+void say_warnings(const struct profile *profile) {
+    size_t position = 0;
+    for (const char *text; (text = profile_next_fact(profile, FACT_WARNING, &position));)
+        say("warning: %s", text);
+}

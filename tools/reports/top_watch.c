@@ -1,0 +1,91 @@
+#include "tools/reports/top_watch.h"
+
+#include "tools/analysis/demangle.h"
+#include "tools/cli/interrupt.h"
+#include "tools/output/message.h"
+#include "tools/process/process.h"
+
+#include <stdlib.h>
+#include <sys/ioctl.h>
+#include <termios.h>
+#include <unistd.h>
+
+#define CLEAR_SCREEN "\033[H\033[J"
+#define LINES_BESIDE_ROWS 8
+#define WIDE_COLUMNS 132 // on a narrower screen a row's callers often take a second line
+
+static struct termios usual_keys;
+static int keyboard = -1;
+
+static void restore_keys(void) {
+    tcsetattr(keyboard, TCSANOW, &usual_keys);
+}
+
+// Makes keys arrive at once and unseen. A background job must leave the terminal alone.
+static void take_keys(void) {
+    if (tcgetpgrp(STDIN_FILENO) != getpgrp() || tcgetattr(STDIN_FILENO, &usual_keys) != 0)
+        return;
+    struct termios direct = usual_keys;
+    direct.c_lflag &= ~(ICANON | ECHO);
+    direct.c_cc[VMIN] = 1;
+    keyboard = STDIN_FILENO;
+    atexit(restore_keys);
+    tcsetattr(keyboard, TCSANOW, &direct);
+}
+
+// Any other key refreshes at once.
+static bool user_ends_within(uint64_t ns) {
+    char key;
+    enum wakening wakening = interrupt_wait(ns, keyboard);
+    return wakening == WOKEN_BY_INTERRUPT ||
+           (wakening == WOKEN_BY_INPUT && (read(keyboard, &key, 1) != 1 || key == 'q'));
+}
+
+static void fit_to_screen(struct row_limit *limit) {
+    struct winsize size;
+    if (limit->is_given || ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) != 0 || size.ws_row == 0)
+        return;
+    int rows = (size.ws_row - LINES_BESIDE_ROWS) / (size.ws_col < WIDE_COLUMNS ? 2 : 1);
+    *limit = (struct row_limit){.rows = rows > 1 ? rows : 1, .is_given = true};
+}
+
+static void draw(struct profile *profile, const char *name, struct top_options options,
+                 bool redraws) {
+    demangle_functions(profile);
+    if (redraws) {
+        fit_to_screen(&options.limit);
+        fputs(CLEAR_SCREEN, stdout);
+    }
+    top_report_or_die(profile, name, &options, stdout);
+    if (!redraws && !options.json)
+        putchar('\n');
+}
+
+void top_watch_or_die(pid_t pid, bool peak, uint64_t interval_ns, struct top_options options,
+                      const struct symbolize_options *symbols) {
+    static char screen[64 * KIB]; // a frame that is written at once does not flicker
+    struct ledger_error error;
+    struct process *process = process_open(pid, &error);
+    if (!process)
+        die("%s", error.text);
+    char *name = format_or_die("process %d", pid);
+    bool redraws = isatty(STDOUT_FILENO) && !options.json;
+    setvbuf(stdout, screen, _IOFBF, sizeof screen);
+    interrupt_catch_or_die();
+    if (redraws)
+        take_keys();
+    do {
+        struct profile *profile = process_profile(process, peak, &error);
+        if (!profile && error.cause != CAUSE_GONE)
+            die("%s", error.text);
+        if (!profile) {
+            say("%s", error.text);
+            break;
+        }
+        symbolize(&profile, 1, symbols);
+        draw(profile, name, options, redraws);
+        profile_free(profile);
+    } while (fflush(stdout) == 0 && !user_ends_within(interval_ns));
+    free(name);
+    process_close(process);
+}

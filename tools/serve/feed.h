@@ -1,0 +1,42 @@
+// Where `serve` gets its profiles: followed processes, a folder of dumps, or both.
+// Between feed_enter and feed_leave a thread has it to itself; the rest is for that time only.
+#pragma once
+
+#include "tools/agent/follower.h"
+#include "tools/agent/sites.h"
+#include "tools/serve/history.h"
+
+#include <pthread.h>
+
+struct feed {
+    pthread_mutex_t lock;
+    uint64_t entered_cpu_ns, rested_ns;
+    struct follower follower;
+    struct history history;
+    uint64_t snapshot_ns;    // when the newest in the history was taken, on the steady clock
+    uint32_t dumps_checksum; // of the names and dates of the files in the history
+};
+
+// On failure it prints why. The feed needs feed_end whatever the result.
+bool feed_start(struct feed *feed, const struct follow_target *target, size_t history_limit);
+void feed_end(struct feed *feed);
+
+// However many clients ask, one job runs at a time, with a rest after it. That bounds what the
+// server takes from the host's machine.
+void feed_enter(struct feed *feed);
+void feed_leave(struct feed *feed);
+
+// Looks for news of processes.
+void feed_scan(struct feed *feed);
+
+// Scans, and reads the process with this pid. For 0 that is the root, or else the oldest that runs,
+// or else the newest dump, or else the last that was killed. `*member` is NULL for a dump.
+struct profile *feed_read(struct feed *feed, pid_t pid, struct followed **member,
+                          struct ledger_error *error);
+
+// Makes the allocation totals in a reading of `member` fit for a scraper.
+bool feed_accumulate(struct followed *member, struct sites *sites);
+
+// Makes the history that of the folder's dumps or, if there are none, adds a snapshot unless the
+// newest is younger than `fresh_ns`. Returns false if the history stays empty.
+bool feed_update_history(struct feed *feed, uint64_t fresh_ns, struct ledger_error *error);

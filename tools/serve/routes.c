@@ -1,0 +1,108 @@
+#include "tools/serve/routes.h"
+
+#include "tools/agent/schedule.h"
+#include "tools/page/page.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+// While somebody has the page open, snapshots come at least this often.
+#define PAGE_REFRESH_NS (10 * NS_PER_SECOND)
+
+struct profile *read_requested(struct served *served, const struct http_request *request,
+                               struct followed **member, struct http_reply *reply) {
+    const char *text = http_parameter(request, "pid");
+    uint64_t pid = 0;
+    if (text && (!parse_count(text, &pid) || pid == 0 || pid > INT_MAX)) {
+        http_fail(reply, 400, "invalid value for \"pid\" - must be a positive integer");
+        return NULL;
+    }
+    struct ledger_error error;
+    struct profile *profile = feed_read(&served->feed, (pid_t)pid, member, &error);
+    if (!profile)
+        http_fail(reply, error.cause != CAUSE_GONE ? 500 : pid ? 404 : 503, "%s", error.text);
+    return profile;
+}
+
+FILE *reply_open(struct http_reply *reply, const char *type) {
+    *reply = (struct http_reply){.status = 200, .type = type};
+    FILE *body = open_memstream((char **)&reply->body, &reply->size);
+    if (!body)
+        http_fail(reply, 500, "out of memory");
+    return body;
+}
+
+void reply_close(struct http_reply *reply, FILE *body) {
+    bool has_failed = ferror(body);
+    if (fclose(body) != 0 || has_failed)
+        http_fail(reply, 500, "out of memory");
+}
+
+static void render(const struct history *history, uint64_t refresh_ns, struct http_reply *reply) {
+    struct page_dump dumps[PAGE_MAX_DUMPS];
+    struct page_request request = {
+        .dumps = dumps, .refresh_seconds = (refresh_ns + NS_PER_SECOND - 1) / NS_PER_SECOND};
+    ARRAY_EACH (moment, history->moments)
+        dumps[request.dump_count++] = (struct page_dump){moment->profile, moment->name};
+    struct page page;
+    if (!page_render(&request, &page)) {
+        http_fail(reply, 500, "%s", page.error);
+        return;
+    }
+    reply->status = 200;
+    reply->type = TYPE_HTML;
+    reply->body = page.html;
+    reply->size = page.size;
+}
+
+static void route_page(struct served *served, const struct http_request *request,
+                       struct http_reply *reply) {
+    struct feed *feed = &served->feed;
+    uint64_t refresh_ns = earlier_of(served->interval_ns, PAGE_REFRESH_NS);
+    const char *known = http_header(request, "If-None-Match");
+    struct ledger_error error;
+    feed_enter(feed);
+    if (feed_update_history(feed, refresh_ns / 2, &error)) {
+        snprintf(reply->etag, sizeof reply->etag, "\"%" PRIx64 "\"",
+                 served->instance + feed->history.edition);
+        if (known && strcmp(known, reply->etag) == 0)
+            reply->status = 304;
+        else
+            render(&feed->history, refresh_ns, reply);
+    } else {
+        http_fail(reply, 503, "%s", error.text);
+    }
+    feed_leave(feed);
+}
+
+static void route_to_index(struct served *served, const struct http_request *request,
+                           struct http_reply *reply) {
+    (void)served, (void)request;
+    *reply = (struct http_reply){.status = 301, .location = "pprof/"};
+}
+
+void route_request(void *served, const struct http_request *request, struct http_reply *reply) {
+    static const struct {
+        const char *path;
+        route *answer;
+    } routes[] = {
+        {"/", route_page},
+        {"/metrics", route_metrics},
+        {"/debug/pprof", route_to_index},
+        {"/debug/pprof/", route_index},
+        {"/debug/pprof/heap", route_heap},
+        {"/debug/pprof/allocs", route_allocs},
+        {"/debug/pprof/symbol", route_symbol},
+    };
+    for (size_t i = 0; i < COUNT_OF(routes); i++) {
+        if (strcmp(request->path, routes[i].path) != 0)
+            continue;
+        if (request->is_post && routes[i].answer != route_symbol)
+            http_fail(reply, 405, "use GET");
+        else
+            routes[i].answer(served, request, reply);
+        return;
+    }
+    http_fail(reply, 404, "Unknown profile; there are /debug/pprof/heap and /debug/pprof/allocs");
+}

@@ -1,0 +1,35 @@
+// What `serve` answers at each path.
+#pragma once
+
+#include "tools/serve/feed.h"
+#include "tools/serve/http.h"
+
+#include <stdatomic.h>
+#include <stdio.h>
+
+struct served {
+    struct feed feed;
+    uint64_t interval_ns;
+    uint64_t instance; // random, so that no ETag of an earlier server matches
+    bool allows_rate;
+    atomic_int open_windows;
+};
+
+typedef void route(struct served *served, const struct http_request *request,
+                   struct http_reply *reply);
+
+// pprof_routes.c
+route route_index, route_heap, route_allocs, route_symbol;
+// metrics.c
+route route_metrics;
+
+// An http_handler for a `struct served`.
+void route_request(void *served, const struct http_request *request, struct http_reply *reply);
+
+// Reads the process that ?pid= names, as feed_read does. On NULL the reply says why.
+struct profile *read_requested(struct served *served, const struct http_request *request,
+                               struct followed **member, struct http_reply *reply);
+
+// Prints a reply's body. Both set the reply's status, which is 500 if memory runs out.
+FILE *reply_open(struct http_reply *reply, const char *type);
+void reply_close(struct http_reply *reply, FILE *body);
