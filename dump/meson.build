@@ -11,6 +11,7 @@ dump_sources = files(
   'elf_file.c',
   'hash_index.c',
   'ledger_scan.c',
+  'line_reader.c',
   'page_counter.c',
   'pprof_write.c',
   'profile.c',

@@ -1,8 +1,8 @@
 #include "dump/resident.h"
 
+#include "dump/line_reader.h"
 #include "dump/units.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
@@ -14,16 +14,7 @@
 #define LARGEST_GUARD (128 * KIB)
 #define USUAL_THREAD_STACK (8 * MIB)
 #define LARGEST_THREAD_STACK (4 * GIB)
-
-// Not stdio: the host's exit, or a forked child's, would seek in a stream of ours, by a descriptor
-// number that means another file there.
-struct lines {
-    int file;
-    size_t next, count;
-    bool has_ended;   // and not by an error
-    char buffer[512]; // small, for a dump from a thread with the smallest stack
-    char line[128];   // a longer one is cut
-};
+#define LINE_BYTES 128 // what matters is at the start of a line
 
 struct mapping {
     uint64_t start, end;
@@ -41,29 +32,6 @@ static int open_proc(pid_t pid, const char *name) {
     return open(path, O_RDONLY | O_CLOEXEC);
 }
 
-// Closes the file at its end.
-static bool next_line(struct lines *lines) {
-    for (size_t length = 0; lines->file >= 0;) {
-        if (lines->next == lines->count) {
-            ssize_t size =
-                TEMP_FAILURE_RETRY(read(lines->file, lines->buffer, sizeof lines->buffer));
-            if (size <= 0) {
-                lines->has_ended = size == 0;
-                close(lines->file);
-                return false;
-            }
-            lines->next = 0;
-            lines->count = size;
-        }
-        char c = lines->buffer[lines->next++];
-        lines->line[length] = c == '\n' ? '\0' : c;
-        if (c == '\n')
-            return true;
-        length += length + 1 < sizeof lines->line;
-    }
-    return false;
-}
-
 static bool take_field(const char *line, const char *name, uint64_t unit, uint64_t *value) {
     if (strncmp(line, name, strlen(name)) != 0)
         return false;
@@ -74,8 +42,9 @@ static bool take_field(const char *line, const char *name, uint64_t unit, uint64
 static bool always_uses_huge_pages(void) {
     bool always = false;
     int file = open("/sys/kernel/mm/transparent_hugepage/enabled", O_RDONLY | O_CLOEXEC);
-    for (struct lines lines = {.file = file}; next_line(&lines);)
-        always |= strstr(lines.line, "[always]") != NULL;
+    char line[LINE_BYTES];
+    for (struct line_reader reader = {.file = file}; line_reader_next(&reader, line, sizeof line);)
+        always |= strstr(line, "[always]") != NULL;
     return always;
 }
 
@@ -83,13 +52,14 @@ static bool always_uses_huge_pages(void) {
 static bool read_status(pid_t pid, struct resident *resident) {
     uint64_t seccomp_mode = 1, allows_huge_pages = 1;
     int totals = 0;
-    for (struct lines lines = {.file = open_proc(pid, "status")}; next_line(&lines);) {
-        totals += take_field(lines.line, "RssAnon:", KIB, &resident->anonymous_bytes);
-        totals += take_field(lines.line, "RssFile:", KIB, &resident->file_bytes);
-        totals += take_field(lines.line, "RssShmem:", KIB, &resident->shared_bytes);
-        take_field(lines.line, "VmSwap:", KIB, &resident->swapped_bytes);
-        take_field(lines.line, "THP_enabled:", 1, &allows_huge_pages);
-        take_field(lines.line, "Seccomp:", 1, &seccomp_mode);
+    struct line_reader reader = {.file = open_proc(pid, "status")};
+    for (char line[LINE_BYTES]; line_reader_next(&reader, line, sizeof line);) {
+        totals += take_field(line, "RssAnon:", KIB, &resident->anonymous_bytes);
+        totals += take_field(line, "RssFile:", KIB, &resident->file_bytes);
+        totals += take_field(line, "RssShmem:", KIB, &resident->shared_bytes);
+        take_field(line, "VmSwap:", KIB, &resident->swapped_bytes);
+        take_field(line, "THP_enabled:", 1, &allows_huge_pages);
+        take_field(line, "Seccomp:", 1, &seccomp_mode);
     }
     resident->has_totals = totals == 3;
     resident->has_huge_pages =
@@ -137,10 +107,10 @@ static uint64_t resident_in_stack(struct page_counter *counter, const struct map
 
 static void read_maps(const struct resident_request *request, struct page_counter *counter,
                       struct resident *resident) {
-    struct lines lines = {.file = open_proc(request->pid, "maps")};
+    struct line_reader reader = {.file = open_proc(request->pid, "maps")};
     struct mapping below = {0}, mapping;
-    while (next_line(&lines)) {
-        if (!parse_mapping(lines.line, &mapping))
+    for (char line[LINE_BYTES]; line_reader_next(&reader, line, sizeof line);) {
+        if (!parse_mapping(line, &mapping))
             continue;
         if (mapping.start != request->ledger_address && is_stack(&mapping, &below))
             resident->stack_bytes += resident_in_stack(counter, &mapping);
@@ -148,7 +118,7 @@ static void read_maps(const struct resident_request *request, struct page_counte
             resident->ledger_file_bytes = resident_between(counter, mapping.start, mapping.end);
         below = mapping;
     }
-    resident->has_stacks = lines.has_ended && below.end && !counter->failed;
+    resident->has_stacks = reader.has_ended && below.end && !counter->failed;
 }
 
 struct resident resident_measure(const struct resident_request *request) {

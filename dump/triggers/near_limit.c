@@ -2,8 +2,10 @@
 
 #include "dump/array.h"
 #include "dump/clock.h"
+#include "dump/line_reader.h"
 #include "dump/triggers/quiet_write.h"
 
+#include <fcntl.h>
 #include <inttypes.h>
 #include <limits.h>
 #include <stdio.h>
@@ -31,18 +33,15 @@ static bool has_warned;
 // Returns the rest of the first line that holds `prefix`, at its start unless `anywhere`. The
 // caller frees it.
 static char *find_line(const char *folder, const char *name, const char *prefix, bool anywhere) {
-    char *path, *line = NULL, *found = NULL;
+    char *path, *found = NULL;
     if (asprintf(&path, "%s/%s", folder, name) < 0)
         return NULL;
-    FILE *file = fopen(path, "re");
-    for (size_t size = 0; file && !found && getline(&line, &size, file) > 0;) {
+    struct line_reader reader = {.file = open(path, O_RDONLY | O_CLOEXEC)};
+    for (char line[PATH_MAX]; line_reader_next(&reader, line, sizeof line);) {
         const char *match = strstr(line, prefix);
-        if (match && (anywhere || match == line))
-            found = strndup(match + strlen(prefix), strcspn(match + strlen(prefix), "\n"));
+        if (!found && match && (anywhere || match == line))
+            found = strdup(match + strlen(prefix));
     }
-    if (file)
-        fclose(file);
-    free(line);
     free(path);
     return found;
 }

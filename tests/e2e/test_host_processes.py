@@ -35,6 +35,15 @@ def test_a_child_of_a_single_threaded_host_finds_no_lock_of_libcs_held(rate):
     assert set(blocks_held(result.profiles)) == {1}
 
 
+def test_a_child_that_exits_while_the_cgroup_is_read_moves_no_file_of_the_hosts(tmp_path):
+    (tmp_path / "memory.max").write_text("1000")  # and a last line needs no line end
+    (tmp_path / "memory.current").write_text("950")
+    (tmp_path / "memory.stat").write_text("long_enough_to_fork_in 0\n" * 200_000)
+    result = compare(build_host("processes/keep_file_position.c"), near_limit="90%",
+                     cgroup=tmp_path, at_exit=0)
+    assert result.stdout == "moved by 0\n" and result.dumped_on("limit")
+
+
 @both_rates
 @pytest.mark.parametrize("settings", [{}, {"ledger": "."}], ids=["in_memory", "in_a_file"])
 def test_fork_handlers_that_allocate_and_children_that_skip_them(rate, settings):
