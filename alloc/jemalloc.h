@@ -17,9 +17,9 @@ void *je_rallocx(void *pointer, size_t size, int flags);
 size_t je_xallocx(void *pointer, size_t size, size_t extra, int flags);
 void je_dallocx(void *pointer, int flags);
 void je_sdallocx(void *pointer, size_t size, int flags);
+int je_mallctl(const char *name, void *old, size_t *old_size, void *value, size_t value_size);
 #pragma GCC visibility pop
 
 // These need no wrapper, and are exported as they are.
 size_t nallocx(size_t size, int flags);
 size_t sallocx(const void *pointer, int flags);
-int mallctl(const char *name, void *old, size_t *old_size, void *value, size_t value_size);

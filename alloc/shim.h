@@ -48,3 +48,4 @@ EXPORTED void *rallocx(void *pointer, size_t size, int flags);
 EXPORTED size_t xallocx(void *pointer, size_t size, size_t extra, int flags);
 EXPORTED void dallocx(void *pointer, int flags);
 EXPORTED void sdallocx(void *pointer, size_t size, int flags);
+EXPORTED int mallctl(const char *name, void *old, size_t *old_size, void *value, size_t value_size);

@@ -24,7 +24,7 @@ static int64_t figure(const char *name, size_t size, bool *failed) {
         uint32_t narrow;
         int64_t wide;
     } value = {.wide = 0};
-    *failed |= mallctl(name, &value, &size, NULL, 0) != 0;
+    *failed |= je_mallctl(name, &value, &size, NULL, 0) != 0;
     return size == sizeof value.narrow ? value.narrow : value.wide;
 }
 
@@ -72,7 +72,7 @@ static void meter(bool is_stopping) {
     static _Thread_local int64_t last_freed __attribute__((tls_model("initial-exec")));
     int saved_errno = errno;
     uint64_t epoch = 1;
-    bool failed = mallctl("epoch", NULL, NULL, &epoch, sizeof epoch) != 0;
+    bool failed = je_mallctl("epoch", NULL, NULL, &epoch, sizeof epoch) != 0;
     int64_t page = size_figure("arenas.page", &failed);
     int64_t dirty = page * size_figure(ALL_ARENAS "pdirty", &failed);
     int64_t active = size_figure("stats.active", &failed);
@@ -133,7 +133,7 @@ static uint64_t add_jemalloc_facts(struct profile *findings) {
 static bool jemalloc_asks_for_huge_pages(void) {
     const char *mode;
     size_t size = sizeof mode;
-    return mallctl("opt.thp", &mode, &size, NULL, 0) == 0 && strcmp(mode, "always") == 0;
+    return je_mallctl("opt.thp", &mode, &size, NULL, 0) == 0 && strcmp(mode, "always") == 0;
 }
 
 // It relies on the meter having just run.

@@ -122,7 +122,9 @@ def test_the_hosts_libunwind_is_left_no_descriptor_numbers_of_ours(rate, has_ear
 @both_rates
 def test_the_host_exports_names_that_those_libraries_use(rate):
     host = build_host("loader/export_clashing_names.c", "-rdynamic")
-    assert stack_of(compare(host, rate=rate).at_exit, "hold")[:2] == ("hold", "main")
+    profile = compare(host, rate=rate).at_exit
+    assert stack_of(profile, "hold")[:2] == ("hold", "main")
+    assert int(profile.facts["memory.held"]) >= SURE
 
 
 @both_rates

@@ -1,4 +1,4 @@
-// Exports functions of its own under names that zlib, protobuf-c and libunwind also use.
+// Exports functions of its own under names that jemalloc, zlib, protobuf-c and libunwind also use.
 #include "tests/hosts/hazard.h"
 
 #define NOT_FOR_THE_PROFILER(name) \
@@ -6,6 +6,7 @@
         CHECK(!#name);             \
     }
 
+NOT_FOR_THE_PROFILER(mallctl)
 NOT_FOR_THE_PROFILER(crc32)
 NOT_FOR_THE_PROFILER(deflate)
 NOT_FOR_THE_PROFILER(protobuf_c_message_pack)
