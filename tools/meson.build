@@ -33,6 +33,7 @@ tools_sources = leak_sources + files(
   'analysis/sampling.c',
   'analysis/wrappers.c',
   'base/failure.c',
+  'base/folders.c',
   'cli/command.c',
   'cli/flag_kinds.c',
   'cli/interrupt.c',

@@ -114,6 +114,18 @@ def test_every_packing_reads_alike():
         assert heaptally_json("top", "-", stdin=cat.stdout) == expected
 
 
+def test_text_never_takes_the_place_of_a_dump():
+    dump = gzip.compress(GOOD)
+    for name in "1.pb.gz", "2.pb.gz":
+        Path(name).write_bytes(dump)
+    for command in ["top"], ["report"], ["convert", "--to", "folded"]:
+        assert_refused(heaptally(*command, "-o", "1.pb.gz", "2.pb.gz", status=None),
+                       "1.pb.gz: will not replace a dump")
+    assert Path("1.pb.gz").read_bytes() == dump
+    heaptally("merge", "1.pb.gz", "2.pb.gz", "-o", "1.pb.gz")
+    assert Path("1.pb.gz").read_bytes() != dump
+
+
 def test_output_replaces_a_file_whole_or_not_at_all():
     Path("p.pb").write_bytes(GOOD)
     Path("real").write_text("precious")

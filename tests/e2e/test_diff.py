@@ -71,6 +71,24 @@ def test_a_directory_is_its_first_and_last_dump_by_their_own_times():
     assert heaptally_json("top", "dumps")["total"] == 30
 
 
+def test_a_directory_that_outlived_a_restart_compares_the_latest_run():
+    Path("dumps").mkdir()
+    for seed in 1, 2:
+        run(build_host("tenants.c"), 10, env=profiled(seed=seed))
+        for name in PAIR:
+            Path(name).rename(f"dumps/{seed}.{name}")
+    latest_run = [f"dumps/2.{name}" for name in PAIR]
+    assert heaptally_json("diff", "dumps") == heaptally_json("diff", *latest_run)
+    assert "only the latest run's dumps" in heaptally("diff", "dumps").stderr
+    assert not heaptally("diff", *latest_run).stderr
+    assert "2.after.pb.gz is the later dump" in heaptally("diff", *reversed(latest_run)).stderr
+    Path(latest_run[0]).unlink()
+    assert heaptally_json("diff", "dumps") == heaptally_json("diff", "dumps/1.before.pb.gz",
+                                                             latest_run[1])
+    assert "no earlier dump pairs" in heaptally("diff", "dumps").stderr
+    assert "dmups/: No such file" in heaptally("diff", "dmups/", status=2).stderr
+
+
 def test_profiles_of_different_kinds_are_refused():
     cpu = ("cpu", "nanoseconds")
     Builder([cpu], 10 ** 7, cpu).sample(["f"], 10 ** 7).write("cpu.pb.gz")

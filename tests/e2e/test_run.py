@@ -82,6 +82,17 @@ def test_a_relative_out_is_kept_from_any_directory():
     assert "cannot be written" in heaptally("run", "--out", "no/such/file", "true").stderr
 
 
+def test_directories_are_made_and_a_lone_file_is_called_one():
+    said = heaptally("run", "--out", "new/dumps/", "--ledger", "new/ledgers", "--",
+                     "sh", "-c", "ls new/ledgers")
+    assert ".ledger" in said.stdout and said.stderr.count("\n") == 1
+    assert "dumps go to" in said.stderr
+    assert "dumps go to" in heaptally("run", "--out", "new/dumps", "true").stderr
+    assert "dumps go to" in heaptally("run", "--out", "new/%n.pb.gz", "true").stderr
+    assert "each dump replaces the file" in heaptally("run", "--out", "dumps", "true").stderr
+    assert "Not a directory" in heaptally("run", "--out", "dumps/more/", "true").stderr
+
+
 def test_an_existing_preload_is_kept():
     assert environment_under(LD_PRELOAD="libz.so.1")["LD_PRELOAD"] == f"{LIBRARY}:libz.so.1"
     assert environment_under(COMMAND, "run")["LD_PRELOAD"] == str(LIBRARY)

@@ -1,4 +1,5 @@
 // heaptally diff: what changed between two profiles, and the leak gate.
+#include "dump/heap_profile.h"
 #include "tools/input/directory.h"
 #include "tools/input/load.h"
 #include "tools/output/file.h"
@@ -18,16 +19,53 @@ static struct {
     bool is_gate, json;
 } options;
 
-// A lone directory stands for its first and its last dump.
+static struct profile *load_unprepared_or_die(const char *path) {
+    struct failure failure;
+    struct profile *profile = load_unprepared(path, false, &failure);
+    if (!profile)
+        die("%s", failure.text);
+    return profile;
+}
+
+// A directory outlives restarts, and a leak would seem to have shrunk across one. So the latest
+// dump is compared with the first of its own run, where there is one.
+static const char *choose_baseline(const char *folder, const path_list *paths) {
+    size_t last = paths->count - 1, first = 0;
+    struct profile *latest = load_unprepared_or_die(paths->items[last]);
+    bool has_run = profile_fact(latest, FACT_RUN);
+    for (; has_run && first < last; first++) {
+        struct profile *earlier = load_unprepared_or_die(paths->items[first]);
+        bool is_same_run = can_pair(earlier, latest);
+        profile_free(earlier);
+        if (is_same_run)
+            break;
+    }
+    profile_free(latest);
+    if (first == last)
+        say("%s: no earlier dump pairs with the latest, so it is compared with the first of all",
+            folder);
+    else if (first > 0)
+        say("%s: only the latest run's dumps are compared; name two files to compare others",
+            folder);
+    return paths->items[first < last ? first : 0];
+}
+
 static void choose_inputs(int count, char **operands, path_list *paths, const char *inputs[2]) {
-    if (count == 1)
-        *paths = expand_arguments_or_die(count, operands);
-    if (count == 1 && paths->count < 2)
+    if (count == 2) {
+        inputs[0] = operands[0];
+        inputs[1] = operands[1];
+        if (strcmp(inputs[0], "-") == 0 && strcmp(inputs[1], "-") == 0)
+            die("standard input: it can be only one of the two profiles");
+        return;
+    }
+    *paths = expand_arguments_or_die(count, operands);
+    if (paths->count < 2) {
+        if (strcmp(operands[0], "-") != 0) // a mistyped directory is reported as missing
+            profile_free(load_unprepared_or_die(operands[0]));
         die("%s: diff needs two profiles, or a directory that holds two or more", operands[0]);
-    inputs[0] = count == 1 ? paths->items[0] : operands[0];
-    inputs[1] = count == 1 ? paths->items[paths->count - 1] : operands[1];
-    if (strcmp(inputs[0], "-") == 0 && strcmp(inputs[1], "-") == 0)
-        die("standard input: it can be only one of the two profiles");
+    }
+    inputs[0] = choose_baseline(operands[0], paths);
+    inputs[1] = paths->items[paths->count - 1];
 }
 
 static void compare_or_die(struct profile *const profiles[2], struct diff_report *report) {
@@ -78,6 +116,8 @@ static int run_diff(int count, char **operands) {
         report.names[i] = input_name(inputs[i]);
     }
     compare_or_die(profiles, &report);
+    if (report.comparison.is_paired && profiles[0]->time_ns > profiles[1]->time_ns)
+        say("%s is the later dump, so what grew is shown as shrinking", report.names[0]);
     print_report(&report);
     bool has_tripped = trips_gate(&report);
     if (has_tripped)
@@ -122,7 +162,8 @@ const struct command DIFF_COMMAND = {
         "Compares two profiles by function name, so they may come from two runs or two builds. "
         "Real changes come first, and those that sampling could explain are set apart. Two "
         "dumps of one process are paired: what lives through both adds no noise.\n\n"
-        "One directory, in place of the two files, stands for its first and its last dump.",
+        "One directory, in place of the two files, stands for its latest dump and the first of "
+        "the same run.",
     .flags = FLAGS,
     .examples = EXAMPLES,
     .run = run_diff,

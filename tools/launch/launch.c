@@ -1,6 +1,7 @@
 #include "tools/launch/launch.h"
 
 #include "dump/units.h"
+#include "tools/base/folders.h"
 #include "tools/launch/library.h"
 #include "tools/output/message.h"
 
@@ -156,21 +157,35 @@ static char *destination(const char *pattern) {
     return or_die(path);
 }
 
+static bool is_folder(const char *path) {
+    struct stat status;
+    return stat(path, &status) == 0 && S_ISDIR(status.st_mode);
+}
+
 // The program may yet make the directory, or change its user, so this is only a warning.
 static void check_folder(const char *pattern, const char *path) {
     for (const char *field = strchr(pattern, '%'); field; field = strchr(field + 2, '%'))
         if (field[1] != '%' && strchr(field, '/'))
             return; // only the library knows its name
-    struct stat status;
     const char *slash = strrchr(path, '/');
     if (!slash)
         return;
-    bool is_folder = stat(path, &status) == 0 && S_ISDIR(status.st_mode);
-    char *folder = format_or_die("%.*s", is_folder ? INT_MAX : (int)(slash + 1 - path), path);
-    if (!slash[1])
-        mkdir(folder, 0777);
-    if (access(folder, W_OK) != 0)
+    int length = is_folder(path) ? INT_MAX : (int)(slash + 1 - path);
+    char *folder = format_or_die("%.*s", length, path);
+    if (slash[1] ? access(folder, W_OK) != 0 : !make_writable_folder(folder, 0777))
         say("dumps cannot be written in %s: %s", folder, strerror(errno));
+    free(folder);
+}
+
+// `--out dumps`, with no such directory, is a file, and whoever meant a directory loses dumps.
+static bool is_one_file(const char *path) {
+    return !strstr(path, "%n") && !strstr(path, "%t") && *basename(path) && !is_folder(path);
+}
+
+// The library reports a directory that it cannot use.
+static void make_ledger_directory(const char *path) {
+    char *folder = format_or_die("%s", path);
+    make_writable_folder(folder, 0777);
     free(folder);
 }
 
@@ -187,7 +202,10 @@ static void announce(const struct settings *settings) {
     else if (settings->signal)
         snprintf(occasions + used, sizeof occasions - used, "; ask for one with: kill -%d %d",
                  settings->signal, getpid());
-    say("dumps go to %s%s", path, occasions);
+    if (is_one_file(path))
+        say("each dump replaces the file %s%s", path, occasions);
+    else
+        say("dumps go to %s%s", path, occasions);
     free(path);
 }
 
@@ -199,6 +217,8 @@ void launch_exec(const struct launch *launch) {
     }
     if (!launch->program.rejects_library)
         preload_or_die(launch->library);
+    if (launch->is_found && launch->settings.ledger[0])
+        make_ledger_directory(launch->settings.ledger);
     // A closed stderr is no reason to keep the command from running.
     sighandler_t on_broken_pipe = signal(SIGPIPE, SIG_IGN);
     if (launch->program.obstacle)

@@ -69,7 +69,17 @@ static bool is_standard_output(const struct stat *status) {
            standard.st_ino == status->st_ino;
 }
 
-static FILE *open_path(const char *path) {
+static bool is_binary_file(const char *path) {
+    char start[512];
+    FILE *file = fopen(path, "re");
+    if (!file)
+        return false;
+    size_t size = fread(start, 1, sizeof start, file);
+    fclose(file);
+    return memchr(start, '\0', size);
+}
+
+static FILE *open_path(const char *path, enum output_kind kind) {
     struct stat status;
     shown_name = path;
     if (stat(path, &status) != 0)
@@ -78,11 +88,15 @@ static FILE *open_path(const char *path) {
         return stdout;
     if (!S_ISREG(status.st_mode))
         return fopen(path, "we"); // a rename would replace the device or the pipe itself
+    // In `report -o dumps/*`, the first dump has become the output, and cannot be taken again.
+    if (kind == OUTPUT_TEXT && is_binary_file(path))
+        die("%s: will not replace a dump or other binary file with text; give -o another name",
+            path);
     return access(path, W_OK) == 0 ? open_temporary(path, status.st_mode & 0777) : NULL;
 }
 
 FILE *output_open_or_die(const char *path, enum output_kind kind) {
-    FILE *out = !path || strcmp(path, "-") == 0 ? stdout : open_path(path);
+    FILE *out = !path || strcmp(path, "-") == 0 ? stdout : open_path(path, kind);
     if (!out)
         die_of_errno();
     if (kind == OUTPUT_BINARY && isatty(fileno(out)))

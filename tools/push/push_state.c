@@ -1,5 +1,6 @@
 #include "tools/push/push_state.h"
 
+#include "tools/base/folders.h"
 #include "tools/output/message.h"
 
 #include <dirent.h>
@@ -36,14 +37,6 @@ static void path_for(const struct push_state *state, uint64_t run, const char *e
              state->store, ending);
 }
 
-static bool make_folders(char *path) {
-    for (char *slash = path; *slash && (slash = strchr(slash + 1, '/')); *slash = '/') {
-        *slash = '\0';
-        mkdir(path, 0700);
-    }
-    return (mkdir(path, 0700) == 0 || errno == EEXIST) && access(path, W_OK | X_OK) == 0;
-}
-
 // A process that ends while no agent runs leaves its file behind.
 static bool remove_idle_files(const char *path) {
     DIR *folder = opendir(path);
@@ -72,7 +65,7 @@ bool push_state_open(struct push_state *state, const char *folder, uint32_t stor
         snprintf(state->folder, sizeof state->folder, "/var/lib/heaptally");
     char claims[PATH_MAX];
     snprintf(claims, sizeof claims, "%s/.claims", state->folder);
-    return make_folders(state->folder) && remove_idle_files(state->folder) &&
+    return make_writable_folder(state->folder, 0700) && remove_idle_files(state->folder) &&
            (state->claims = open(claims, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600)) >= 0;
 }
 
