@@ -1,5 +1,6 @@
 // Puts a file under the ledger, so that it outlives a kill. No descriptor stays open.
-// The caller holds every writer's lock. Nothing here allocates; all of it may change errno.
+// The caller holds every writer's lock, except where that is said not to be needed. Nothing here
+// allocates; all of it may change errno.
 #pragma once
 
 #include <stdbool.h>
@@ -10,6 +11,7 @@ bool ledger_file_attach(const char *path);
 
 // Marks the file as ended and removes its name. The ledger carries on in the nameless file. If this
 // process may no longer do that, the next relative that makes or removes a file does it instead.
+// It needs no lock, and is safe in a signal handler.
 void ledger_file_remove(void);
 
 // A child would share its parent's file, so a copy is made before the fork, for the child to move
