@@ -3,25 +3,20 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#define BATCH_PAGES 512
 #define PAGEMAP_PRESENT (UINT64_C(1) << 63)
 
 static size_t resident_in_batch(struct page_counter *counter, uint64_t page, size_t count,
                                 size_t page_bytes) {
-    union {
-        unsigned char flags[BATCH_PAGES];
-        uint64_t entries[BATCH_PAGES];
-    } batch;
     size_t resident = 0, size = count * sizeof(uint64_t);
     if (counter->pagemap < 0) {
         // It fails for memory that has been unmapped meanwhile, which then holds nothing.
-        if (mincore((void *)(page * page_bytes), count * page_bytes, batch.flags) == 0)
+        if (mincore((void *)(page * page_bytes), count * page_bytes, counter->batch.flags) == 0)
             for (size_t i = 0; i < count; i++)
-                resident += batch.flags[i] & 1;
-    } else if (pread(counter->pagemap, &batch, size, (off_t)(page * sizeof(uint64_t))) ==
-               (ssize_t)size) {
+                resident += counter->batch.flags[i] & 1;
+    } else if (pread(counter->pagemap, counter->batch.entries, size,
+                     (off_t)(page * sizeof(uint64_t))) == (ssize_t)size) {
         for (size_t i = 0; i < count; i++)
-            resident += (batch.entries[i] & PAGEMAP_PRESENT) != 0;
+            resident += (counter->batch.entries[i] & PAGEMAP_PRESENT) != 0;
     } else {
         counter->failed = true;
     }

@@ -5,11 +5,17 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+enum { BATCH_PAGES = 512 };
+
 // mincore is the faster, and works after privileges have been dropped. But it serves only this
 // process, and a seccomp filter (systemd's usual one, say) may kill its caller.
 struct page_counter {
     int pagemap; // a descriptor of /proc/PID/pagemap, or -1 to use mincore
     bool failed;
+    union {
+        unsigned char flags[BATCH_PAGES];
+        uint64_t entries[BATCH_PAGES];
+    } batch; // which makes it too large for the stack of a host's thread
 };
 
 // The resident bytes in the pages from the one that holds `start` to the one that holds `end - 1`.

@@ -16,6 +16,9 @@
 #define LARGEST_THREAD_STACK (4 * GIB)
 #define LINE_BYTES 128 // what matters is at the start of a line
 
+// Inlined, the buffers of these would add up, on what may be a host's smallest stack.
+#define SEPARATE_FRAME __attribute__((noinline))
+
 struct mapping {
     uint64_t start, end;
     char access[5];
@@ -49,7 +52,7 @@ static bool always_uses_huge_pages(void) {
 }
 
 // Returns whether the thread is known to be free of seccomp filters.
-static bool read_status(pid_t pid, struct resident *resident) {
+SEPARATE_FRAME static bool read_status(pid_t pid, struct resident *resident) {
     uint64_t seccomp_mode = 1, allows_huge_pages = 1;
     int totals = 0;
     struct line_reader reader = {.file = open_proc(pid, "status")};
@@ -88,7 +91,7 @@ static bool is_stack(const struct mapping *mapping, const struct mapping *below)
 }
 
 // Until Linux 6.7, a thread's stack and the host's own mapping above it become one.
-static bool kernel_merges_stacks(void) {
+SEPARATE_FRAME static bool kernel_merges_stacks(void) {
     struct utsname names;
     return uname(&names) == 0 && strverscmp(names.release, "6.7") < 0;
 }
@@ -121,22 +124,40 @@ static void read_maps(const struct resident_request *request, struct page_counte
     resident->has_stacks = reader.has_ended && below.end && !counter->failed;
 }
 
+SEPARATE_FRAME static bool read_ledger_totals(const struct ledger_source *ledger,
+                                              uint64_t *index_bytes, uint64_t *live_bytes) {
+    struct ledger_header header;
+    if (ledger_read_header(ledger, &header) != LEDGER_OK)
+        return false;
+    *index_bytes = header.index_bytes;
+    *live_bytes = ledger_live_bytes(&header);
+    return true;
+}
+
+static void count_pages(const struct resident_request *request, uint64_t live_bytes,
+                        bool needs_pagemap, struct resident *resident) {
+    struct page_counter *counter = calloc(1, sizeof *counter);
+    if (!counter)
+        return;
+    counter->pagemap = needs_pagemap ? open_proc(request->pid, "pagemap") : -1;
+    if (!needs_pagemap || counter->pagemap >= 0) {
+        read_maps(request, counter, resident);
+        resident->has_untouched = untouched_estimate(request->ledger, live_bytes, counter,
+                                                     request->held_bytes, &resident->untouched);
+    }
+    if (counter->pagemap >= 0)
+        close(counter->pagemap);
+    free(counter);
+}
+
 struct resident resident_measure(const struct resident_request *request) {
     struct resident resident = {0};
     bool is_unfiltered = read_status(request->pid, &resident);
-    struct ledger_header header;
-    if (!resident.has_totals || ledger_read_header(request->ledger, &header) != LEDGER_OK)
+    uint64_t live_bytes;
+    if (!resident.has_totals ||
+        !read_ledger_totals(request->ledger, &resident.index_bytes, &live_bytes))
         return (struct resident){0};
-    resident.index_bytes = header.index_bytes;
-    struct page_counter counter = {.pagemap = -1};
-    if ((request->pid || !is_unfiltered) &&
-        (counter.pagemap = open_proc(request->pid, "pagemap")) < 0)
-        return resident;
-    read_maps(request, &counter, &resident);
-    resident.has_untouched = untouched_estimate(request->ledger, ledger_live_bytes(&header),
-                                                &counter, request->held_bytes, &resident.untouched);
-    if (counter.pagemap >= 0)
-        close(counter.pagemap);
+    count_pages(request, live_bytes, request->pid || !is_unfiltered, &resident);
     return resident;
 }
 

@@ -4,7 +4,7 @@
 #include <limits.h>
 #include <ucontext.h>
 
-enum { FIBER_BYTES = 16 << 10 };
+enum { FIBER_BYTES = 16 << 10, OWN_FRAME_BYTES = 2 << 10 };
 
 NAMED static void on_fiber(void) {
     hold();
@@ -35,6 +35,8 @@ NAMED static void raise_signal(void) {
 }
 
 NAMED static void *on_smallest_thread(void *unused) {
+    char own_frames[OWN_FRAME_BYTES];
+    keep(own_frames);
     hold();
     dump("on_smallest_thread");
     return unused;
