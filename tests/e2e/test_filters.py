@@ -54,6 +54,18 @@ def test_totals_under_a_filter():
     assert heaptally_json("diff", "--ignore", "^a", path, path)["total"]["after"] == 30
 
 
+def test_a_size_is_spelled_as_in_other_options():
+    path = Builder().sample(["a"], 1, bytes=1023).sample(["b"], 2, bytes=1024).sample(
+        ["c"], 4, bytes=1 << 20).write("p.pb.gz")
+    for sizes, total in ("1kb:", 6), ("1K:", 6), ("1KiB", 2), (":1k", 3), ("2K:1MiB", 4):
+        assert heaptally_json("top", "--tagfocus", f"bytes={sizes}", path)["total"] == total
+
+
+def test_tags_does_not_take_a_mistyped_key_for_a_lack_of_labels():
+    path = Builder().sample(["a"], 1, tenant="acme").write("p.pb.gz")
+    assert "No sample has that label" in heaptally("tags", "--by", "tenat", path).stdout
+
+
 def test_mistakes_in_filters_are_reported():
     path = Builder().sample(["a" * 60 + "!"], 10).write("p.pb.gz")
     assert "--focus matches nothing" in heaptally("top", "--focus", "zzz", path).stderr

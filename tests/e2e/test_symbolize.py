@@ -291,6 +291,17 @@ def test_top_says_how_to_get_missing_names():
     assert "inlined.cc" in done.stdout and "--debug-dir" not in done.stderr
 
 
+def test_diff_names_a_stripped_program_as_top_does():
+    program = stripped_dump()
+    pair = "heap.pb.gz", "heap.pb.gz"
+    assert build_id(program) in heaptally("diff", *pair).stderr
+    named = heaptally_json("diff", *pair, "--debug-dir", program.parent)["rows"]
+    in_top = heaptally_json("top", pair[0], "--debug-dir", program.parent)["rows"]
+    assert {row["name"]: row["after"] for row in named} == {
+        row["name"]: row["flat"] for row in in_top if row["flat"]}
+    assert "fill_cache" in {row["name"] for row in named}
+
+
 def test_refuses_a_debug_folder_that_is_not_there():
     dump_of(build_host("inlined.cc"))
     done = heaptally("symbolize", "heap.pb.gz", "-o", "out.pb.gz", "--debug-dir", "typo", status=2)

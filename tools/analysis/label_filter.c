@@ -1,5 +1,6 @@
 #include "tools/analysis/label_filter.h"
 
+#include "dump/units.h"
 #include "tools/analysis/filter.h"
 #include "tools/analysis/pattern.h"
 
@@ -53,6 +54,21 @@ static const struct unit *unit_named(const char *text, size_t length) {
     return &NO_UNIT;
 }
 
+// A filter may also spell a size as every other option does: 4K, 1MiB.
+static const struct unit *typed_unit(const char *text, size_t length) {
+    const struct unit *unit = unit_named(text, length);
+    char one[8];
+    uint64_t bytes;
+    if (unit != &NO_UNIT || length == 0 ||
+        snprintf(one, sizeof one, "1%.*s", (int)length, text) >= (int)sizeof one ||
+        !parse_size(one, &bytes))
+        return unit;
+    for (size_t i = 0; i < COUNT_OF(UNITS); i++)
+        if (UNITS[i].dimension == MEMORY && UNITS[i].size == bytes)
+            return &UNITS[i];
+    return unit;
+}
+
 const char *label_unit(const struct profile *profile, const struct profile_label *label) {
     const char *key = profile_string(profile, label->key);
     if (label->unit)
@@ -68,7 +84,7 @@ static bool take_quantity(const char **text, long double *number, const struct u
     *number = strtoll(*text, &letters, 10);
     for (*text = letters; isalpha((unsigned char)**text);)
         ++*text;
-    *unit = unit_named(letters, *text - letters);
+    *unit = typed_unit(letters, *text - letters);
     return true;
 }
 

@@ -119,6 +119,7 @@ static int run_diff(int count, char **operands) {
     if (report.comparison.is_paired && profiles[0]->time_ns > profiles[1]->time_ns)
         say("%s is the later dump, so what grew is shown as shrinking", report.names[0]);
     print_report(&report);
+    symbolize_hint(profiles[1]);
     bool has_tripped = trips_gate(&report);
     if (has_tripped)
         say("the total grew by at least %s, which is over the limit of %s",
@@ -134,6 +135,7 @@ static int run_diff(int count, char **operands) {
 static const struct flag FLAGS[] = {
     TYPE_FLAG(&options.type),
     ROWS_FLAG(&options.limit),
+    DEBUG_DIR_FLAG(&options.loading.symbols),
     GROUP_FLAG(&options.naming),
     {"fail-over", &FLAG_SIZE, &options.allowed_growth, "SIZE",
      "exit with 1 if the total surely grew by more than this", .given = &options.is_gate},

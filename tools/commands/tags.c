@@ -111,7 +111,9 @@ static void report(const struct measure *measure, const char *name, int64_t whol
         print_heading(out, measure, name, &total, whole);
         ARRAY_EACH (section, sections)
             print_section(measure, section, total.amount, out);
-        if (!sections.count)
+        if (!sections.count && options.key)
+            fputs("\nNo sample has that label. Without --by, all are listed.\n", out);
+        else if (!sections.count)
             fputs("\nNo labels. They come from heaptally_label_push, HEAPTALLY_LABELS and "
                   "HEAPTALLY_THREAD_NAMES.\n",
                   out);
