@@ -19,6 +19,7 @@ tools_sources = leak_sources + files(
   'analysis/demangle.c',
   'analysis/drop_frames.c',
   'analysis/estimate.c',
+  'analysis/facts.c',
   'analysis/filter.c',
   'analysis/label_filter.c',
   'analysis/label_sums.c',

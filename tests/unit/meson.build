@@ -37,12 +37,12 @@ endforeach
 # It judges 78,000 studies, which the address checks would make four times as slow. The fuzz targets
 # run the same code with them.
 undefined_checks = is_native ? ['-fsanitize=undefined', '-fno-sanitize-recover=all'] : []
-executable('test_leaks', 'test_leaks.c', leak_sources, '../../tools/output/human.c',
+executable('test_leaks', 'test_leaks.c', leak_sources,
   c_args: undefined_checks,
   link_args: undefined_checks,
   include_directories: includes,
-  link_with: dump_archive,
-  dependencies: [cmocka, libm],
+  link_with: [tools_archive, dump_archive],
+  dependencies: [cmocka, tools_dependencies],
 )
 
 reader_sources = files('../../dump/array.c', '../../dump/hash_index.c', '../../dump/ledger_scan.c',

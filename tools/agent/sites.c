@@ -1,7 +1,8 @@
 #include "tools/agent/sites.h"
 
+#include "tools/analysis/sampling.h"
+
 #include <stdlib.h>
-#include <string.h>
 
 const char *heap_type_name(enum heap_type type) {
     return (const char *[]){"alloc_objects", "alloc_space", "inuse_objects", "inuse_space"}[type];
@@ -41,17 +42,9 @@ static uint64_t labels_key(const struct profile *profile, struct profile_span la
     return count << 56 | sum >> 8;
 }
 
-static uint32_t column_of(const struct profile *profile, enum heap_type type) {
-    for (uint32_t i = 0; i < profile->types.count; i++)
-        if (strcmp(profile_string(profile, profile->types.items[i].name), heap_type_name(type)) ==
-            0)
-            return i;
-    return PROFILE_NONE;
-}
-
 bool is_heap_profile(const struct profile *profile) {
     for (int type = 0; type < HEAP_TYPE_COUNT; type++)
-        if (column_of(profile, type) != PROFILE_NONE)
+        if (find_type(profile, heap_type_name(type)) != NO_TYPE)
             return true;
     return false;
 }
@@ -61,15 +54,15 @@ bool sites_gather(struct sites *sites, struct profile *profile) {
     struct site *rows = ARRAY_EXTEND(sites->rows, profile->samples.count);
     if (!rows)
         return false;
-    uint32_t columns[HEAP_TYPE_COUNT];
+    size_t columns[HEAP_TYPE_COUNT];
     for (int type = 0; type < HEAP_TYPE_COUNT; type++)
-        columns[type] = column_of(profile, type);
+        columns[type] = find_type(profile, heap_type_name(type));
     for (size_t i = 0; i < profile->samples.count; i++) {
         rows[i].sample = profile->samples.items[i];
         rows[i].tally.stack_key = stack_key(profile, rows[i].sample.frames);
         rows[i].tally.labels_key = labels_key(profile, rows[i].sample.labels);
         for (int type = 0; type < HEAP_TYPE_COUNT; type++)
-            if (columns[type] != PROFILE_NONE)
+            if (columns[type] != NO_TYPE)
                 rows[i].tally.amounts[type] = profile_values(profile, i)[columns[type]].amount;
     }
     sites_merge(sites);

@@ -1,7 +1,7 @@
 #include "tools/analysis/age.h"
 
 #include "dump/heap_profile.h"
-#include "dump/units.h"
+#include "tools/analysis/facts.h"
 #include "tools/analysis/filter.h"
 
 struct age_filter {
@@ -28,15 +28,14 @@ bool filter_by_age(struct profile *profile, const struct measure *measure, uint6
     if (measure->is_cumulative)
         return fail(failure, "only live objects have an age, and %s counts freed ones too",
                     measure->name);
-    size_t position = 0;
-    const char *uptime = profile_next_fact(profile, FACT_UPTIME, &position);
-    bool has_ages = uptime && parse_count(uptime, &filter.uptime_ns) &&
-                    !profile_next_fact(profile, FACT_UPTIME, &position);
+    int64_t uptime_ns = count_fact(profile, FACT_UPTIME, -1);
+    bool has_ages = uptime_ns >= 0 && !is_merged_by_pprof(profile);
     for (size_t sample = 0; has_ages && sample < profile->samples.count; sample++)
         has_ages = profile_values(profile, sample)[measure->type].amount == 0 ||
                    profile_find_label(profile, sample, filter.born_key);
     if (!has_ages)
         return fail(failure, "has no ages: peaks, merges and other tools' profiles hold none");
+    filter.uptime_ns = uptime_ns;
     keep_samples(profile, is_of_age, &filter);
     return true;
 }

@@ -2,6 +2,7 @@
 
 #include "dump/hash_index.h"
 #include "dump/heap_profile.h"
+#include "tools/analysis/facts.h"
 
 #include <math.h>
 #include <string.h>
@@ -57,22 +58,15 @@ bool choose_measures(const struct profile *before, const struct profile *after, 
                 measures[AFTER].unit);
 }
 
-// A file that pprof merged keeps the facts of all its parts, and so belongs to no one run.
-static const char *only_fact(const struct profile *profile, const char *key) {
-    size_t position = 0;
-    const char *value = profile_next_fact(profile, key, &position);
-    return value && !profile_next_fact(profile, key, &position) ? value : NULL;
-}
-
 static bool share_fact(const struct profile *a, const struct profile *b, const char *key) {
-    const char *first = only_fact(a, key), *second = only_fact(b, key);
+    const char *first = sole_fact(a, key), *second = sole_fact(b, key);
     return first && second && strcmp(first, second) == 0;
 }
 
 // A profile of a time span has totals of its own, which the next span does not build on.
 static bool is_moment_of_run(const struct profile *profile) {
     return !profile_fact(profile, FACT_PEAK) && profile->duration_ns == 0 &&
-           only_fact(profile, FACT_UPTIME);
+           sole_fact(profile, FACT_UPTIME);
 }
 
 bool can_pair(const struct profile *a, const struct profile *b) {

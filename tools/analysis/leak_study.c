@@ -2,15 +2,17 @@
 #include "tools/analysis/leak_study.h"
 
 #include "dump/heap_profile.h"
+#include "tools/analysis/facts.h"
+#include "tools/analysis/sampling.h"
 
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
-// Where a profile keeps what the study needs. A missing column is -1.
+// Where a profile keeps what the study needs. A missing column is NO_TYPE.
 struct reading {
     const struct profile *profile;
-    int bytes, objects, allocated_bytes, allocated_objects;
+    size_t bytes, objects, allocated_bytes, allocated_objects;
     profile_text size_key, born_key, merged_key;
     double rate_bytes;
     int64_t uptime_ns; // -1 if births cannot be placed in time
@@ -58,18 +60,14 @@ void level_add(struct level *sum, const struct level *part) {
     sum->allocated_objects += part->allocated_objects;
 }
 
-// The first of two names that a column has, or -1.
-static int column_named(const struct profile *profile, const char *name, const char *other_name) {
-    ARRAY_EACH (type, profile->types) {
-        const char *text = profile_string(profile, type->name);
-        if (strcmp(text, name) == 0 || (other_name && strcmp(text, other_name) == 0))
-            return (int)(type - profile->types.items);
-    }
-    return -1;
+// gperftools has just "space" and "objects".
+static size_t live_column(const struct profile *profile, const char *name) {
+    size_t type = find_type(profile, name);
+    return type != NO_TYPE ? type : find_type(profile, name + strlen("inuse_"));
 }
 
-static double amount(const struct reading *reading, size_t sample, int column) {
-    return column < 0 ? 0 : (double)profile_values(reading->profile, sample)[column].amount;
+static double amount(const struct reading *reading, size_t sample, size_t column) {
+    return column == NO_TYPE ? 0 : (double)profile_values(reading->profile, sample)[column].amount;
 }
 
 static int64_t number_label(const struct profile *profile, size_t sample, profile_text key,
@@ -78,37 +76,29 @@ static int64_t number_label(const struct profile *profile, size_t sample, profil
     return label && !label->text ? label->number : absent;
 }
 
-static int64_t number_fact(const struct profile *profile, const char *key, int64_t absent) {
-    const char *text = profile_fact(profile, key);
-    return text ? strtoll(text, NULL, 10) : absent;
-}
-
-// pprof keeps every input's facts when it merges profiles.
 static bool is_one_dump(const struct profile *profile) {
-    size_t position = 0;
-    return profile_fact(profile, FACT_RUN) && profile_next_fact(profile, FACT_UPTIME, &position) &&
-           !profile_next_fact(profile, FACT_UPTIME, &position);
+    return profile_fact(profile, FACT_RUN) && sole_fact(profile, FACT_UPTIME);
 }
 
 static struct reading reading_of(const struct profile *profile) {
-    double rate = fmax(profile->period, number_fact(profile, FACT_COARSEST_RATE, 0));
+    double rate = fmax(profile->period, count_fact(profile, FACT_COARSEST_RATE, 0));
     struct reading reading = {
         .profile = profile,
-        .bytes = column_named(profile, "inuse_space", "space"),
-        .objects = column_named(profile, "inuse_objects", "objects"),
-        .allocated_bytes = column_named(profile, "alloc_space", NULL),
-        .allocated_objects = column_named(profile, "alloc_objects", NULL),
+        .bytes = live_column(profile, "inuse_space"),
+        .objects = live_column(profile, "inuse_objects"),
+        .allocated_bytes = find_type(profile, "alloc_space"),
+        .allocated_objects = find_type(profile, "alloc_objects"),
         .size_key = profile_find_string(profile, LABEL_BYTES),
         .born_key = profile_find_string(profile, LABEL_BORN),
         .merged_key = profile_find_string(profile, LABEL_MERGED),
         .rate_bytes = rate > 1 ? rate : 0,
-        .uptime_ns = is_one_dump(profile) ? number_fact(profile, FACT_UPTIME, -1) : -1,
+        .uptime_ns = is_one_dump(profile) ? count_fact(profile, FACT_UPTIME, -1) : -1,
     };
     for (size_t i = 0; i < profile->samples.count && reading.uptime_ns >= 0; i++)
         if (amount(&reading, i, reading.bytes) > 0 &&
             number_label(profile, i, reading.born_key, -1) < 0)
             reading.uptime_ns = -1;
-    int64_t forked_ns = number_fact(profile, FACT_FORKED, 0);
+    int64_t forked_ns = count_fact(profile, FACT_FORKED, 0);
     if (forked_ns > 0 && reading.uptime_ns >= 0)
         reading.forked_ns = forked_ns < reading.uptime_ns ? forked_ns : reading.uptime_ns;
     return reading;
@@ -117,7 +107,7 @@ static struct reading reading_of(const struct profile *profile) {
 // Some tools fill the allocated columns with zeros, or with copies of the live ones.
 static bool has_allocated_totals(const struct reading *reading) {
     if (reading->uptime_ns >= 0)
-        return reading->allocated_bytes >= 0;
+        return reading->allocated_bytes != NO_TYPE;
     for (size_t i = 0; i < reading->profile->samples.count; i++)
         if (amount(reading, i, reading->allocated_bytes) > amount(reading, i, reading->bytes))
             return true;
@@ -130,7 +120,7 @@ static const char *objection_to(const struct reading *reading) {
     const char *reason = profile_fact(reading->profile, FACT_REASON);
     if (reason && strcmp(reason, "window") == 0)
         return "holds only a window of time, in which any cache would look like a leak";
-    if (reading->bytes < 0)
+    if (reading->bytes == NO_TYPE)
         return "is not a profile of a live heap: it has no inuse_space";
     bool has_negative = false;
     for (size_t i = 0; i < reading->profile->samples.count; i++)

@@ -6,6 +6,7 @@
 #include "dump/resident.h"
 #include "dump/size_class.h"
 #include "dump/units.h"
+#include "tools/analysis/facts.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -23,9 +24,8 @@ struct live_heap {
 };
 
 static int64_t fact(const struct profile *profile, const char *key) {
-    const char *text = profile_fact(profile, key);
-    int64_t value = text ? strtoll(text, NULL, 10) : UNKNOWN;
-    return value >= 0 && value <= LARGEST_FIGURE ? value : UNKNOWN;
+    int64_t value = count_fact(profile, key, UNKNOWN);
+    return value <= LARGEST_FIGURE ? value : UNKNOWN;
 }
 
 static int64_t fact_or_zero(const struct profile *profile, const char *key) {
@@ -207,20 +207,13 @@ static void leave_the_rest(const struct profile *profile, struct memory_account 
                           "it " PRIVATE_ALLOCATOR);
 }
 
-// pprof keeps every input's facts when it merges profiles.
-static bool is_merged(const struct profile *profile) {
-    size_t position = 0;
-    profile_next_fact(profile, FACT_UPTIME, &position);
-    return profile_next_fact(profile, FACT_UPTIME, &position) != NULL;
-}
-
 bool memory_account_of(const struct profile *profile, struct memory_account *account) {
     bool has_jemalloc = fact(profile, FACT_MEMORY_HELD) != UNKNOWN;
     *account =
         (struct memory_account){.total_is_rss = fact(profile, FACT_MEMORY_ANONYMOUS) != UNKNOWN};
     if ((!has_jemalloc && !account->total_is_rss) || profile->types.count != HEAP_TYPE_COUNT ||
         profile_fact(profile, FACT_PEAK) || profile_fact(profile, FACT_FILTERED) ||
-        is_merged(profile))
+        is_merged_by_pprof(profile))
         return false;
 
     if (has_jemalloc) {

@@ -1,6 +1,7 @@
 #include "tools/analysis/merge_facts.h"
 
 #include "dump/heap_profile.h"
+#include "tools/analysis/facts.h"
 #include "tools/analysis/merge.h"
 
 #include <inttypes.h>
@@ -8,11 +9,6 @@
 #include <string.h>
 
 enum { MOST_WARNINGS = 10 };
-
-static uint64_t number_fact(const struct profile *profile, const char *key) {
-    const char *value = profile_fact(profile, key);
-    return value ? strtoull(value, NULL, 10) : 0;
-}
 
 static void keep_if_shared(struct merge_facts *facts, profile_text *kept, const char *value) {
     if (facts->profile_count == 0 && value)
@@ -23,8 +19,8 @@ static void keep_if_shared(struct merge_facts *facts, profile_text *kept, const 
 
 static void widen_rates(struct merge_facts *facts, const struct profile *profile) {
     bool is_first = facts->profile_count == 0;
-    uint64_t finest = number_fact(profile, FACT_FINEST_RATE);
-    uint64_t coarsest = number_fact(profile, FACT_COARSEST_RATE);
+    uint64_t finest = count_fact(profile, FACT_FINEST_RATE, 0);
+    uint64_t coarsest = count_fact(profile, FACT_COARSEST_RATE, 0);
     if (is_first || finest < facts->finest_rate)
         facts->finest_rate = finest;
     if (is_first || !coarsest || (facts->coarsest_rate && coarsest > facts->coarsest_rate))
@@ -58,7 +54,7 @@ bool merge_facts_add(struct merge_facts *facts, const struct profile *profile) {
         facts->repeats_a_run |= profile_find_string(facts->notes, run) != PROFILE_NONE;
         profile_intern(facts->notes, run);
     }
-    uint64_t already_merged = number_fact(profile, FACT_MERGED);
+    uint64_t already_merged = count_fact(profile, FACT_MERGED, 0);
     facts->profile_count += already_merged ? already_merged : 1;
     return !facts->notes->out_of_memory;
 }

@@ -1,7 +1,7 @@
 #include "tools/analysis/sampling.h"
 
 #include "dump/heap_profile.h"
-#include "dump/units.h"
+#include "tools/analysis/facts.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -11,7 +11,7 @@ static const char *type_name(const struct profile *profile, size_t type) {
     return profile_string(profile, profile->types.items[type].name);
 }
 
-static size_t find_type(const struct profile *profile, const char *name) {
+size_t find_type(const struct profile *profile, const char *name) {
     for (size_t type = 0; type < profile->types.count; type++)
         if (strcasecmp(type_name(profile, type), name) == 0)
             return type;
@@ -39,10 +39,7 @@ static bool is_heap(const struct profile *profile) {
 }
 
 static double coarsest_rate(const struct profile *profile) {
-    const char *fact = profile_fact(profile, FACT_COARSEST_RATE);
-    uint64_t stated = 0;
-    if (fact)
-        parse_count(fact, &stated);
+    int64_t stated = count_fact(profile, FACT_COARSEST_RATE, 0);
     double rate = fmax((double)stated, (double)profile->period);
     return is_heap(profile) && rate > 1 ? rate : 0;
 }

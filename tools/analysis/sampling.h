@@ -21,6 +21,9 @@ struct measure {
     size_t objects_type; // the column that counts the objects of a column of bytes, or NO_TYPE
 };
 
+// The first column with this name, in any letter case, or NO_TYPE.
+size_t find_type(const struct profile *profile, const char *name);
+
 struct measure measure_of(const struct profile *profile, size_t type);
 
 // Finds a column by its name, or the profile's default one for NULL. The message names no file.

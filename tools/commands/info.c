@@ -1,6 +1,6 @@
 // heaptally info: what a profile is of, and where the process's resident memory is.
 #include "dump/heap_profile.h"
-#include "dump/units.h"
+#include "tools/analysis/facts.h"
 #include "tools/analysis/memory_account.h"
 #include "tools/analysis/merge.h"
 #include "tools/cli/shared_flags.h"
@@ -48,18 +48,6 @@ struct info {
     struct memory_account memory;
 };
 
-// NULL if the fact is missing, or if pprof has merged several processes' into this profile.
-static const char *single_fact(const struct profile *profile, const char *key) {
-    size_t position = 0;
-    const char *text = profile_next_fact(profile, key, &position);
-    return profile_next_fact(profile, key, &position) ? NULL : text;
-}
-
-static double number_in(const char *text) {
-    uint64_t number;
-    return text && parse_count(text, &number) ? (double)number : NAN;
-}
-
 // A peak has columns for what was allocated, but nothing in them.
 static bool has_total(const struct measure *measure) {
     return !(measure->is_peak && measure->is_cumulative);
@@ -75,8 +63,8 @@ static void print_facts(const struct profile *profile, FILE *out) {
     table_column(&table, "", ALIGN_LEFT);
     table_column(&table, "", ALIGN_LEFT);
     for (const struct shown_fact *shown = FACTS; shown < FACTS + COUNT_OF(FACTS); shown++) {
-        const char *text = shown->title ? single_fact(profile, shown->fact) : NULL;
-        double number = number_in(text);
+        const char *text = shown->title ? sole_fact(profile, shown->fact) : NULL;
+        double number = text ? number_fact(profile, shown->fact) : NAN;
         if (text && shown->form == AS_TEXT)
             add_pair(&table, shown->title, text);
         else if (!isnan(number))
@@ -146,10 +134,10 @@ static json_t *json_info(const struct info *info) {
     const struct profile *profile = info->measure.profile;
     json_t *document = json_heading(&info->measure, &info->total, info->whole);
     for (const struct shown_fact *shown = FACTS; shown < FACTS + COUNT_OF(FACTS); shown++) {
-        const char *text = single_fact(profile, shown->fact);
+        const char *text = sole_fact(profile, shown->fact);
+        double number = text ? number_fact(profile, shown->fact) : NAN;
         json_object_set_new(document, shown->key,
-                            shown->form == AS_TEXT ? json_text(text)
-                                                   : json_amount(number_in(text)));
+                            shown->form == AS_TEXT ? json_text(text) : json_amount(number));
     }
     json_object_set_new(document, "time_ns",
                         profile->time_ns ? json_integer(profile->time_ns) : json_null());

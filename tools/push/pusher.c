@@ -1,6 +1,7 @@
 #include "tools/push/pusher.h"
 
 #include "tools/agent/schedule.h"
+#include "tools/analysis/facts.h"
 #include "tools/output/message.h"
 #include "tools/push/outbox.h"
 #include "tools/push/push_state.h"
@@ -342,10 +343,8 @@ static bool has_negative_values(const struct sites *sites) {
 bool pusher_send_file(struct pusher *pusher, struct profile *profile, const char *name) {
     struct heap_report report = {.time_ns = profile->time_ns ?: (int64_t)clock_ns(CLOCK_REALTIME),
                                  .duration_ns = profile->duration_ns};
-    uint64_t uptime_ns;
-    const char *uptime = profile_fact(profile, FACT_UPTIME);
     if (report.duration_ns <= 0)
-        report.duration_ns = uptime && parse_count(uptime, &uptime_ns) ? (int64_t)uptime_ns : 0;
+        report.duration_ns = count_fact(profile, FACT_UPTIME, 0);
     bool ok = gather(pusher, profile, &report.sites);
     if (!is_heap_profile(profile))
         lose(pusher, name, "it is not a heap profile");

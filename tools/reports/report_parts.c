@@ -2,6 +2,7 @@
 
 #include "dump/heap_profile.h"
 #include "dump/units.h"
+#include "tools/analysis/facts.h"
 #include "tools/output/message.h"
 
 #include <math.h>
@@ -30,15 +31,8 @@ struct human human_change_interval(struct interval interval, const char *unit) {
     return joined(human_change(interval.low, unit), human_change(interval.high, unit));
 }
 
-// NAN if the profile does not state it.
-static double number_in_fact(const struct profile *profile, const char *key) {
-    const char *text = profile_fact(profile, key);
-    uint64_t number;
-    return text && parse_count(text, &number) ? (double)number : NAN;
-}
-
 static void print_sampling(FILE *out, const struct measure *measure) {
-    double finest = number_in_fact(measure->profile, FACT_FINEST_RATE);
+    double finest = number_fact(measure->profile, FACT_FINEST_RATE);
     if (measure->rate > 0 && finest > 0 && finest < measure->rate)
         fprintf(out, ", sampled every %s",
                 human_interval((struct interval){finest, measure->rate}, "bytes").text);
@@ -51,7 +45,7 @@ static void print_sampling(FILE *out, const struct measure *measure) {
 void print_origin(FILE *out, const struct measure *measure, const char *name) {
     const struct profile *profile = measure->profile;
     const char *program = profile_fact(profile, FACT_PROGRAM);
-    double pid = number_in_fact(profile, FACT_PID), peak_ns = number_in_fact(profile, FACT_PEAK);
+    double pid = number_fact(profile, FACT_PID), peak_ns = number_fact(profile, FACT_PEAK);
     print_text(out, program ? program : name);
     if (!isnan(pid))
         fprintf(out, " (pid %.0f)", pid);
@@ -134,7 +128,7 @@ static json_t *json_peak(const struct measure *measure) {
     if (!measure->is_peak)
         return json_null();
     return json_pack("{s:o, s:b}", "uptime_ns",
-                     json_amount(number_in_fact(measure->profile, FACT_PEAK)), "sampled",
+                     json_amount(number_fact(measure->profile, FACT_PEAK)), "sampled",
                      measure->rate > 0);
 }
 

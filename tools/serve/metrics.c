@@ -1,4 +1,5 @@
 // /metrics, in Prometheus's text format.
+#include "tools/analysis/facts.h"
 #include "tools/analysis/names.h"
 #include "tools/output/text.h"
 #include "tools/serve/routes.h"
@@ -26,10 +27,10 @@ static void print_metric(FILE *out, const char *name, const char *type, const ch
 
 // Another tool's file has no facts.
 static void print_fact(FILE *out, const char *name, const char *type, const char *help,
-                       const char *fact) {
-    uint64_t value;
-    if (fact && parse_count(fact, &value))
-        print_metric(out, name, type, help, (int64_t)value);
+                       const struct profile *profile, const char *key) {
+    int64_t value = count_fact(profile, key, -1);
+    if (value >= 0)
+        print_metric(out, name, type, help, value);
 }
 
 static void print_totals(FILE *out, const struct sites *sites) {
@@ -45,16 +46,16 @@ static void print_totals(FILE *out, const struct sites *sites) {
     print_metric(out, "sampling_rate_bytes", "gauge", "Mean bytes between samples.",
                  profile->period);
     print_fact(out, "peak_bytes", "gauge", "High-water mark of the estimated bytes in use.",
-               profile_fact(profile, FACT_PEAK_BYTES));
-    print_fact(out, "samples_total", "counter", "Allocations that were sampled.",
-               profile_fact(profile, FACT_SAMPLES_TAKEN));
-    print_fact(out, "live_samples", "gauge", "Sampled allocations in use.",
-               profile_fact(profile, FACT_SAMPLES_LIVE));
+               profile, FACT_PEAK_BYTES);
+    print_fact(out, "samples_total", "counter", "Allocations that were sampled.", profile,
+               FACT_SAMPLES_TAKEN);
+    print_fact(out, "live_samples", "gauge", "Sampled allocations in use.", profile,
+               FACT_SAMPLES_LIVE);
     print_fact(out, "dropped_samples_total", "counter",
-               "Samples missing from the live totals, for want of room.",
-               profile_fact(profile, FACT_SAMPLES_DROPPED));
-    print_fact(out, "ledger_bytes", "gauge", "Memory that the profiler's records take.",
-               profile_fact(profile, FACT_LEDGER_BYTES));
+               "Samples missing from the live totals, for want of room.", profile,
+               FACT_SAMPLES_DROPPED);
+    print_fact(out, "ledger_bytes", "gauge", "Memory that the profiler's records take.", profile,
+               FACT_LEDGER_BYTES);
 }
 
 static void print_label_value(FILE *out, const char *text) {
