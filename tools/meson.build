@@ -9,6 +9,7 @@ leak_sources = files(
 # The heaptally command, less main.c, so that the unit tests can link it too.
 tools_sources = leak_sources + files(
   'agent/export.c',
+  'agent/follow_target.c',
   'agent/follower.c',
   'agent/loopback.c',
   'agent/secret.c',
@@ -82,6 +83,7 @@ tools_sources = leak_sources + files(
   'process/ledger_error.c',
   'process/ledger_file.c',
   'process/ledger_source.c',
+  'process/pid.c',
   'process/proc_files.c',
   'process/process.c',
   'process/process_list.c',

@@ -1,7 +1,6 @@
 #include "tools/agent/follower.h"
 
 #include "tools/analysis/demangle.h"
-#include "tools/input/ledger_load.h"
 #include "tools/output/message.h"
 #include "tools/process/ledger_file.h"
 #include "tools/process/ledger_source.h"
@@ -251,10 +250,7 @@ static void allow_more_files(void) {
 static uint64_t find_own_run(void) {
     struct ledger_header header;
     struct ledger_error error;
-    struct process *self = process_open(getpid(), &error);
-    uint64_t run = self && process_header(self, &header, &error) ? header.run : 0;
-    process_close(self);
-    return run;
+    return process_header_of(getpid(), &header, &error) ? header.run : 0;
 }
 
 bool follower_start(struct follower *follower, const struct follow_target *target) {
@@ -271,47 +267,6 @@ bool follower_start(struct follower *follower, const struct follow_target *targe
     if (target->folder && !scan_folder(follower))
         return complain("%s: %s", target->folder, strerror(errno));
     follower_scan(follower);
-    return true;
-}
-
-// A supervisor that is not profiled itself may have children that are.
-static bool check_family(pid_t root) {
-    struct ledger_error error, later;
-    struct process *process = process_open(root, &error);
-    pid_list family = process_family(root);
-    for (size_t i = 1; !process && i < family.count; i++)
-        if (!(process = process_open(family.items[i], &later)) && error.cause == CAUSE_UNPROFILED &&
-            later.cause == CAUSE_REFUSED)
-            error = later;
-    free(family.items);
-    bool is_readable = process;
-    process_close(process);
-    return is_readable || complain("%s", error.text);
-}
-
-static bool is_plain_ledger(const char *path) {
-    char start[sizeof LEDGER_MAGIC];
-    FILE *file = fopen(path, "re");
-    size_t size = file ? fread(start, 1, sizeof start, file) : 0;
-    if (file)
-        fclose(file);
-    return is_ledger_file(start, size);
-}
-
-bool follow_target_for(const char *operand, struct follow_target *target) {
-    struct stat status = {0};
-    *target = (struct follow_target){0};
-    pid_t pid;
-    if (names_process(operand, &pid))
-        return check_family(target->root = pid);
-    if (strcmp(operand, "-") != 0 && stat(operand, &status) != 0)
-        return complain("%s: %s", operand, strerror(errno));
-    if (S_ISDIR(status.st_mode))
-        target->folder = operand;
-    else if (S_ISREG(status.st_mode) && is_plain_ledger(operand)) // a look would use up a pipe
-        target->file = operand;
-    else
-        target->dump = operand;
     return true;
 }
 

@@ -2,16 +2,8 @@
 // and go. It holds their ledger files open, so that it can still read one whose process has ended.
 #pragma once
 
+#include "tools/agent/follow_target.h"
 #include "tools/process/process.h"
-
-struct follow_target {
-    pid_t root;         // it and its descendants; 0 for none
-    const char *folder; // of ledger files; may be NULL
-    const char *file;   // one ledger file; may be NULL
-    const char *dump;   // any other file, which has nothing to follow; may be NULL
-    bool owns_folder;   // and so deletes the files of retired processes
-    bool since_fork;    // alloc_* leaves out what a forked child inherited
-};
 
 // One run of one program.
 struct followed {
@@ -40,9 +32,6 @@ struct follower {
     uint64_t own_run; // this command's, if it is profiled too
     bool root_has_ended, has_warned;
 };
-
-// For a pid, a folder or a file. On failure, as when the process cannot be read, it prints why.
-bool follow_target_for(const char *operand, struct follow_target *target);
 
 // Scans once. On failure it prints why. The follower needs follower_end whatever the result.
 bool follower_start(struct follower *follower, const struct follow_target *target);

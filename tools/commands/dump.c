@@ -4,11 +4,11 @@
 #include "dump/settings.h"
 #include "tools/cli/interrupt.h"
 #include "tools/cli/shared_flags.h"
-#include "tools/input/ledger_load.h"
 #include "tools/input/load.h"
 #include "tools/output/file.h"
 #include "tools/output/human.h"
 #include "tools/output/message.h"
+#include "tools/process/pid.h"
 #include "tools/process/rate_control.h"
 
 #include <errno.h>

@@ -1,10 +1,10 @@
 // heaptally ps: the profiled processes that the user may see.
 #include "tools/cli/shared_flags.h"
-#include "tools/input/ledger_load.h"
 #include "tools/output/human.h"
 #include "tools/output/json.h"
 #include "tools/output/message.h"
 #include "tools/output/table.h"
+#include "tools/process/pid.h"
 #include "tools/process/process.h"
 #include "tools/process/process_list.h"
 
@@ -26,9 +26,7 @@ static bool wants_json;
 static bool read_row(pid_t pid, struct row *row, struct ledger_error *error) {
     struct ledger_header header;
     *row = (struct row){.live_bytes = NAN, .peak_bytes = NAN, .rate = NAN};
-    struct process *process = process_open(pid, error);
-    bool is_read = process && process_header(process, &header, error);
-    process_close(process);
+    bool is_read = process_header_of(pid, &header, error);
     if (is_read) {
         row->live_bytes = (double)ledger_live_bytes(&header);
         row->peak_bytes = (double)header.peak_bytes;

@@ -1,9 +1,9 @@
 // heaptally rate: shows or changes a running process's sampling rate.
 #include "dump/settings.h"
 #include "tools/cli/command.h"
-#include "tools/input/ledger_load.h"
 #include "tools/output/human.h"
 #include "tools/output/message.h"
+#include "tools/process/pid.h"
 #include "tools/process/rate_control.h"
 
 #include <inttypes.h>
@@ -11,11 +11,9 @@
 static void show_rate(pid_t pid) {
     struct ledger_error error;
     struct ledger_header header;
-    struct process *process = process_open(pid, &error);
-    if (!process || !process_header(process, &header, &error))
+    if (!process_header_of(pid, &header, &error))
         die("%s", error.text);
     printf("%" PRIu64 "\n", ledger_current_rate(&header));
-    process_close(process);
 }
 
 static void change_rate(pid_t pid, const char *text) {

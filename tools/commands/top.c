@@ -1,9 +1,9 @@
 // heaptally top: what holds the memory.
 #include "dump/units.h"
-#include "tools/input/ledger_load.h"
 #include "tools/input/load.h"
 #include "tools/output/file.h"
 #include "tools/output/message.h"
+#include "tools/process/pid.h"
 #include "tools/reports/top_watch.h"
 
 static struct top_options options = {.most_age_ns = UINT64_MAX};

@@ -16,18 +16,6 @@
 
 enum { MAGIC_BYTES = sizeof LEDGER_MAGIC - 1, GZIP_WINDOW_BITS = 15 + 16 };
 
-bool parse_pid(const char *text, pid_t *pid) {
-    uint64_t number;
-    if (!parse_count(text, &number) || number == 0 || number > INT32_MAX)
-        return false;
-    *pid = (pid_t)number;
-    return true;
-}
-
-bool names_process(const char *argument, pid_t *pid) {
-    return parse_pid(argument, pid) && access(argument, F_OK) != 0;
-}
-
 struct profile *load_process(pid_t pid, bool peak, struct failure *failure) {
     struct ledger_error error;
     struct process *process = process_open(pid, &error);

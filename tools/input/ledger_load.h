@@ -7,11 +7,6 @@
 
 #include <sys/types.h>
 
-// Whether the text is a number that a process could have.
-bool parse_pid(const char *text, pid_t *pid);
-// The same for an argument that may also be a file. A file of that name comes first.
-bool names_process(const char *argument, pid_t *pid);
-
 struct profile *load_process(pid_t pid, bool peak, struct failure *failure);
 
 // Both are false if the contents are neither a ledger nor a core dump, and else set *profile.

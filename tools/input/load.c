@@ -10,6 +10,7 @@
 #include "tools/input/text_heap.h"
 #include "tools/output/message.h"
 #include "tools/output/progress.h"
+#include "tools/process/pid.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -198,6 +198,13 @@ bool process_header(struct process *process, struct ledger_header *header,
     return check_status(process, ledger_read_header(&process->source, header), header, error);
 }
 
+bool process_header_of(pid_t pid, struct ledger_header *header, struct ledger_error *error) {
+    struct process *process = process_open(pid, error);
+    bool is_read = process && process_header(process, header, error);
+    process_close(process);
+    return is_read;
+}
+
 static bool read_snapshot(const struct process *process, const struct ledger_source *source,
                           struct snapshot *snapshot, struct ledger_error *error) {
     return check_status(process, snapshot_read(source, snapshot), &snapshot->header, error);

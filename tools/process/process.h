@@ -27,6 +27,8 @@ bool process_has_ledger_file(const struct process *process);
 // One small read, which has the run, the program, ledger_live_bytes and ledger_current_rate.
 bool process_header(struct process *process, struct ledger_header *header,
                     struct ledger_error *error);
+// The same, for a caller that wants nothing else of the process.
+bool process_header_of(pid_t pid, struct ledger_header *header, struct ledger_error *error);
 
 // The heap now, or at its peak, with names from the process's own root. NULL on failure.
 struct profile *process_profile(struct process *process, bool peak, struct ledger_error *error);

@@ -2,6 +2,7 @@
 
 #include "tools/agent/schedule.h"
 #include "tools/page/page.h"
+#include "tools/process/pid.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -13,13 +14,13 @@
 struct profile *read_requested(struct served *served, const struct http_request *request,
                                struct followed **member, struct http_reply *reply) {
     const char *text = http_parameter(request, "pid");
-    uint64_t pid = 0;
-    if (text && (!parse_count(text, &pid) || pid == 0 || pid > INT_MAX)) {
+    pid_t pid = 0;
+    if (text && !parse_pid(text, &pid)) {
         http_fail(reply, 400, "invalid value for \"pid\" - must be a positive integer");
         return NULL;
     }
     struct ledger_error error;
-    struct profile *profile = feed_read(&served->feed, (pid_t)pid, member, &error);
+    struct profile *profile = feed_read(&served->feed, pid, member, &error);
     if (!profile)
         http_fail(reply, error.cause != CAUSE_GONE ? 500 : pid ? 404 : 503, "%s", error.text);
     return profile;

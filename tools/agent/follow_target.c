@@ -1,0 +1,54 @@
+#include "tools/agent/follow_target.h"
+
+#include "tools/output/message.h"
+#include "tools/process/ledger_file.h"
+#include "tools/process/pid.h"
+#include "tools/process/process.h"
+#include "tools/process/process_list.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+// A supervisor that is not profiled itself may have children that are.
+static bool check_family(pid_t root) {
+    struct ledger_error error, later;
+    struct process *process = process_open(root, &error);
+    pid_list family = process_family(root);
+    for (size_t i = 1; !process && i < family.count; i++)
+        if (!(process = process_open(family.items[i], &later)) && error.cause == CAUSE_UNPROFILED &&
+            later.cause == CAUSE_REFUSED)
+            error = later;
+    free(family.items);
+    bool is_readable = process;
+    process_close(process);
+    return is_readable || complain("%s", error.text);
+}
+
+static bool is_plain_ledger(const char *path) {
+    char start[sizeof LEDGER_MAGIC];
+    FILE *file = fopen(path, "re");
+    size_t size = file ? fread(start, 1, sizeof start, file) : 0;
+    if (file)
+        fclose(file);
+    return is_ledger_file(start, size);
+}
+
+bool follow_target_for(const char *operand, struct follow_target *target) {
+    struct stat status = {0};
+    *target = (struct follow_target){0};
+    pid_t pid;
+    if (names_process(operand, &pid))
+        return check_family(target->root = pid);
+    if (strcmp(operand, "-") != 0 && stat(operand, &status) != 0)
+        return complain("%s: %s", operand, strerror(errno));
+    if (S_ISDIR(status.st_mode))
+        target->folder = operand;
+    else if (S_ISREG(status.st_mode) && is_plain_ledger(operand)) // a look would use up a pipe
+        target->file = operand;
+    else
+        target->dump = operand;
+    return true;
+}

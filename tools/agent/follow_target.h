@@ -1,0 +1,17 @@
+// What `serve` or `push` is to follow.
+#pragma once
+
+#include <stdbool.h>
+#include <sys/types.h>
+
+struct follow_target {
+    pid_t root;         // it and its descendants; 0 for none
+    const char *folder; // of ledger files; may be NULL
+    const char *file;   // one ledger file; may be NULL
+    const char *dump;   // any other file, which has nothing to follow; may be NULL
+    bool owns_folder;   // and so deletes the files of retired processes
+    bool since_fork;    // alloc_* leaves out what a forked child inherited
+};
+
+// For a pid, a folder or a file. On failure, as when the process cannot be read, it prints why.
+bool follow_target_for(const char *operand, struct follow_target *target);

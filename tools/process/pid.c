@@ -1,0 +1,17 @@
+#include "tools/process/pid.h"
+
+#include "dump/units.h"
+
+#include <unistd.h>
+
+bool parse_pid(const char *text, pid_t *pid) {
+    uint64_t number;
+    if (!parse_count(text, &number) || number == 0 || number > INT32_MAX)
+        return false;
+    *pid = (pid_t)number;
+    return true;
+}
+
+bool names_process(const char *argument, pid_t *pid) {
+    return parse_pid(argument, pid) && access(argument, F_OK) != 0;
+}

@@ -1,0 +1,10 @@
+// Process ids as people type them.
+#pragma once
+
+#include <stdbool.h>
+#include <sys/types.h>
+
+// Whether the text is a number that a process could have.
+bool parse_pid(const char *text, pid_t *pid);
+// The same for an argument that may also be a file. A file of that name comes first.
+bool names_process(const char *argument, pid_t *pid);
