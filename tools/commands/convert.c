@@ -44,10 +44,7 @@ static int run_convert(__attribute__((unused)) int count, char **operands) {
     FILE *out =
         output_open_or_die(output_path, format == FORMAT_PPROF ? OUTPUT_BINARY : OUTPUT_TEXT);
     struct profile *profile = load_profile_or_die(operands[0], &loading);
-    struct measure measure;
-    struct failure failure;
-    if (!choose_measure(profile, type, &measure, &failure))
-        die("%s: %s", input_name(operands[0]), failure.text);
+    struct measure measure = choose_measure_or_die(profile, input_name(operands[0]), type);
     if (format == FORMAT_PPROF) {
         if (type)
             profile->default_type = profile->types.items[measure.type].name;

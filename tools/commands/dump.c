@@ -10,6 +10,7 @@
 #include "tools/output/message.h"
 #include "tools/process/pid.h"
 #include "tools/process/rate_control.h"
+#include "tools/reports/report_parts.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -120,9 +121,7 @@ static int run_dump(__attribute__((unused)) int count, char **operands) {
     output_profile_or_die(out, profile);
     if (out != stdout)
         output_close_or_die(out);
-    size_t position = 0;
-    for (const char *warning; (warning = profile_next_fact(profile, FACT_WARNING, &position));)
-        say("warning: %s", warning);
+    say_warnings(profile);
     if (made_name)
         say("wrote %s", made_name);
     free(made_name);

@@ -161,9 +161,7 @@ static int run_info(__attribute__((unused)) int count, char **operands) {
     struct info info = {.name = input_name(operands[0])};
     struct profile *profile =
         load_profile_or_die(operands[0], &(struct load_options){.peak = options.peak});
-    struct failure failure;
-    if (!choose_measure(profile, options.type, &info.measure, &failure))
-        die("%s: %s", info.name, failure.text);
+    info.measure = choose_measure_or_die(profile, info.name, options.type);
     info.whole = estimate_total(&info.measure).amount;
     info.has_memory = memory_account_of(profile, &info.memory);
     filter_or_die(profile, info.name, &options.filter);

@@ -21,8 +21,9 @@ static void write_page(struct profile *const *profiles, const path_list *paths, 
     request.dumps = dumps;
     request.dump_count = paths->count;
     struct page page;
-    if (!page_render(&request, &page))
-        die("%s", page.error);
+    struct failure failure;
+    if (!page_render(&request, &page, &failure))
+        die("%s", failure.text);
     fwrite(page.html, 1, page.size, out);
     free(page.html);
     free(dumps);

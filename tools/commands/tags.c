@@ -126,10 +126,7 @@ static int run_tags(__attribute__((unused)) int count, char **operands) {
     const char *name = input_name(operands[0]);
     struct profile *profile =
         load_profile_or_die(operands[0], &(struct load_options){.peak = options.peak});
-    struct measure measure;
-    struct failure failure;
-    if (!choose_measure(profile, options.type, &measure, &failure))
-        die("%s: %s", name, failure.text);
+    struct measure measure = choose_measure_or_die(profile, name, options.type);
     int64_t whole = estimate_total(&measure).amount;
     filter_or_die(profile, name, &options.filter);
     FILE *out = output_open_or_die(options.output_path, OUTPUT_TEXT);

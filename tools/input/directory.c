@@ -1,6 +1,6 @@
 #include "tools/input/directory.h"
 
-#include "dump/units.h"
+#include "dump/clock.h"
 #include "tools/input/pprof_fields.h"
 #include "tools/output/message.h"
 
@@ -35,7 +35,7 @@ static uint64_t time_of(const char *path, const struct stat *status) {
         if (has_types && field.number == FIELD_TIME)
             return field.value;
     }
-    return status->st_mtim.tv_sec * NS_PER_SECOND + status->st_mtim.tv_nsec;
+    return timespec_ns(status->st_mtim);
 }
 
 static int by_time(const void *left, const void *right) {

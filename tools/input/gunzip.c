@@ -12,7 +12,7 @@
 #define FIRST_TRY_BYTES (32 * MIB)
 #define MEASURING_BYTES (256 * KIB)
 
-enum { GZIP_WINDOW_BITS = 15 + 16, DEFLATE_MAX_RATIO = 1032 };
+enum { DEFLATE_MAX_RATIO = 1032 };
 
 bool is_gzip(const void *start, size_t size) {
     return size >= 2 && memcmp(start, "\x1f\x8b", 2) == 0;

@@ -5,6 +5,8 @@
 
 #include <stddef.h>
 
+#define GZIP_WINDOW_BITS (15 + 16) // has inflateInit2 expect a gzip header
+
 bool is_gzip(const void *start, size_t size);
 
 // Returns the contents, which the caller frees, or NULL.

@@ -14,7 +14,7 @@
 #define ZLIB_CONST
 #include <zlib.h>
 
-enum { MAGIC_BYTES = sizeof LEDGER_MAGIC - 1, GZIP_WINDOW_BITS = 15 + 16 };
+enum { MAGIC_BYTES = sizeof LEDGER_MAGIC - 1 };
 
 struct profile *load_process(pid_t pid, bool peak, struct failure *failure) {
     struct ledger_error error;

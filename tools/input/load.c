@@ -1,5 +1,6 @@
 #include "tools/input/load.h"
 
+#include "dump/clock.h"
 #include "dump/heap_profile.h"
 #include "tools/analysis/demangle.h"
 #include "tools/base/input_limits.h"
@@ -80,7 +81,7 @@ static int64_t modified_ns(int file) {
     struct stat status;
     if (fstat(file, &status) != 0 || !S_ISREG(status.st_mode))
         return 0;
-    return status.st_mtim.tv_sec * (int64_t)NS_PER_SECOND + status.st_mtim.tv_nsec;
+    return (int64_t)timespec_ns(status.st_mtim);
 }
 
 static bool read_to_end(int file, byte_list *bytes, struct failure *failure) {

@@ -1,6 +1,7 @@
 #include "tools/output/human.h"
 
 #include "dump/array.h"
+#include "dump/units.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -51,7 +52,7 @@ struct human human_count(double count) {
 }
 
 struct human human_time(int64_t time_ns) {
-    time_t seconds = time_ns / 1000000000;
+    time_t seconds = time_ns / (int64_t)NS_PER_SECOND;
     struct human human;
     strftime(human.text, sizeof human.text, "%F %T UTC", gmtime_r(&seconds, &(struct tm){0}));
     return human;

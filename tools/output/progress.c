@@ -1,29 +1,25 @@
 #include "tools/output/progress.h"
 
+#include "dump/clock.h"
+
 #include <stdarg.h>
 #include <stdbool.h>
 #include <stdint.h>
 #include <stdio.h>
-#include <time.h>
 #include <unistd.h>
 
-enum { REDRAW_MS = 100, WIDTH = 78 };
+#define REDRAW_NS (100 * NS_PER_MS)
+#define WIDTH 78
 
-static int64_t next_draw_ms;
+static uint64_t next_draw_ns;
 static bool is_shown;
 
-static int64_t now_ms(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return now.tv_sec * 1000 + now.tv_nsec / 1000000;
-}
-
 void progress_show(const char *format, ...) {
-    int64_t now = now_ms();
-    if (now < next_draw_ms)
+    uint64_t now_ns = clock_ns(CLOCK_MONOTONIC);
+    if (now_ns < next_draw_ns)
         return;
-    bool is_first = next_draw_ms == 0;
-    next_draw_ms = now + REDRAW_MS;
+    bool is_first = next_draw_ns == 0;
+    next_draw_ns = now_ns + REDRAW_NS;
     if (is_first || !isatty(STDERR_FILENO))
         return;
     char line[WIDTH + 1];

@@ -192,15 +192,11 @@ static bool render(struct builder *builder, const struct page_request *request, 
     return is_done;
 }
 
-bool page_render(const struct page_request *request, struct page *page) {
+bool page_render(const struct page_request *request, struct page *page, struct failure *failure) {
     struct builder builder = {
         .naming = {.raw = request->naming.raw, .wrappers = request->naming.wrappers}};
-    struct failure failure;
     *page = (struct page){0};
-    bool is_done = render(&builder, request, page, &failure);
-    if (!is_done)
-        snprintf(page->error, sizeof page->error, "%.*s", (int)sizeof page->error - 1,
-                 failure.text);
+    bool is_done = render(&builder, request, page, failure);
     ARRAY_EACH (type, builder.types) {
         spans_end(&type->spans);
         json_decref(type->rates);

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "tools/analysis/names.h"
+#include "tools/base/failure.h"
 
 #define PAGE_MAX_DUMPS 1000
 
@@ -25,7 +26,6 @@ struct page_request {
 struct page {
     char *html; // UTF-8; the caller frees it
     size_t size;
-    char error[512]; // one line, when page_render fails
 };
 
-bool page_render(const struct page_request *request, struct page *page);
+bool page_render(const struct page_request *request, struct page *page, struct failure *failure);

@@ -10,6 +10,7 @@
 #include <curl/curl.h>
 #include <jansson.h>
 #include <string.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 #include <zlib.h>
 
@@ -125,7 +126,7 @@ static void refresh(struct secret *secret, const char *path) {
 static size_t keep_answer(char *bytes, size_t one, size_t size, void *context) {
     (void)one;
     struct store_client *client = context;
-    size_t kept = earlier_of(size, sizeof client->answer - 1 - client->answer_size);
+    size_t kept = MIN(size, sizeof client->answer - 1 - client->answer_size);
     memcpy(client->answer + client->answer_size, bytes, kept);
     client->answer_size += kept;
     return size;
@@ -268,7 +269,7 @@ static void judge_answer(struct store_client *client, long status, struct post_r
     curl_off_t seconds = 0;
     curl_easy_getinfo(client->transfer, CURLINFO_RETRY_AFTER, &seconds);
     if (seconds > 0)
-        result->retry_after_ns = earlier_of(seconds, INT_MAX) * NS_PER_SECOND;
+        result->retry_after_ns = MIN(seconds, INT_MAX) * NS_PER_SECOND;
     read_error_body(client, result);
     const char *why = status / 100 == 3 ? "a redirect, which is never followed; give the final URL"
                                         : client->answer;

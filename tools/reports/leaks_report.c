@@ -3,12 +3,8 @@
 #include "tools/output/message.h"
 #include "tools/reports/report_parts.h"
 
-static struct measure live_bytes_of(const struct profile *profile) {
-    struct measure measure;
-    struct failure failure;
-    if (!choose_measure(profile, "inuse_space", &measure, &failure))
-        die("%s", failure.text);
-    return measure;
+static struct measure live_bytes_of(const struct studied_dump *dump) {
+    return choose_measure_or_die(dump->profile, dump->name, "inuse_space");
 }
 
 static const char *name_text(const void *namer, uint32_t name) {
@@ -25,7 +21,7 @@ static void find_chains_in(const struct leaks_output *output, size_t number, siz
     for (size_t i = 0; i < count; i++)
         if (rows[i].dump == number)
             json_object_set_new_nocheck(row_numbers, rows[i].name, json_integer((json_int_t)i));
-    struct measure measure = live_bytes_of(dump->profile);
+    struct measure measure = live_bytes_of(dump);
     struct callers *callers = or_die(callers_new(namer_count(dump->namer)));
     for (size_t sample = 0; sample < dump->profile->samples.count; sample++) {
         int64_t bytes = profile_values(dump->profile, sample)[measure.type].amount;
@@ -59,7 +55,7 @@ static void print_summary(const struct leaks_output *output, FILE *out) {
     const struct leak_report *report = output->report;
     ARRAY_EACH (dump, output->dumps) {
         if (dump->profile && report->process_count == 1) {
-            struct measure measure = live_bytes_of(dump->profile);
+            struct measure measure = live_bytes_of(dump);
             print_origin(out, &measure, dump->name);
         }
     }

@@ -13,6 +13,15 @@ enum { CALLERS_MAX_BYTES = 60 }; // a chain ends with the name that passes this
 // A caller's share is shown if it is less than this much of the share before it.
 #define NOTABLE_SHARE 0.95
 
+struct measure choose_measure_or_die(const struct profile *profile, const char *name,
+                                     const char *type) {
+    struct measure measure;
+    struct failure failure;
+    if (!choose_measure(profile, type, &measure, &failure))
+        die("%s: %s", name, failure.text);
+    return measure;
+}
+
 bool shows_intervals(const struct measure *measure) {
     return measure->has_intervals && measure->rate > 0;
 }

@@ -7,6 +7,10 @@
 #include "tools/output/json.h"
 #include "tools/output/table.h"
 
+// As choose_measure, for a profile that messages call `name`.
+struct measure choose_measure_or_die(const struct profile *profile, const char *name,
+                                     const char *type);
+
 // Whether intervals say anything: there are some, and the figures are not exact.
 bool shows_intervals(const struct measure *measure);
 

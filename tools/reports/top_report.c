@@ -165,14 +165,13 @@ static void report_traces(const struct report *report) {
 void top_report_or_die(struct profile *profile, const char *name, const struct top_options *options,
                        FILE *out) {
     struct report report = {.options = options, .name = name, .out = out};
-    struct failure failure;
-    if (!choose_measure(profile, options->type, &report.measure, &failure))
-        die("%s: %s", name, failure.text);
+    report.measure = choose_measure_or_die(profile, name, options->type);
     for (size_t sample = 0; sample < profile->samples.count; sample++) {
         int64_t amount = profile_values(profile, sample)[report.measure.type].amount;
         report.whole += amount;
         report.pprof_total += llabs(amount);
     }
+    struct failure failure;
     if ((options->least_age_ns || options->most_age_ns != UINT64_MAX) &&
         !filter_by_age(profile, &report.measure, options->least_age_ns, options->most_age_ns,
                        &failure))

@@ -47,8 +47,9 @@ static void render(const struct history *history, uint64_t refresh_ns, struct ht
     ARRAY_EACH (moment, history->moments)
         dumps[request.dump_count++] = (struct page_dump){moment->profile, moment->name};
     struct page page;
-    if (!page_render(&request, &page)) {
-        http_fail(reply, 500, "%s", page.error);
+    struct failure failure;
+    if (!page_render(&request, &page, &failure)) {
+        http_fail(reply, 500, "%s", failure.text);
         return;
     }
     reply->status = 200;

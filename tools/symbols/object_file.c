@@ -2,7 +2,6 @@
 
 #include <elfutils/libdwelf.h>
 #include <fcntl.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -10,9 +9,7 @@
 #include <zlib.h>
 
 void build_id_to_hex(const void *id, ssize_t size, char *hex) {
-    hex[0] = '\0';
-    for (ssize_t i = 0; i < size && size * 2 < BUILD_ID_HEX_SIZE; i++)
-        snprintf(hex + 2 * i, 3, "%02x", ((const uint8_t *)id)[i]);
+    build_id_text(id, size > 0 && size <= BUILD_ID_MAX ? size : 0, hex);
 }
 
 bool object_file_open(struct object_file *file, const char *path) {

@@ -1,11 +1,12 @@
 // An open executable, shared library or separate debug file, which may be damaged.
 #pragma once
 
+#include "dump/build_id.h"
 #include "dump/profile.h"
 
 #include <gelf.h>
 
-enum { BUILD_ID_HEX_SIZE = 129 };
+enum { BUILD_ID_HEX_SIZE = 2 * BUILD_ID_MAX + 1 };
 
 // Zeroed, it is closed.
 struct object_file {
