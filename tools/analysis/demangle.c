@@ -75,7 +75,8 @@ static void strip_brackets(char *name, char open, char close) {
     *end = '\0';
 }
 
-void strip_arguments(char *name) {
+// Removes, in place, the template arguments and parameters of a demangled C++ name.
+static void strip_arguments(char *name) {
     strip_brackets(name, '<', '>');
     strip_brackets(name, '(', ')');
 }

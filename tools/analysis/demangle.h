@@ -6,6 +6,3 @@
 
 // Sets each function's name. The linker's name stays in system_name. It may be called again.
 void demangle_functions(struct profile *profile);
-
-// Removes, in place, the template arguments and parameters of a demangled C++ name.
-void strip_arguments(char *name);

@@ -69,7 +69,8 @@ static const struct unit *typed_unit(const char *text, size_t length) {
     return unit;
 }
 
-const char *label_unit(const struct profile *profile, const struct profile_label *label) {
+// The unit of a numeric label, which pprof takes from the key if the label states none.
+static const char *label_unit(const struct profile *profile, const struct profile_label *label) {
     const char *key = profile_string(profile, label->key);
     if (label->unit)
         return profile_string(profile, label->unit);

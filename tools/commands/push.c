@@ -30,7 +30,7 @@ static bool push_operand(struct pusher *pusher, const char *operand) {
     return ok;
 }
 
-static int run(__attribute__((unused)) int count, char **operands) {
+static int run_push(__attribute__((unused)) int count, char **operands) {
     struct pusher *pusher = pusher_new(&settings);
     if (!pusher)
         return EXIT_ERROR;
@@ -39,6 +39,26 @@ static int run(__attribute__((unused)) int count, char **operands) {
     pusher_free(pusher);
     return ok ? EXIT_OK : EXIT_ERROR;
 }
+
+static const struct flag FLAGS[] = {
+    {"to", &FLAG_TEXT, &settings.url, "URL", .help = "the store's address (required)"},
+    PUSH_FLAGS(&settings, ""),
+    {"once", &FLAG_SWITCH, &once, .help = "push once, and exit with 0 if the store took it"},
+    {"from-now", &FLAG_SWITCH, &settings.from_now,
+     .help = "leave out of a first push what was allocated before it"},
+    {"state", &FLAG_DIRECTORY, &settings.state_folder, "DIR",
+     .help = "record here what has been pushed (default: ~/.local/state/heaptally)"},
+    {0},
+};
+
+static const struct example EXAMPLES[] = {
+    {"heaptally push 1234 --to http://localhost:4040 --service api --version 1.4",
+     "Push a process and its workers."},
+    {"heaptally push /run/ledgers --to http://localhost:4040 --service api",
+     "Follow restarts too, through HEAPTALLY_LEDGER."},
+    {"heaptally push heap.pb.gz --once --to http://localhost:4040 --service api", "Send one dump."},
+    {0},
+};
 
 const struct command PUSH_COMMAND = {
     .name = "push",
@@ -52,27 +72,7 @@ const struct command PUSH_COMMAND = {
         "and sends the last heap of one that was killed. A dump is sent once, as it is.\n\n"
         "Credentials come from files or, for Pyroscope, from PYROSCOPE_AUTH_TOKEN, "
         "PYROSCOPE_BASIC_AUTH_USER, PYROSCOPE_BASIC_AUTH_PASSWORD and PYROSCOPE_TENANT_ID.",
-    .flags =
-        (const struct flag[]){
-            {"to", &FLAG_TEXT, &settings.url, "URL", .help = "the store's address (required)"},
-            PUSH_FLAGS(&settings, ""),
-            {"once", &FLAG_SWITCH, &once,
-             .help = "push once, and exit with 0 if the store took it"},
-            {"from-now", &FLAG_SWITCH, &settings.from_now,
-             .help = "leave out of a first push what was allocated before it"},
-            {"state", &FLAG_DIRECTORY, &settings.state_folder, "DIR",
-             .help = "record here what has been pushed (default: ~/.local/state/heaptally)"},
-            {0},
-        },
-    .examples =
-        (const struct example[]){
-            {"heaptally push 1234 --to http://localhost:4040 --service api --version 1.4",
-             "Push a process and its workers."},
-            {"heaptally push /run/ledgers --to http://localhost:4040 --service api",
-             "Follow restarts too, through HEAPTALLY_LEDGER."},
-            {"heaptally push heap.pb.gz --once --to http://localhost:4040 --service api",
-             "Send one dump."},
-            {0},
-        },
-    .run = run,
+    .flags = FLAGS,
+    .examples = EXAMPLES,
+    .run = run_push,
 };

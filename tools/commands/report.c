@@ -1,3 +1,4 @@
+// heaptally report: the page, from files.
 #include "tools/cli/shared_flags.h"
 #include "tools/input/directory.h"
 #include "tools/input/load.h"
@@ -10,7 +11,7 @@
 
 #define DEFAULT_OUTPUT "report.html"
 
-static const char *output;
+static const char *output_path;
 static struct load_options loading = {.symbols.wants_lines = true};
 static struct page_request request;
 
@@ -29,12 +30,12 @@ static void write_page(struct profile *const *profiles, const path_list *paths, 
     free(dumps);
 }
 
-static int run(int count, char **operands) {
+static int run_report(int count, char **operands) {
     path_list paths = expand_arguments_or_die(count, operands);
     if (paths.count > PAGE_MAX_DUMPS)
         die("a report holds at most %d dumps, not %zu", PAGE_MAX_DUMPS, paths.count);
-    bool is_default_output = !output && isatty(STDOUT_FILENO);
-    FILE *out = output_open_or_die(is_default_output ? DEFAULT_OUTPUT : output, OUTPUT_TEXT);
+    bool is_default_output = !output_path && isatty(STDOUT_FILENO);
+    FILE *out = output_open_or_die(is_default_output ? DEFAULT_OUTPUT : output_path, OUTPUT_TEXT);
 
     struct profile **profiles = or_die(calloc(paths.count, sizeof(struct profile *)));
     load_profiles_or_die(paths.items, paths.count, &loading, profiles);
@@ -51,6 +52,22 @@ static int run(int count, char **operands) {
     return EXIT_OK;
 }
 
+static const struct flag FLAGS[] = {
+    OUTPUT_FLAG(&output_path),
+    TYPE_FLAG(&request.type),
+    PEAK_FLAG(&loading.peak),
+    DEBUG_DIR_FLAG(&loading.symbols),
+    NAMING_FLAGS(&request.naming),
+    FILTER_FLAGS(&loading.filter),
+    {0},
+};
+
+static const struct example EXAMPLES[] = {
+    {"heaptally report heap.pb.gz -o report.html", "look at one dump"},
+    {"heaptally report dumps/ -o report.html", "see how the heap changed over time"},
+    {0},
+};
+
 const struct command REPORT_COMMAND = {
     .name = "report",
     .summary = "write a web page with a flame graph, a table and the heap over time",
@@ -63,21 +80,7 @@ const struct command REPORT_COMMAND = {
         "compares any two. Source lines are added where debug information is at hand.\n\n"
         "Without -o the page goes to standard output, or to " DEFAULT_OUTPUT
         " if that is a terminal. What a filter removes is not in the page at all.",
-    .flags =
-        (const struct flag[]){
-            OUTPUT_FLAG(&output),
-            TYPE_FLAG(&request.type),
-            PEAK_FLAG(&loading.peak),
-            DEBUG_DIR_FLAG(&loading.symbols),
-            NAMING_FLAGS(&request.naming),
-            FILTER_FLAGS(&loading.filter),
-            {0},
-        },
-    .examples =
-        (const struct example[]){
-            {"heaptally report heap.pb.gz -o report.html", "look at one dump"},
-            {"heaptally report dumps/ -o report.html", "see how the heap changed over time"},
-            {0},
-        },
-    .run = run,
+    .flags = FLAGS,
+    .examples = EXAMPLES,
+    .run = run_report,
 };

@@ -19,7 +19,7 @@ static void check_dump_or_die(const char *path) {
     profile_free(load_profile_or_die(path, &(struct load_options){0}));
 }
 
-static int run(__attribute__((unused)) int count, char **operands) {
+static int run_serve(__attribute__((unused)) int count, char **operands) {
     struct follow_target target;
     if (!follow_target_for(operands[0], &target))
         return EXIT_ERROR;
@@ -34,6 +34,20 @@ static int run(__attribute__((unused)) int count, char **operands) {
                                                                                : EXIT_ERROR;
 }
 
+static const struct flag FLAGS[] = {
+    {"listen", &FLAG_TEXT, &settings.listen.address, "ADDRESS",
+     "where to listen (default: " DEFAULT_ADDRESS ")", .letter = 'l'},
+    SERVE_FLAGS(&settings, ""),
+    {0},
+};
+
+static const struct example EXAMPLES[] = {
+    {"heaptally serve 1234", "Serve a running process on this machine only."},
+    {"heaptally serve dumps/", "Browse a directory of dumps as it fills."},
+    {"heaptally serve 1234 --listen :6060 --token-file token", "Let a scraper in."},
+    {0},
+};
+
 const struct command SERVE_COMMAND = {
     .name = "serve",
     .summary = "serve a heap over HTTP: Go's pprof endpoints, a live page and metrics",
@@ -46,19 +60,7 @@ const struct command SERVE_COMMAND = {
         "and /debug/pprof/allocs are for pprof, Parca and Alloy; ?seconds=N gives what changed in "
         "that time. / is the report page, live, and /metrics is for Prometheus.\n\n"
         "Heap profiles are private, so an address beyond loopback needs --token-file or --no-auth.",
-    .flags =
-        (const struct flag[]){
-            {"listen", &FLAG_TEXT, &settings.listen.address, "ADDRESS",
-             "where to listen (default: " DEFAULT_ADDRESS ")", .letter = 'l'},
-            SERVE_FLAGS(&settings, ""),
-            {0},
-        },
-    .examples =
-        (const struct example[]){
-            {"heaptally serve 1234", "Serve a running process on this machine only."},
-            {"heaptally serve dumps/", "Browse a directory of dumps as it fills."},
-            {"heaptally serve 1234 --listen :6060 --token-file token", "Let a scraper in."},
-            {0},
-        },
-    .run = run,
+    .flags = FLAGS,
+    .examples = EXAMPLES,
+    .run = run_serve,
 };

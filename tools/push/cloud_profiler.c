@@ -121,7 +121,7 @@ static bool encode(const struct push_settings *settings, const struct heap_repor
            add_body(settings, report, "HEAP_ALLOC", &allocated, bodies);
 }
 
-const struct protocol cloud_profiler_protocol = {
+const struct protocol CLOUD_PROFILER_PROTOCOL = {
     .name = "cloud-profiler",
     .content_type = "application/json",
     // Those of Google's own clients.

@@ -31,7 +31,7 @@ bool outbox_is_full(const struct outbox *outbox) {
 void outbox_add(struct outbox *outbox, struct encoded body, const char *subject) {
     struct letter *letter = malloc(sizeof *letter);
     if (!letter) {
-        complain("lost the profile of %s: out of memory", subject);
+        say("lost the profile of %s: out of memory", subject);
         free(body.bytes);
         outbox->lost++;
         return;
@@ -53,7 +53,7 @@ static void remove_first(struct outbox *outbox) {
 }
 
 static void lose_first(struct outbox *outbox, const char *verb, const char *reason) {
-    complain("%s the profile of %s: %s", verb, STAILQ_FIRST(&outbox->letters)->subject, reason);
+    say("%s the profile of %s: %s", verb, STAILQ_FIRST(&outbox->letters)->subject, reason);
     outbox->lost++;
     remove_first(outbox);
 }
@@ -126,8 +126,8 @@ void outbox_flush(struct outbox *outbox, uint64_t patience_ns) {
         accepted = outbox->accepted;
     }
     if (outbox->count)
-        complain("gave up on %zu profile%s that the server has not taken", outbox->count,
-                 outbox->count == 1 ? "" : "s");
+        say("gave up on %zu profile%s that the server has not taken", outbox->count,
+            outbox->count == 1 ? "" : "s");
     outbox->lost += outbox->count;
     while (outbox->count)
         remove_first(outbox);

@@ -47,7 +47,7 @@ struct protocol {
                    struct request_bodies *bodies);
 };
 
-extern const struct protocol pyroscope_protocol, cloud_profiler_protocol;
+extern const struct protocol PYROSCOPE_PROTOCOL, CLOUD_PROFILER_PROTOCOL;
 
 #define MAX_REPORT_LABELS (MAX_USER_LABELS + 5)
 

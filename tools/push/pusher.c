@@ -38,11 +38,11 @@ struct progress {
 };
 
 static const struct protocol *protocol_named(const char *name) {
-    const struct protocol *all[] = {&pyroscope_protocol, &cloud_profiler_protocol};
+    const struct protocol *all[] = {&PYROSCOPE_PROTOCOL, &CLOUD_PROFILER_PROTOCOL};
     for (size_t i = 0; i < COUNT_OF(all); i++)
         if (!name || text_is(name, all[i]->name))
             return all[i];
-    complain("--protocol %s: expected pyroscope or cloud-profiler", name);
+    say("--protocol %s: expected pyroscope or cloud-profiler", name);
     return NULL;
 }
 
@@ -55,7 +55,7 @@ struct pusher *pusher_new(const struct push_settings *settings) {
         return NULL;
     struct pusher *pusher = malloc(sizeof *pusher);
     if (!pusher) {
-        complain("out of memory");
+        say("out of memory");
         store_client_free(client);
         return NULL;
     }
@@ -107,7 +107,7 @@ static bool post(struct pusher *pusher, const struct heap_report *report, const 
 }
 
 static void lose(struct pusher *pusher, const char *subject, const char *reason) {
-    complain("cannot push the profile of %s: %s", subject, reason);
+    say("cannot push the profile of %s: %s", subject, reason);
     pusher->outbox.lost++;
 }
 

@@ -181,7 +181,7 @@ static bool encode(const struct push_settings *settings, const struct heap_repor
     return bodies->count;
 }
 
-const struct protocol pyroscope_protocol = {
+const struct protocol PYROSCOPE_PROTOCOL = {
     .name = "pyroscope",
     .content_type = "application/proto",
     // Those of Grafana Alloy, the server's own client.

@@ -167,7 +167,7 @@ struct store_client *store_client_new(const struct protocol *protocol,
         client->settings = settings;
         ok = take_url(client, url) && read_credentials(client) && prepare_transfer(client);
     } else {
-        complain("out of memory");
+        say("out of memory");
     }
     curl_url_cleanup(url);
     if (ok)

@@ -226,7 +226,7 @@ struct http_server *http_start(const struct listener *listener, http_handler *ha
     if (server && server->daemon)
         return server;
     free(server);
-    complain("the HTTP server cannot start");
+    say("the HTTP server cannot start");
     return NULL;
 }
 

@@ -37,7 +37,7 @@ static struct addrinfo *resolve(const char *host, const char *port) {
     int failure = getaddrinfo(bare, port, &hints, &found);
     if (!failure)
         return found;
-    complain("cannot listen on %s: %s", host, gai_strerror(failure));
+    say("cannot listen on %s: %s", host, gai_strerror(failure));
     return NULL;
 }
 
@@ -52,7 +52,7 @@ static bool bind_to(struct listener *listener, const struct addrinfo *found,
         bind(listener->socket, found->ai_addr, found->ai_addrlen) != 0 ||
         listen(listener->socket, SOMAXCONN) != 0 ||
         getsockname(listener->socket, (struct sockaddr *)&bound, &size) != 0) {
-        complain("cannot listen on %s:%s: %s", listener->host, port, strerror(errno));
+        say("cannot listen on %s:%s: %s", listener->host, port, strerror(errno));
         if (listener->socket >= 0)
             close(listener->socket);
         return false;
