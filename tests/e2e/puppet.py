@@ -47,13 +47,6 @@ def dumped(source, *flags):
     return Profile("dumped.pprof")
 
 
-def refusal(*arguments, **options):
-    """The one line with which a command fails."""
-    done = heaptally(*arguments, status=2, **options)
-    assert done.stdout == "" and done.stderr.count("\n") == 1, done
-    return done.stderr
-
-
 def contents(profile):
     """All the samples of a profile, in a form that can be compared."""
     return sorted(repr(sample._replace(labels=sorted(sample.labels.items())))

@@ -78,6 +78,19 @@ def heaptally_json(*arguments, **options):
     return json.loads(heaptally(*arguments, "--json", **options).stdout)
 
 
+def refusal(*arguments, **options):
+    """The one line with which a command fails."""
+    done = heaptally(*arguments, status=2, **options)
+    assert done.stdout == "" and done.stderr.count("\n") == 1, done
+    return done.stderr
+
+
+def flats(*arguments, **options):
+    """The rows of `heaptally top` that hold anything themselves."""
+    rows = heaptally_json("top", *arguments, **options)["rows"]
+    return {row["name"]: row["flat"] for row in rows if row["flat"]}
+
+
 def wait_for(condition, what="a condition"):
     """Polls until `condition()` is true, and returns its value."""
     deadline = time.monotonic() + TIME_LIMIT

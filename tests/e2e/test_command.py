@@ -10,14 +10,9 @@ from pathlib import Path
 import pytest
 
 from pprof_builder import Builder, field, message, tangled_profile
-from support import COMMAND, MIB, heaptally, heaptally_json, run
+from support import COMMAND, MIB, heaptally, heaptally_json, refusal, run
 
 GOOD = tangled_profile(1).encode()
-
-
-def assert_refused(done, *words):
-    assert done.returncode == 2 and not done.stdout and done.stderr.count("\n") == 1, done.stderr
-    assert all(word in done.stderr for word in words), done.stderr
 
 
 def test_every_command_has_help_whose_examples_use_real_options():
@@ -54,7 +49,7 @@ def test_every_command_has_help_whose_examples_use_real_options():
 def test_a_mistake_gets_one_line(arguments, cause):
     Path("p.pb").write_bytes(GOOD)
     Path("empty").mkdir()
-    assert_refused(heaptally(*arguments, status=None), cause)
+    assert cause in refusal(*arguments)
 
 
 BAD_FILES = {
@@ -85,7 +80,8 @@ def test_a_bad_file_is_named_and_nothing_is_lost(kind):
     data, cause = BAD_FILES[kind]
     Path("bad.pb").write_bytes(data)
     Path("out").write_text("precious")
-    assert_refused(heaptally("top", "bad.pb", "-o", "out", status=None), "bad.pb: ", cause)
+    line = refusal("top", "bad.pb", "-o", "out")
+    assert "bad.pb: " in line and cause in line
     assert Path("out").read_text() == "precious"
 
 
@@ -100,8 +96,8 @@ def with_little_memory():
 def test_a_bomb_is_refused_in_little_memory(piece, count, cause):
     member = zlib.compress(piece, 9, wbits=31)
     Path("bomb.gz").write_bytes(gzip.compress(GOOD) + member * count)
-    done = heaptally("top", "bomb.gz", status=None, preexec_fn=with_little_memory)
-    assert_refused(done, "bomb.gz: ", cause)
+    line = refusal("top", "bomb.gz", preexec_fn=with_little_memory)
+    assert "bomb.gz: " in line and cause in line
 
 
 def test_every_packing_reads_alike():

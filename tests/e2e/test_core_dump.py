@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from puppet import contents, core_of, dumped, ledger_of, puppet, refusal
-from support import COMMAND, started
+from puppet import contents, core_of, dumped, ledger_of, puppet
+from support import COMMAND, refusal, started
 
 PT_LOAD = 1
 

@@ -4,19 +4,13 @@ import textwrap
 
 import pytest
 
-from support import (BUILD, MIB, ROOT, build_host, environment, heaptally_json, profiled, run,
-                     started)
+from support import BUILD, MIB, ROOT, build_host, environment, flats, profiled, run, started
 
 EXAMPLES = ROOT / "docs/examples"
 
 
 def example(name):
     return build_host(EXAMPLES / name, f"-L{BUILD}", "-lheaptally", f"-Wl,-rpath,{BUILD}")
-
-
-def rows_of(dump, *flags):
-    rows = heaptally_json("top", dump, *flags)["rows"]
-    return {row["name"]: row["flat"] for row in rows if row["flat"]}
 
 
 def test_the_demo_names_the_leak():
@@ -35,19 +29,19 @@ def test_periodic():
 
 def test_tenants():
     run(example("tenants.cc"), env=profiled(seed=1))
-    rows = rows_of("tenants.pb.gz", "--by", "tenant", "--focus", "store_upload")
+    rows = flats("tenants.pb.gz", "--by", "tenant", "--focus", "store_upload")
     assert rows == {"acme": 96 * MIB + 1, "bolt": 32 * MIB + 1}
 
 
 def test_look_closer():
     run(example("look_closer.c"))
-    assert rows_of("closer.pb.gz")["reload_rules"] == 300 * 40
+    assert flats("closer.pb.gz")["reload_rules"] == 300 * 40
 
 
 def test_batch_job():
     run(example("batch_job.c"), env=profiled(seed=1))
-    assert rows_of("sorting.pb.gz") == {"sort_input": 80 * MIB}
-    assert rows_of("writing.pb.gz") == {"write_output": 24 * MIB}
+    assert flats("sorting.pb.gz") == {"sort_input": 80 * MIB}
+    assert flats("writing.pb.gz") == {"write_output": 24 * MIB}
 
 
 @pytest.mark.parametrize("page", ["README.md", "docs/api.md"])

@@ -10,8 +10,8 @@ from pathlib import Path
 import pytest
 
 from fixtures import LEDGER, PROFILE, smallest_core
-from puppet import dumped, refusal
-from support import MIB, heaptally_json
+from puppet import dumped
+from support import MIB, flats, refusal
 
 SAMPLED_BYTES = 3 * 9474 + 9475
 
@@ -40,9 +40,7 @@ def test_the_ledger_keeps_its_peak():
 
 
 def test_the_profile_keeps_its_names_and_has_no_peak():
-    rows = heaptally_json("top", PROFILE)["rows"]
-    assert {row["name"]: row["flat"] for row in rows if row["flat"]} == {
-        "hold_first": 6000, "hold_second": 600 + SAMPLED_BYTES}
+    assert flats(PROFILE) == {"hold_first": 6000, "hold_second": 600 + SAMPLED_BYTES}
     assert "holds no peak" in refusal("top", "--peak", PROFILE)
 
 

@@ -10,8 +10,8 @@ from pathlib import Path
 import pytest
 
 from hazards import needs_root
-from puppet import NOBODY, contents, dumped, in_namespaces, ledger_of, ledgers_in, puppet, refusal
-from support import MIB, heaptally, heaptally_json, run
+from puppet import NOBODY, contents, dumped, in_namespaces, ledger_of, ledgers_in, puppet
+from support import MIB, heaptally, heaptally_json, refusal, run
 
 VERSION_OFFSET = 16
 

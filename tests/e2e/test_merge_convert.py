@@ -1,5 +1,4 @@
 """heaptally merge and heaptally convert, against pprof and callgrind_annotate."""
-import gzip
 import os
 import re
 import struct
@@ -8,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from pprof_builder import Builder
 from pprof_file import Profile
 from support import (COMMAND, HOSTS, build_host, dumps_in, heaptally, heaptally_json, profiled,
                      run)
@@ -25,30 +25,14 @@ def merged(*inputs):
     return Profile("sum.pb.gz")
 
 
-def varint(number):
-    number %= 1 << 64
-    return bytes([number]) if number < 128 else bytes([number & 127 | 128]) + varint(number >> 7)
-
-
-def message(*fields):
-    return b"".join(varint(key << 3) + varint(value) if isinstance(value, int) else
-                    varint(key << 3 | 2) + varint(len(value)) + value for key, value in fields)
-
-
 def made_up(path, samples, kind="inuse_space", comments=()):
     """Writes a profile with one column. A sample is (names from the leaf, value, born or 0)."""
-    names = sorted({name for stack, _, _ in samples for name in stack})
-    strings = ["", kind, "bytes", "born", *names, *comments]
-    fields = [(1, message((1, 1), (2, 2))), *((6, text.encode()) for text in strings)]
-    fields += [(13, strings.index(comment)) for comment in comments]
-    for index in map(strings.index, names):
-        fields += [(5, message((1, index), (2, index))),
-                   (4, message((1, index), (4, message((1, index)))))]
+    builder = Builder([(kind, "bytes")])
+    for comment in comments:
+        builder.set(13, comment)
     for stack, value, born in samples:
-        fields.append((2, message(*((1, strings.index(name)) for name in stack), (2, value),
-                                  *[(3, message((1, 3), (3, born)))] * bool(born))))
-    Path(path).write_bytes(gzip.compress(message(*fields), 1))
-    return path
+        builder.sample(stack, value, **({"born": born} if born else {}))
+    return builder.write(path)
 
 
 def stated_variance(profile, leaf, kind):

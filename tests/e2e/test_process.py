@@ -13,14 +13,10 @@ import pytest
 
 from hazards import needs_root
 from pprof_file import Profile
-from puppet import (NOBODY, contents, core_of, dumped, in_namespaces, ledger_of, puppet, refusal,
-                    status_of, stop)
-from support import (COMMAND, LIBRARY, MIB, build_host, dump_by_signal, dumps_in, heaptally,
-                     heaptally_json, profiled, run, started, wait_for)
-
-
-def flat(report, name):
-    return sum(row["flat"] for row in report["rows"] if row["name"] == name)
+from puppet import (NOBODY, contents, core_of, dumped, in_namespaces, ledger_of, puppet, status_of,
+                    stop)
+from support import (COMMAND, LIBRARY, MIB, build_host, dump_by_signal, dumps_in, flats, heaptally,
+                     profiled, refusal, run, started, wait_for)
 
 
 def test_dump_needs_no_signal_no_thread_and_no_wakening():
@@ -87,9 +83,9 @@ def test_every_source_has_a_peak(source):
         host.do("free_first", 7)
         host.do("second", 2, MIB)
         name = {"pid": int, "ledger": ledger_of, "core": core_of}[source](host.pid)
-        now, peak = heaptally_json("top", name), heaptally_json("top", name, "--peak")
-        assert (flat(now, "hold_first"), flat(now, "hold_second")) == (MIB, 2 * MIB)
-        assert (flat(peak, "hold_first"), flat(peak, "hold_second")) == (8 * MIB, 0)
+        now, peak = flats(name), flats(name, "--peak")
+        assert (now["hold_first"], now["hold_second"]) == (MIB, 2 * MIB)
+        assert peak["hold_first"] == 8 * MIB and "hold_second" not in peak
         assert dumped(name, "--peak").total(leaf="hold_first") == 8 * MIB
 
 
@@ -261,4 +257,4 @@ def test_top_watch_redraws_a_terminal_and_leaves_it_as_it_was():
 def test_the_command_is_not_confused_by_being_profiled_itself():
     with puppet() as host:
         host.do("first", 10, 1000)
-        assert flat(heaptally_json("top", host.pid, env=profiled()), "hold_first") == 10_000
+        assert flats(host.pid, env=profiled())["hold_first"] == 10_000

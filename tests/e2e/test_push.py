@@ -12,8 +12,8 @@ import pytest
 from agents import agent_environment, push_once, pushing
 from hazards import needs_root
 from profile_stores import HANG_UP, STALL, CloudProfiler, Fault, Pyroscope
-from puppet import NOBODY, dumped, ledger_of, puppet, refusal
-from support import LIBRARY, free_port, heaptally, wait_for
+from puppet import NOBODY, dumped, ledger_of, puppet
+from support import LIBRARY, free_port, heaptally, refusal, wait_for
 
 CLOUD = ["--protocol", "cloud-profiler", "--project", "my-project", "--token-file", "token"]
 

@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 from pprof_file import Profile
-from puppet import dumped, puppet, refusal
-from support import COMMAND, GIB, KIB, MIB, heaptally, started, wait_for
+from puppet import dumped, puppet
+from support import COMMAND, GIB, KIB, MIB, heaptally, refusal, started, wait_for
 
 OWN_RATE = 512 * KIB
 

@@ -11,8 +11,9 @@ import pytest
 
 from agents import agent, agent_environment
 from profile_stores import Pyroscope
-from puppet import Puppet, dumped, refusal, status_of
-from support import COMMAND, KIB, PYTHON, build_host, dumps_in, free_port, run, started, wait_for
+from puppet import Puppet, dumped, status_of
+from support import (COMMAND, KIB, PYTHON, build_host, dumps_in, free_port, refusal, run, started,
+                     wait_for)
 
 SERVE = ["--serve", "127.0.0.1:0"]
 

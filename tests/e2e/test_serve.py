@@ -13,8 +13,8 @@ from agents import reply_on, serving
 from browser import Page, chromium
 from pprof_file import Profile
 from profile_stores import checked_profile
-from puppet import dumped, puppet, refusal
-from support import MIB, TIME_LIMIT, heaptally, heaptally_json, run, wait_for
+from puppet import dumped, puppet
+from support import MIB, TIME_LIMIT, heaptally, heaptally_json, refusal, run, wait_for
 
 
 @pytest.fixture

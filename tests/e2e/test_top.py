@@ -9,13 +9,8 @@ import pytest
 from pprof_builder import HEAP_TYPES, Builder, tangled_profile
 from pprof_file import Profile
 from pprof_oracle import our_tags, our_top, pprof, pprof_tags, pprof_top
-from support import (COMMAND, MIB, build_host, environment, heaptally, heaptally_json, profiled,
-                     run)
-
-
-def flats(*arguments):
-    rows = heaptally_json("top", *arguments)["rows"]
-    return {row["name"]: row["flat"] for row in rows if row["flat"]}
+from support import (COMMAND, MIB, build_host, environment, flats, heaptally, heaptally_json,
+                     profiled, run)
 
 
 def on_terminal(*arguments, **variables):
