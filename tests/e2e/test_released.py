@@ -19,8 +19,8 @@ FLAGS = {
     "top": f"""-t,--type -n,--rows --cum --traces --lines --debug-dir --by --older-than
                --younger-than --peak --watch --interval --raw --fold --json -o,--output
                {FILTERS}""",
-    "diff": f"""-t,--type -n,--rows --by --fail-over --peak --raw --fold --json -o,--output
-                {FILTERS}""",
+    "diff": f"""-t,--type -n,--rows --by --fail-over --peak --debug-dir --raw --fold --json
+                -o,--output {FILTERS}""",
     "leaks": f"-n,--rows --lines --debug-dir --by --raw --fold --json -o,--output {FILTERS}",
     "tags": f"-t,--type -n,--rows --by --peak --json -o,--output {FILTERS}",
     "info": f"-t,--type --peak --json -o,--output {FILTERS}",
