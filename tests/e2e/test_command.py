@@ -115,8 +115,7 @@ def test_text_never_takes_the_place_of_a_dump():
     for name in "1.pb.gz", "2.pb.gz":
         Path(name).write_bytes(dump)
     for command in ["top"], ["report"], ["convert", "--to", "folded"]:
-        assert_refused(heaptally(*command, "-o", "1.pb.gz", "2.pb.gz", status=None),
-                       "1.pb.gz: will not replace a dump")
+        assert "1.pb.gz: will not replace a dump" in refusal(*command, "-o", "1.pb.gz", "2.pb.gz")
     assert Path("1.pb.gz").read_bytes() == dump
     heaptally("merge", "1.pb.gz", "2.pb.gz", "-o", "1.pb.gz")
     assert Path("1.pb.gz").read_bytes() != dump
