@@ -18,6 +18,9 @@ size_t je_xallocx(void *pointer, size_t size, size_t extra, int flags);
 void je_dallocx(void *pointer, int flags);
 void je_sdallocx(void *pointer, size_t size, int flags);
 int je_mallctl(const char *name, void *old, size_t *old_size, void *value, size_t value_size);
+int je_mallctlnametomib(const char *name, size_t *mib, size_t *length);
+int je_mallctlbymib(const size_t *mib, size_t length, void *old, size_t *old_size, void *value,
+                    size_t value_size);
 #pragma GCC visibility pop
 
 // These need no wrapper, and are exported as they are.

@@ -1,6 +1,7 @@
 alloc_sources = files(
   'api.c',
   'api_snapshot.c',
+  'control.c',
   'entries.S',
   'environment.c',
   'jemalloc_errno.c',

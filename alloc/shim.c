@@ -117,7 +117,3 @@ void sdallocx(void *pointer, size_t size, int flags) {
     if (may_free_now(pointer))
         je_sdallocx(pointer, size, flags);
 }
-
-int mallctl(const char *name, void *old, size_t *old_size, void *value, size_t value_size) {
-    return je_mallctl(name, old, old_size, value, value_size);
-}

@@ -49,3 +49,6 @@ EXPORTED size_t xallocx(void *pointer, size_t size, size_t extra, int flags);
 EXPORTED void dallocx(void *pointer, int flags);
 EXPORTED void sdallocx(void *pointer, size_t size, int flags);
 EXPORTED int mallctl(const char *name, void *old, size_t *old_size, void *value, size_t value_size);
+EXPORTED int mallctlnametomib(const char *name, size_t *mib, size_t *length);
+EXPORTED int mallctlbymib(const size_t *mib, size_t length, void *old, size_t *old_size,
+                          void *value, size_t value_size);

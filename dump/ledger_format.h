@@ -24,13 +24,14 @@
 typedef uint32_t ledger_ref;
 
 enum ledger_flag {
-    LEDGER_WAS_UNSAMPLED = 1,    // some time was spent at rate 0
-    LEDGER_MISSED_NESTED = 2,    // a handler allocated while its thread was inside the profiler
-    LEDGER_FOREIGN_MALLOC = 4,   // the program's malloc is not ours
-    LEDGER_NO_UNWINDER = 8,      // libunwind could not be loaded
-    LEDGER_STORAGE_REFUSED = 16, // the disk or the kernel gave less room than the cap allows
-    LEDGER_LABELS_FOLDED = 32,   // totals of labels with nothing live went to the unlabelled site
-    LEDGER_ENDED_NORMALLY = 64,  // in a file: its process is exiting, or replacing its program
+    LEDGER_WAS_UNSAMPLED = 1,     // some time was spent at rate 0
+    LEDGER_MISSED_NESTED = 2,     // a handler allocated while its thread was inside the profiler
+    LEDGER_FOREIGN_MALLOC = 4,    // the program's malloc is not ours
+    LEDGER_NO_UNWINDER = 8,       // libunwind could not be loaded
+    LEDGER_STORAGE_REFUSED = 16,  // the disk or the kernel gave less room than the cap allows
+    LEDGER_LABELS_FOLDED = 32,    // totals of labels with nothing live went to the unlabelled site
+    LEDGER_ENDED_NORMALLY = 64,   // in a file: its process is exiting, or replacing its program
+    LEDGER_ARENA_DISCARDED = 128, // objects were ended by mallctl, and still count as live
 };
 
 // Threads that contend move to separate lanes, so that they share no lock and no cache line.

@@ -50,7 +50,7 @@ static bool set_out(const char *text, struct settings *settings) {
     for (const char *field = strchr(text, '%'); field; field = strchr(field + 2, '%'))
         if (!field[1] || !strchr("epnth%", field[1]))
             return false;
-    return set_path(text, settings->out);
+    return !text_is(text, "-") && set_path(text, settings->out); // stdout is the program's
 }
 
 static bool set_signal(const char *text, struct settings *settings) {

@@ -15,6 +15,8 @@ static const struct {
     {LEDGER_NO_UNWINDER, "libunwind could not be started, so each stack is cut after one frame"},
     {LEDGER_MISSED_NESTED, "a signal or fork handler allocated while its thread was inside "
                            "heaptally, and that memory is missing"},
+    {LEDGER_ARENA_DISCARDED, "the program reset or destroyed an arena of jemalloc's, and the "
+                             "objects that were in it still count as live"},
     {LEDGER_STORAGE_REFUSED,
      "the ledger was refused room to grow, by a full disk or a memory limit"},
 };

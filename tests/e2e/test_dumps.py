@@ -111,7 +111,8 @@ def test_settings_read_as_typed(program, text, rate):
 
 @pytest.mark.parametrize("name, value", [
     ("rate", "fast"), ("rate", "-1"), ("signal", "KILL"), ("interval", "soon"), ("depth", "0"),
-    ("memory", "1k"), ("keep", "1.5"), ("seed", "x"), ("out", "a%z"), ("labels", "service"),
+    ("memory", "1k"), ("keep", "1.5"), ("seed", "x"), ("out", "a%z"), ("out", "-"),
+    ("labels", "service"),
     ("rat", "1"), ("rate", "1\n\x1b[31m"),
 ])
 def test_a_bad_setting_gets_one_line_and_the_default(program, name, value):

@@ -74,3 +74,10 @@ def test_two_runs_at_different_addresses_diff_correctly(rate, tmp_path):
     assert runs[0].at_exit.mappings[0].start != runs[1].at_exit.mappings[0].start
     steady_change = assert_only_the_leak_grew(*(each.folder / "second" for each in runs))
     assert 512 * MIB + steady_change == about(512 * MIB, rate)
+
+
+@pytest.mark.parametrize("way", [[], ["by-mib"]])
+@pytest.mark.parametrize("command, warnings", [("reset", 1), ("destroy", 1), ("purge", 0)])
+def test_a_profile_says_that_an_arena_was_discarded(command, warnings, way):
+    profile = compare(build_host("counting/discard_arena.c"), command, *way).at_exit
+    assert sum("arena" in warning for warning in profile.warnings) == warnings
