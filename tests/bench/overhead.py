@@ -68,7 +68,7 @@ def compare_with_peers(plan, targets, rows, columns, count):
 def loops(plan, targets):
     """Loops of allocator calls"""
     compare_with_peers(plan, targets, plan.rows(work.LOOPS), plan.columns(usual_columns(plan)),
-                       plan.rounds(41))
+                       plan.rounds(61))
 
 
 def programs(plan, targets):

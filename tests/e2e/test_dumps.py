@@ -119,12 +119,3 @@ def test_a_bad_setting_gets_one_line_and_the_default(program, name, value):
     done = run(program, input="", env=profiled(at_exit=1, **{name: value}))
     assert re.fullmatch(f"heaptally: HEAPTALLY_{name.upper()}[ -~]*ignored[ -~]*\n", done.stderr)
     assert Profile(*dumps_in()).period == 524288
-
-
-def test_a_program_has_the_name_that_it_was_started_by(program):
-    os.symlink(program, "alias")
-    run("./alias", input="", env=profiled(at_exit=1, out="%e.pb.gz"))
-    with open(program, "rb") as file:
-        run(f"/proc/self/fd/{file.fileno()}", input="", pass_fds=[file.fileno()],
-            env=profiled(at_exit=1, out="%e.pb.gz"))
-    assert sorted(path.name for path in dumps_in()) == ["alias.pb.gz", "holds_memory.pb.gz"]

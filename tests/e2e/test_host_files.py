@@ -9,7 +9,7 @@ import pytest
 from hazards import (IN_NAMESPACES, SURE, both_rates, build_plugin, build_twin_plugins, compare,
                      next_line, require_namespaces, stack_of)
 from pprof_file import Profile
-from support import build_host, profiled, run
+from support import build_host, dumps_in, profiled, run
 
 PLAIN_HOST = "loader/hold_one_block.c"
 
@@ -126,3 +126,13 @@ def test_a_link_under_the_output_name_is_not_followed(rate, arguments, out, is_d
     assert not target.exists() if is_dangling else target.read_text() == "precious"
     [written] = [path for path in result.folder.glob("dump.*") if not path.is_symlink()]
     assert result.figure("errno") == 0 and Profile(written).total(leaf="hold") == SURE
+
+
+def test_a_program_has_the_name_that_it_was_started_by():
+    program = build_host("holds_memory.c")
+    os.symlink(program, "alias")
+    run("./alias", input="", env=profiled(at_exit=1, out="%e.pb.gz"))
+    with open(program, "rb") as file:
+        run(f"/proc/self/fd/{file.fileno()}", input="", pass_fds=[file.fileno()],
+            env=profiled(at_exit=1, out="%e.pb.gz"))
+    assert sorted(path.name for path in dumps_in()) == ["alias.pb.gz", "holds_memory.pb.gz"]
