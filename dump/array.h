@@ -16,6 +16,11 @@
 #define ARRAY_EXTEND(array, n)                                                                  \
     ((__typeof__((array).items))array_extend(&(array).items, &(array).count, &(array).capacity, \
                                              sizeof *(array).items, (n)))
+
+// Makes room for `n` items in all, if it can. A large array that grows by steps leaves copies
+// behind.
+#define ARRAY_RESERVE(array, n) \
+    array_reserve(&(array).items, &(array).capacity, sizeof *(array).items, (n))
 // NOLINTEND(bugprone-sizeof-expression)
 
 // Declares `item` as a pointer to each item in turn.
@@ -28,3 +33,4 @@
 
 void *array_extend(void *items_address, size_t *count, size_t *capacity, size_t item_size,
                    size_t n);
+bool array_reserve(void *items_address, size_t *capacity, size_t item_size, size_t n);

@@ -143,6 +143,13 @@ enum ledger_status ledger_scan(struct ledger_scan *scan, enum ledger_kind kind,
     return status;
 }
 
+size_t ledger_scan_bytes(const struct ledger_scan *scan, enum ledger_kind kind) {
+    size_t bytes = 0;
+    ARRAY_EACH (block_kind, scan->kinds)
+        bytes += *block_kind == kind ? LEDGER_BLOCK_BYTES : 0;
+    return bytes;
+}
+
 void ledger_scan_end(struct ledger_scan *scan) {
     free(scan->kinds.items);
     free(scan->copies);

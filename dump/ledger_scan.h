@@ -18,4 +18,6 @@ typedef enum ledger_status record_visitor(void *context, ledger_ref ref, const v
 
 enum ledger_status ledger_scan(struct ledger_scan *scan, enum ledger_kind kind,
                                record_visitor *visit, void *context);
+// The size of the blocks of one kind that earlier scans have seen.
+size_t ledger_scan_bytes(const struct ledger_scan *scan, enum ledger_kind kind);
 void ledger_scan_end(struct ledger_scan *scan);

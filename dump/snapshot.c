@@ -363,8 +363,15 @@ static enum ledger_status read_records(struct ledger_scan *scan, struct reading 
     // Offset 0 of the text is the empty label list.
     if (!ARRAY_EXTEND(snapshot->frames, LEDGER_FIRST_FRAME) || !ARRAY_EXTEND(snapshot->text, 1))
         return LEDGER_NO_MEMORY;
-    if ((status = ledger_scan(scan, LEDGER_SAMPLES, take_sample, reading)) ||
-        (status = read_tallies(scan, reading)) ||
+    if ((status = ledger_scan(scan, LEDGER_SAMPLES, take_sample, reading)))
+        return status;
+    size_t most_sites = ledger_scan_bytes(scan, LEDGER_SITES) / sizeof(struct ledger_site);
+    ARRAY_RESERVE(reading->sites, most_sites);
+    ARRAY_RESERVE(reading->stacks, most_sites);
+    ARRAY_RESERVE(snapshot->sites, most_sites);
+    ARRAY_RESERVE(snapshot->stack_frames,
+                  ledger_scan_bytes(scan, LEDGER_STACKS) / sizeof(uint16_t));
+    if ((status = read_tallies(scan, reading)) ||
         (status = ledger_scan(scan, LEDGER_STACKS, take_stack, reading)) ||
         (status = ledger_scan(scan, LEDGER_FRAMES, take_frame, reading)) ||
         (status = ledger_scan(scan, LEDGER_MODULES, take_module, reading)) ||

@@ -169,9 +169,13 @@ struct profile *snapshot_profile(const struct snapshot *snapshot,
     snapshot_add_facts(snapshot, request, profile);
     add_locations(&builder, &request->search);
     profile_add_frames(profile, snapshot->stack_frames.items, snapshot->stack_frames.count);
+    size_t live_count = request->peak ? 0 : snapshot->samples.count;
+    ARRAY_RESERVE(profile->samples, snapshot->sites.count + live_count);
+    ARRAY_RESERVE(profile->values, (snapshot->sites.count + live_count) * HEAP_TYPE_COUNT);
+    ARRAY_RESERVE(profile->labels, 2 * live_count); // `bytes` and `born`
     ARRAY_EACH (site, snapshot->sites)
         add_site(&builder, site, request->peak);
-    for (size_t i = 0; !request->peak && i < snapshot->samples.count; i++)
+    for (size_t i = 0; i < live_count; i++)
         add_live_sample(&builder, &snapshot->samples.items[i]);
     free(builder.labels.items);
     if (!profile->out_of_memory)

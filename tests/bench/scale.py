@@ -93,7 +93,7 @@ def dump(plan, targets):
     cells = [(row, build) for row in rows for build in builds]
     if plan.wants("1x"):
         cells += [(rows[0], column) for column in plan.columns([JEMALLOC_EXACT])]
-    results = rounds.interleave([cells], plan.rounds(3))
+    results = rounds.interleave([cells], plan.rounds(7))
     print_figures(cells, DUMP_FIGURES, results)
     for build in builds:
         if plan.wants("1x"):
