@@ -11,7 +11,8 @@ LOCK_ROWS = [
     work.locks("shared-ptr", "its shared_ptr copies alone", stdio=0, iterations=400_000),
 ]
 # Columns that no target depends on run in one round of so many, unless --columns picks them.
-SELDOM_RUN = {"glibc": 5, "rate-0": 2, "tcmalloc": 5, "tcmalloc-sampled": 5, "heaptrack": 12}
+SELDOM_RUN = {"glibc": 5, "rate-0": 2, "no-signal": 2, "tcmalloc": 5, "tcmalloc-sampled": 5,
+              "heaptrack": 12}
 
 
 def usual_columns(plan):
@@ -73,7 +74,8 @@ def loops(plan, targets):
 
 def programs(plan, targets):
     """Real programs"""
-    columns = plan.columns([*usual_columns(plan), known.HEAPTRACK])
+    columns = plan.columns([*usual_columns(plan), known.without_signal(plan.build),
+                            known.HEAPTRACK])
     compare_with_peers(plan, targets, plan.rows(work.PROGRAMS), columns, plan.rounds(25))
 
 
