@@ -1,7 +1,8 @@
 # shellcheck shell=bash
 # Task: lint [FILE...]   run the linters on every file, or on those named
 source scripts/common.sh
-need git g++ clang-format clang-tidy flake8 mypy shellcheck libcmocka-dev
+need git g++ clang-format clang-tidy flake8 mypy shellcheck
+need libcmocka-dev libgoogle-perftools-dev # headers that tests include
 build # clang-tidy reads the generated headers
 
 if (($#)); then
