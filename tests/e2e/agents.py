@@ -8,6 +8,7 @@ from collections import namedtuple
 from pathlib import Path
 
 from pprof_file import Profile
+from pprof_oracle import pprof
 from support import COMMAND, TIME_LIMIT, environment, run, started, wait_for
 
 Reply = namedtuple("Reply", "status headers body")
@@ -65,8 +66,7 @@ class Agent:
 
     def pprof(self, name, *flags, login=""):
         url = f"http://{login}127.0.0.1:{self.port}/debug/pprof/{name}"
-        return run("go", "tool", "pprof", "-top", "-unit=B", "-nodefraction=0", *flags, url,
-                   env=agent_environment()).stdout
+        return pprof("-top", "-unit=B", "-nodefraction=0", *flags, url, env=agent_environment())
 
 
 def reply_on(connection):

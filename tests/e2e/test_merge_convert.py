@@ -9,6 +9,7 @@ import pytest
 
 from pprof_builder import Builder
 from pprof_file import Profile
+from pprof_oracle import pprof
 from support import (COMMAND, HOSTS, build_host, dumps_in, heaptally, heaptally_json, profiled,
                      run)
 
@@ -58,7 +59,7 @@ def variance_of_draws(dumps, leaf):
 def test_sums_as_pprof_does_wherever_modules_were_loaded():
     dumps = workers("a", rate="16K", labels="zone=a") + workers("b", rate="64K", labels="zone=b")
     ours = merged("a", "b")
-    run("go", "tool", "pprof", "-proto", "-symbolize=none", "-output", "theirs.pb.gz", *dumps)
+    pprof("-proto", "-symbolize=none", "-output", "theirs.pb.gz", *dumps)
     theirs = Profile("theirs.pb.gz")
 
     def by_stack(profile):
@@ -73,7 +74,7 @@ def test_sums_as_pprof_does_wherever_modules_were_loaded():
     assert (ours.period, ours.time_ns) == (theirs.period, theirs.time_ns)
     assert len({tuple(s.addresses) for s in ours.samples if s.stack[0] == "in_worker"}) == 1
     assert ours.mappings[0].file.endswith("prefork_heap")
-    run("go", "tool", "pprof", "-top", "sum.pb.gz")
+    pprof("-top", "sum.pb.gz")
 
 
 def test_what_workers_inherit_counts_as_one_draw():

@@ -15,6 +15,7 @@ from pathlib import Path
 import pytest
 
 from pprof_file import Profile, fields_of, last
+from pprof_oracle import pprof
 from support import (COMMAND, HOSTS, TIME_LIMIT, build_host, environment, free_port, heaptally,
                      heaptally_json, profiled, run, started)
 
@@ -128,7 +129,7 @@ def test_inlined_library_code_is_not_taken_for_the_users():
 
 def test_pprof_shows_the_lines_and_the_facts_are_kept():
     dump_of(build_host("inlined.cc"))
-    report = run("go", "tool", "pprof", "-top", "-lines", "-symbolize=none", symbolized()).stdout
+    report = pprof("-top", "-lines", "-symbolize=none", symbolized())
     assert f"innermost {SOURCE}:{line_of('malloc')} (inline)" in report
     assert Profile("out.pb.gz").comments == Profile("heap.pb.gz").comments
 

@@ -9,6 +9,10 @@
 #define SHORTEST_INTERVAL_NS (10 * NS_PER_MS)
 #define LONGEST_INTERVAL_NS (24 * 3600 * NS_PER_SECOND)
 
+static inline bool is_allowed_interval(uint64_t ns) {
+    return ns >= SHORTEST_INTERVAL_NS && ns <= LONGEST_INTERVAL_NS;
+}
+
 static inline uint64_t steady_ns(void) {
     return clock_ns(CLOCK_MONOTONIC);
 }

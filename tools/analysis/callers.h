@@ -20,7 +20,5 @@ void callers_free(struct callers *callers); // accepts NULL
 bool callers_add(struct callers *callers, struct named_stack stack, int64_t weight);
 
 // Call it once for a row. In a row whose weights are negative on balance, the heaviest caller is
-// the most negative. `text` gives the text of a name.
-struct chain callers_chain(struct callers *callers, uint32_t row,
-                           const char *(*text)(const void *context, uint32_t name),
-                           const void *context);
+// the most negative. Names are numbered as the strings of `names`.
+struct chain callers_chain(struct callers *callers, uint32_t row, const struct profile *names);

@@ -192,10 +192,6 @@ static int compare_changes(const void *left, const void *right) {
     return order ? order : strcmp(a->name, b->name);
 }
 
-static const char *text_of(const void *names, uint32_t name) {
-    return profile_string(names, name);
-}
-
 static bool judge_rows(struct comparer *comparer) {
     struct comparison *result = comparer->result;
     size_t name_count = profile_string_count(result->names), row_count = 0;
@@ -210,7 +206,7 @@ static bool judge_rows(struct comparer *comparer) {
             return false;
         *row = judge(comparer, &comparer->tallies[name], z);
         row->name = profile_string(result->names, name);
-        row->callers = callers_chain(comparer->callers, name, text_of, result->names);
+        row->callers = callers_chain(comparer->callers, name, result->names);
     }
     if (row_count)
         qsort(result->rows.items, row_count, sizeof *result->rows.items, compare_changes);

@@ -60,12 +60,6 @@ void level_add(struct level *sum, const struct level *part) {
     sum->allocated_objects += part->allocated_objects;
 }
 
-// gperftools has just "space" and "objects".
-static size_t live_column(const struct profile *profile, const char *name) {
-    size_t type = find_type(profile, name);
-    return type != NO_TYPE ? type : find_type(profile, name + strlen("inuse_"));
-}
-
 static double amount(const struct reading *reading, size_t sample, size_t column) {
     return column == NO_TYPE ? 0 : (double)profile_values(reading->profile, sample)[column].amount;
 }
@@ -84,8 +78,8 @@ static struct reading reading_of(const struct profile *profile) {
     double rate = fmax(profile->period, count_fact(profile, FACT_COARSEST_RATE, 0));
     struct reading reading = {
         .profile = profile,
-        .bytes = live_column(profile, "inuse_space"),
-        .objects = live_column(profile, "inuse_objects"),
+        .bytes = find_type_or_short_form(profile, "inuse_space"),
+        .objects = find_type_or_short_form(profile, "inuse_objects"),
         .allocated_bytes = find_type(profile, "alloc_space"),
         .allocated_objects = find_type(profile, "alloc_objects"),
         .size_key = profile_find_string(profile, LABEL_BYTES),
@@ -289,4 +283,13 @@ const char *leak_study_add(struct leak_study *study, const struct leak_dump *dum
     }
     study->out_of_memory = !add_samples(study, dump, &reading, is_last ? process : NULL);
     return NULL;
+}
+
+static const char *row_name(void *namer, size_t sample) {
+    return namer_row(namer, sample);
+}
+
+const char *leak_study_add_named(struct leak_study *study, const struct profile *profile,
+                                 struct namer *namer) {
+    return leak_study_add(study, &(struct leak_dump){profile, row_name, namer});
 }

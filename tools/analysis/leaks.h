@@ -2,7 +2,7 @@
 // docs/leaks.md explains the tests. Nothing here prints or exits.
 #pragma once
 
-#include "dump/profile.h"
+#include "tools/analysis/names.h"
 
 // The worst first.
 enum leak_verdict { VERDICT_LEAK, VERDICT_UNCLEAR, VERDICT_STEADY };
@@ -41,6 +41,9 @@ void leak_study_free(struct leak_study *study);
 
 // Returns NULL, or why the dump is of no use, as words to follow its name: "is a peak profile...".
 const char *leak_study_add(struct leak_study *study, const struct leak_dump *dump);
+// The same, with the rows that `namer` gives.
+const char *leak_study_add_named(struct leak_study *study, const struct profile *profile,
+                                 struct namer *namer);
 
 // Dumps that were of use are numbered from 0. Whether this one is its process's latest so far.
 bool leak_study_is_latest(const struct leak_study *study, size_t dump);

@@ -256,3 +256,7 @@ size_t namer_count(const struct namer *namer) {
 const char *namer_text(const struct namer *namer, uint32_t name) {
     return profile_string(namer->pool, name);
 }
+
+const struct profile *namer_pool(const struct namer *namer) {
+    return namer->pool;
+}

@@ -39,3 +39,5 @@ bool namer_passes_over(const struct namer *namer, uint32_t location, uint32_t in
 // Names are numbered from 0 up to this count. Their text lasts as long as the namer.
 size_t namer_count(const struct namer *namer);
 const char *namer_text(const struct namer *namer, uint32_t name);
+// The same names, as the strings of a profile that holds nothing else.
+const struct profile *namer_pool(const struct namer *namer);

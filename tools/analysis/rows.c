@@ -40,10 +40,6 @@ static int compare_rows(const void *left, const void *right, void *order) {
     return by_flat ? by_flat : strcmp(a->name, b->name);
 }
 
-static const char *text_of(const void *namer, uint32_t name) {
-    return namer_text(namer, name);
-}
-
 bool find_rows(const struct measure *measure, struct namer *namer, enum row_order order,
                row_list *rows) {
     struct tally *tallies = calloc(namer_count(namer), sizeof *tallies);
@@ -56,7 +52,7 @@ bool find_rows(const struct measure *measure, struct namer *namer, enum row_orde
         has_memory = row;
         if (row)
             *row = (struct row){namer_text(namer, name), tallies[name].flat, tallies[name].cum,
-                                callers_chain(callers, name, text_of, namer)};
+                                callers_chain(callers, name, namer_pool(namer))};
     }
     if (rows->count)
         qsort_r(rows->items, rows->count, sizeof *rows->items, compare_rows, &order);

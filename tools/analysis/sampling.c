@@ -18,6 +18,14 @@ size_t find_type(const struct profile *profile, const char *name) {
     return NO_TYPE;
 }
 
+size_t find_type_or_short_form(const struct profile *profile, const char *name) {
+    static const char INUSE[] = "inuse_";
+    size_t type = find_type(profile, name);
+    if (type == NO_TYPE && strncasecmp(name, INUSE, strlen(INUSE)) == 0)
+        return find_type(profile, name + strlen(INUSE));
+    return type;
+}
+
 // From "inuse_space" to "inuse_objects", and the like.
 static size_t find_sibling(const struct profile *profile, const char *name, const char *ending,
                            const char *other_ending) {
@@ -73,12 +81,10 @@ static bool fail_for_want_of(const struct profile *profile, const char *name,
 
 bool choose_measure(const struct profile *profile, const char *name, struct measure *measure,
                     struct failure *failure) {
-    static const char INUSE[] = "inuse_";
-    size_t type = find_type(profile, name ? name : profile_string(profile, profile->default_type));
+    size_t type = name ? find_type_or_short_form(profile, name)
+                       : find_type(profile, profile_string(profile, profile->default_type));
     if (type == NO_TYPE && !name)
         type = profile->types.count - 1;
-    else if (type == NO_TYPE && strncasecmp(name, INUSE, strlen(INUSE)) == 0)
-        type = find_type(profile, name + strlen(INUSE)); // gperftools has just "space"
     if (type == NO_TYPE)
         return fail_for_want_of(profile, name, failure);
     *measure = measure_of(profile, type);

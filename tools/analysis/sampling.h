@@ -23,6 +23,8 @@ struct measure {
 
 // The first column with this name, in any letter case, or NO_TYPE.
 size_t find_type(const struct profile *profile, const char *name);
+// The same, but gperftools' "space" and "objects" also do for "inuse_space" and "inuse_objects".
+size_t find_type_or_short_form(const struct profile *profile, const char *name);
 
 struct measure measure_of(const struct profile *profile, size_t type);
 

@@ -19,22 +19,14 @@ static struct {
     bool is_gate, json;
 } options;
 
-static struct profile *load_unprepared_or_die(const char *path) {
-    struct failure failure;
-    struct profile *profile = load_unprepared(path, false, &failure);
-    if (!profile)
-        die("%s", failure.text);
-    return profile;
-}
-
 // A directory outlives restarts, and a leak would seem to have shrunk across one. So the latest
 // dump is compared with the first of its own run, where there is one.
 static const char *choose_baseline(const char *folder, const path_list *paths) {
     size_t last = paths->count - 1, first = 0;
-    struct profile *latest = load_unprepared_or_die(paths->items[last]);
+    struct profile *latest = load_unprepared_or_die(paths->items[last], false);
     bool has_run = profile_fact(latest, FACT_RUN);
     for (; has_run && first < last; first++) {
-        struct profile *earlier = load_unprepared_or_die(paths->items[first]);
+        struct profile *earlier = load_unprepared_or_die(paths->items[first], false);
         bool is_same_run = can_pair(earlier, latest);
         profile_free(earlier);
         if (is_same_run)
@@ -61,7 +53,7 @@ static void choose_inputs(int count, char **operands, path_list *paths, const ch
     *paths = expand_arguments_or_die(count, operands);
     if (paths->count < 2) {
         if (strcmp(operands[0], "-") != 0) // a mistyped directory is reported as missing
-            profile_free(load_unprepared_or_die(operands[0]));
+            profile_free(load_unprepared_or_die(operands[0], false));
         die("%s: diff needs two profiles, or a directory that holds two or more", operands[0]);
     }
     inputs[0] = choose_baseline(operands[0], paths);

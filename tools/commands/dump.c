@@ -110,11 +110,8 @@ static int run_dump(__attribute__((unused)) int count, char **operands) {
     const char *source = operands[0];
     check_options(source);
     FILE *out = options.output_path ? output_open_or_die(options.output_path, OUTPUT_BINARY) : NULL;
-    struct failure failure;
     struct profile *profile =
-        options.has_window ? watch_window(source) : load_unprepared(source, options.peak, &failure);
-    if (!profile)
-        die("%s", failure.text);
+        options.has_window ? watch_window(source) : load_unprepared_or_die(source, options.peak);
     char *made_name = out ? NULL : unused_name(profile);
     if (made_name)
         out = output_open_or_die(made_name, OUTPUT_BINARY);

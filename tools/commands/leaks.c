@@ -15,10 +15,6 @@ static struct {
     bool json;
 } options;
 
-static const char *row_name(void *namer, size_t sample) {
-    return namer_row(namer, sample);
-}
-
 static void release(struct studied_dump *dump) {
     namer_free(dump->namer);
     profile_free(dump->profile);
@@ -31,8 +27,7 @@ static void study_dump(struct leak_study *study, const char *path, bool is_alone
     struct studied_dump dump = {input_name(path), load_profile_or_die(path, &options.loading),
                                 NULL};
     dump.namer = or_die(namer_new(dump.profile, &options.naming));
-    const char *objection =
-        leak_study_add(study, &(struct leak_dump){dump.profile, row_name, dump.namer});
+    const char *objection = leak_study_add_named(study, dump.profile, dump.namer);
     if (objection && is_alone)
         die("%s: it %s", dump.name, objection);
     if (objection) {

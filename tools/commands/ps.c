@@ -14,7 +14,7 @@
 #include <string.h>
 
 struct row {
-    struct process_entry entry;
+    struct process_entry entry;          // zeroed if the process has gone
     double live_bytes, peak_bytes, rate; // NAN where the ledger cannot be read
     char program[sizeof((struct ledger_header *)0)->program];
 };
@@ -44,24 +44,23 @@ static void add_row(row_list *rows, const struct row *row) {
 
 // A process whose memory is closed to us is still listed, and the first reason is given.
 static void find_all(row_list *rows) {
-    process_list processes = {0};
-    if (!process_list_all(&processes))
+    pid_list pids;
+    if (!process_list_all(&pids))
         die("/proc: %s", strerror(errno));
     bool has_explained = false;
-    ARRAY_EACH (process, processes) {
+    ARRAY_EACH (pid, pids) {
         struct row row;
         struct ledger_error error;
-        if (!read_row(process->pid, &row, &error)) {
-            if (error.cause == CAUSE_GONE || error.cause == CAUSE_UNPROFILED)
+        if (!read_row(*pid, &row, &error)) {
+            if (error.cause == CAUSE_GONE || error.cause == CAUSE_UNPROFILED || !row.entry.pid)
                 continue;
             if (!has_explained)
                 say("%s", error.text);
             has_explained = true;
-            row.entry = *process;
         }
         add_row(rows, &row);
     }
-    free(processes.items);
+    free(pids.items);
 }
 
 static bool find_named(char **operands, row_list *rows) {

@@ -138,7 +138,7 @@ static struct profile *read_file(const char *path, bool peak, struct failure *fa
     return profile;
 }
 
-struct profile *load_unprepared(const char *argument, bool peak, struct failure *failure) {
+static struct profile *load_unprepared(const char *argument, bool peak, struct failure *failure) {
     pid_t pid;
     if (names_process(argument, &pid))
         return load_process(pid, peak, failure);
@@ -147,6 +147,14 @@ struct profile *load_unprepared(const char *argument, bool peak, struct failure 
     if (expand_argument(argument, &paths, failure))
         profile = read_file(paths.items[paths.count - 1], peak, failure);
     path_list_end(&paths);
+    return profile;
+}
+
+struct profile *load_unprepared_or_die(const char *argument, bool peak) {
+    struct failure failure;
+    struct profile *profile = load_unprepared(argument, peak, &failure);
+    if (!profile)
+        die("%s", failure.text);
     return profile;
 }
 
@@ -200,8 +208,7 @@ void load_profiles_or_die(char *const *arguments, size_t count, const struct loa
     struct failure failure;
     for (size_t i = 0; i < count; i++) {
         progress_show("reading file %zu of %zu", i + 1, count);
-        if (!(profiles[i] = load_unprepared(arguments[i], options->peak, &failure)))
-            die("%s", failure.text);
+        profiles[i] = load_unprepared_or_die(arguments[i], options->peak);
     }
     progress_clear();
     symbolize(profiles, count, &options->symbols);

@@ -26,7 +26,7 @@ void load_profiles_or_die(char *const *arguments, size_t count, const struct loa
 void filter_or_die(struct profile *profile, const char *name, const struct filter *filter);
 
 // The profile as its source has it: not demangled, and with nothing dropped.
-struct profile *load_unprepared(const char *argument, bool peak, struct failure *failure);
+struct profile *load_unprepared_or_die(const char *argument, bool peak);
 
 // The first step alone: a file's bytes, gzipped or not, as they are. The message names no file.
 struct profile *decode_profile(const void *bytes, size_t size, struct failure *failure);

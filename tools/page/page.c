@@ -100,10 +100,6 @@ static bool choose_types(struct builder *builder, struct failure *failure) {
                                         name_of(lacking), name_of(latest));
 }
 
-static const char *row_name(void *namer, size_t sample) {
-    return namer_row(namer, sample);
-}
-
 static bool add_dump(struct builder *builder, const struct profile *profile, bool is_paired) {
     struct namer *namer = namer_new(profile, &builder->naming);
     uint32_t *sites = namer ? catalogue_add(&builder->catalogue, profile, namer) : NULL;
@@ -119,8 +115,7 @@ static bool add_dump(struct builder *builder, const struct profile *profile, boo
                        measure.has_intervals ? json_real(measure.rate) : json_null());
     }
     // A dump that says nothing about leaks, such as a peak, is still worth showing.
-    leak_study_add(builder->leaks,
-                   &(struct leak_dump){.profile = profile, .row_name = row_name, .context = namer});
+    leak_study_add_named(builder->leaks, profile, namer);
     free(sites);
     namer_free(namer);
     return true;

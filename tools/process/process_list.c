@@ -17,10 +17,8 @@ bool process_describe(pid_t pid, struct process_entry *entry) {
     struct proc_status status;
     if (proc_find_folder(pid, &folder) != 0 || !proc_read_status(&folder, &status))
         return false;
-    *entry = (struct process_entry){.pid = pid,
-                                    .parent = status.parent,
-                                    .user = status.user,
-                                    .resident_bytes = status.resident_bytes};
+    *entry = (struct process_entry){
+        .pid = pid, .parent = status.parent, .resident_bytes = status.resident_bytes};
     return true;
 }
 
@@ -41,27 +39,17 @@ static bool add_pid(pid_t pid, void *context) {
     return added;
 }
 
-// Frees the pids.
-static bool keep_profiled(struct pids *pids, process_list *list) {
-    ARRAY_EACH (pid, pids->found) {
-        struct process_entry entry;
-        if (!shows_library(*pid) || !process_describe(*pid, &entry))
-            continue;
-        struct process_entry *added = ARRAY_EXTEND(*list, 1);
-        if (added)
-            *added = entry;
-        else
-            pids->out_of_memory = true;
-    }
-    free(pids->found.items);
-    if (pids->out_of_memory)
-        errno = ENOMEM;
-    return !pids->out_of_memory;
+static bool add_if_profiled(pid_t pid, void *pids) {
+    return !shows_library(pid) || add_pid(pid, pids);
 }
 
-bool process_list_all(process_list *list) {
+bool process_list_all(pid_list *list) {
     struct pids pids = {0};
-    return proc_each_id("/proc", add_pid, &pids) && keep_profiled(&pids, list);
+    bool is_listed = proc_each_id("/proc", add_if_profiled, &pids);
+    *list = pids.found;
+    if (pids.out_of_memory)
+        errno = ENOMEM;
+    return is_listed && !pids.out_of_memory;
 }
 
 static bool add_children(pid_t thread, void *context) {

@@ -48,9 +48,9 @@ bool push_settings_check(const struct push_settings *settings) {
     if (settings->version &&
         find_push_label(settings->labels.items, settings->labels.count, "version"))
         return complain("give --version or --label version=, not both");
-    if (settings->interval_ns < SHORTEST_INTERVAL_NS || settings->interval_ns > LONGEST_INTERVAL_NS)
+    if (!is_allowed_interval(settings->interval_ns))
         return complain("the interval between pushes must be from 10ms to 24h");
-    if (settings->timeout_ns < SHORTEST_INTERVAL_NS || settings->timeout_ns > LONGEST_INTERVAL_NS)
+    if (!is_allowed_interval(settings->timeout_ns))
         return complain("--timeout: expected a time from 10ms to 24h");
     if (settings->max_samples == 0 || settings->max_bytes < 4 * KIB)
         return complain("--max-samples is at least 1, and --max-size at least 4K");

@@ -7,10 +7,6 @@ static struct measure live_bytes_of(const struct studied_dump *dump) {
     return choose_measure_or_die(dump->profile, dump->name, "inuse_space");
 }
 
-static const char *name_text(const void *namer, uint32_t name) {
-    return namer_text(namer, name);
-}
-
 // Fills the chains of the rows whose verdict is about this dump. Where one stack earned a verdict,
 // the chain is that stack's, since the row's heaviest may well be innocent.
 static void find_chains_in(const struct leaks_output *output, size_t number, size_t count,
@@ -36,7 +32,7 @@ static void find_chains_in(const struct leaks_output *output, size_t number, siz
         const json_t *found = json_object_get(row_numbers, namer_text(dump->namer, name));
         if (found)
             chains[json_integer_value(found)] =
-                callers_chain(callers, name, name_text, dump->namer);
+                callers_chain(callers, name, namer_pool(dump->namer));
     }
     callers_free(callers);
     json_decref(row_numbers);

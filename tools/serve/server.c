@@ -11,7 +11,7 @@
 void server_listen_or_die(const struct serve_settings *settings, struct listener *listener) {
     if (settings->history_limit < 1 || settings->history_limit > PAGE_MAX_DUMPS)
         die("--history: expected 1 to %d", PAGE_MAX_DUMPS);
-    if (settings->interval_ns < SHORTEST_INTERVAL_NS || settings->interval_ns > LONGEST_INTERVAL_NS)
+    if (!is_allowed_interval(settings->interval_ns))
         die("the interval between snapshots must be from 10ms to 24h");
     if (!listener_open(listener, &settings->listen))
         exit(EXIT_ERROR);

@@ -126,21 +126,24 @@ static void give_name(const struct lookup *lookup) {
         location_of(lookup)->lines = profile_add_lines(profile, &line, 1);
 }
 
-static void add_names(const struct module *module) {
-    const struct object_file *binary = &module->files.binary, *debug = &module->files.debug;
-    if (object_file_section(binary, SHT_SYMTAB))
-        lookup_symbols(module->lookups, binary, object_file_section(binary, SHT_SYMTAB));
-    else {
-        // Exported names come first, since they are all that a dump on a bare machine has.
-        lookup_symbols(module->lookups, binary, object_file_section(binary, SHT_DYNSYM));
-        ARRAY_EACH (lookup, module->lookups)
-            if (lookup->symbol && location_of(lookup)->lines.count == 0)
-                give_name(lookup);
-        lookup_symbols(module->lookups, debug, object_file_section(debug, SHT_SYMTAB));
-    }
-    ARRAY_EACH (lookup, module->lookups)
+// Names only the locations that have no name yet.
+static void add_names_from(struct lookups lookups, const struct object_file *file, Elf_Scn *table) {
+    lookup_symbols(lookups, file, table);
+    ARRAY_EACH (lookup, lookups)
         if (lookup->symbol && location_of(lookup)->lines.count == 0)
             give_name(lookup);
+}
+
+static void add_names(const struct module *module) {
+    const struct object_file *binary = &module->files.binary, *debug = &module->files.debug;
+    Elf_Scn *full_table = object_file_section(binary, SHT_SYMTAB);
+    if (full_table) {
+        add_names_from(module->lookups, binary, full_table);
+        return;
+    }
+    // Exported names come first, since they are all that a dump on a bare machine has.
+    add_names_from(module->lookups, binary, object_file_section(binary, SHT_DYNSYM));
+    add_names_from(module->lookups, debug, object_file_section(debug, SHT_SYMTAB));
 }
 
 static const struct object_file *richest_file(const struct module *module) {

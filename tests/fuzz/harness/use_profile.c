@@ -19,13 +19,9 @@ static bool has_negative_value(const struct profile *profile) {
     return false;
 }
 
-static const char *row_name(void *namer, size_t sample) {
-    return namer_row(namer, sample);
-}
-
 static void judge_and_account(const struct profile *profile, struct namer *namer) {
     struct leak_study *study = or_die(leak_study_new());
-    leak_study_add(study, &(struct leak_dump){profile, row_name, namer});
+    leak_study_add_named(study, profile, namer);
     leak_study_finish(study);
     leak_study_free(study);
     struct memory_account account;
