@@ -8,7 +8,7 @@ cc = meson.get_compiler('c')
 add_project_arguments('-D_GNU_SOURCE', '-Wshadow', '-Wstrict-prototypes', '-Wmissing-prototypes',
                       '-Wformat=2', '-Wno-format-nonliteral', language: 'c')
 
-# Includes name their folder: "dump/profile.h". Generated headers do too.
+# Includes name their folder: "dump/profile/profile.h". Generated headers do too.
 includes = include_directories('.', 'include')
 configure_file(output: 'config.h', configuration: {
   'HEAPTALLY_VERSION': '"@0@"'.format(meson.project_version()),
@@ -26,7 +26,7 @@ endif
 libm = cc.find_library('m')
 zlib = dependency('zlib')
 protobuf_c = dependency('libprotobuf-c')
-# Only for its headers: sampler/rule_probe.c says why it is not linked.
+# Only for its headers: sampler/unwind/rule_probe.c says why it is not linked.
 libunwind = dependency('libunwind-generic', version: '>= 1.3').partial_dependency(
   compile_args: true, includes: true)
 
@@ -60,14 +60,13 @@ if not jemalloc_version.version_compare('>= 5.3')
 endif
 
 subdir('dump')
-subdir('dump/triggers')
 subdir('sampler')
 subdir('alloc')
 
 # zlib and protobuf-c are linked in and hidden: loaded beside the host, they would stand in for a
 # plugin's own copies. jemalloc's own profiler gets a private libgcc for the same reason.
 library_arguments = ['-ftls-model=initial-exec', '-fasynchronous-unwind-tables']
-library = shared_library('heaptally', alloc_sources, sampler_sources, trigger_sources, jemalloc,
+library = shared_library('heaptally', alloc_sources, sampler_sources, self_dump_sources, jemalloc,
   version: meson.project_version(),
   soversion: '0',
   include_directories: includes,

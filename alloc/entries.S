@@ -3,7 +3,7 @@
 //
 // Anything unusual jumps to the C function NAME_slowly with the stack as the caller left it, and
 // with the countdown as it was.
-#include "sampler/address_filter.h"
+#include "sampler/heap/address_filter.h"
 
 #if defined(__x86_64__)
 

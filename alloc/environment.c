@@ -1,7 +1,7 @@
 #include "alloc/environment.h"
 
-#include "dump/triggers/quiet_write.h"
-#include "dump/units.h"
+#include "dump/base/quiet_write.h"
+#include "dump/base/units.h"
 
 #include <string.h>
 #include <sys/auxv.h>

@@ -1,17 +1,17 @@
 alloc_sources = files(
-  'api.c',
-  'api_snapshot.c',
   'control.c',
   'entries.S',
   'environment.c',
   'jemalloc_errno.c',
+  'ledger_file_life.c',
+  'libc_hooks.c',
   'operators.c',
-  'recorder.c',
   'shim.c',
   'start.c',
   'survey.c',
-  'wrappers.c',
 )
+subdir('api')
+
 export_map = files('exports.map')
 
 # jemalloc is linked in with its entry points renamed, so that malloc ends in a direct jump. Its

@@ -4,8 +4,8 @@
 // the new-handler and to throw, which allocates and takes the loader's lock.
 #include "alloc/shim.h"
 
-#include "dump/array.h"
-#include "dump/triggers/quiet_write.h"
+#include "dump/base/count_of.h"
+#include "dump/base/quiet_write.h"
 
 #include <dlfcn.h>
 #include <stdlib.h>

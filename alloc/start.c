@@ -1,16 +1,16 @@
 #include "alloc/start.h"
 
 #include "alloc/environment.h"
-#include "alloc/recorder.h"
+#include "alloc/ledger_file_life.h"
+#include "alloc/libc_hooks.h"
 #include "alloc/survey.h"
-#include "alloc/wrappers.h"
-#include "dump/triggers/dump_name.h"
-#include "dump/triggers/helper.h"
-#include "dump/triggers/own_profile.h"
-#include "dump/triggers/quiet_write.h"
-#include "sampler/ledger.h"
-#include "sampler/rule_probe.h"
+#include "dump/base/quiet_write.h"
+#include "dump/self/dump_name.h"
+#include "dump/self/helper.h"
+#include "dump/self/own_profile.h"
+#include "sampler/ledger/ledger.h"
 #include "sampler/sampler.h"
+#include "sampler/unwind/rule_probe.h"
 
 #include <errno.h>
 #include <pthread.h>
@@ -32,7 +32,7 @@ static void start_sampler(void) {
         return;
     }
     pthread_atfork(sampler_before_fork, sampler_after_fork_in_parent, sampler_after_fork_in_child);
-    recorder_start(&settings);
+    ledger_file_life_start(&settings);
 }
 
 void start_early(void) {
@@ -49,7 +49,7 @@ void start_early(void) {
 static void start_child(void) {
     int saved_errno = errno;
     dump_name_restart();
-    recorder_after_fork();
+    ledger_file_life_after_fork();
     helper_after_fork();
     errno = saved_errno;
 }
@@ -60,7 +60,7 @@ static void finish(int status, void *unused) {
     bool is_chosen = !settings.exit_pid || settings.exit_pid == (uint64_t)getpid();
     bool wants_dump = (settings.at_exit || settings.peak) && is_chosen && sampler_is_running();
     helper_finish(wants_dump, wants_dump && sampler_is_interrupted(CALLER_REGISTERS()));
-    recorder_stop();
+    ledger_file_life_stop();
     own_work_end(state);
 }
 
@@ -98,7 +98,7 @@ __attribute__((constructor)) static void start(void) {
     environ = variables ? variables : no_variables;
     start_early();
     environ = variables;
-    wrappers_init();
+    libc_hooks_init();
     if (sampler_is_running())
         start_the_rest();
     SHARE(has_started, true);

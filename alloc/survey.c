@@ -1,10 +1,10 @@
 #include "alloc/survey.h"
 
 #include "alloc/jemalloc.h"
-#include "dump/resident.h"
-#include "sampler/ledger.h"
-#include "sampler/own_ledger.h"
-#include "sampler/pages.h"
+#include "dump/memory/resident.h"
+#include "dump/self/own_ledger.h"
+#include "sampler/ledger/ledger.h"
+#include "sampler/os/pages.h"
 
 #include <errno.h>
 #include <inttypes.h>

@@ -1,6 +1,6 @@
 #include "sampler/labels.h"
 
-#include "dump/label_list.h"
+#include "dump/base/label_list.h"
 #include "sampler/sampler.h"
 
 #include <errno.h>

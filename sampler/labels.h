@@ -1,7 +1,7 @@
 // Each thread's stack of labels. A thread's first push allocates; nothing here locks.
 #pragma once
 
-#include "sampler/labelled_sites.h"
+#include "sampler/ledger/labelled_sites.h"
 
 #define THREAD_NAME_BYTES 16
 

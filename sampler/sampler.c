@@ -1,13 +1,13 @@
 #include "sampler/sampler.h"
 
-#include "sampler/address_index.h"
-#include "sampler/heap.h"
+#include "sampler/heap/address_index.h"
+#include "sampler/heap/heap.h"
 #include "sampler/labels.h"
-#include "sampler/ledger_file.h"
-#include "sampler/modules.h"
-#include "sampler/pages.h"
-#include "sampler/rule_cache.h"
-#include "sampler/unwind.h"
+#include "sampler/ledger/ledger_file.h"
+#include "sampler/os/pages.h"
+#include "sampler/unwind/modules.h"
+#include "sampler/unwind/rule_cache.h"
+#include "sampler/unwind/unwind.h"
 
 #include <errno.h>
 #include <stdlib.h>

@@ -3,10 +3,10 @@
 // lock that its own thread holds, and leaves errno alone.
 #pragma once
 
-#include "dump/settings.h"
-#include "dump/units.h"
-#include "sampler/address_filter.h"
-#include "sampler/arch.h"
+#include "dump/base/settings.h"
+#include "dump/base/units.h"
+#include "sampler/heap/address_filter.h"
+#include "sampler/os/arch.h"
 
 // A thread looks at the rate at least once in this many bytes.
 #define CHECKPOINT_BYTES MIB

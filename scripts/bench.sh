@@ -4,4 +4,4 @@ source scripts/common.sh
 need g++ python3 time valgrind golang-go libjemalloc2 libgoogle-perftools4 heaptrack redis-server \
     redis-tools sqlite3 chromium chromium-driver python3-selenium
 build >&2
-PYTHONPATH=tests/e2e exec "$PYTHON" tests/bench/main.py "$@"
+PYTHONPATH=tests/support exec "$PYTHON" tests/bench/main.py "$@"

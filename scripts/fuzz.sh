@@ -24,7 +24,7 @@ for target in "${targets[@]}"; do
     corpus=build/fuzz/corpus/$target inputs=tests/fuzz/inputs/$target
     mkdir -p "$corpus" "$inputs"
     if [[ -f tests/fuzz/${target}_seeds.py ]]; then
-        (cd "$corpus" && PYTHONPATH=$OLDPWD/tests/e2e "$PYTHON" "$OLDPWD/tests/fuzz/${target}_seeds.py")
+        (cd "$corpus" && PYTHONPATH=$OLDPWD/tests/support "$PYTHON" "$OLDPWD/tests/fuzz/${target}_seeds.py")
     fi
     # A finding lands among the inputs, so ./dev test fails until it is fixed, and guards it after.
     # To libFuzzer 0 seconds means for ever, hence the extra one.

@@ -8,4 +8,4 @@ if [[ ! $minutes =~ ^[1-9][0-9]*$ ]]; then
 fi
 need python3-pytest
 build
-SOAK_SECONDS=$((minutes * 60)) "$PYTHON" -m pytest -q -s tests/e2e/test_soak.py
+SOAK_SECONDS=$((minutes * 60)) "$PYTHON" -m pytest -q -s tests/e2e/library/test_soak.py

@@ -61,6 +61,6 @@ ninja -C "$folder/build" --quiet
 
 # Two tests are left out for qemu's sake: it has a thread of its own, and aborts when a forked child
 # starts one.
-(($#)) || set -- tests/e2e/test_{unit,shim,stacks,dumps,api}.py \
+(($#)) || set -- tests/e2e/test_unit.py tests/e2e/library/test_{shim,stacks,dumps,api}.py \
     -k 'not thread_only_when_needed and not periodic_callbacks'
 EMULATED_FOLDER=$folder "$PYTHON" -m pytest -q -ra --numprocesses=auto "$@"

@@ -1,125 +1,25 @@
-leak_sources = files(
-  'analysis/leak_births.c',
-  'analysis/leak_reasons.c',
-  'analysis/leak_report.c',
-  'analysis/leak_series.c',
-  'analysis/leak_study.c',
-)
-
 # The heaptally command, less main.c, so that the unit tests can link it too.
-tools_sources = leak_sources + files(
-  'agent/export.c',
-  'agent/follow_target.c',
-  'agent/follower.c',
-  'agent/loopback.c',
-  'agent/secret.c',
-  'agent/sites.c',
-  'analysis/age.c',
-  'analysis/callers.c',
-  'analysis/comparison.c',
-  'analysis/demangle.c',
-  'analysis/drop_frames.c',
-  'analysis/estimate.c',
-  'analysis/facts.c',
-  'analysis/filter.c',
-  'analysis/label_filter.c',
-  'analysis/label_sums.c',
-  'analysis/memory_account.c',
-  'analysis/merge.c',
-  'analysis/merge_facts.c',
-  'analysis/merge_overlap.c',
-  'analysis/merge_tables.c',
-  'analysis/names.c',
-  'analysis/pattern.c',
-  'analysis/rows.c',
-  'analysis/sampling.c',
-  'analysis/wrappers.c',
-  'base/failure.c',
-  'base/folders.c',
-  'cli/command.c',
-  'cli/flag_kinds.c',
-  'cli/interrupt.c',
-  'cli/shared_flags.c',
-  'commands/convert.c',
-  'commands/diff.c',
-  'commands/dump.c',
-  'commands/info.c',
-  'commands/leaks.c',
-  'commands/merge.c',
-  'commands/overview.c',
-  'commands/ps.c',
-  'commands/push.c',
-  'commands/rate.c',
-  'commands/report.c',
-  'commands/run.c',
-  'commands/serve.c',
-  'commands/symbolize.c',
-  'commands/tags.c',
-  'commands/top.c',
-  'convert/callgrind.c',
-  'convert/folded.c',
-  'input/directory.c',
-  'input/gunzip.c',
-  'input/ledger_load.c',
-  'input/load.c',
-  'input/pprof_fields.c',
-  'input/pprof_read.c',
-  'input/text_heap.c',
-  'input/text_heap_maps.c',
-  'input/text_scan.c',
-  'launch/launch.c',
-  'launch/library.c',
-  'launch/program.c',
-  'launch/relay.c',
-  'launch/supervisor.c',
-  'output/file.c',
-  'output/human.c',
-  'output/json.c',
-  'output/message.c',
-  'output/progress.c',
-  'output/table.c',
-  'output/text.c',
-  'process/core_file.c',
-  'process/ledger_error.c',
-  'process/ledger_file.c',
-  'process/ledger_source.c',
-  'process/pid.c',
-  'process/proc_files.c',
-  'process/process.c',
-  'process/process_list.c',
-  'process/rate_control.c',
-  'process/snapshot_since.c',
-  'reports/diff_report.c',
-  'reports/leaks_report.c',
-  'reports/report_parts.c',
-  'reports/top_report.c',
-  'reports/top_watch.c',
-  'serve/connections.c',
-  'serve/cumulative.c',
-  'serve/feed.c',
-  'serve/history.c',
-  'serve/http.c',
-  'serve/listener.c',
-  'serve/metrics.c',
-  'serve/pprof_routes.c',
-  'serve/routes.c',
-  'serve/server.c',
-  'symbols/dwarf_names.c',
-  'symbols/finder.c',
-  'symbols/hint.c',
-  'symbols/lookup_lines.c',
-  'symbols/lookup_symbols.c',
-  'symbols/object_file.c',
-  'symbols/symbolize.c',
-)
-tools_sources += profile_proto[1]
-
-subdir('push')
-tools_sources += push_sources
-
+tools_sources = [profile_proto[1]]
+subdir('base')
+subdir('output')
+subdir('analysis/names')
+subdir('analysis/stats')
+subdir('analysis/filter')
+subdir('analysis/merge')
+subdir('analysis/leaks')
+subdir('symbols')
+subdir('process')
+subdir('input')
+subdir('cli')
+subdir('convert')
+subdir('reports')
 subdir('web')
 subdir('page')
-tools_sources += page_sources
+subdir('agent')
+subdir('serve')
+subdir('push')
+subdir('launch')
+subdir('commands')
 
 tools_dependencies = [
   cc.find_library('iberty'),

@@ -4,7 +4,7 @@ from support import JEMALLOC, PYTHON, ROOT, environment, run
 
 def bench(*arguments, status=0):
     return run(PYTHON, ROOT / "tests/bench/main.py", "loops", "--rows=pair", "--rounds=1",
-               *arguments, status=status, env=environment(PYTHONPATH=ROOT / "tests/e2e")).stdout
+               *arguments, status=status, env=environment(PYTHONPATH=ROOT / "tests/support")).stdout
 
 
 def test_prints_the_picked_columns_with_their_proofs_and_targets():

@@ -14,7 +14,7 @@ def test_inputs_do_no_harm(target):
         run("ninja", "-C", BUILD / "unit", f"tests/fuzz/{target}", timeout=600)
     generator = FUZZ / f"{target}_seeds.py"
     if generator.exists():
-        run(PYTHON, generator, env=environment(PYTHONPATH=ROOT / "tests/e2e"))
+        run(PYTHON, generator, env=environment(PYTHONPATH=ROOT / "tests/support"))
     inputs = [path for path in (*Path().iterdir(), *FUZZ.glob(f"inputs/{target}/*"))
               if path.is_file()]
     assert inputs

@@ -4,19 +4,60 @@ from pathlib import PurePath
 
 from support import ROOT
 
-# A folder may include itself, the generated config.h and the public header, and these.
-LIBRARY = {
-    "include": [],
-    "dump": [],
-    "sampler": ["dump"],
-    "dump/triggers": ["dump", "sampler"],
-    "alloc": ["dump", "sampler", "dump/triggers"],
-}
-# Each folder of the command may include dump/ and those before it. main.c comes last.
-COMMAND = [f"tools/{name}" for name in (
-    "base", "output", "analysis", "symbols", "process", "input", "cli", "convert", "reports",
-    "page", "agent", "serve", "push", "launch", "commands", "manual")] + ["tools"]
-ALLOWED = LIBRARY | {folder: ["dump", *COMMAND[:at]] for at, folder in enumerate(COMMAND)}
+
+def layers(folders, beneath):
+    """Each folder may include those before it, and those `beneath` them all."""
+    return {folder: [*beneath, *folders[:at]] for at, folder in enumerate(folders)}
+
+
+# What the library and the command share.
+DUMP = [
+    "dump/base",
+    "dump/profile",
+    "dump/ledger",
+    "dump/symbols",
+    "dump/memory",
+]
+# This code runs inside malloc, so of dump/ it sees only dump/base, which never allocates or locks.
+SAMPLER = [
+    "sampler/os",
+    "sampler/ledger",
+    "sampler/unwind",
+    "sampler/heap",
+    "sampler",
+]
+LIBRARY = [
+    "dump/self",
+    "alloc",
+    "alloc/api",
+]
+COMMAND = [
+    "tools/base",
+    "tools/output",
+    "tools/analysis/names",
+    "tools/analysis/stats",
+    "tools/analysis/filter",
+    "tools/analysis/merge",
+    "tools/analysis/leaks",
+    "tools/symbols",
+    "tools/process",
+    "tools/input",
+    "tools/cli",
+    "tools/convert",
+    "tools/reports",
+    "tools/page",
+    "tools/agent",
+    "tools/serve",
+    "tools/push",
+    "tools/launch",
+    "tools/commands",
+    "tools/manual",
+    "tools",
+]
+# A folder may also include itself, the generated config.h and the public header.
+ALLOWED = (layers(["include"], []) | layers(DUMP, []) | layers(SAMPLER, ["dump/base"])
+           | layers(LIBRARY, DUMP + SAMPLER) | layers(COMMAND, DUMP))
+ALLOWED["dump/ledger"].append("dump/symbols")
 
 SOURCES = [path.relative_to(ROOT) for top in ("include", "dump", "sampler", "alloc", "tools")
            for path in (ROOT / top).rglob("*.[chS]")]

@@ -55,7 +55,7 @@ def test_a_plain_install_by_clang_works_with_the_checkout_gone():
     assert {row["name"]: row["flat"] for row in rows}["hold"] == 1000
     run(command, "report", "-o", "page.html", "dump.pb.gz")
     run(PYTHON, "-m", "pytest", "-p", "no:cacheprovider", "--basetemp", Path("core").absolute(),
-        "tests/e2e/test_shim.py", "tests/e2e/test_stacks.py", cwd=ROOT,
+        "tests/e2e/library/test_shim.py", "tests/e2e/library/test_stacks.py", cwd=ROOT,
         env=environment(TESTED_LIBRARY=library), timeout=BUILD_TIME_LIMIT)
 
 

@@ -2,7 +2,7 @@
 //
 // A real ledger is mostly empty room, where mutations would be wasted. So an input is one byte of
 // options, and then for each block a 16-bit length and that many of its first bytes.
-#include "dump/snapshot_profile.h"
+#include "dump/ledger/snapshot_profile.h"
 #include "tests/fuzz/harness/fuzz.h"
 #include "tools/process/snapshot_since.h"
 

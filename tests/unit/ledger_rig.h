@@ -2,9 +2,9 @@
 // base 16, so a reader can tell the number from the stack.
 #pragma once
 
-#include "dump/snapshot.h"
-#include "sampler/heap.h"
-#include "sampler/own_ledger.h"
+#include "dump/ledger/snapshot.h"
+#include "dump/self/own_ledger.h"
+#include "sampler/heap/heap.h"
 #include "tests/unit/unit.h"
 
 #include <stdio.h>

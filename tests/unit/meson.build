@@ -45,8 +45,25 @@ executable('test_leaks', 'test_leaks.c', leak_sources,
   dependencies: [cmocka, tools_dependencies],
 )
 
-reader_sources = files('../../dump/array.c', '../../dump/hash_index.c', '../../dump/ledger_scan.c',
-                       '../../dump/sample_merge.c', '../../dump/snapshot.c')
+reader_sources = files(
+  '../../dump/profile/array.c',
+  '../../dump/profile/hash_index.c',
+  '../../dump/ledger/ledger_scan.c',
+  '../../dump/ledger/sample_merge.c',
+  '../../dump/ledger/snapshot.c',
+)
+ledger_sources = files(
+  '../../dump/self/own_ledger.c',
+  '../../sampler/heap/address_index.c',
+  '../../sampler/heap/heap.c',
+  '../../sampler/heap/peak.c',
+  '../../sampler/ledger/chains.c',
+  '../../sampler/ledger/labelled_sites.c',
+  '../../sampler/ledger/ledger.c',
+  '../../sampler/ledger/stacks.c',
+  '../../sampler/os/lock.c',
+  '../../sampler/os/pages.c',
+)
 foreach name, checks : {'ledger': address_checks, 'ledger_threads': thread_checks}
   executable('test_' + name, 'test_@0@.c'.format(name), ledger_sources, reader_sources,
     c_args: checks,

@@ -4,9 +4,9 @@
 // picking thins a stream of allocations into a Poisson stream, whatever its rhythm was.
 #pragma once
 
-#include "dump/heap_profile.h"
-#include "dump/profile.h"
-#include "dump/units.h"
+#include "dump/base/units.h"
+#include "dump/profile/heap_profile.h"
+#include "dump/profile/profile.h"
 #include "tests/unit/unit.h"
 
 #include <inttypes.h>

@@ -1,7 +1,7 @@
 // The estimator alone, which lets even 16-byte objects be tried at the default rate: a gap is
 // skipped in one step, with no call for each object.
-#include "dump/array.h"
-#include "sampler/interval.h"
+#include "dump/profile/array.h"
+#include "sampler/heap/interval.h"
 #include "tests/unit/unit.h"
 
 enum { RATE = 512 << 10, SEEDS = 400 };

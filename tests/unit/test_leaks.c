@@ -6,7 +6,7 @@
 //
 // Each set has other seeds. Tune on set 0, and quote one that no tuning has seen.
 #include "tests/unit/simulated_programs.h"
-#include "tools/analysis/leaks.h"
+#include "tools/analysis/leaks/leaks.h"
 
 #include <stdio.h>
 #include <string.h>

@@ -1,6 +1,6 @@
 // Random operations on the ledger, and on a model that is too simple to be wrong.
-#include "sampler/address_filter.h"
-#include "sampler/peak.h"
+#include "sampler/heap/address_filter.h"
+#include "sampler/heap/peak.h"
 #include "tests/unit/ledger_rig.h"
 
 enum { SLOTS = 12000, STACKS = 300, STEPS = 300000, STEPS_BETWEEN_READS = 7500 };

@@ -1,5 +1,5 @@
 // Writers that free one another's samples while a reader reads, under ThreadSanitizer.
-#include "sampler/address_filter.h"
+#include "sampler/heap/address_filter.h"
 #include "tests/unit/ledger_rig.h"
 
 #include <pthread.h>

@@ -1,7 +1,7 @@
 // Demangling, what counts as a wrapper, and text that is safe to show.
 #include "tests/unit/unit.h"
-#include "tools/analysis/demangle.h"
-#include "tools/analysis/wrappers.h"
+#include "tools/analysis/names/demangle.h"
+#include "tools/analysis/names/skipped_frames.h"
 #include "tools/output/human.h"
 #include "tools/output/text.h"
 

@@ -1,11 +1,11 @@
 // The pprof writer and reader: round trips, and damaged files.
-#include "dump/heap_profile.h"
-#include "dump/pprof_write.h"
-#include "dump/variance.h"
+#include "dump/profile/heap_profile.h"
+#include "dump/profile/pprof_write.h"
+#include "dump/profile/variance.h"
 #include "tests/unit/unit.h"
-#include "tools/analysis/comparison.h"
-#include "tools/analysis/demangle.h"
-#include "tools/analysis/rows.h"
+#include "tools/analysis/names/demangle.h"
+#include "tools/analysis/stats/comparison.h"
+#include "tools/analysis/stats/rows.h"
 #include "tools/input/gunzip.h"
 #include "tools/input/load.h"
 

@@ -1,9 +1,9 @@
 // Intervals and significance, against a simulated sampler whose truth is known.
-#include "dump/heap_profile.h"
-#include "dump/units.h"
-#include "dump/variance.h"
+#include "dump/base/units.h"
+#include "dump/profile/heap_profile.h"
+#include "dump/profile/variance.h"
 #include "tests/unit/unit.h"
-#include "tools/analysis/comparison.h"
+#include "tools/analysis/stats/comparison.h"
 
 #include <math.h>
 #include <stdio.h>

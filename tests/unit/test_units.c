@@ -1,4 +1,4 @@
-#include "dump/units.h"
+#include "dump/base/units.h"
 #include "tests/unit/unit.h"
 
 #include <signal.h>

@@ -1,7 +1,7 @@
 #include "tools/agent/export.h"
 
-#include "dump/address_name.h"
-#include "dump/pprof_write.h"
+#include "dump/profile/address_name.h"
+#include "dump/profile/pprof_write.h"
 #include "tools/output/text.h"
 
 #include <stdlib.h>

@@ -1,6 +1,6 @@
 #include "tools/agent/follower.h"
 
-#include "tools/analysis/demangle.h"
+#include "tools/analysis/names/demangle.h"
 #include "tools/output/message.h"
 #include "tools/process/ledger_file.h"
 #include "tools/process/ledger_source.h"

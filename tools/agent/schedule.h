@@ -1,7 +1,7 @@
 // Time and chance, for schedules and back-off.
 #pragma once
 
-#include "dump/clock.h"
+#include "dump/base/clock.h"
 
 #include <limits.h>
 #include <sys/random.h>

@@ -1,6 +1,6 @@
 #include "tools/agent/sites.h"
 
-#include "tools/analysis/sampling.h"
+#include "tools/analysis/stats/sampling.h"
 
 #include <stdlib.h>
 

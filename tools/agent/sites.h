@@ -2,8 +2,8 @@
 // numeric labels. These functions allocate, and return false when memory runs out.
 #pragma once
 
-#include "dump/heap_profile.h"
-#include "dump/profile.h"
+#include "dump/profile/heap_profile.h"
+#include "dump/profile/profile.h"
 
 // The keys hold for a whole run, because a ledger never renumbers its frames.
 struct site_tally {

@@ -1,7 +1,7 @@
 // The most that one input file may hold. All are far above real files; docs/commands.md lists them.
 #pragma once
 
-#include "dump/units.h"
+#include "dump/base/units.h"
 
 #define INPUT_MAX_BYTES (512 * MIB) // after unpacking
 // A gzip file that unpacks to more than INPUT_RATIO_FREE_BYTES may grow only so many times.

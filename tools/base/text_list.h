@@ -1,6 +1,6 @@
 // A list of borrowed strings, such as the values of a flag that may be repeated.
 #pragma once
 
-#include "dump/array.h"
+#include "dump/profile/array.h"
 
 typedef ARRAY(const char *) text_list;

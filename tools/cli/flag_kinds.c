@@ -1,4 +1,4 @@
-#include "dump/units.h"
+#include "dump/base/units.h"
 #include "tools/cli/command.h"
 #include "tools/output/message.h"
 

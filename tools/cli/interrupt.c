@@ -1,7 +1,7 @@
 #include "tools/cli/interrupt.h"
 
-#include "dump/array.h"
-#include "dump/clock.h"
+#include "dump/base/clock.h"
+#include "dump/profile/array.h"
 #include "tools/output/message.h"
 
 #include <errno.h>

@@ -1,6 +1,6 @@
 #include "tools/cli/shared_flags.h"
 
-#include "tools/analysis/pattern.h"
+#include "tools/base/pattern.h"
 
 #include <errno.h>
 #include <string.h>

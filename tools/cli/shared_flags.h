@@ -2,8 +2,8 @@
 // takes the address of the static variable that they set. FILTER_FLAGS goes last.
 #pragma once
 
-#include "tools/analysis/filter.h"
-#include "tools/analysis/names.h"
+#include "tools/analysis/filter/filter.h"
+#include "tools/analysis/names/names.h"
 #include "tools/cli/command.h"
 
 #define DEFAULT_ROWS 20

@@ -1,5 +1,5 @@
 // heaptally diff: what changed between two profiles, and the leak gate.
-#include "dump/heap_profile.h"
+#include "dump/profile/heap_profile.h"
 #include "tools/input/directory.h"
 #include "tools/input/load.h"
 #include "tools/output/file.h"

@@ -1,7 +1,7 @@
 // heaptally dump: a profile from a process that takes no part, or from what one left behind.
-#include "dump/clock.h"
-#include "dump/heap_profile.h"
-#include "dump/settings.h"
+#include "dump/base/clock.h"
+#include "dump/base/settings.h"
+#include "dump/profile/heap_profile.h"
 #include "tools/cli/interrupt.h"
 #include "tools/cli/shared_flags.h"
 #include "tools/input/load.h"

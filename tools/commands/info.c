@@ -1,8 +1,8 @@
 // heaptally info: what a profile is of, and where the process's resident memory is.
-#include "dump/heap_profile.h"
-#include "tools/analysis/facts.h"
-#include "tools/analysis/memory_account.h"
-#include "tools/analysis/merge.h"
+#include "dump/profile/heap_profile.h"
+#include "tools/analysis/merge/merge.h"
+#include "tools/analysis/stats/facts.h"
+#include "tools/analysis/stats/memory_account.h"
 #include "tools/cli/shared_flags.h"
 #include "tools/input/load.h"
 #include "tools/output/file.h"

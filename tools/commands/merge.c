@@ -1,5 +1,5 @@
 // heaptally merge: the sum of many profiles.
-#include "tools/analysis/merge.h"
+#include "tools/analysis/merge/merge.h"
 #include "tools/cli/shared_flags.h"
 #include "tools/input/directory.h"
 #include "tools/input/load.h"

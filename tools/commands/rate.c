@@ -1,5 +1,5 @@
 // heaptally rate: shows or changes a running process's sampling rate.
-#include "dump/settings.h"
+#include "dump/base/settings.h"
 #include "tools/cli/command.h"
 #include "tools/output/human.h"
 #include "tools/output/message.h"

@@ -1,5 +1,5 @@
 // heaptally tags: whose memory it is.
-#include "tools/analysis/label_sums.h"
+#include "tools/analysis/stats/label_sums.h"
 #include "tools/cli/shared_flags.h"
 #include "tools/input/load.h"
 #include "tools/output/file.h"

@@ -1,5 +1,5 @@
 // heaptally top: what holds the memory.
-#include "dump/units.h"
+#include "dump/base/units.h"
 #include "tools/input/load.h"
 #include "tools/output/file.h"
 #include "tools/output/message.h"

@@ -4,7 +4,7 @@
 #include "tools/convert/callgrind.h"
 
 #include "config.h"
-#include "dump/hash_index.h"
+#include "dump/profile/hash_index.h"
 #include "tools/output/message.h"
 #include "tools/output/text.h"
 

@@ -1,8 +1,8 @@
 // Callgrind's format, for KCachegrind and callgrind_annotate. Each sample type is an event.
 #pragma once
 
-#include "tools/analysis/names.h"
-#include "tools/analysis/sampling.h"
+#include "tools/analysis/names/names.h"
+#include "tools/analysis/stats/sampling.h"
 
 #include <stdio.h>
 

@@ -1,6 +1,6 @@
 #include "tools/convert/folded.h"
 
-#include "tools/analysis/rows.h"
+#include "tools/analysis/stats/rows.h"
 #include "tools/output/message.h"
 #include "tools/output/text.h"
 

@@ -1,8 +1,8 @@
 // Folded stacks, for flame graph tools: "main;load;grow 4096", one line for each distinct stack.
 #pragma once
 
-#include "tools/analysis/names.h"
-#include "tools/analysis/sampling.h"
+#include "tools/analysis/names/names.h"
+#include "tools/analysis/stats/sampling.h"
 
 #include <stdio.h>
 

@@ -1,6 +1,6 @@
 #include "tools/input/directory.h"
 
-#include "dump/clock.h"
+#include "dump/base/clock.h"
 #include "tools/input/pprof_fields.h"
 #include "tools/output/message.h"
 

@@ -1,7 +1,7 @@
 // Turns a directory on the command line into the dumps that it holds.
 #pragma once
 
-#include "dump/array.h"
+#include "dump/profile/array.h"
 #include "tools/base/failure.h"
 
 typedef ARRAY(char *) path_list;

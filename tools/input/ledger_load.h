@@ -2,7 +2,7 @@
 // Nothing here prints or exits. On failure the result is NULL, and the message names the source.
 #pragma once
 
-#include "dump/profile.h"
+#include "dump/profile/profile.h"
 #include "tools/base/failure.h"
 
 #include <sys/types.h>

@@ -1,8 +1,8 @@
 #include "tools/input/load.h"
 
-#include "dump/clock.h"
-#include "dump/heap_profile.h"
-#include "tools/analysis/demangle.h"
+#include "dump/base/clock.h"
+#include "dump/profile/heap_profile.h"
+#include "tools/analysis/names/demangle.h"
 #include "tools/base/input_limits.h"
 #include "tools/input/directory.h"
 #include "tools/input/gunzip.h"

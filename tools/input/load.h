@@ -1,7 +1,7 @@
 // The one way in which a command turns an argument into a profile.
 #pragma once
 
-#include "tools/analysis/filter.h"
+#include "tools/analysis/filter/filter.h"
 #include "tools/symbols/symbolize.h"
 
 struct load_options {

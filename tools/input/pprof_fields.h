@@ -6,7 +6,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-// As in dump/profile.proto.
+// As in dump/profile/profile.proto.
 enum pprof_field_number {
     FIELD_SAMPLE_TYPE = 1,
     FIELD_SAMPLE,

@@ -2,10 +2,10 @@
 // each kind, after the kinds that it refers to.
 #include "tools/input/pprof_read.h"
 
-#include "dump/hash_index.h"
-#include "dump/profile.pb-c.h"
-#include "dump/variance.h"
-#include "tools/analysis/sampling.h"
+#include "dump/profile/hash_index.h"
+#include "dump/profile/profile.pb-c.h"
+#include "dump/profile/variance.h"
+#include "tools/analysis/stats/sampling.h"
 #include "tools/base/input_limits.h"
 #include "tools/input/pprof_fields.h"
 

@@ -1,9 +1,9 @@
 // Decodes an unpacked pprof file, and trusts nothing in it. Nothing here prints or exits.
 #pragma once
 
-#include "dump/profile.h"
+#include "dump/profile/profile.h"
 #include "tools/base/failure.h"
 
-// Returns NULL on failure. The variances are those that the file carries (dump/variance.h), or
-// else those of estimate_variances.
+// Returns NULL on failure. The variances are those that the file carries (dump/profile/variance.h),
+// or else those of estimate_variances.
 struct profile *pprof_read(const void *bytes, size_t size, struct failure *failure);

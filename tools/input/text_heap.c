@@ -9,8 +9,8 @@
 // COUNTS is "objects: bytes [objects: bytes]": in use, then ever allocated. A memory map follows.
 #include "tools/input/text_heap.h"
 
-#include "dump/hash_index.h"
-#include "dump/heap_profile.h"
+#include "dump/profile/hash_index.h"
+#include "dump/profile/heap_profile.h"
 #include "tools/base/input_limits.h"
 #include "tools/input/text_heap_maps.h"
 

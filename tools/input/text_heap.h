@@ -2,7 +2,7 @@
 // google-pprof do. These hold addresses and no names. Nothing here prints or opens a file.
 #pragma once
 
-#include "dump/profile.h"
+#include "dump/profile/profile.h"
 #include "tools/base/failure.h"
 
 // Whether a file that starts with these bytes is one.

@@ -1,7 +1,7 @@
 // The memory map at the end of a text heap profile.
 #pragma once
 
-#include "dump/profile.h"
+#include "dump/profile/profile.h"
 #include "tools/input/text_scan.h"
 
 // Whether this line is the heading that the map follows.

@@ -1,6 +1,6 @@
 #include "tools/launch/launch.h"
 
-#include "dump/units.h"
+#include "dump/base/units.h"
 #include "tools/base/folders.h"
 #include "tools/launch/library.h"
 #include "tools/output/message.h"

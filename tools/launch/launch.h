@@ -1,7 +1,7 @@
 // Starts a command under the profiler, in two steps, so that a caller can fork between them.
 #pragma once
 
-#include "dump/settings.h"
+#include "dump/base/settings.h"
 #include "tools/cli/command.h"
 #include "tools/launch/program.h"
 

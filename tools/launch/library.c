@@ -1,7 +1,7 @@
 #include "tools/launch/library.h"
 
 #include "config.h"
-#include "dump/array.h"
+#include "dump/profile/array.h"
 #include "tools/output/message.h"
 
 #include <errno.h>

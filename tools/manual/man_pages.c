@@ -1,5 +1,5 @@
 #include "config.h"
-#include "dump/settings.h"
+#include "dump/base/settings.h"
 #include "tools/commands/overview.h"
 #include "tools/manual/manual.h"
 #include "tools/output/message.h"

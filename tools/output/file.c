@@ -1,6 +1,6 @@
 #include "tools/output/file.h"
 
-#include "dump/pprof_write.h"
+#include "dump/profile/pprof_write.h"
 #include "tools/output/message.h"
 
 #include <errno.h>

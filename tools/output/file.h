@@ -2,7 +2,7 @@
 // name, which is removed if the command exits or is interrupted first. One is open at a time.
 #pragma once
 
-#include "dump/profile.h"
+#include "dump/profile/profile.h"
 
 #include <stdio.h>
 

@@ -1,7 +1,7 @@
 #include "tools/output/human.h"
 
-#include "dump/array.h"
-#include "dump/units.h"
+#include "dump/base/units.h"
+#include "dump/profile/array.h"
 
 #include <math.h>
 #include <stdio.h>

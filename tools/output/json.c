@@ -1,6 +1,6 @@
 #include "tools/output/json.h"
 
-#include "dump/heap_profile.h"
+#include "dump/profile/heap_profile.h"
 #include "tools/output/message.h"
 #include "tools/output/text.h"
 

@@ -1,7 +1,7 @@
 // What every JSON report needs beyond jansson. Only json_print_or_die exits.
 #pragma once
 
-#include "dump/profile.h"
+#include "dump/profile/profile.h"
 
 #include <jansson.h>
 #include <stdio.h>

@@ -1,6 +1,6 @@
 #include "tools/output/progress.h"
 
-#include "dump/clock.h"
+#include "dump/base/clock.h"
 
 #include <stdarg.h>
 #include <stdbool.h>

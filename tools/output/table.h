@@ -8,7 +8,7 @@
 //     table_print(&table, stdout);
 #pragma once
 
-#include "dump/array.h"
+#include "dump/profile/array.h"
 #include "tools/output/text.h"
 
 enum alignment { ALIGN_LEFT, ALIGN_RIGHT };

@@ -2,8 +2,8 @@
 // Frames go by their names and not their addresses, so dumps of different runs and builds line up.
 #pragma once
 
-#include "dump/hash_index.h"
-#include "tools/analysis/names.h"
+#include "dump/profile/hash_index.h"
+#include "tools/analysis/names/names.h"
 #include "tools/page/payload.h"
 
 // Numbers distinct lists of numbers from 0, in the order in which they are first seen.

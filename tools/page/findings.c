@@ -1,8 +1,8 @@
 #include "tools/page/findings.h"
 
-#include "dump/heap_profile.h"
-#include "dump/units.h"
-#include "tools/analysis/memory_account.h"
+#include "dump/base/units.h"
+#include "dump/profile/heap_profile.h"
+#include "tools/analysis/stats/memory_account.h"
 #include "tools/output/json.h"
 
 static json_t *sentences(const char *const *texts, size_t count, struct payload *payload) {

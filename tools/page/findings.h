@@ -2,7 +2,7 @@
 // Each returns NULL, or marks the payload as failed, when memory runs out.
 #pragma once
 
-#include "tools/analysis/leaks.h"
+#include "tools/analysis/leaks/leaks.h"
 #include "tools/page/page.h"
 #include "tools/page/payload.h"
 

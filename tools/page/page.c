@@ -1,8 +1,8 @@
 #include "tools/page/page.h"
 
 #include "config.h"
-#include "dump/units.h"
-#include "tools/analysis/comparison.h"
+#include "dump/base/units.h"
+#include "tools/analysis/stats/comparison.h"
 #include "tools/page/catalogue.h"
 #include "tools/page/document.h"
 #include "tools/page/findings.h"

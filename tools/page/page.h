@@ -2,7 +2,7 @@
 // Content-Security-Policy. It neither prints nor exits, and leaves the profiles as they are.
 #pragma once
 
-#include "tools/analysis/names.h"
+#include "tools/analysis/names/names.h"
 #include "tools/base/failure.h"
 
 #define PAGE_MAX_DUMPS 1000

@@ -4,7 +4,7 @@
 //   column; that document's size, in 4 bytes.
 #pragma once
 
-#include "dump/array.h"
+#include "dump/profile/array.h"
 
 #include <jansson.h>
 #include <stdint.h>

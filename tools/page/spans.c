@@ -1,6 +1,6 @@
 #include "tools/page/spans.h"
 
-#include "dump/heap_profile.h"
+#include "dump/profile/heap_profile.h"
 
 #include <stdlib.h>
 

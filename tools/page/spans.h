@@ -4,7 +4,7 @@
 // can compare any two dumps, and is no larger than the dumps are.
 #pragma once
 
-#include "tools/analysis/estimate.h"
+#include "tools/analysis/stats/estimate.h"
 #include "tools/page/payload.h"
 
 // What a site holds by one sample.

@@ -1,7 +1,7 @@
-// Built with tools/analysis/estimate.c into WebAssembly, which tools/web/statistics.js calls.
+// Built with tools/analysis/stats/estimate.c into WebAssembly, which tools/web/statistics.js calls.
 // A reader can ask for the interval of any set of stacks between any two dumps. Those are far too
 // many to work out beforehand, so the page carries the command's own code for them.
-#include "tools/analysis/estimate.h"
+#include "tools/analysis/stats/estimate.h"
 
 #ifdef __wasm__
 #define EXPORTED(name) __attribute__((export_name(name)))

@@ -1,6 +1,6 @@
 #include "tools/process/core_file.h"
 
-#include "dump/heap_profile.h"
+#include "dump/profile/heap_profile.h"
 #include "tools/process/ledger_source.h"
 
 #include <errno.h>

@@ -1,7 +1,7 @@
 // Why a process, a ledger file or a core dump could not be read.
 #pragma once
 
-#include "dump/snapshot.h"
+#include "dump/ledger/snapshot.h"
 
 enum ledger_cause {
     CAUSE_OTHER,

@@ -1,7 +1,7 @@
 // What processes, ledger files and core dumps have in common as sources of a ledger.
 #pragma once
 
-#include "dump/snapshot_profile.h"
+#include "dump/ledger/snapshot_profile.h"
 #include "tools/process/ledger_error.h"
 
 #define ANCHOR_PAGE_BYTES 4096

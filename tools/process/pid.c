@@ -1,6 +1,6 @@
 #include "tools/process/pid.h"
 
-#include "dump/units.h"
+#include "dump/base/units.h"
 
 #include <unistd.h>
 

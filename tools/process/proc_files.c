@@ -1,6 +1,6 @@
 #include "tools/process/proc_files.h"
 
-#include "dump/units.h"
+#include "dump/base/units.h"
 
 #include <dirent.h>
 #include <errno.h>

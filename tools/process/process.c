@@ -1,7 +1,7 @@
 #include "tools/process/process.h"
 
-#include "dump/heap_profile.h"
-#include "dump/resident.h"
+#include "dump/memory/resident.h"
+#include "dump/profile/heap_profile.h"
 #include "tools/process/ledger_source.h"
 #include "tools/process/proc_files.h"
 #include "tools/process/snapshot_since.h"

@@ -1,7 +1,7 @@
 // Finds profiled processes from /proc's text files. It reads no process's memory.
 #pragma once
 
-#include "dump/array.h"
+#include "dump/profile/array.h"
 
 #include <stdint.h>
 #include <sys/types.h>

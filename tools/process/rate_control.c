@@ -1,6 +1,6 @@
 #include "tools/process/rate_control.h"
 
-#include "dump/clock.h"
+#include "dump/base/clock.h"
 
 #include <stdlib.h>
 

@@ -1,7 +1,7 @@
 #include "tools/process/snapshot_since.h"
 
-#include "dump/hash_index.h"
-#include "dump/label_list.h"
+#include "dump/base/label_list.h"
+#include "dump/profile/hash_index.h"
 
 #include <stdlib.h>
 

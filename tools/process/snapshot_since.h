@@ -1,7 +1,7 @@
 // Narrows a snapshot to what was allocated since an earlier one of the same run.
 #pragma once
 
-#include "dump/snapshot.h"
+#include "dump/ledger/snapshot.h"
 
 // Takes the allocated totals of `earlier` from those of `later`. False when memory runs out.
 bool snapshot_subtract_allocated(struct snapshot *later, const struct snapshot *earlier);

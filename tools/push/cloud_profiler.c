@@ -1,5 +1,5 @@
 // Google Cloud Profiler's profiles:createOffline, of API v2.
-#include "dump/units.h"
+#include "dump/base/units.h"
 #include "tools/output/base64.h"
 #include "tools/output/json.h"
 #include "tools/output/message.h"

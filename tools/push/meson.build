@@ -5,7 +5,7 @@ push_proto = custom_target('push_proto',
             '@INPUT@'],
 )
 
-push_sources = files(
+tools_sources += files(
   'cloud_profiler.c',
   'outbox.c',
   'protocol.c',

@@ -1,7 +1,7 @@
 // What the user asked of `push`, or of `run --push`.
 #pragma once
 
-#include "dump/units.h"
+#include "dump/base/units.h"
 #include "tools/cli/command.h"
 
 #define MAX_USER_LABELS 15

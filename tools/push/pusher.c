@@ -1,7 +1,7 @@
 #include "tools/push/pusher.h"
 
 #include "tools/agent/schedule.h"
-#include "tools/analysis/facts.h"
+#include "tools/analysis/stats/facts.h"
 #include "tools/output/message.h"
 #include "tools/push/outbox.h"
 #include "tools/push/push_state.h"

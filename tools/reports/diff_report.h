@@ -1,7 +1,7 @@
 // The report of `heaptally diff`.
 #pragma once
 
-#include "tools/analysis/comparison.h"
+#include "tools/analysis/stats/comparison.h"
 #include "tools/cli/shared_flags.h"
 #include "tools/output/json.h"
 

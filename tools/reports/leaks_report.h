@@ -1,7 +1,7 @@
 // The output of `heaptally leaks`. These die when memory runs out.
 #pragma once
 
-#include "tools/analysis/leaks.h"
+#include "tools/analysis/leaks/leaks.h"
 #include "tools/cli/shared_flags.h"
 
 #include <jansson.h>

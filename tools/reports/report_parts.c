@@ -1,8 +1,8 @@
 #include "tools/reports/report_parts.h"
 
-#include "dump/heap_profile.h"
-#include "dump/units.h"
-#include "tools/analysis/facts.h"
+#include "dump/base/units.h"
+#include "dump/profile/heap_profile.h"
+#include "tools/analysis/stats/facts.h"
 #include "tools/output/message.h"
 
 #include <math.h>

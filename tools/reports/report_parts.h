@@ -1,8 +1,8 @@
 // The parts that the text and JSON reports have in common.
 #pragma once
 
-#include "tools/analysis/callers.h"
-#include "tools/analysis/estimate.h"
+#include "tools/analysis/names/callers.h"
+#include "tools/analysis/stats/estimate.h"
 #include "tools/output/human.h"
 #include "tools/output/json.h"
 #include "tools/output/table.h"

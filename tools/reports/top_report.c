@@ -1,7 +1,7 @@
 #include "tools/reports/top_report.h"
 
-#include "tools/analysis/age.h"
-#include "tools/analysis/rows.h"
+#include "tools/analysis/filter/age.h"
+#include "tools/analysis/stats/rows.h"
 #include "tools/input/load.h"
 #include "tools/output/message.h"
 #include "tools/reports/report_parts.h"

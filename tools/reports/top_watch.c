@@ -1,6 +1,6 @@
 #include "tools/reports/top_watch.h"
 
-#include "tools/analysis/demangle.h"
+#include "tools/analysis/names/demangle.h"
 #include "tools/cli/interrupt.h"
 #include "tools/output/message.h"
 #include "tools/process/process.h"

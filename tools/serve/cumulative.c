@@ -1,6 +1,6 @@
 #include "tools/serve/cumulative.h"
 
-#include "dump/label_list.h"
+#include "dump/base/label_list.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -1,6 +1,6 @@
 #include "tools/serve/history.h"
 
-#include "dump/units.h"
+#include "dump/base/units.h"
 
 #include <stdlib.h>
 #include <string.h>

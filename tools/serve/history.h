@@ -2,7 +2,7 @@
 // itself out, so that it still spans the whole time.
 #pragma once
 
-#include "dump/profile.h"
+#include "dump/profile/profile.h"
 
 struct moment {
     struct profile *profile;

@@ -1,6 +1,6 @@
 #include "tools/serve/http.h"
 
-#include "dump/array.h"
+#include "dump/profile/array.h"
 #include "tools/agent/schedule.h"
 #include "tools/output/message.h"
 #include "tools/serve/connections.h"

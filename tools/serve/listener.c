@@ -1,6 +1,6 @@
 #include "tools/serve/listener.h"
 
-#include "dump/units.h"
+#include "dump/base/units.h"
 #include "tools/agent/loopback.h"
 #include "tools/output/message.h"
 

@@ -1,6 +1,6 @@
 // /metrics, in Prometheus's text format.
-#include "tools/analysis/facts.h"
-#include "tools/analysis/names.h"
+#include "tools/analysis/names/names.h"
+#include "tools/analysis/stats/facts.h"
 #include "tools/output/text.h"
 #include "tools/serve/routes.h"
 

@@ -1,5 +1,5 @@
 // The endpoints of Go's net/http/pprof that concern a heap.
-#include "dump/pprof_write.h"
+#include "dump/profile/pprof_write.h"
 #include "tools/agent/export.h"
 #include "tools/agent/schedule.h"
 #include "tools/output/text.h"

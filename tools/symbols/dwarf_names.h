@@ -1,7 +1,7 @@
 // Turns DWARF's names for functions and files into a profile's strings.
 #pragma once
 
-#include "dump/profile.h"
+#include "dump/profile/profile.h"
 
 #include <elfutils/libdw.h>
 

@@ -1,5 +1,5 @@
-#include "tools/analysis/sampling.h"
-#include "tools/analysis/wrappers.h"
+#include "tools/analysis/names/skipped_frames.h"
+#include "tools/analysis/stats/sampling.h"
 #include "tools/output/message.h"
 #include "tools/symbols/symbolize.h"
 

@@ -1,6 +1,6 @@
 #include "tools/symbols/lookup.h"
 
-#include "dump/symbol_rank.h"
+#include "dump/symbols/symbol_rank.h"
 
 static size_t count_below(struct lookups all, uint64_t address) {
     size_t low = 0, high = all.count;

@@ -1,8 +1,8 @@
 // An open executable, shared library or separate debug file, which may be damaged.
 #pragma once
 
-#include "dump/build_id.h"
-#include "dump/profile.h"
+#include "dump/base/build_id.h"
+#include "dump/profile/profile.h"
 
 #include <gelf.h>
 

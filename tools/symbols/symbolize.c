@@ -1,6 +1,6 @@
 #include "tools/symbols/symbolize.h"
 
-#include "dump/heap_profile.h"
+#include "dump/profile/heap_profile.h"
 #include "tools/output/message.h"
 #include "tools/output/progress.h"
 #include "tools/symbols/finder.h"

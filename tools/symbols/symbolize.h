@@ -5,7 +5,7 @@
 // Progress goes to stderr when that is a terminal. Running out of memory sets `out_of_memory`.
 #pragma once
 
-#include "dump/profile.h"
+#include "dump/profile/profile.h"
 #include "tools/base/text_list.h"
 
 // Zeroed, it names only the mappings that say they have no names, from the symbol tables on this

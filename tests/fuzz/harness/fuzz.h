@@ -1,11 +1,11 @@
 // Each tests/fuzz/NAME.c is a libFuzzer target, listed in meson.build. Beside it,
 //   inputs/NAME/     holds tiny seeds, and every input that ever made it fail;
 //   NAME_seeds.py    if there is one, writes larger seeds into the current folder. It may import
-//                    from tests/e2e.
+//                    from tests/support.
 // `./dev fuzz NAME` starts from both, and `./dev test` replays both.
 #pragma once
 
-#include "dump/profile.h"
+#include "dump/profile/profile.h"
 
 #include <stddef.h>
 #include <stdint.h>

@@ -1,0 +1,5 @@
+alloc_sources += files(
+  'api.c',
+  'api_snapshot.c',
+  'ticker.c',
+)

@@ -1,0 +1,215 @@
+// The ledger: all that the profiler knows, in one mapping that is valid at every instant.
+// docs/ledger.md describes it. A change that an older reader would misread needs a new version.
+//
+// It is a run of equal blocks. The first holds the header, and each of the others holds records of
+// one kind, which are appended. Every record starts on, and fills, a multiple of 8 bytes.
+#pragma once
+
+#include "dump/base/clock.h"
+#include "dump/base/settings.h"
+#include "dump/base/units.h"
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#define LEDGER_MAGIC "heaptally ledger" // 16 bytes, with no NUL
+#define LEDGER_VERSION 1
+#define LEDGER_BLOCK_BYTES 32768
+#define LEDGER_MAX_BYTES (16 * GIB)
+#define LEDGER_VALUE_MAX ((UINT64_C(1) << 62) - 1) // of any total or time
+#define LEDGER_LANES 8
+#define LEDGER_LABELS_MAX 2080 // the longest label list of a site, with its final NUL
+
+// A record's offset from the start of the ledger, divided by 8. 0 refers to nothing.
+typedef uint32_t ledger_ref;
+
+enum ledger_flag {
+    LEDGER_WAS_UNSAMPLED = 1,     // some time was spent at rate 0
+    LEDGER_MISSED_NESTED = 2,     // a handler allocated while its thread was inside the profiler
+    LEDGER_FOREIGN_MALLOC = 4,    // the program's malloc is not ours
+    LEDGER_NO_UNWINDER = 8,       // libunwind could not be loaded
+    LEDGER_STORAGE_REFUSED = 16,  // the disk or the kernel gave less room than the cap allows
+    LEDGER_LABELS_FOLDED = 32,    // totals of labels with nothing live went to the unlabelled site
+    LEDGER_ENDED_NORMALLY = 64,   // in a file: its process is exiting, or replacing its program
+    LEDGER_ARENA_DISCARDED = 128, // objects were ended by mallctl, and still count as live
+};
+
+// Threads that contend move to separate lanes, so that they share no lock and no cache line.
+struct ledger_lane {
+    uint64_t headroom_bytes; // this lane's share of the distance from the live total to the peak
+    uint64_t samples_taken;
+    uint64_t latest_born;
+    uint64_t unused[5];
+};
+
+struct ledger_header {
+    char magic[16];
+    uint32_t version;
+    uint32_t pid;
+    uint64_t size_bytes; // of the blocks so far, this one included
+    uint64_t run;
+    uint64_t started_ns;       // since 1970
+    uint64_t started_clock_ns; // the same moment on CLOCK_MONOTONIC; `born` counts from here
+    uint64_t cap_bytes;        // on the ledger and the writer's indexes together
+
+    // The only words that another process may write. Until window_end_ns (since 1970) has passed,
+    // window_rate stands in for rate, so a window closes by itself when its opener dies.
+    uint64_t rate;
+    uint64_t window_rate;
+    uint64_t window_end_ns;
+
+    uint64_t finest_rate, coarsest_rate; // of those in force so far, 0 apart
+    uint64_t flags;
+    uint64_t index_bytes; // the writer's memory outside the ledger
+    // In a forked child, size_bytes at the fork. Sites below it allocate no more, so their totals
+    // are what the child inherited.
+    uint64_t inherited_bytes;
+
+    uint64_t peak_number; // grows whenever the high-water mark moves
+    uint64_t peak_bytes;
+    uint64_t peak_born;
+    uint64_t overflow_samples;   // counted at the [overflow] site, for want of room for a stack
+    uint64_t unlabelled_samples; // counted without their labels, for want of room
+    uint64_t dropped_samples;    // missing from the live totals, for want of room
+    uint64_t dropped_bytes;
+    uint64_t forked_ns; // on the clock of `born`; 0 unless this is a forked child
+
+    struct ledger_lane lanes[LEDGER_LANES];
+    char program[256];
+    char host[72];
+    char labels[1024]; // a label list (dump/base/label_list.h) that holds for every sample
+};
+
+enum ledger_kind {
+    LEDGER_MODULES = 1,
+    LEDGER_FRAMES,
+    LEDGER_STACKS,
+    LEDGER_SITES,
+    LEDGER_LABELLED_SITES,
+    LEDGER_SAMPLES,
+};
+
+struct ledger_block {
+    uint32_t kind;
+    uint32_t used_bytes; // with this header; raising it publishes a record
+};
+
+// One executable segment of a loaded file. Modules are numbered from 1, in order.
+struct ledger_module {
+    uint32_t size_bytes; // of this record
+    uint16_t build_id_bytes;
+    uint16_t is_program;
+    uint64_t start, limit, file_offset; // rounded out to pages
+    uint64_t load_bias;
+    uint64_t inode, modified_ns; // tell a file that has no build id from its replacement
+    uint8_t build_id[64];
+    char path[];
+};
+
+// Frames are numbered in order too, after two that have no record.
+enum { LEDGER_FRAME_CUT, LEDGER_FRAME_OVERFLOW, LEDGER_FIRST_FRAME };
+
+struct ledger_frame {
+    uint64_t address; // inside the call instruction
+    uint64_t module;  // 0 for code outside any
+};
+
+// The writer's hash chain. Readers ignore it.
+struct ledger_link {
+    ledger_ref next;
+    uint32_t hash;
+};
+
+// Frame numbers, the leaf first. One below LEDGER_WIDE_FRAME takes one unit. Any other takes two:
+// its upper half plus LEDGER_WIDE_FRAME, then its lower half.
+#define LEDGER_WIDE_FRAME 0x8000
+struct ledger_stack {
+    struct ledger_link link;
+    uint16_t unit_count;
+    uint16_t units[];
+};
+
+// The peak costs no copy. Before a tally first changes under a new peak_number, its live pair is
+// saved in its peak pair. So a tally whose number is behind still has the peak in its live pair.
+struct ledger_tally {
+    uint64_t alloc_objects, alloc_bytes;
+    double objects_variance, bytes_variance; // of the two above
+    uint64_t live_objects, live_bytes;
+    uint64_t peak_objects, peak_bytes;
+    uint64_t peak_number;
+};
+
+// All that one lane allocated from one stack, labelled or not.
+struct ledger_site {
+    struct ledger_link link;
+    uint32_t sequence; // odd while the tally is being changed
+    ledger_ref stack;
+    struct ledger_tally tally;
+};
+
+// The part of a site that was allocated under one label list. Since the site counts it too,
+// reusing the record folds its totals into the site's unlabelled part, with nothing to move.
+struct ledger_labelled_site {
+    struct ledger_site part; // part.stack is unused
+    uint64_t born;           // of its first sample; 0 while the record is unused or being rewritten
+    ledger_ref site;         // 0 in a record that only continues another's text
+    ledger_ref more_text;
+    ledger_ref next_idle; // the writer's own
+    uint32_t idle_state;  // the writer's own
+    char text[80];
+};
+
+// A live allocation that was picked. The record is reused, and `born` tells its uses apart.
+#define LEDGER_BORN_REWRITING UINT64_MAX
+struct ledger_sample {
+    uint64_t born; // 0 while unused. Nanoseconds, made unique; the low three bits are the lane
+    uint64_t size;
+    uint64_t weight_bytes;
+    uint32_t weight_objects;
+    ledger_ref site;
+    ledger_ref labelled_site;
+    ledger_ref next;  // the writer's own
+    uint64_t address; // the writer's own
+};
+
+// How a reader outside the process finds the ledger. It starts a 4,096-byte page in the library's
+// writable data, which core dumps include even when they leave a ledger file out.
+#define LEDGER_ANCHOR_MAGIC "heaptally anchor"
+struct ledger_anchor {
+    char magic[16];
+    uint64_t own_address;    // tells the anchor from a stray copy of it
+    uint64_t ledger_address; // 0 until there is a ledger
+    char path[4064];         // of the ledger file, or empty
+};
+
+_Static_assert(sizeof(struct ledger_header) == 2056, "the layout is part of the format");
+_Static_assert(sizeof(struct ledger_site) == 88, "the layout is part of the format");
+_Static_assert(sizeof(struct ledger_labelled_site) == 192, "the layout is part of the format");
+_Static_assert(sizeof(struct ledger_sample) == 48, "the layout is part of the format");
+
+static inline uint64_t ledger_round_up(uint64_t bytes) {
+    return (bytes + 7) & ~UINT64_C(7);
+}
+
+static inline bool ledger_is_inherited(const struct ledger_header *header, ledger_ref site) {
+    return (uint64_t)site * 8 < header->inherited_bytes;
+}
+
+// The live total from the header alone, to within the operations in flight.
+static inline uint64_t ledger_live_bytes(const struct ledger_header *header) {
+    uint64_t live = __atomic_load_n(&header->peak_bytes, __ATOMIC_RELAXED);
+    for (int lane = 0; lane < LEDGER_LANES; lane++) {
+        uint64_t headroom = __atomic_load_n(&header->lanes[lane].headroom_bytes, __ATOMIC_RELAXED);
+        live -= headroom < live ? headroom : live;
+    }
+    return live;
+}
+
+// The rate in force now in a running process. Another process may have written any value.
+static inline uint64_t ledger_current_rate(const struct ledger_header *header) {
+    uint64_t window_end_ns = __atomic_load_n(&header->window_end_ns, __ATOMIC_ACQUIRE);
+    bool in_window = window_end_ns && clock_ns(CLOCK_REALTIME_COARSE) < window_end_ns;
+    uint64_t rate =
+        __atomic_load_n(in_window ? &header->window_rate : &header->rate, __ATOMIC_RELAXED);
+    return rate < RATE_MAX ? rate : RATE_MAX;
+}

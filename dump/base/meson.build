@@ -1,0 +1,6 @@
+dump_sources += files(
+  'line_reader.c',
+  'quiet_write.c',
+  'settings.c',
+  'units.c',
+)

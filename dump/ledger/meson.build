@@ -1,0 +1,7 @@
+dump_sources += files(
+  'ledger_scan.c',
+  'sample_merge.c',
+  'snapshot.c',
+  'snapshot_facts.c',
+  'snapshot_profile.c',
+)

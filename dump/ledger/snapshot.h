@@ -1,0 +1,70 @@
+// The one reader of ledgers, for this process, another process, a ledger file or a core dump.
+// It takes no lock and trusts nothing that it reads. It allocates, and never prints.
+#pragma once
+
+#include "dump/base/ledger_format.h"
+#include "dump/profile/profile.h"
+
+struct ledger_source {
+    // Copies bytes from an offset in the ledger; both are multiples of 8. Each call must see
+    // memory no older than the call before it did.
+    bool (*read)(void *context, uint64_t offset, void *buffer, size_t size);
+    void *context;
+    bool is_running; // the writer may still be at work, on this machine's clocks
+    // If not NULL, an earlier header of this run. Samples that it already counts are left out.
+    const struct ledger_header *since;
+    bool since_fork; // leave out of the allocated totals what a forked child inherited
+};
+
+enum ledger_status {
+    LEDGER_OK,
+    LEDGER_UNREADABLE, // `read` failed: the file is cut off, or the process has gone
+    LEDGER_FOREIGN,    // no magic
+    LEDGER_TOO_NEW,    // the header's `version` says which
+    LEDGER_DAMAGED,
+    LEDGER_NO_MEMORY,
+};
+
+struct snapshot_module {
+    uint64_t start, limit, file_offset, load_bias, inode, modified_ns;
+    bool is_program;
+    char build_id[129]; // in hex; empty if there is none
+    size_t path;        // in the snapshot's text
+};
+
+// A stack with one label list, summed over the lanes.
+struct snapshot_site {
+    struct profile_span frames; // in the snapshot's stack_frames
+    size_t labels;              // in the snapshot's text; those of the header hold too
+    uint64_t alloc_objects, alloc_bytes;
+    double objects_variance, bytes_variance;
+    uint64_t live_objects, live_bytes;
+    uint64_t peak_objects, peak_bytes;
+};
+
+// A live sample, or `count` exact ones of one site and size that were born at about one time.
+struct snapshot_sample {
+    uint64_t born, size, weight_bytes, weight_objects, count;
+    uint32_t site, labelled_site; // the second is the reader's own
+};
+
+struct snapshot {
+    struct ledger_header header;
+    uint64_t uptime_ns; // of a process that has ended: up to its last sample
+    uint64_t time_ns;   // the same moment, since 1970
+    uint64_t rate;      // in force at that moment
+    ARRAY(struct snapshot_module) modules;
+    ARRAY(struct ledger_frame) frames; // by frame number, so the first two are blank
+    ARRAY(uint32_t) stack_frames;
+    ARRAY(struct snapshot_site) sites;
+    ARRAY(struct snapshot_sample) samples;
+    ARRAY(char) text;
+};
+
+// Reads and checks only the header, whose strings are then safe to use.
+enum ledger_status ledger_read_header(const struct ledger_source *source,
+                                      struct ledger_header *header);
+
+// Fills `snapshot`, which needs snapshot_end whatever the result.
+enum ledger_status snapshot_read(const struct ledger_source *source, struct snapshot *snapshot);
+void snapshot_end(struct snapshot *snapshot);

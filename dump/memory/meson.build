@@ -1,0 +1,5 @@
+dump_sources += files(
+  'page_counter.c',
+  'resident.c',
+  'untouched.c',
+)

@@ -1,0 +1,185 @@
+#include "dump/memory/resident.h"
+
+#include "dump/base/line_reader.h"
+#include "dump/base/units.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+#define LARGEST_GUARD (128 * KIB)
+#define USUAL_THREAD_STACK (8 * MIB)
+#define LARGEST_THREAD_STACK (4 * GIB)
+#define LINE_BYTES 128 // what matters is at the start of a line
+
+// Inlined, the buffers of these would add up, on what may be a host's smallest stack.
+#define SEPARATE_FRAME __attribute__((noinline))
+
+struct mapping {
+    uint64_t start, end;
+    char access[5];
+    bool is_anonymous, is_main_stack;
+};
+
+// "self" would name the first thread, which shows no memory once it has exited.
+static int open_proc(pid_t pid, const char *name) {
+    char path[64];
+    if (pid)
+        snprintf(path, sizeof path, "/proc/%d/%s", (int)pid, name);
+    else
+        snprintf(path, sizeof path, "/proc/thread-self/%s", name);
+    return open(path, O_RDONLY | O_CLOEXEC);
+}
+
+static bool take_field(const char *line, const char *name, uint64_t unit, uint64_t *value) {
+    if (strncmp(line, name, strlen(name)) != 0)
+        return false;
+    *value = strtoull(line + strlen(name), NULL, 10) * unit;
+    return true;
+}
+
+static bool always_uses_huge_pages(void) {
+    bool always = false;
+    int file = open("/sys/kernel/mm/transparent_hugepage/enabled", O_RDONLY | O_CLOEXEC);
+    char line[LINE_BYTES];
+    for (struct line_reader reader = {.file = file}; line_reader_next(&reader, line, sizeof line);)
+        always |= strstr(line, "[always]") != NULL;
+    return always;
+}
+
+// Returns whether the thread is known to be free of seccomp filters.
+SEPARATE_FRAME static bool read_status(pid_t pid, struct resident *resident) {
+    uint64_t seccomp_mode = 1, allows_huge_pages = 1;
+    int totals = 0;
+    struct line_reader reader = {.file = open_proc(pid, "status")};
+    for (char line[LINE_BYTES]; line_reader_next(&reader, line, sizeof line);) {
+        totals += take_field(line, "RssAnon:", KIB, &resident->anonymous_bytes);
+        totals += take_field(line, "RssFile:", KIB, &resident->file_bytes);
+        totals += take_field(line, "RssShmem:", KIB, &resident->shared_bytes);
+        take_field(line, "VmSwap:", KIB, &resident->swapped_bytes);
+        take_field(line, "THP_enabled:", 1, &allows_huge_pages);
+        take_field(line, "Seccomp:", 1, &seccomp_mode);
+    }
+    resident->has_totals = totals == 3;
+    resident->has_huge_pages =
+        resident->has_totals && allows_huge_pages && always_uses_huge_pages();
+    return seccomp_mode == 0;
+}
+
+static bool parse_mapping(const char *line, struct mapping *mapping) {
+    uint64_t inode = 0;
+    int name_at = 0;
+    if (sscanf(line, "%" SCNx64 "-%" SCNx64 " %4s %*s %*s %" SCNu64 " %n", &mapping->start,
+               &mapping->end, mapping->access, &inode, &name_at) != 4)
+        return false;
+    mapping->is_anonymous = inode == 0;
+    mapping->is_main_stack = inode == 0 && strcmp(line + name_at, "[stack]") == 0;
+    return true;
+}
+
+// Nothing names a thread's stack, but it lies right above its guard.
+static bool is_stack(const struct mapping *mapping, const struct mapping *below) {
+    return mapping->is_main_stack ||
+           (mapping->is_anonymous && mapping->access[1] == 'w' &&
+            mapping->end - mapping->start <= LARGEST_THREAD_STACK && below->is_anonymous &&
+            below->end == mapping->start && strcmp(below->access, "---p") == 0 &&
+            below->end - below->start <= LARGEST_GUARD);
+}
+
+// Until Linux 6.7, a thread's stack and the host's own mapping above it become one.
+SEPARATE_FRAME static bool kernel_merges_stacks(void) {
+    struct utsname names;
+    return uname(&names) == 0 && strverscmp(names.release, "6.7") < 0;
+}
+
+// The top of a stack is always in use, and its far end hardly ever. So where a large one has pages
+// near its far end, those are the stack, and the rest is a mapping that has merged with it.
+static uint64_t resident_in_stack(struct page_counter *counter, const struct mapping *stack) {
+    if (!stack->is_main_stack && stack->end - stack->start > 2 * USUAL_THREAD_STACK) {
+        uint64_t lowest =
+            resident_between(counter, stack->start, stack->start + USUAL_THREAD_STACK);
+        if (lowest && kernel_merges_stacks())
+            return lowest;
+    }
+    return resident_between(counter, stack->start, stack->end);
+}
+
+static void read_maps(const struct resident_request *request, struct page_counter *counter,
+                      struct resident *resident) {
+    struct line_reader reader = {.file = open_proc(request->pid, "maps")};
+    struct mapping below = {0}, mapping;
+    for (char line[LINE_BYTES]; line_reader_next(&reader, line, sizeof line);) {
+        if (!parse_mapping(line, &mapping))
+            continue;
+        if (mapping.start != request->ledger_address && is_stack(&mapping, &below))
+            resident->stack_bytes += resident_in_stack(counter, &mapping);
+        if (mapping.start == request->ledger_address && !mapping.is_anonymous)
+            resident->ledger_file_bytes = resident_between(counter, mapping.start, mapping.end);
+        below = mapping;
+    }
+    resident->has_stacks = reader.has_ended && below.end && !counter->failed;
+}
+
+SEPARATE_FRAME static bool read_ledger_totals(const struct ledger_source *ledger,
+                                              uint64_t *index_bytes, uint64_t *live_bytes) {
+    struct ledger_header header;
+    if (ledger_read_header(ledger, &header) != LEDGER_OK)
+        return false;
+    *index_bytes = header.index_bytes;
+    *live_bytes = ledger_live_bytes(&header);
+    return true;
+}
+
+static void count_pages(const struct resident_request *request, uint64_t live_bytes,
+                        bool needs_pagemap, struct resident *resident) {
+    struct page_counter *counter = calloc(1, sizeof *counter);
+    if (!counter)
+        return;
+    counter->pagemap = needs_pagemap ? open_proc(request->pid, "pagemap") : -1;
+    if (!needs_pagemap || counter->pagemap >= 0) {
+        read_maps(request, counter, resident);
+        resident->has_untouched = untouched_estimate(request->ledger, live_bytes, counter,
+                                                     request->held_bytes, &resident->untouched);
+    }
+    if (counter->pagemap >= 0)
+        close(counter->pagemap);
+    free(counter);
+}
+
+struct resident resident_measure(const struct resident_request *request) {
+    struct resident resident = {0};
+    bool is_unfiltered = read_status(request->pid, &resident);
+    uint64_t live_bytes;
+    if (!resident.has_totals ||
+        !read_ledger_totals(request->ledger, &resident.index_bytes, &live_bytes))
+        return (struct resident){0};
+    count_pages(request, live_bytes, request->pid || !is_unfiltered, &resident);
+    return resident;
+}
+
+void resident_add_facts(const struct resident *resident, struct profile *profile) {
+    const struct {
+        const char *key;
+        bool is_known;
+        uint64_t bytes;
+    } facts[] = {
+        {"#" FACT_MEMORY_ANONYMOUS, resident->has_totals, resident->anonymous_bytes},
+        {"#" FACT_MEMORY_FILES, resident->has_totals, resident->file_bytes},
+        {"#" FACT_MEMORY_SHARED, resident->has_totals, resident->shared_bytes},
+        {"#" FACT_MEMORY_SWAPPED, resident->has_totals, resident->swapped_bytes},
+        {"#" FACT_MEMORY_INDEXES, resident->has_totals, resident->index_bytes},
+        {"#" FACT_MEMORY_STACKS, resident->has_stacks, resident->stack_bytes},
+        {"#" FACT_MEMORY_UNTOUCHED, resident->has_untouched, resident->untouched.requested_bytes},
+        {"#" FACT_MEMORY_UNTOUCHED_PADDING, resident->has_untouched,
+         resident->untouched.padding_bytes},
+        {"#" FACT_MEMORY_HUGE_PAGES, resident->has_huge_pages, 1},
+        {"#" FACT_MEMORY_LEDGER_FILE, resident->has_stacks, resident->ledger_file_bytes},
+    };
+    for (size_t i = 0; i < COUNT_OF(facts); i++)
+        if (facts[i].is_known)
+            profile_add_fact(profile, facts[i].key, "%" PRIu64, facts[i].bytes);
+}

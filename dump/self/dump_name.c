@@ -1,0 +1,112 @@
+#include "dump/self/dump_name.h"
+
+#include "sampler/ledger/ledger.h"
+
+#include <inttypes.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+static const struct settings *settings;
+static char start_directory[PATH_MAX];
+static unsigned last_number;
+
+void dump_name_init(const struct settings *given) {
+    settings = given;
+    if (syscall(SYS_getcwd, start_directory, sizeof start_directory) <= 0 ||
+        start_directory[0] != '/')
+        start_directory[0] = '\0';
+}
+
+__attribute__((format(printf, 2, 3))) static bool append(char path[PATH_MAX], const char *format,
+                                                         ...) {
+    size_t length = strlen(path);
+    va_list arguments;
+    va_start(arguments, format);
+    int added = vsnprintf(path + length, PATH_MAX - length, format, arguments);
+    va_end(arguments);
+    return added >= 0 && (size_t)added < PATH_MAX - length;
+}
+
+static bool begin(char path[PATH_MAX], const char *setting) {
+    path[0] = '\0';
+    bool is_relative = setting[0] != '/' && start_directory[0];
+    return !is_relative || append(path, "%s/", strcmp(start_directory, "/") ? start_directory : "");
+}
+
+// In UTC. gmtime would take the time zone lock, which a fork can leave held for good.
+static bool append_time(char path[PATH_MAX]) {
+    uint64_t seconds = clock_ns(CLOCK_REALTIME) / NS_PER_SECOND;
+    unsigned days = (unsigned)(seconds / 86400), year = 1970, month = 0;
+    for (;; year++) {
+        bool is_leap = year % 4 == 0 && (year % 100 != 0 || year % 400 == 0);
+        const unsigned lengths[] = {31, 28 + is_leap, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31};
+        for (month = 0; month < 12 && days >= lengths[month]; month++)
+            days -= lengths[month];
+        if (month < 12)
+            break;
+    }
+    return append(path, "%u%02u%02uT%02u%02u%02uZ", year, month + 1, days + 1,
+                  (unsigned)(seconds / 3600 % 24), (unsigned)(seconds / 60 % 60),
+                  (unsigned)(seconds % 60));
+}
+
+static bool append_field(char path[PATH_MAX], char field, unsigned number) {
+    switch (field) {
+    case 'e':
+        return append(path, "%s", ledger->program);
+    case 'p':
+        return append(path, "%d", getpid());
+    case 'n':
+        return append(path, "%u", number);
+    case 't':
+        return append_time(path);
+    case 'h':
+        return append(path, "%s", ledger->host);
+    default:
+        return append(path, "%c", field);
+    }
+}
+
+static bool append_pattern(char path[PATH_MAX], const char *pattern, unsigned number,
+                           bool *is_numbered) {
+    bool fits = true;
+    for (; fits && *pattern; pattern++) {
+        if (*pattern != '%') {
+            fits = append(path, "%c", *pattern);
+        } else {
+            *is_numbered |= *++pattern == 'n';
+            fits = append_field(path, *pattern, number);
+        }
+    }
+    return fits;
+}
+
+bool dump_name_next(char path[PATH_MAX], bool *is_numbered) {
+    unsigned number = __atomic_add_fetch(&last_number, 1, __ATOMIC_RELAXED);
+    *is_numbered = false;
+    if (!begin(path, settings->out) || !append_pattern(path, settings->out, number, is_numbered))
+        return false;
+    struct stat status;
+    bool has_slash = path[strlen(path) - 1] == '/';
+    if (!has_slash && !(stat(path, &status) == 0 && S_ISDIR(status.st_mode)))
+        return true;
+    return append_pattern(path, has_slash ? DEFAULT_OUT : "/" DEFAULT_OUT, number, is_numbered);
+}
+
+void dump_name_unused(void) {
+    __atomic_sub_fetch(&last_number, 1, __ATOMIC_RELAXED);
+}
+
+void dump_name_restart(void) {
+    last_number = 0;
+}
+
+bool ledger_file_name(char path[PATH_MAX]) {
+    return begin(path, settings->ledger) &&
+           append(path, "%s/heaptally.%.128s.%" PRIu32 ".%016" PRIx64 ".ledger", settings->ledger,
+                  ledger->program, ledger->pid, ledger->run);
+}

@@ -1,0 +1,4 @@
+dump_sources += files(
+  'elf_file.c',
+  'symbols.c',
+)

@@ -1,0 +1,113 @@
+#include "sampler/heap/address_index.h"
+
+#include "sampler/heap/address_filter.h"
+
+enum { FIRST_CELL_COUNT = 64 << 10, CELLS_PER_RECORD = 32, BUCKETS_PER_RECORD = 2, GROWTH = 4 };
+
+static uint64_t empty_filter[2];
+uint8_t *address_filter = (uint8_t *)&empty_filter[1];
+
+// Each bucket is its own lock. There are never more buckets than cells, and both go by the low bits
+// of one position, so a bucket's lock also guards the cells of the addresses in it.
+static ledger_ref *buckets;
+static size_t bucket_count;
+static size_t record_limit; // that the two are sized for
+
+// The mask has a cache line to itself, which no sample writes to.
+static uint8_t *new_filter(size_t cell_count) {
+    enum { LINE_BYTES = 64 };
+    uint8_t *memory = ledger_map_index(LINE_BYTES + cell_count);
+    if (!memory)
+        return NULL;
+    *filter_mask(memory + LINE_BYTES) = cell_count - 1;
+    return memory + LINE_BYTES;
+}
+
+bool address_index_init(void) {
+    record_limit = FIRST_CELL_COUNT / CELLS_PER_RECORD;
+    bucket_count = record_limit * BUCKETS_PER_RECORD;
+    buckets = ledger_map_index(bucket_count * sizeof *buckets);
+    uint8_t *filter = buckets ? new_filter(FIRST_CELL_COUNT) : NULL;
+    if (filter)
+        SHARE(address_filter, filter);
+    return filter != NULL;
+}
+
+static ledger_ref *bucket_of(uintptr_t address) {
+    return &buckets[filter_position(address) & (bucket_count - 1)];
+}
+
+// Growth may have moved the buckets, but a prefetch cannot fault.
+void address_index_prefetch(uintptr_t address) {
+    size_t bucket = filter_position(address) & (SHARED(bucket_count) - 1);
+    __builtin_prefetch((void *)((uintptr_t)SHARED(buckets) + bucket * sizeof *buckets), 1);
+}
+
+static void change_cell(uint8_t *filter, uintptr_t address, int sign) {
+    uint8_t *cell = filter_cell(filter, address);
+    if ((*cell & FILTER_COUNT_MASK) != FILTER_COUNT_MASK)
+        __atomic_store_n(cell, (uint8_t)(*cell + sign * filter_mark(address)), __ATOMIC_RELAXED);
+}
+
+void address_index_add(struct ledger_sample *sample) {
+    ledger_ref *bucket = bucket_of(sample->address);
+    SHARE(sample->next, lock_word(bucket));
+    change_cell(address_filter, sample->address, +1);
+    unlock_word(bucket, ledger_ref_of(sample));
+}
+
+struct ledger_sample *address_index_take(uintptr_t address) {
+    ledger_ref *bucket = bucket_of(address);
+    ledger_ref head = lock_word(bucket);
+    struct ledger_sample *found = NULL;
+    for (ledger_ref *from = &head; *from && !found;) {
+        struct ledger_sample *sample = ledger_at(*from);
+        if (sample->address == address) {
+            found = sample;
+            SHARE(*from, sample->next);
+            change_cell(address_filter, address, -1);
+        }
+        from = &sample->next;
+    }
+    unlock_word(bucket, head);
+    return found;
+}
+
+bool address_index_should_grow(size_t record_count) {
+    return record_count > SHARED(record_limit);
+}
+
+// Outgrown filters are kept, so the largest may take only a sixteenth of the cap.
+void address_index_grow(size_t record_count) {
+    if (!address_index_should_grow(record_count))
+        return;
+    SHARE(record_limit, record_limit * GROWTH);
+    size_t cell_count = record_limit * CELLS_PER_RECORD;
+    uint8_t *filter = cell_count <= ledger->cap_bytes / 16 ? new_filter(cell_count) : NULL;
+
+    ledger_ref *old = buckets;
+    size_t old_count = bucket_count, count = record_limit * BUCKETS_PER_RECORD;
+    while (count > *filter_mask(filter ? filter : address_filter) + 1 ||
+           count * sizeof *old > ledger->cap_bytes / 16)
+        count /= 2;
+    ledger_ref *grown = count > old_count ? ledger_map_index(count * sizeof *old) : NULL;
+    if (grown) {
+        SHARE(buckets, grown);
+        SHARE(bucket_count, count);
+    }
+    for (size_t i = 0; (filter || grown) && i < old_count; i++)
+        for (ledger_ref ref = old[i], next; ref; ref = next) {
+            struct ledger_sample *sample = ledger_at(ref);
+            next = sample->next;
+            if (filter)
+                change_cell(filter, sample->address, +1);
+            if (grown) {
+                SHARE(sample->next, *bucket_of(sample->address));
+                *bucket_of(sample->address) = ref;
+            }
+        }
+    if (filter)
+        SHARE(address_filter, filter);
+    if (grown)
+        ledger_unmap_index(old, old_count * sizeof *old);
+}

@@ -1,0 +1,50 @@
+// Writes the heap's samples and sites to the ledger.
+//
+// A lane is a lock with the sites and sample records that it guards. All threads begin in the first
+// and move on only when they keep having to wait. The locks nest in this order: a lane (or all of
+// them, in order), then the stack table or a bucket of the address index, then the ledger's own.
+// Nothing here allocates or calls jemalloc; it may change errno.
+#pragma once
+
+#include "sampler/heap/interval.h"
+#include "sampler/ledger/labelled_sites.h"
+#include "sampler/ledger/stacks.h"
+
+// A thread's choice of lane. A zeroed one is the first.
+struct lane_choice {
+    uint8_t lane, waits;
+};
+
+struct allocation {
+    uintptr_t address;
+    uint64_t size;
+    struct weight weight;
+    struct stack stack; // empty if the ledger had no room for it
+    struct label_text labels;
+    uint64_t time_ns;
+};
+
+bool heap_init(void);
+
+// `replaced`, if not NULL, came from heap_detach, and ends as the new sample begins.
+void heap_add(struct lane_choice *choice, const struct allocation *allocation,
+              struct ledger_sample *replaced);
+
+// Ends the sample at an address, if there is one. Returns whether the address was being watched.
+bool heap_remove(struct lane_choice *choice, uintptr_t address);
+
+// For a realloc: the address may go to another thread at once, but the memory is in use until the
+// call returns. A detached sample is live, and must be attached again, ended or replaced.
+struct ledger_sample *heap_detach(struct lane_choice *choice, uintptr_t address);
+void heap_attach(struct lane_choice *choice, struct ledger_sample *sample);
+void heap_end(struct ledger_sample *sample);
+
+// Makes heap_remove report this address, once. False if there is no room.
+bool heap_watch(const void *address);
+
+// While all lanes are locked, only a thread with the rule cache's lock can write to the ledger.
+void heap_lock_all(void);
+void heap_unlock_all(void);
+
+// In a forked child: what it allocates from now on goes to new sites, apart from its parent's.
+void heap_inherit_locked(void);

@@ -1,0 +1,5 @@
+sampler_sources += files(
+  'address_index.c',
+  'heap.c',
+  'peak.c',
+)

@@ -1,0 +1,137 @@
+#include "sampler/ledger/labelled_sites.h"
+
+#include "sampler/ledger/chains.h"
+
+enum { TEXT_BYTES = sizeof(((struct ledger_labelled_site *)0)->text), BUDGET_SHARE = 16 };
+
+// A record that comes back to life stays in the queue, and is dealt with when it reaches the front.
+enum idle_state { NOT_QUEUED, QUEUED, USED_WHILE_QUEUED };
+
+static struct chains by_hash;
+static struct ledger_appender appender;
+static size_t appended_bytes;
+static ledger_ref first_idle, last_idle; // a queue, through next_idle
+static ledger_ref first_spare;           // a stack of unused records, through next_idle
+static size_t spare_count;
+
+static struct ledger_labelled_site *record_at(ledger_ref ref) {
+    return ref ? ledger_at(ref) : NULL;
+}
+
+void labelled_site_rest(struct ledger_labelled_site *labelled) {
+    if (labelled->idle_state != NOT_QUEUED) {
+        SHARE(labelled->idle_state, USED_WHILE_QUEUED);
+        return;
+    }
+    SHARE(labelled->idle_state, QUEUED);
+    SHARE(labelled->next_idle, 0);
+    if (first_idle)
+        SHARE(record_at(last_idle)->next_idle, ledger_ref_of(labelled));
+    else
+        first_idle = ledger_ref_of(labelled);
+    last_idle = ledger_ref_of(labelled);
+}
+
+static void add_spare(struct ledger_labelled_site *record) {
+    SHARE(record->born, 0);
+    SHARE(record->next_idle, first_spare);
+    first_spare = ledger_ref_of(record);
+    spare_count++;
+}
+
+static bool append_spare(void) {
+    size_t size = sizeof(struct ledger_labelled_site);
+    if (appended_bytes + size > ledger->cap_bytes / BUDGET_SHARE)
+        return false;
+    // The budget is inside the share of the ledger that stacks may not take.
+    struct ledger_labelled_site *record =
+        ledger_reserve(&appender, LEDGER_LABELLED_SITES, size, LEDGER_ESSENTIAL);
+    if (!record)
+        return false;
+    add_spare(record);
+    ledger_publish(&appender, size);
+    appended_bytes += size;
+    return true;
+}
+
+static bool reclaim_one(void) {
+    while (first_idle) {
+        struct ledger_labelled_site *oldest = record_at(first_idle);
+        bool was_used = oldest->idle_state == USED_WHILE_QUEUED;
+        first_idle = oldest->next_idle;
+        SHARE(oldest->idle_state, NOT_QUEUED);
+        if (oldest->part.tally.live_objects > 0)
+            continue;
+        if (was_used) {
+            labelled_site_rest(oldest);
+            continue;
+        }
+        chains_remove(&by_hash, &oldest->part.link);
+        for (struct ledger_labelled_site *record = oldest; record;
+             record = record_at(record->more_text))
+            add_spare(record);
+        ledger_set_flag(LEDGER_LABELS_FOLDED);
+        return true;
+    }
+    return false;
+}
+
+static bool has_text(const struct ledger_labelled_site *record, const struct label_text *labels) {
+    for (size_t at = 0; at < labels->size;
+         at += TEXT_BYTES, record = record_at(record->more_text)) {
+        size_t left = labels->size - at;
+        if (!record ||
+            memcmp(record->text, labels->bytes + at, left < TEXT_BYTES ? left : TEXT_BYTES) != 0)
+            return false;
+    }
+    return true;
+}
+
+// Rewrites a spare record word by word, with `born` last.
+static struct ledger_labelled_site *fill_spare(const struct ledger_labelled_site *content) {
+    struct ledger_labelled_site *record = record_at(first_spare);
+    first_spare = record->next_idle;
+    spare_count--;
+    uint64_t *words = ledger_at(ledger_ref_of(record));
+    for (size_t at = 0; at < sizeof *record; at += sizeof *words) {
+        uint64_t word;
+        memcpy(&word, (const char *)content + at, sizeof word);
+        if (at != offsetof(struct ledger_labelled_site, born))
+            SHARE(*(__attribute__((may_alias)) uint64_t *)&words[at / sizeof word], word);
+    }
+    SHARE(record->born, content->born);
+    return record;
+}
+
+// The text goes in from its end, so that the first record appears only when all of it is there.
+static struct ledger_labelled_site *add(ledger_ref site, uint32_t hash,
+                                        const struct label_text *labels, uint64_t born) {
+    size_t pieces = (labels->size + TEXT_BYTES - 1) / TEXT_BYTES;
+    while (spare_count < pieces)
+        if (!append_spare() && !reclaim_one())
+            return NULL;
+    struct ledger_labelled_site *record = NULL;
+    while (pieces--) {
+        struct ledger_labelled_site content = {
+            .part.link.hash = hash,
+            .born = born,
+            .site = pieces == 0 ? site : 0,
+            .more_text = record ? ledger_ref_of(record) : 0,
+        };
+        size_t at = pieces * TEXT_BYTES;
+        memcpy(content.text, labels->bytes + at, record ? TEXT_BYTES : labels->size - at);
+        record = fill_spare(&content);
+    }
+    chains_add(&by_hash, &record->part.link);
+    return record;
+}
+
+struct ledger_labelled_site *labelled_site_for(const struct ledger_site *site,
+                                               const struct label_text *labels, uint64_t born) {
+    ledger_ref site_ref = ledger_ref_of(site);
+    uint32_t hash = chains_hash(labels->bytes, labels->size, site_ref);
+    struct ledger_labelled_site *found = chains_first(&by_hash, hash);
+    while (found && (found->site != site_ref || !has_text(found, labels)))
+        found = chains_next(&found->part.link);
+    return found ? found : add(site_ref, hash, labels, born);
+}

@@ -1,0 +1,135 @@
+#include "sampler/ledger/ledger.h"
+
+#include "sampler/os/pages.h"
+
+#include <string.h>
+#include <sys/mman.h>
+
+struct ledger_header *ledger;
+
+__attribute__((aligned(SMALLEST_PAGE))) struct ledger_anchor ledger_anchor = {
+    .magic = LEDGER_ANCHOR_MAGIC,
+    .own_address = (uintptr_t)&ledger_anchor,
+};
+
+static struct lock growth_lock; // guards these, and the header's size_bytes
+static size_t reserved_bytes, open_bytes, committed_bytes;
+static bool is_file_backed;
+static uint64_t refused_at_ns;
+
+uint64_t ledger_clock_ns(void) {
+    uint64_t now = clock_ns(CLOCK_MONOTONIC_COARSE);
+    // A child in a new time namespace may find the clock behind its parent's.
+    return now > ledger->started_clock_ns ? now - ledger->started_clock_ns : 0;
+}
+
+// The rest stays PROT_NONE and out of core dumps, or mlockall would make it all resident.
+static bool open_step(char *base) {
+    if (!pages_protect(base + open_bytes, LEDGER_STEP_BYTES, PROT_READ | PROT_WRITE))
+        return false;
+    pages_advise(base + open_bytes, LEDGER_STEP_BYTES, MADV_DODUMP);
+    open_bytes += LEDGER_STEP_BYTES;
+    return true;
+}
+
+// A quarter of the cap is left for the indexes.
+bool ledger_create(uint64_t cap_bytes) {
+    reserved_bytes = cap_bytes / 4 * 3 / LEDGER_STEP_BYTES * LEDGER_STEP_BYTES;
+    char *base = pages_map_at(NULL, reserved_bytes, PROT_NONE,
+                              MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1);
+    if (!base)
+        return false;
+    pages_advise(base, reserved_bytes, MADV_DONTDUMP);
+    if (!open_step(base)) {
+        pages_unmap(base, reserved_bytes);
+        return false;
+    }
+    struct ledger_header *header = (struct ledger_header *)base;
+    header->version = LEDGER_VERSION;
+    header->size_bytes = LEDGER_BLOCK_BYTES;
+    header->cap_bytes = cap_bytes;
+    header->started_ns = clock_ns(CLOCK_REALTIME_COARSE);
+    header->started_clock_ns = clock_ns(CLOCK_MONOTONIC_COARSE);
+    memcpy(header->magic, LEDGER_MAGIC, sizeof header->magic);
+    ledger = header;
+    return true;
+}
+
+// A file's pages get their storage now, when a full disk is an error and not yet a SIGBUS.
+static bool make_writable(size_t end) {
+    if (end > open_bytes && !open_step((char *)ledger))
+        return false;
+    for (; is_file_backed && committed_bytes < end; committed_bytes += SMALLEST_PAGE)
+        if (!pages_commit((char *)ledger + committed_bytes))
+            return false;
+    return true;
+}
+
+static struct ledger_block *add_block_locked(enum ledger_kind kind, size_t limit) {
+    size_t start = ledger->size_bytes, end = start + LEDGER_BLOCK_BYTES;
+    // After a refusal, asking again for every sample would cost a failing page fault each time.
+    uint64_t latest_ns = SHARED(ledger->lanes[0].latest_born);
+    if (end > limit || (refused_at_ns && latest_ns < refused_at_ns + NS_PER_SECOND))
+        return NULL;
+    if (!make_writable(end)) {
+        refused_at_ns = latest_ns + 1;
+        ledger_set_flag(LEDGER_STORAGE_REFUSED);
+        return NULL;
+    }
+    struct ledger_block *block = (struct ledger_block *)((char *)ledger + start);
+    *block = (struct ledger_block){.kind = kind, .used_bytes = sizeof *block};
+    SHARE(ledger->size_bytes, end);
+    return block;
+}
+
+void *ledger_reserve(struct ledger_appender *appender, enum ledger_kind kind, size_t size,
+                     enum ledger_priority priority) {
+    struct ledger_block *block = appender->block;
+    if (!block || block->used_bytes + ledger_round_up(size) > LEDGER_BLOCK_BYTES) {
+        lock_take(&growth_lock);
+        block = add_block_locked(kind, priority == LEDGER_ESSENTIAL ? reserved_bytes
+                                                                    : reserved_bytes / 4 * 3);
+        lock_release(&growth_lock);
+        if (!block)
+            return NULL;
+        appender->block = block;
+    }
+    return (char *)block + block->used_bytes;
+}
+
+void ledger_publish(struct ledger_appender *appender, size_t size) {
+    SHARE(appender->block->used_bytes, appender->block->used_bytes + ledger_round_up(size));
+}
+
+void *ledger_map_index(size_t size) {
+    if (SHARED(ledger->index_bytes) + size > ledger->cap_bytes - reserved_bytes)
+        return NULL;
+    uint64_t total = __atomic_add_fetch(&ledger->index_bytes, size, __ATOMIC_RELAXED);
+    void *index = total <= ledger->cap_bytes - reserved_bytes ? pages_map(size) : NULL;
+    if (!index)
+        ledger_count(&ledger->index_bytes, -size);
+    return index;
+}
+
+void ledger_unmap_index(void *index, size_t size) {
+    pages_unmap(index, size);
+    ledger_count(&ledger->index_bytes, -size);
+}
+
+void ledger_set_flag(enum ledger_flag flag) {
+    if (!(SHARED(ledger->flags) & flag))
+        __atomic_fetch_or(&ledger->flags, flag, __ATOMIC_RELAXED);
+}
+
+size_t ledger_reserved_bytes(void) {
+    return reserved_bytes;
+}
+
+size_t ledger_open_bytes(void) {
+    return open_bytes;
+}
+
+void ledger_set_file_backed(bool is_file) {
+    is_file_backed = is_file;
+    committed_bytes = ledger->size_bytes;
+}

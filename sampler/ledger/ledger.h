@@ -1,0 +1,61 @@
+// The ledger's mapping, and the room in it. Nothing here allocates; it may take the ledger's own
+// lock, which is the innermost of all, and may change errno.
+#pragma once
+
+#include "dump/base/ledger_format.h"
+#include "sampler/os/lock.h"
+
+#include <stddef.h>
+
+// Readers copy records while they are written, so a field that can change after its record was
+// published is stored with this. Releasing each store also keeps them in program order.
+#define SHARE(field, value) __atomic_store_n(&(field), (value), __ATOMIC_RELEASE)
+#define SHARED(field) __atomic_load_n(&(field), __ATOMIC_ACQUIRE)
+
+// The mapping grows by this much at a time, which is a multiple of every page size.
+#define LEDGER_STEP_BYTES (256 * KIB)
+
+extern struct ledger_header *ledger; // NULL until ledger_create has succeeded
+extern struct ledger_anchor ledger_anchor;
+
+// The block that records of one kind are being appended to. Its owner's lock guards it.
+struct ledger_appender {
+    struct ledger_block *block;
+};
+
+// How much of the ledger a record may compete for. Stacks stop early, so that their weight can
+// still be followed, at the overflow site.
+enum ledger_priority { LEDGER_ORDINARY, LEDGER_ESSENTIAL };
+
+bool ledger_create(uint64_t cap_bytes);
+
+// Returns zeroed room for a record, or NULL. Readers see it after ledger_publish.
+void *ledger_reserve(struct ledger_appender *appender, enum ledger_kind kind, size_t size,
+                     enum ledger_priority priority);
+void ledger_publish(struct ledger_appender *appender, size_t size);
+
+// Zeroed memory for the writer's own indexes, which counts towards the cap. NULL if there is none.
+void *ledger_map_index(size_t size);
+void ledger_unmap_index(void *index, size_t size);
+
+void ledger_set_flag(enum ledger_flag flag);
+
+// Nanoseconds since the ledger's start, on a clock that is cheap and a few milliseconds coarse.
+uint64_t ledger_clock_ns(void);
+
+// For ledger_file.c, which puts other storage under the mapping while every writer is held.
+size_t ledger_reserved_bytes(void);
+size_t ledger_open_bytes(void);
+void ledger_set_file_backed(bool is_file);
+
+static inline void *ledger_at(ledger_ref ref) {
+    return (uint64_t *)ledger + ref;
+}
+
+static inline ledger_ref ledger_ref_of(const void *record) {
+    return (ledger_ref)((const uint64_t *)record - (const uint64_t *)ledger);
+}
+
+static inline void ledger_count(uint64_t *counter, uint64_t amount) {
+    __atomic_fetch_add(counter, amount, __ATOMIC_RELAXED);
+}

@@ -1,0 +1,7 @@
+sampler_sources += files(
+  'chains.c',
+  'labelled_sites.c',
+  'ledger.c',
+  'ledger_file.c',
+  'stacks.c',
+)

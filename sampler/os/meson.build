@@ -1,0 +1,4 @@
+sampler_sources += files(
+  'lock.c',
+  'pages.c',
+)

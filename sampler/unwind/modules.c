@@ -1,0 +1,228 @@
+#include "sampler/unwind/modules.h"
+
+#include "dump/base/build_id.h"
+#include "sampler/os/pages.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <link.h>
+#include <string.h>
+#include <sys/auxv.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+struct module {
+    const void *link_map; // NULL once unloaded
+    const struct ledger_module *record;
+};
+
+static link_map_watcher *watch_link_map;
+static struct module *modules; // by number less one
+static size_t module_count, module_capacity;
+static struct ledger_appender appender;
+static char program_path[PATH_MAX];
+
+struct segments {
+    const ElfW(Phdr) * items;
+    size_t count;
+};
+
+// Reads a link of /proc. The kernel marks the name of a file that has been deleted or replaced.
+static bool read_file_link(const char *link, char path[PATH_MAX], bool *is_deleted) {
+    static const char DELETED[] = " (deleted)";
+    long length = syscall(SYS_readlinkat, AT_FDCWD, link, path, PATH_MAX - 1);
+    if (length <= 0)
+        return false;
+    path[length] = '\0';
+    long mark = length - (long)strlen(DELETED);
+    *is_deleted = mark > 0 && strcmp(path + mark, DELETED) == 0;
+    if (*is_deleted)
+        path[mark] = '\0';
+    return true;
+}
+
+static void make_absolute(const char *name, char path[PATH_MAX]) {
+    size_t at = 0;
+    if (name[0] != '/' && syscall(SYS_getcwd, path, PATH_MAX - 1) > 0) {
+        at = strlen(path);
+        path[at++] = '/';
+    }
+    size_t length = strnlen(name, PATH_MAX - 1 - at);
+    memcpy(path + at, name, length);
+    path[at + length] = '\0';
+}
+
+void modules_init(link_map_watcher *watch) {
+    watch_link_map = watch;
+    // With no loader base, the loader was run as the command, and is what /proc calls the program.
+    bool is_deleted;
+    if (!getauxval(AT_BASE) || !read_file_link("/proc/self/exe", program_path, &is_deleted))
+        make_absolute(getauxval(AT_EXECFN) ? (const char *)getauxval(AT_EXECFN) : "", program_path);
+}
+
+const char *modules_program_name(void) {
+    const char *path = (const char *)getauxval(AT_EXECFN);
+    // A program that restarts itself does so by such a path, whose last part says nothing.
+    if (!path || strncmp(path, "/proc/", 6) == 0 || strncmp(path, "/dev/fd/", 8) == 0)
+        path = program_path;
+    const char *slash = strrchr(path, '/');
+    return slash ? slash + 1 : path;
+}
+
+static bool is_program(const struct link_map *map) {
+    return map == _r_debug.r_map;
+}
+
+static struct segments segments_at(uintptr_t start) {
+    const ElfW(Ehdr) *header = (const ElfW(Ehdr) *)start;
+    if (!pages_readable(start, sizeof *header) || memcmp(header->e_ident, ELFMAG, SELFMAG) != 0 ||
+        !pages_readable(start + header->e_phoff, header->e_phnum * sizeof(ElfW(Phdr))))
+        return (struct segments){0};
+    return (struct segments){(const ElfW(Phdr) *)(start + header->e_phoff), header->e_phnum};
+}
+
+static struct segments segments_of(const struct dl_find_object *object) {
+    if (is_program(object->dlfo_link_map))
+        return (struct segments){(const ElfW(Phdr) *)getauxval(AT_PHDR), getauxval(AT_PHNUM)};
+    struct segments found = segments_at((uintptr_t)object->dlfo_map_start);
+    return found.count ? found : segments_at(object->dlfo_link_map->l_addr);
+}
+
+static bool describe_code(struct segments segments, uintptr_t address,
+                          struct ledger_module *module) {
+    uintptr_t page_mask = getauxval(AT_PAGESZ) - 1;
+    for (size_t i = 0; i < segments.count; i++) {
+        const ElfW(Phdr) *segment = &segments.items[i];
+        uintptr_t start = module->load_bias + segment->p_vaddr;
+        if (segment->p_type == PT_LOAD && (segment->p_flags & PF_X) &&
+            address - start < segment->p_memsz) {
+            module->start = start & ~page_mask;
+            module->limit = (start + segment->p_memsz + page_mask) & ~page_mask;
+            module->file_offset = segment->p_offset & ~page_mask;
+            return true;
+        }
+    }
+    return false;
+}
+
+static void describe_build_id(struct segments segments, struct ledger_module *module) {
+    for (size_t i = 0; i < segments.count && !module->build_id_bytes; i++) {
+        const ElfW(Phdr) *segment = &segments.items[i];
+        uintptr_t notes = module->load_bias + segment->p_vaddr;
+        if (segment->p_type == PT_NOTE && pages_readable(notes, segment->p_filesz))
+            module->build_id_bytes = (uint16_t)build_id_in_notes(
+                (const void *)notes, segment->p_filesz, segment->p_align, module->build_id);
+    }
+}
+
+static char *put_hex(char *at, uint64_t number) {
+    for (int shift = (63 - __builtin_clzll(number | 1)) & ~3; shift >= 0; shift -= 4)
+        *at++ = "0123456789abcdef"[number >> shift & 15];
+    return at;
+}
+
+// The kernel knows the file better than the loader does, but a sandbox may forbid asking. So we
+// ask only about a relative name, and about a file that has no build id to know it again by.
+static void describe_file(const struct link_map *map, struct ledger_module *module) {
+    const char *name = module->is_program ? program_path : map->l_name;
+    if (!strchr(name, '/')) { // the vDSO
+        memcpy(module->path, name, strnlen(name, PATH_MAX - 1) + 1);
+        return;
+    }
+    bool is_deleted = false, is_named = false;
+    if (name[0] != '/' || !module->build_id_bytes) {
+        char link[64] = "/proc/self/map_files/";
+        char *end = put_hex(link + strlen(link), module->start);
+        *end++ = '-';
+        put_hex(end, module->limit);
+        is_named = read_file_link(link, module->path, &is_deleted);
+    }
+    if (!is_named)
+        make_absolute(name, module->path);
+    struct stat file;
+    if (!module->build_id_bytes && !is_deleted &&
+        syscall(SYS_newfstatat, AT_FDCWD, module->path, &file, 0) == 0) {
+        module->inode = file.st_ino;
+        module->modified_ns = timespec_ns(file.st_mtim);
+    }
+}
+
+static const struct ledger_module *describe(const struct dl_find_object *object,
+                                            uintptr_t address) {
+    static _Alignas(8) char draft[sizeof(struct ledger_module) + PATH_MAX];
+    struct ledger_module *module = (struct ledger_module *)draft;
+    memset(module, 0, sizeof *module);
+    module->load_bias = object->dlfo_link_map->l_addr;
+    module->is_program = is_program(object->dlfo_link_map);
+    struct segments segments = segments_of(object);
+    if (!describe_code(segments, address, module))
+        return NULL;
+    describe_build_id(segments, module);
+    describe_file(object->dlfo_link_map, module);
+    module->size_bytes = (uint32_t)(sizeof *module + strlen(module->path) + 1);
+    return module;
+}
+
+static bool make_room(void) {
+    if (module_count < module_capacity)
+        return true;
+    size_t capacity = module_capacity ? module_capacity * 2 : SMALLEST_PAGE / sizeof *modules;
+    struct module *grown = ledger_map_index(capacity * sizeof *modules);
+    if (!grown)
+        return false;
+    if (modules) {
+        memcpy(grown, modules, module_count * sizeof *modules);
+        ledger_unmap_index(modules, module_capacity * sizeof *modules);
+    }
+    modules = grown;
+    module_capacity = capacity;
+    return true;
+}
+
+static struct module *find_or_add(const struct ledger_module *wanted) {
+    for (size_t i = 0; i < module_count; i++)
+        if (modules[i].record->size_bytes == wanted->size_bytes &&
+            memcmp(modules[i].record, wanted, wanted->size_bytes) == 0)
+            return &modules[i];
+    struct ledger_module *record =
+        make_room() ? ledger_reserve(&appender, LEDGER_MODULES, wanted->size_bytes, LEDGER_ORDINARY)
+                    : NULL;
+    if (!record)
+        return NULL;
+    memcpy(record, wanted, wanted->size_bytes);
+    ledger_publish(&appender, wanted->size_bytes);
+    modules[module_count] = (struct module){.record = record};
+    return &modules[module_count++];
+}
+
+uint32_t modules_number(const struct dl_find_object *object, uintptr_t address, bool *is_full) {
+    bool is_watched = false;
+    for (size_t i = 0; i < module_count; i++) {
+        if (modules[i].link_map != object->dlfo_link_map)
+            continue;
+        if (address >= modules[i].record->start && address < modules[i].record->limit)
+            return (uint32_t)i + 1;
+        is_watched = true;
+    }
+    const struct ledger_module *wanted = describe(object, address);
+    if (!wanted)
+        return 0;
+    struct module *module = find_or_add(wanted);
+    if (!module || !(is_watched || watch_link_map(object->dlfo_link_map))) {
+        *is_full = true;
+        return 0;
+    }
+    module->link_map = object->dlfo_link_map;
+    return (uint32_t)(module - modules) + 1;
+}
+
+bool modules_is_loaded(uint32_t number) {
+    return modules[number - 1].link_map != NULL;
+}
+
+void modules_forget(const void *link_map) {
+    for (size_t i = 0; i < module_count; i++)
+        if (modules[i].link_map == link_map)
+            modules[i].link_map = NULL;
+}

@@ -1,0 +1,272 @@
+#include "sampler/unwind/unwind.h"
+
+#include "sampler/os/pages.h"
+#include "sampler/unwind/rule_cache.h"
+
+#include <dlfcn.h>
+
+enum { LARGEST_FRAME = 8 << 20 };
+
+struct walk {
+    uintptr_t address; // the return address less one, which is inside the call
+    uintptr_t sp, fp;
+    uintptr_t link;             // known only in code that a signal interrupted; otherwise 0
+    struct stack_window window; // starts at or below sp
+    struct stack_window *known; // NULL once the walk has left the stack that it began on
+};
+
+enum outcome { WENT_ON, WAS_WHOLE, WAS_CUT };
+
+static uintptr_t page_of(uintptr_t address) {
+    return address & ~(uintptr_t)(SMALLEST_PAGE - 1);
+}
+
+// Widens the window up to `end`, page by page, unless it runs into what the thread already knows.
+__attribute__((noinline)) static bool widen(struct walk *walk, uintptr_t end) {
+    struct stack_window *window = &walk->window, *known = walk->known;
+    if (end - window->high > LARGEST_FRAME)
+        return false;
+    while (window->high < end) {
+        if (known && window->high >= known->low && window->high < known->high)
+            window->high = known->high;
+        else if (pages_readable(window->high, 1))
+            window->high += SMALLEST_PAGE;
+        else
+            return false;
+    }
+    if (known)
+        *known = *window;
+    return true;
+}
+
+// What a thread knows may be out of date, when it was a fiber's stack. Unwind entries stay within
+// the real stack anyway, but a guess could go anywhere, so everything is probed from there on.
+static void distrust(struct walk *walk, uintptr_t sp) {
+    if (walk->known || sp < walk->window.low || sp > walk->window.high)
+        walk->window = (struct stack_window){page_of(sp), page_of(sp)};
+    walk->known = NULL;
+}
+
+static bool read_word(struct walk *walk, uintptr_t address, uintptr_t *word) {
+    uintptr_t end = address + sizeof *word;
+    if (address % sizeof *word || address < walk->sp || end < address ||
+        (end > walk->window.high && !widen(walk, end)))
+        return false;
+    *word = *(const uintptr_t *)address;
+    return true;
+}
+
+static enum outcome arrive(struct walk *walk, uintptr_t return_address, uintptr_t sp) {
+    walk->address = arch_code_address(return_address) - 1;
+    walk->sp = sp;
+    walk->link = 0;
+    return WENT_ON;
+}
+
+static enum outcome step_by_rule(struct walk *walk, const struct rule *rule) {
+    uintptr_t base = (rule->step == STEP_LEAF ? walk->sp : walk->fp) + rule->base_offset;
+    uintptr_t return_address = walk->link, fp_slot = base + rule->fp_offset;
+    if (rule->step == STEP_REALIGNED) {
+        fp_slot = walk->fp + rule->fp_offset;
+        if (!read_word(walk, base, &base))
+            return WAS_CUT;
+    }
+    if (rule->step == STEP_LEAF ? !return_address
+                                : !read_word(walk, base + rule->return_offset, &return_address))
+        return WAS_CUT;
+    if (rule->restores_fp && !read_word(walk, fp_slot, &walk->fp))
+        return WAS_CUT;
+    return arrive(walk, return_address, base);
+}
+
+static const struct rule_entry *entry_for(uintptr_t address, bool *is_full) {
+    const struct rule_entry *entry = rule_cache_find(SHARED(rule_table), address);
+    bool may_be_stale = entry && (!entry->module || entry->rule.step == STEP_NOT_YET);
+    if (!entry || (may_be_stale && rule_entry_is_stale(entry, address)))
+        return rule_cache_learn(address, is_full);
+    return entry;
+}
+
+// Where the frame record can lie anywhere in a frame, a guess does not give the caller's sp. The
+// caller's own rule does, from where it says that its record is.
+static enum outcome recover_sp(struct walk *walk) {
+    bool is_full = false;
+    const struct rule_entry *entry = entry_for(walk->address, &is_full);
+    if (!entry || entry->rule.step != STEP_FROM_SP)
+        return WENT_ON;
+    uintptr_t sp = walk->fp - entry->rule.fp_offset - entry->rule.base_offset;
+    if (!entry->rule.restores_fp || sp < walk->sp || sp - walk->sp > LARGEST_FRAME ||
+        sp % sizeof sp)
+        return WAS_CUT;
+    walk->sp = sp;
+    return WENT_ON;
+}
+
+static enum outcome step_by_guess(struct walk *walk) {
+    uintptr_t record = walk->fp, return_address;
+    distrust(walk, walk->sp);
+    if (!read_word(walk, record, &walk->fp) ||
+        !read_word(walk, record + sizeof record, &return_address))
+        return WAS_CUT;
+    arrive(walk, return_address, record + 2 * sizeof record);
+    return ARCH_RECORD_ENDS_FRAME ? WENT_ON : recover_sp(walk);
+}
+
+static enum outcome step_out_of_signal(struct walk *walk) {
+    uintptr_t context = walk->sp, sp;
+    // The interrupted address is no return address: it is in the code that was running.
+    if (!read_word(walk, context + ARCH_SIGNAL_PC, &walk->address) ||
+        !read_word(walk, context + ARCH_SIGNAL_FP, &walk->fp) ||
+        !read_word(walk, context + ARCH_SIGNAL_LINK, &walk->link) ||
+        !read_word(walk, context + ARCH_SIGNAL_SP, &sp))
+        return WAS_CUT;
+    walk->sp = sp;
+    distrust(walk, sp); // the handler may have had a stack of its own
+    return WENT_ON;
+}
+
+__attribute__((noinline)) static enum outcome step_rarely(struct walk *walk,
+                                                          const struct rule *rule) {
+    switch (rule->step) {
+    case STEP_FROM_FP:
+    case STEP_FROM_RECORD:
+    case STEP_REALIGNED:
+    case STEP_LEAF:
+        return step_by_rule(walk, rule);
+    case STEP_SIGNAL:
+        return step_out_of_signal(walk);
+    case STEP_GUESS:
+        return step_by_guess(walk);
+    case STEP_OUTERMOST:
+        return WAS_WHOLE;
+    default:
+        return WAS_CUT;
+    }
+}
+
+// Each look-up would wait for the frame before it, and so would each cache miss. Hints say where in
+// the table the last walk from the same place found its rules, so that the processor can fetch them
+// all at once. Any value is safe, as the entry is checked, so threads share them with no lock.
+enum { HINT_PLACES = 2048 };
+static uint32_t hints[HINT_PLACES + DEPTH_MAX];
+
+// The stack pointer sums the sizes of all frames, which tells one caller's stacks apart. Its place
+// within a page is the same in every thread.
+static uint32_t *first_hint(const struct walk *walk) {
+    uint64_t key = walk->address ^ (walk->sp % SMALLEST_PAGE) << 32;
+    return &hints[(key * 0x9e3779b97f4a7c15 >> 48) % HINT_PLACES];
+}
+
+static inline const struct rule_entry *find_by_hint(const struct rule_table *table,
+                                                    uintptr_t address, uint32_t *hint) {
+    const struct rule_entry *entry = rule_slot(table, __atomic_load_n(hint, __ATOMIC_RELAXED));
+    if (__builtin_expect(SHARED(entry->address) == address, 1))
+        return entry;
+    if ((entry = rule_cache_find(table, address)))
+        __atomic_store_n(hint, (uint32_t)((entry - table->entries) * sizeof *entry),
+                         __ATOMIC_RELAXED);
+    return entry;
+}
+
+// The common frames, in a loop that keeps the registers in registers. It takes a hint for each, and
+// stops when they run out or at a frame that needs more than a look-up and two loads.
+__attribute__((noinline)) static uint32_t *walk_plain_frames(struct walk *walk, uint16_t **units,
+                                                             uint32_t *first, const uint32_t *end) {
+    const struct rule_table *table = SHARED(rule_table);
+    uintptr_t address = walk->address, sp = walk->sp, fp = walk->fp, high = walk->window.high;
+    uint16_t *next = *units;
+    uint32_t *hint = first;
+    for (; hint < end && address; hint++) {
+        const struct rule_entry *entry = find_by_hint(table, address, hint);
+        if (!entry)
+            break;
+        const struct rule *rule = &entry->rule;
+        uintptr_t base = sp + rule->base_offset;
+        if (__builtin_expect(rule->step != STEP_FROM_SP, 0)) {
+            if (rule->step != STEP_FROM_RECORD || fp < sp || fp >= high || fp % sizeof fp)
+                break;
+            base = fp + rule->base_offset;
+        }
+        if (base > high)
+            break;
+        next = stack_put_frame(next, entry->frame);
+        sp = base;
+        address = arch_code_address(*(const uintptr_t *)(sp + rule->return_offset)) - 1;
+        uintptr_t saved_fp = *(const uintptr_t *)(sp + rule->fp_offset);
+        fp = rule->restores_fp ? saved_fp : fp;
+    }
+    if (hint > first) {
+        walk->fp = fp;
+        arrive(walk, address + 1, sp);
+    }
+    *units = next;
+    return hint;
+}
+
+static enum outcome step_plainly(struct walk *walk, const struct rule *rule) {
+    uintptr_t base = walk->sp + rule->base_offset;
+    if (walk->sp % sizeof base || (base > walk->window.high && !widen(walk, base)))
+        return WAS_CUT;
+    if (rule->restores_fp)
+        walk->fp = *(const uintptr_t *)(base + rule->fp_offset);
+    return arrive(walk, *(const uintptr_t *)(base + rule->return_offset), base);
+}
+
+static enum outcome step(struct walk *walk, const struct rule *rule) {
+    return rule->step == STEP_FROM_SP ? step_plainly(walk, rule) : step_rarely(walk, rule);
+}
+
+static inline struct walk begin_walk(const struct registers *caller, struct stack_window *known) {
+    struct walk walk = {caller->pc - 1, caller->sp, caller->fp, 0, *known, known};
+    // The word below the caller's sp is in this call's own frames, so its page can be read.
+    if (walk.sp <= known->low || walk.sp > known->high)
+        walk.window =
+            (struct stack_window){page_of(walk.sp - 1), page_of(walk.sp - 1) + SMALLEST_PAGE};
+    return walk;
+}
+
+struct stack unwind(const struct registers *caller, struct stack_window *known, uint16_t *units,
+                    unsigned depth) {
+    struct walk walk = begin_walk(caller, known);
+    uint16_t *next = units;
+    enum outcome outcome = WENT_ON;
+    uint32_t *hint = first_hint(&walk), *end = hint + depth;
+    while (outcome == WENT_ON) {
+        hint = walk_plain_frames(&walk, &next, hint, end);
+        if (walk.address + 1 == 0) { // the mark that fiber libraries put under their first frame
+            outcome = WAS_WHOLE;
+            break;
+        }
+        bool is_full = false;
+        const struct rule_entry *entry = hint < end ? entry_for(walk.address, &is_full) : NULL;
+        if (is_full)
+            return stack_finish(units, units);
+        if (!entry)
+            break;
+        hint++;
+        next = stack_put_frame(next, entry->frame);
+        outcome = step(&walk, &entry->rule);
+    }
+    if (outcome != WAS_WHOLE)
+        next = stack_put_frame(next, LEDGER_FRAME_CUT);
+    return stack_finish(units, next);
+}
+
+bool unwind_finds_interrupted(const struct registers *caller, struct stack_window *known,
+                              const void *code) {
+    struct dl_find_object module;
+    if (_dl_find_object((void *)code, &module) != 0)
+        return false;
+    struct walk walk = begin_walk(caller, known);
+    bool is_full = false, is_interrupted = false;
+    for (unsigned depth = 0; depth < DEPTH_MAX; depth++) {
+        if (is_interrupted && walk.address >= (uintptr_t)module.dlfo_map_start &&
+            walk.address < (uintptr_t)module.dlfo_map_end)
+            return true;
+        const struct rule_entry *entry = entry_for(walk.address, &is_full);
+        if (!entry || step(&walk, &entry->rule) != WENT_ON)
+            break;
+        is_interrupted |= entry->rule.step == STEP_SIGNAL;
+    }
+    return false;
+}

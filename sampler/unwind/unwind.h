@@ -1,0 +1,21 @@
+// Walks the calling thread's stack by cached rules. No read can fault. It never allocates; it takes
+// the rule cache's lock for an address that is new, and may change errno.
+#pragma once
+
+#include "sampler/ledger/stacks.h"
+#include "sampler/os/arch.h"
+
+// Addresses that are known to be readable. Each thread keeps one, zeroed at first, for its stack.
+struct stack_window {
+    uintptr_t low, high;
+};
+
+// `units` holds STACK_UNITS(depth). A stack that is not whole ends in LEDGER_FRAME_CUT. When the
+// ledger has no room for one of its frames, the stack is empty.
+struct stack unwind(const struct registers *caller, struct stack_window *known, uint16_t *units,
+                    unsigned depth);
+
+// Whether the thread is in a signal handler, with a frame of the module that holds `code` among
+// those that the signal interrupted.
+bool unwind_finds_interrupted(const struct registers *caller, struct stack_window *known,
+                              const void *code);

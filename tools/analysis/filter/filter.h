@@ -1,0 +1,24 @@
+// pprof's filters, with its names and meaning. They change a profile in place, and should see
+// demangled names. Nothing here prints or exits.
+#pragma once
+
+#include "dump/profile/profile.h"
+#include "tools/base/failure.h"
+
+// NULL or "" leaves one out.
+struct filter {
+    const char *focus, *ignore, *hide, *show;
+    const char *tagfocus, *tagignore, *tagshow, *taghide;
+};
+
+// Sets `*idle_filter` to the name of a filter that matched nothing, or to NULL. It also fails if
+// the profile has run out of memory.
+bool filter_apply(struct profile *profile, const struct filter *filter, const char **idle_filter,
+                  struct failure *failure);
+
+// Cuts the frames that the profile's own drop_frames names, with all that they called.
+bool apply_drop_frames(struct profile *profile, struct failure *failure);
+
+// Removes the samples for which `keep` is false. It sees each under its original index.
+void keep_samples(struct profile *profile, bool (*keep)(void *context, size_t sample),
+                  void *context);

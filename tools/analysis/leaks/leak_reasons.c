@@ -1,0 +1,78 @@
+// The verdict and the sentence that each pattern earns.
+#include "tools/analysis/leaks/leak_evidence.h"
+#include "tools/output/human.h"
+
+#include <stdio.h>
+
+static const struct {
+    enum leak_verdict verdict;
+    bool is_suspicious;
+    const char *sentence; // a %s stands for the finding's span of time
+} PATTERNS[] = {
+    [PATTERN_LIFELONG] = {VERDICT_LEAK, true,
+                          "It holds objects from all through %s of running, as a leak does (or a "
+                          "cache that is still filling, or whose entries live that long)"},
+    [PATTERN_LATE] = {VERDICT_LEAK, true,
+                      "It began %s before the dump and has kept allocating and freed next to "
+                      "nothing, as a leak does (or a cache that is still filling)"},
+    [PATTERN_GROWING] = {VERDICT_LEAK, true,
+                         "It grew all through the last %s of dumps, as a leak does (or a cache "
+                         "that is still filling)"},
+    [PATTERN_GROWING_BUFFER] =
+        {VERDICT_LEAK, true,
+         "Its largest object kept being reallocated larger, and never shrank, through "
+         "%s of dumps"},
+    [PATTERN_SOME_OLD] = {VERDICT_UNCLEAR, true,
+                          "It holds objects from the middle of %s of running, but too few or too "
+                          "unevenly to be sure; later dumps would tell"},
+    [PATTERN_RECENT] = {VERDICT_UNCLEAR, true,
+                        "It began only %s before the dump and has freed next to nothing; later "
+                        "dumps would tell"},
+    [PATTERN_THEN_IDLE] = {VERDICT_UNCLEAR, true,
+                           "It grew until the process fell idle, %s before the dump, as a leak or "
+                           "a long start-up would; dump it under load"},
+    [PATTERN_MAYBE_BUFFER] = {VERDICT_UNCLEAR, true,
+                              "It is a few objects that replaced smaller ones, as a growing buffer "
+                              "does; a longer series of dumps would tell"},
+    [PATTERN_GREW] = {VERDICT_UNCLEAR, true,
+                      "It grew in the last %s of dumps, but not steadily or for long enough to be "
+                      "sure; later dumps would tell"},
+    [PATTERN_FEW_SAMPLES] = {VERDICT_UNCLEAR, false,
+                             "It has too few samples; a longer run or a finer rate would tell"},
+    [PATTERN_TOO_YOUNG] = {VERDICT_UNCLEAR, false, "The process had run for only %s"},
+    [PATTERN_UNSAMPLED] = {VERDICT_UNCLEAR, false,
+                           "No leak shows, but sampling was off for part of the time"},
+    [PATTERN_NO_BIRTHS] = {VERDICT_UNCLEAR, false,
+                           "The profile has no birth times; a series of dumps would tell"},
+    [PATTERN_NO_TREND] = {VERDICT_UNCLEAR, false,
+                          "Growth cannot be told from noise in %s of dumps; a longer series would "
+                          "tell"},
+    [PATTERN_START_UP] = {VERDICT_STEADY, false,
+                          "It was mostly allocated early in %s of running and then stopped "
+                          "growing, like a table or a pool"},
+    [PATTERN_INHERITED] = {VERDICT_STEADY, false,
+                           "It was mostly inherited at the fork, %s before the dump"},
+    [PATTERN_TURNOVER] = {VERDICT_STEADY, false,
+                          "Its objects are young compared with %s of running, like those of a full "
+                          "cache or of work in progress"},
+    [PATTERN_LEVEL] = {VERDICT_STEADY, false, "It held level through the last %s of dumps"},
+    [PATTERN_NOTHING_LIVE] = {VERDICT_STEADY, false, "It has freed all that was sampled"},
+};
+
+const char *leak_verdict_name(enum leak_verdict verdict) {
+    static const char *const NAMES[] = {
+        [VERDICT_LEAK] = "leak", [VERDICT_UNCLEAR] = "unclear", [VERDICT_STEADY] = "steady"};
+    return NAMES[verdict];
+}
+
+enum leak_verdict finding_verdict(struct finding finding) {
+    return PATTERNS[finding.pattern].verdict;
+}
+
+bool finding_is_suspicious(struct finding finding) {
+    return PATTERNS[finding.pattern].is_suspicious;
+}
+
+void finding_reason(struct finding finding, char *text, size_t size) {
+    snprintf(text, size, PATTERNS[finding.pattern].sentence, human_duration(finding.span_ns).text);
+}

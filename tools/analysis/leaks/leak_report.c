@@ -1,0 +1,302 @@
+// Judges each row of a study: in each process, as a whole and stack by stack.
+#include "dump/base/units.h"
+#include "tools/analysis/leaks/leak_study.h"
+
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define NS_PER_HOUR (3600.0 * NS_PER_SECOND)
+#define UNUSED_DUMP UINT32_MAX
+
+// The times of one process's dumps, in order.
+struct schedule {
+    double *times_ns;
+    size_t count;
+    size_t births_used; // rows and stacks are judged in the order of the sorted births
+};
+
+struct judge {
+    struct leak_study *study;
+    struct schedule *schedules; // for each process
+    double *times_ns;           // what the schedules point into
+    uint32_t *places;           // for each dump, its place in its schedule
+    struct level *levels;       // room for the history being judged
+    struct birth *births;
+};
+
+// The study's records of one stack, or of one row in one process, or of one row.
+struct records {
+    const struct study_level *levels, *end;
+};
+
+struct outcome {
+    struct finding finding;
+    double live_bytes;
+    uint32_t dump;  // the process's last
+    uint64_t stack; // 0 unless the finding is about only some of the row's stacks
+};
+
+static int dump_order(const void *left, const void *right, void *study) {
+    uint32_t first = *(const uint32_t *)left, second = *(const uint32_t *)right;
+    const struct study_dump *dumps = ((struct leak_study *)study)->dumps.items;
+    if (dumps[first].process != dumps[second].process)
+        return dumps[first].process < dumps[second].process ? -1 : 1;
+    if (dumps[first].time_ns != dumps[second].time_ns)
+        return dumps[first].time_ns < dumps[second].time_ns ? -1 : 1;
+    return first > second ? -1 : 1; // of two copies, the later one's births were kept
+}
+
+// Puts each process's dumps in order of time, and sets aside any that repeat a moment.
+static void schedule_dumps(struct judge *judge, uint32_t *order) {
+    struct leak_study *study = judge->study;
+    for (uint32_t i = 0; i < study->dumps.count; i++)
+        order[i] = i;
+    qsort_r(order, study->dumps.count, sizeof *order, dump_order, study);
+    double origin_ns = 0;
+    for (size_t i = 0; i < study->dumps.count; i++) {
+        const struct study_dump *dump = &study->dumps.items[order[i]];
+        struct schedule *schedule = &judge->schedules[dump->process];
+        if (schedule->count == 0) {
+            schedule->times_ns = &judge->times_ns[i];
+            origin_ns = study->processes.items[dump->process].has_births ? 0 : dump->time_ns;
+        }
+        double at_ns = dump->time_ns - origin_ns;
+        judge->places[order[i]] = UNUSED_DUMP;
+        if (schedule->count == 0 || at_ns > schedule->times_ns[schedule->count - 1]) {
+            judge->places[order[i]] = schedule->count;
+            schedule->times_ns[schedule->count++] = at_ns;
+            study->report.dump_count++;
+        }
+    }
+}
+
+static int birth_order(const void *left, const void *right) {
+    const struct birth *a = left, *b = right;
+    return (a->at_ns > b->at_ns) - (a->at_ns < b->at_ns);
+}
+
+// Copies the births of these records, which are of one process, and returns how many.
+static size_t gather_births(struct judge *judge, struct records records) {
+    uint32_t number = records.levels->key.process;
+    const struct study_process *process = &judge->study->processes.items[number];
+    size_t *used = &judge->schedules[number].births_used, count = 0;
+    while (*used < process->births.count &&
+           study_key_order(&process->births.items[*used], records.levels) < 0)
+        ++*used;
+    for (size_t i = *used; i < process->births.count; i++) {
+        if (study_key_order(&process->births.items[i], records.end - 1) > 0)
+            break;
+        judge->births[count++] = process->births.items[i].birth;
+    }
+    qsort(judge->births, count, sizeof *judge->births, birth_order);
+    return count;
+}
+
+static struct outcome judge_records(struct judge *judge, struct records records, double alarms) {
+    const struct study_process *process =
+        &judge->study->processes.items[records.levels->key.process];
+    const struct schedule *schedule = &judge->schedules[records.levels->key.process];
+    for (size_t i = 0; i < schedule->count; i++)
+        judge->levels[i] = (struct level){.at_ns = schedule->times_ns[i]};
+    for (const struct study_level *record = records.levels; record < records.end; record++)
+        if (judge->places[record->dump] != UNUSED_DUMP)
+            level_add(&judge->levels[judge->places[record->dump]], &record->level);
+    struct history history = {
+        .levels = judge->levels,
+        .level_count = schedule->count,
+        .births = judge->births,
+        .birth_count = gather_births(judge, records),
+        .has_births = process->has_births,
+        .has_allocated = process->has_allocated,
+        .was_unsampled = process->was_unsampled,
+        .latest_birth_ns = process->latest_birth_ns,
+        .rate_bytes = process->rate_bytes,
+        .false_alarms = alarms,
+    };
+    return (struct outcome){.finding = finding_from_series(&history, finding_from_births(&history)),
+                            .live_bytes = last_level(&history)->bytes,
+                            .dump = process->last_dump};
+}
+
+enum grouping { BY_ROW, BY_PROCESS, BY_STACK };
+
+// Takes the first group off `rest`. It is empty when none is left.
+static struct records take(struct records *rest, enum grouping grouping) {
+    struct records group = {rest->levels, rest->levels};
+    while (group.end < rest->end && group.end->key.row == group.levels->key.row &&
+           (grouping < BY_PROCESS || group.end->key.process == group.levels->key.process) &&
+           (grouping < BY_STACK || group.end->key.stack == group.levels->key.stack))
+        group.end++;
+    rest->levels = group.end;
+    return group;
+}
+
+static size_t count_groups(struct records rest, enum grouping grouping) {
+    size_t count = 0;
+    for (; rest.levels < rest.end; count++)
+        take(&rest, grouping);
+    return count;
+}
+
+static bool is_worse(struct finding a, struct finding b) {
+    if (finding_verdict(a) != finding_verdict(b))
+        return finding_verdict(a) < finding_verdict(b);
+    return a.bytes_per_ns > b.bytes_per_ns;
+}
+
+// A leak may be spread thinly over many stacks, or be one stack beside a much larger cache.
+static struct outcome judge_process(struct judge *judge, struct records records, double alarms) {
+    size_t stack_count = count_groups(records, BY_STACK);
+    struct outcome whole = judge_records(judge, records, alarms);
+    struct finding worst = {.pattern = PATTERN_NOTHING_LIVE};
+    uint64_t worst_stack = 0;
+    double leaked_per_ns = 0;
+    while (stack_count > 1 && records.levels < records.end) {
+        struct records stack = take(&records, BY_STACK);
+        if (stack.levels->key.stack == STACK_DEAD)
+            continue;
+        struct outcome part = judge_records(judge, stack, alarms / stack_count);
+        bool leaks = finding_verdict(part.finding) == VERDICT_LEAK;
+        bool matters =
+            finding_is_suspicious(part.finding) && part.live_bytes >= whole.live_bytes / 5;
+        leaked_per_ns += leaks ? part.finding.bytes_per_ns : 0;
+        if ((leaks || matters) && is_worse(part.finding, worst)) {
+            worst = part.finding;
+            worst_stack = stack.levels->key.stack;
+        }
+    }
+    if (finding_verdict(worst) < finding_verdict(whole.finding))
+        whole = (struct outcome){worst, whole.live_bytes, whole.dump, worst_stack};
+    if (leaked_per_ns > whole.finding.bytes_per_ns * 1.5 || (leaked_per_ns > 0 && whole.stack))
+        whole.finding.bytes_per_ns = leaked_per_ns;
+    return whole;
+}
+
+// Each further stack or process is another chance of a false alarm, so they share one allowance.
+static void judge_row(struct judge *judge, struct records records, struct leak_row *row) {
+    size_t process_count = count_groups(records, BY_PROCESS), verdicts[VERDICT_STEADY + 1] = {0};
+    struct outcome worst = {0};
+    row->name = profile_string(judge->study->names, records.levels->key.row);
+    for (size_t i = 0; i < process_count; i++) {
+        struct outcome outcome =
+            judge_process(judge, take(&records, BY_PROCESS), LEAK_FALSE_ALARMS / process_count);
+        verdicts[finding_verdict(outcome.finding)]++;
+        // Lack of evidence in one process does not outweigh evidence in another.
+        bool counts = finding_is_suspicious(outcome.finding);
+        if (i == 0 ||
+            (counts &&
+             (!finding_is_suspicious(worst.finding) || is_worse(outcome.finding, worst.finding))) ||
+            (!counts && !finding_is_suspicious(worst.finding) &&
+             outcome.live_bytes > worst.live_bytes))
+            worst = outcome;
+    }
+    row->verdict = finding_verdict(worst.finding);
+    row->is_suspicious = finding_is_suspicious(worst.finding);
+    row->bytes_per_hour = worst.finding.bytes_per_ns * NS_PER_HOUR;
+    row->live_bytes = worst.live_bytes;
+    row->dump = worst.dump;
+    row->stack = worst.stack;
+
+    char sentence[200], processes[64] = "";
+    finding_reason(worst.finding, sentence, sizeof sentence);
+    if (process_count > 1)
+        snprintf(processes, sizeof processes, "; so in %zu of %zu processes",
+                 verdicts[row->verdict], process_count);
+    snprintf(row->reason, sizeof row->reason, "%s%s%s.", sentence,
+             worst.stack ? "; this is true of only part of the row" : "", processes);
+}
+
+static int row_order(const void *left, const void *right) {
+    const struct leak_row *a = left, *b = right;
+    if (a->is_suspicious != b->is_suspicious)
+        return a->is_suspicious ? -1 : 1;
+    if (a->is_suspicious && a->verdict != b->verdict)
+        return a->verdict < b->verdict ? -1 : 1;
+    if (a->is_suspicious && a->bytes_per_hour != b->bytes_per_hour)
+        return a->bytes_per_hour > b->bytes_per_hour ? -1 : 1;
+    if (a->live_bytes != b->live_bytes)
+        return a->live_bytes > b->live_bytes ? -1 : 1;
+    return strcmp(a->name, b->name);
+}
+
+static bool judge_rows(struct judge *judge) {
+    struct leak_study *study = judge->study;
+    if (study->levels.count == 0)
+        return true;
+    qsort(study->levels.items, study->levels.count, sizeof *study->levels.items, study_key_order);
+    ARRAY_EACH (process, study->processes)
+        if (process->births.count)
+            qsort(process->births.items, process->births.count, sizeof *process->births.items,
+                  study_key_order);
+    struct records rest = {study->levels.items, study->levels.items + study->levels.count};
+    while (rest.levels < rest.end) {
+        struct leak_row *row = ARRAY_EXTEND(study->report.rows, 1);
+        if (!row)
+            return false;
+        judge_row(judge, take(&rest, BY_ROW), row);
+    }
+    qsort(study->report.rows.items, study->report.rows.count, sizeof(struct leak_row), row_order);
+    return true;
+}
+
+static bool add_notes(const struct judge *judge) {
+    struct leak_study *study = judge->study;
+    bool has_single = false, has_unpaired = false;
+    for (size_t i = 0; i < study->processes.count; i++) {
+        bool has_births = study->processes.items[i].has_births;
+        has_single |= has_births && judge->schedules[i].count == 1;
+        has_unpaired |= !has_births && judge->schedules[i].count > 1;
+    }
+    const char *notes[] = {
+        has_single ? "In one dump, a cache that is still filling, or whose entries live as long as "
+                     "the process has, looks like a leak, and a buffer that grows by realloc does "
+                     "not. A series of dumps tells them apart."
+                   : NULL,
+        has_unpaired ? "Dumps without birth times were taken to be of one process." : NULL,
+        study->processes.count > 1
+            ? "Each process was judged by itself. A row shows the one in which it is worst."
+            : NULL,
+        study->report.dump_count < study->dumps.count
+            ? "Dumps with the same time as another were left out."
+            : NULL,
+    };
+    for (size_t i = 0; i < COUNT_OF(notes); i++) {
+        const char **added = notes[i] ? ARRAY_EXTEND(study->report.notes, 1) : NULL;
+        if (added)
+            *added = notes[i];
+        else if (notes[i])
+            return false;
+    }
+    return true;
+}
+
+const struct leak_report *leak_study_finish(struct leak_study *study) {
+    size_t dump_room = study->dumps.count + 1, birth_room = 1;
+    ARRAY_EACH (process, study->processes)
+        birth_room = process->births.count > birth_room ? process->births.count : birth_room;
+    uint32_t *order = calloc(dump_room, sizeof *order);
+    struct judge judge = {
+        .study = study,
+        .schedules = calloc(dump_room, sizeof *judge.schedules),
+        .times_ns = calloc(dump_room, sizeof *judge.times_ns),
+        .places = calloc(dump_room, sizeof *judge.places),
+        .levels = calloc(dump_room, sizeof *judge.levels),
+        .births = calloc(birth_room, sizeof *judge.births),
+    };
+    bool done = !study->out_of_memory && order && judge.schedules && judge.times_ns &&
+                judge.places && judge.levels && judge.births;
+    if (done) {
+        study->report.process_count = study->processes.count;
+        schedule_dumps(&judge, order);
+        done = judge_rows(&judge) && add_notes(&judge);
+    }
+    free(order);
+    free(judge.schedules);
+    free(judge.times_ns);
+    free(judge.places);
+    free(judge.levels);
+    free(judge.births);
+    return done ? &study->report : NULL;
+}

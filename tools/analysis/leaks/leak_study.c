@@ -1,0 +1,295 @@
+// Reduces each dump to a level for each stack, and keeps the births of each process's last dump.
+#include "tools/analysis/leaks/leak_study.h"
+
+#include "dump/profile/heap_profile.h"
+#include "tools/analysis/stats/facts.h"
+#include "tools/analysis/stats/sampling.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+// Where a profile keeps what the study needs. A missing column is NO_TYPE.
+struct reading {
+    const struct profile *profile;
+    size_t bytes, objects, allocated_bytes, allocated_objects;
+    profile_text size_key, born_key, merged_key;
+    double rate_bytes;
+    int64_t uptime_ns; // -1 if births cannot be placed in time
+    int64_t forked_ns; // both are on the clock of births
+};
+
+struct leak_study *leak_study_new(void) {
+    struct leak_study *study = calloc(1, sizeof *study);
+    if (study && !(study->names = profile_new())) {
+        free(study);
+        return NULL;
+    }
+    return study;
+}
+
+void leak_study_free(struct leak_study *study) {
+    if (!study)
+        return;
+    ARRAY_EACH (process, study->processes)
+        free(process->births.items);
+    free(study->processes.items);
+    free(study->dumps.items);
+    free(study->levels.items);
+    free(study->report.rows.items);
+    free(study->report.notes.items);
+    profile_free(study->names);
+    free(study);
+}
+
+int study_key_order(const void *left, const void *right) {
+    const struct study_key *a = left, *b = right;
+    if (a->row != b->row)
+        return a->row < b->row ? -1 : 1;
+    if (a->process != b->process)
+        return a->process < b->process ? -1 : 1;
+    return (a->stack > b->stack) - (a->stack < b->stack);
+}
+
+void level_add(struct level *sum, const struct level *part) {
+    sum->bytes += part->bytes;
+    sum->objects += part->objects;
+    sum->noise += part->noise;
+    sum->largest_bytes = fmax(sum->largest_bytes, part->largest_bytes);
+    sum->allocated_bytes += part->allocated_bytes;
+    sum->allocated_objects += part->allocated_objects;
+}
+
+static double amount(const struct reading *reading, size_t sample, size_t column) {
+    return column == NO_TYPE ? 0 : (double)profile_values(reading->profile, sample)[column].amount;
+}
+
+static int64_t number_label(const struct profile *profile, size_t sample, profile_text key,
+                            int64_t absent) {
+    const struct profile_label *label = profile_find_label(profile, sample, key);
+    return label && !label->text ? label->number : absent;
+}
+
+static bool is_one_dump(const struct profile *profile) {
+    return profile_fact(profile, FACT_RUN) && sole_fact(profile, FACT_UPTIME);
+}
+
+static struct reading reading_of(const struct profile *profile) {
+    double rate = fmax(profile->period, count_fact(profile, FACT_COARSEST_RATE, 0));
+    struct reading reading = {
+        .profile = profile,
+        .bytes = find_type_or_short_form(profile, "inuse_space"),
+        .objects = find_type_or_short_form(profile, "inuse_objects"),
+        .allocated_bytes = find_type(profile, "alloc_space"),
+        .allocated_objects = find_type(profile, "alloc_objects"),
+        .size_key = profile_find_string(profile, LABEL_BYTES),
+        .born_key = profile_find_string(profile, LABEL_BORN),
+        .merged_key = profile_find_string(profile, LABEL_MERGED),
+        .rate_bytes = rate > 1 ? rate : 0,
+        .uptime_ns = is_one_dump(profile) ? count_fact(profile, FACT_UPTIME, -1) : -1,
+    };
+    for (size_t i = 0; i < profile->samples.count && reading.uptime_ns >= 0; i++)
+        if (amount(&reading, i, reading.bytes) > 0 &&
+            number_label(profile, i, reading.born_key, -1) < 0)
+            reading.uptime_ns = -1;
+    int64_t forked_ns = count_fact(profile, FACT_FORKED, 0);
+    if (forked_ns > 0 && reading.uptime_ns >= 0)
+        reading.forked_ns = forked_ns < reading.uptime_ns ? forked_ns : reading.uptime_ns;
+    return reading;
+}
+
+// Some tools fill the allocated columns with zeros, or with copies of the live ones.
+static bool has_allocated_totals(const struct reading *reading) {
+    if (reading->uptime_ns >= 0)
+        return reading->allocated_bytes != NO_TYPE;
+    for (size_t i = 0; i < reading->profile->samples.count; i++)
+        if (amount(reading, i, reading->allocated_bytes) > amount(reading, i, reading->bytes))
+            return true;
+    return false;
+}
+
+static const char *objection_to(const struct reading *reading) {
+    if (profile_fact(reading->profile, FACT_PEAK))
+        return "is a peak profile, which does not show the heap as time passes";
+    const char *reason = profile_fact(reading->profile, FACT_REASON);
+    if (reason && strcmp(reason, "window") == 0)
+        return "holds only a window of time, in which any cache would look like a leak";
+    if (reading->bytes == NO_TYPE)
+        return "is not a profile of a live heap: it has no inuse_space";
+    bool has_negative = false;
+    for (size_t i = 0; i < reading->profile->samples.count; i++)
+        has_negative |= amount(reading, i, reading->bytes) < 0;
+    return has_negative ? "is a difference of two heaps; give the dumps themselves" : NULL;
+}
+
+static uint64_t mix(uint64_t hash, uint64_t word) {
+    hash = (hash ^ word) * 0x9e3779b97f4a7c15;
+    return hash ^ hash >> 29;
+}
+
+// It is never STACK_DEAD.
+uint64_t leak_stack_of(const struct profile *profile, size_t sample) {
+    struct profile_span frames = profile->samples.items[sample].frames;
+    uint64_t hash = 1;
+    for (uint32_t i = 0; i < frames.count; i++) {
+        const struct profile_location *location =
+            &profile->locations.items[profile->frames.items[frames.first + i]];
+        hash = mix(hash, location->address);
+        if (location->address || !location->lines.count)
+            continue;
+        uint32_t function = profile->lines.items[location->lines.first].function;
+        for (const char *c = profile_string(profile, profile->functions.items[function].name); *c;
+             c++)
+            hash = mix(hash, (unsigned char)*c);
+    }
+    return hash | 1;
+}
+
+static double chance_of_pick(double size, double rate_bytes) {
+    return rate_bytes > 0 ? -expm1(-size / rate_bytes) : 1;
+}
+
+// Returns the sample's level. `birth` is filled if the sample is live and has a birth time.
+static struct level read_sample(const struct reading *reading, size_t sample, struct birth *birth) {
+    const struct profile *profile = reading->profile;
+    struct level level = {
+        .bytes = amount(reading, sample, reading->bytes),
+        .objects = amount(reading, sample, reading->objects),
+        .allocated_bytes = amount(reading, sample, reading->allocated_bytes),
+        .allocated_objects = amount(reading, sample, reading->allocated_objects),
+    };
+    if (level.bytes == 0)
+        return level;
+    int64_t mean_size = level.objects > 0 ? (int64_t)fmin(level.bytes / level.objects, 0x1p62) : 0;
+    double size = fmax(number_label(profile, sample, reading->size_key, mean_size), 1);
+    double pick = chance_of_pick(size, reading->rate_bytes);
+    if (level.objects <= 0) { // with no count of objects, assume the least certain: it is all one
+        size = level.bytes;
+        pick = 1;
+        level.objects = 1;
+    }
+    level.largest_bytes = size;
+    if (reading->uptime_ns < 0) {
+        level.noise = level.bytes * size / pick;
+        return level;
+    }
+    double merged = fmax(number_label(profile, sample, reading->merged_key, 1), 1);
+    double count = level.bytes / size * pick;
+    level.noise = level.bytes * level.bytes / merged;
+    *birth = (struct birth){
+        .at_ns = fmin(number_label(profile, sample, reading->born_key, 0), reading->uptime_ns) -
+                 reading->forked_ns,
+        .bytes = level.bytes,
+        .noise = level.noise,
+        .count = count,
+        .count_squares = count * count / merged,
+    };
+    return level;
+}
+
+// Sums neighbours with one key among the levels from `first` on.
+static void fold_levels(struct leak_study *study, size_t first) {
+    struct study_level *levels = study->levels.items;
+    if (study->levels.count == first)
+        return;
+    qsort(levels + first, study->levels.count - first, sizeof *levels, study_key_order);
+    size_t last = first;
+    for (size_t i = first + 1; i < study->levels.count; i++) {
+        if (study_key_order(&levels[last], &levels[i]) == 0)
+            level_add(&levels[last].level, &levels[i].level);
+        else
+            levels[++last] = levels[i];
+    }
+    study->levels.count = last + 1;
+}
+
+// `process` is NULL unless this is its last dump so far. False when memory runs out.
+static bool add_samples(struct leak_study *study, const struct leak_dump *dump,
+                        const struct reading *reading, struct study_process *process) {
+    uint32_t number = study->dumps.count - 1;
+    size_t first = study->levels.count;
+    for (size_t sample = 0; sample < dump->profile->samples.count; sample++) {
+        struct birth birth = {0};
+        struct level level = read_sample(reading, sample, &birth);
+        if (process)
+            process->latest_birth_ns = fmax(process->latest_birth_ns, birth.at_ns);
+        const char *row = dump->row_name(dump->context, sample);
+        if (!row || (level.bytes == 0 && level.allocated_bytes <= 0))
+            continue;
+        struct study_key key = {profile_intern(study->names, row),
+                                study->dumps.items[number].process,
+                                leak_stack_of(dump->profile, sample)};
+        struct study_level *added = ARRAY_EXTEND(study->levels, 1);
+        if (!added)
+            return false;
+        *added = (struct study_level){key, number, level};
+        if (process && birth.bytes > 0) {
+            struct study_birth *kept = ARRAY_EXTEND(process->births, 1);
+            if (!kept)
+                return false;
+            *kept = (struct study_birth){key, birth};
+        }
+    }
+    fold_levels(study, first);
+    for (size_t i = first; i < study->levels.count; i++)
+        if (study->levels.items[i].level.bytes == 0)
+            study->levels.items[i].key.stack = STACK_DEAD;
+    fold_levels(study, first);
+    return !study->names->out_of_memory;
+}
+
+// Returns NULL when memory runs out.
+static struct study_process *process_of(struct leak_study *study, const struct reading *reading) {
+    const char *name = reading->uptime_ns >= 0 ? profile_fact(reading->profile, FACT_RUN) : "";
+    profile_text run = profile_intern(study->names, name);
+    ARRAY_EACH (process, study->processes)
+        if (process->run == run)
+            return process;
+    struct study_process *process = ARRAY_EXTEND(study->processes, 1);
+    if (process)
+        *process = (struct study_process){.run = run, .last_dump = study->dumps.count};
+    return process;
+}
+
+bool leak_study_is_latest(const struct leak_study *study, size_t dump) {
+    return dump < study->dumps.count &&
+           study->processes.items[study->dumps.items[dump].process].last_dump == dump;
+}
+
+const char *leak_study_add(struct leak_study *study, const struct leak_dump *dump) {
+    struct reading reading = reading_of(dump->profile);
+    const char *objection = objection_to(&reading);
+    if (objection || study->out_of_memory)
+        return objection;
+    struct study_process *process = process_of(study, &reading);
+    struct study_dump *added = process ? ARRAY_EXTEND(study->dumps, 1) : NULL;
+    if (!added) {
+        study->out_of_memory = true;
+        return NULL;
+    }
+    int64_t time_ns = dump->profile->time_ns > 0 ? dump->profile->time_ns : 0;
+    added->process = process - study->processes.items;
+    added->time_ns = reading.uptime_ns >= 0 ? reading.uptime_ns - reading.forked_ns : time_ns;
+
+    bool is_last = added->time_ns >= study->dumps.items[process->last_dump].time_ns;
+    if (is_last) {
+        process->last_dump = study->dumps.count - 1;
+        process->has_births = reading.uptime_ns >= 0;
+        process->has_allocated = has_allocated_totals(&reading);
+        process->was_unsampled = profile_fact(dump->profile, FACT_UNSAMPLED) != NULL;
+        process->rate_bytes = reading.rate_bytes;
+        process->latest_birth_ns = 0;
+        process->births.count = 0;
+    }
+    study->out_of_memory = !add_samples(study, dump, &reading, is_last ? process : NULL);
+    return NULL;
+}
+
+static const char *row_name(void *namer, size_t sample) {
+    return namer_row(namer, sample);
+}
+
+const char *leak_study_add_named(struct leak_study *study, const struct profile *profile,
+                                 struct namer *namer) {
+    return leak_study_add(study, &(struct leak_dump){profile, row_name, namer});
+}

@@ -1,0 +1,51 @@
+// What a study keeps of its dumps: leak_study.c fills it, and leak_report.c judges it.
+#pragma once
+
+#include "tools/analysis/leaks/leak_evidence.h"
+
+// The dumps that share a run id, or all those that have none.
+struct study_process {
+    profile_text run;
+    uint32_t last_dump;
+    bool has_births, has_allocated, was_unsampled;
+    double rate_bytes, latest_birth_ns; // like the flags, these are of the last dump
+    ARRAY(struct study_birth) births;
+};
+
+struct study_dump {
+    uint32_t process;
+    int64_t time_ns; // the uptime where there are birth times, and otherwise since 1970
+};
+
+// Stacks with nothing live are many and need no verdict, so those of a row share one record.
+#define STACK_DEAD 0
+
+struct study_key {
+    profile_text row; // among the study's names
+    uint32_t process;
+    uint64_t stack; // a hash
+};
+
+struct study_birth {
+    struct study_key key;
+    struct birth birth;
+};
+
+struct study_level {
+    struct study_key key;
+    uint32_t dump;
+    struct level level; // without its time
+};
+
+struct leak_study {
+    struct profile *names; // used only as a string table
+    ARRAY(struct study_process) processes;
+    ARRAY(struct study_dump) dumps;
+    ARRAY(struct study_level) levels;
+    struct leak_report report;
+    bool out_of_memory;
+};
+
+// For qsort: orders records that begin with a study_key, by row, then process, then stack.
+int study_key_order(const void *left, const void *right);
+void level_add(struct level *sum, const struct level *part);

@@ -1,0 +1,189 @@
+#include "tools/analysis/merge/merge.h"
+
+#include "dump/profile/heap_profile.h"
+#include "tools/analysis/merge/merge_facts.h"
+#include "tools/analysis/merge/merge_overlap.h"
+#include "tools/analysis/merge/merge_tables.h"
+#include "tools/base/input_limits.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define NO_MEMORY "out of memory"
+
+struct merger {
+    struct profile *sum; // has the first profile's types until the end
+    // For each of those, the column of the profile being added. PROFILE_NONE once one lacked it.
+    ARRAY(uint32_t) columns;
+    double magnitudes[INPUT_MAX_TYPES]; // each column's sum, signs aside
+    struct merge_tables tables;
+    struct merge_facts facts;
+    struct overlap current, previous;
+    char *previous_started, *previous_run;
+};
+
+struct merger *merger_new(void) {
+    struct merger *merger = calloc(1, sizeof *merger);
+    if (merger && (merger->sum = merger->tables.sum = profile_new()))
+        return merger;
+    free(merger);
+    return NULL;
+}
+
+static bool is_same_type(const struct profile *a, struct profile_type in_a, const struct profile *b,
+                         struct profile_type in_b) {
+    return strcmp(profile_string(a, in_a.name), profile_string(b, in_b.name)) == 0 &&
+           strcmp(profile_string(a, in_a.unit), profile_string(b, in_b.unit)) == 0;
+}
+
+static void start_from(struct merger *merger, const struct profile *first) {
+    struct profile *sum = merger->sum;
+    ARRAY_EACH (type, first->types)
+        profile_add_type(sum, profile_string(first, type->name), profile_string(first, type->unit));
+    sum->out_of_memory |= !ARRAY_EXTEND(merger->columns, sum->types.count);
+    sum->period_type.name = merge_tables_text(&merger->tables, first->period_type.name);
+    sum->period_type.unit = merge_tables_text(&merger->tables, first->period_type.unit);
+}
+
+// False if no type is left that every profile has.
+static bool match_columns(struct merger *merger, const struct profile *profile) {
+    bool any_left = false;
+    for (size_t i = 0; i < merger->columns.count; i++) {
+        uint32_t *column = &merger->columns.items[i];
+        if (*column == PROFILE_NONE)
+            continue;
+        *column = PROFILE_NONE;
+        for (uint32_t j = 0; j < profile->types.count && *column != i; j++)
+            if (is_same_type(merger->sum, merger->sum->types.items[i], profile,
+                             profile->types.items[j]))
+                *column = j;
+        any_left |= *column != PROFILE_NONE;
+    }
+    return any_left;
+}
+
+// As pprof does it: the earliest time, the total duration and the coarsest period.
+static void add_header(struct merger *merger, const struct profile *profile) {
+    struct profile *sum = merger->sum;
+    if (profile->time_ns && (!sum->time_ns || profile->time_ns < sum->time_ns))
+        sum->time_ns = profile->time_ns;
+    if (__builtin_add_overflow(sum->duration_ns, profile->duration_ns, &sum->duration_ns))
+        sum->duration_ns = INT64_MAX;
+    if (profile->period > sum->period)
+        sum->period = profile->period;
+    if (!sum->default_type)
+        sum->default_type = merge_tables_text(&merger->tables, profile->default_type);
+    if (!sum->drop_frames) {
+        sum->drop_frames = merge_tables_text(&merger->tables, profile->drop_frames);
+        sum->keep_frames = merge_tables_text(&merger->tables, profile->keep_frames);
+    }
+}
+
+static bool adds_nothing(const struct merger *merger, const struct profile_value *values) {
+    ARRAY_EACH (column, merger->columns)
+        if (*column != PROFILE_NONE && (values[*column].amount || values[*column].variance > 0))
+            return false;
+    return true;
+}
+
+static const char *add_samples(struct merger *merger, const struct profile *profile) {
+    struct profile *sum = merger->sum;
+    bool may_overlap = profile_fact(profile, FACT_STARTED) != NULL;
+    profile_text born_key = profile_find_string(profile, LABEL_BORN);
+    for (size_t sample = 0; sample < profile->samples.count; sample++) {
+        const struct profile_value *values = profile_values(profile, sample);
+        if (adds_nothing(merger, values))
+            continue;
+        uint32_t target = merge_tables_sample(&merger->tables, &profile->samples.items[sample]);
+        if (target == PROFILE_NONE)
+            return NO_MEMORY;
+        const struct profile_label *born = profile_find_label(profile, sample, born_key);
+        for (size_t i = 0; i < merger->columns.count; i++) {
+            if (merger->columns.items[i] == PROFILE_NONE)
+                continue;
+            struct profile_value value = values[merger->columns.items[i]];
+            struct profile_value *total = &profile_values(sum, target)[i];
+            merger->magnitudes[i] += fabs((double)value.amount);
+            if (merger->magnitudes[i] >= (double)INPUT_MAX_TOTAL)
+                return "the sum would pass the limit of 2^62";
+            total->amount += value.amount;
+            total->variance += value.variance;
+            if (may_overlap && value.variance > 0 &&
+                !overlap_add(&merger->current, total - sum->values.items, born ? born->number : -1,
+                             value.variance))
+                return NO_MEMORY;
+        }
+    }
+    return NULL;
+}
+
+// Replaces `*previous` with the profile's fact, and says whether they were the same.
+static bool repeats_fact(char **previous, const struct profile *profile, const char *key) {
+    const char *value = profile_fact(profile, key);
+    bool repeats = value && *previous && strcmp(value, *previous) == 0;
+    free(*previous);
+    *previous = value ? strdup(value) : NULL;
+    return repeats;
+}
+
+static void account_for_overlap(struct merger *merger, const struct profile *profile) {
+    bool is_same_run = repeats_fact(&merger->previous_run, profile, FACT_RUN);
+    if (repeats_fact(&merger->previous_started, profile, FACT_STARTED))
+        overlap_correct(&merger->current, &merger->previous, is_same_run, merger->sum);
+    overlap_end(&merger->previous);
+    merger->previous = merger->current;
+    merger->current = (struct overlap){0};
+}
+
+const char *merger_add(struct merger *merger, const struct profile *profile) {
+    struct profile *sum = merger->sum;
+    merge_tables_set_source(&merger->tables, profile);
+    if (sum->types.count == 0)
+        start_from(merger, profile);
+    if (sum->out_of_memory)
+        return NO_MEMORY;
+    if (!match_columns(merger, profile))
+        return "it has no sample type in common with the files before it";
+    add_header(merger, profile);
+    const char *failure = add_samples(merger, profile);
+    if (failure)
+        return failure;
+    account_for_overlap(merger, profile);
+    return merge_facts_add(&merger->facts, profile) && !sum->out_of_memory ? NULL : NO_MEMORY;
+}
+
+static void drop_unshared_columns(struct merger *merger) {
+    struct profile *sum = merger->sum;
+    size_t width = merger->columns.count, values_kept = 0, types_kept = 0;
+    for (size_t i = 0; width && i < sum->values.count; i++)
+        if (merger->columns.items[i % width] != PROFILE_NONE)
+            sum->values.items[values_kept++] = sum->values.items[i];
+    for (size_t i = 0; i < width; i++) {
+        struct profile_type type = sum->types.items[i];
+        if (merger->columns.items[i] != PROFILE_NONE) {
+            sum->types.items[types_kept++] = type;
+            continue;
+        }
+        profile_add_fact(sum, FACT_WARNING, "%s is left out: not every merged profile has it",
+                         profile_string(sum, type.name));
+        if (sum->default_type == type.name)
+            sum->default_type = 0;
+    }
+    sum->values.count = values_kept;
+    sum->types.count = types_kept;
+}
+
+struct profile *merger_end(struct merger *merger) {
+    struct profile *sum = merger->sum;
+    merge_facts_end(&merger->facts, sum);
+    drop_unshared_columns(merger);
+    merge_tables_end(&merger->tables);
+    overlap_end(&merger->current);
+    overlap_end(&merger->previous);
+    free(merger->columns.items);
+    free(merger->previous_started);
+    free(merger->previous_run);
+    free(merger);
+    return sum;
+}

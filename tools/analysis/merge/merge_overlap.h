@@ -1,0 +1,35 @@
+// Variances simply add only where the draws were independent. Workers forked from one parent all
+// hold the parent's samples, and so do successive dumps of one run: a draw that is counted n times
+// has n * n times its variance.
+//
+// Each profile is compared with the one before it alone, which bounds the memory. That is exact for
+// a run's dumps in order of time, and for whatever neighbouring workers both still hold.
+#pragma once
+
+#include "dump/profile/hash_index.h"
+#include "dump/profile/profile.h"
+
+// The part of one value of the sum that comes from one live sample, or from one site's totals.
+struct contribution {
+    uint64_t value; // an index into the sum's values
+    int64_t born;   // -1 for a site
+    double variance;
+    double earlier_variances; // summed over the profiles just before this one that had it too
+    uint32_t earlier_count;
+};
+
+// One profile's contributions. Zeroed, it is empty.
+struct overlap {
+    ARRAY(struct contribution) contributions;
+    struct hash_index index;
+};
+
+// False when memory runs out.
+bool overlap_add(struct overlap *overlap, uint64_t value, int64_t born, double variance);
+
+// Adds twice the covariance with earlier profiles to the sum's variances. Both profiles descend
+// from one heap; `is_same_run` says that they are of one process too.
+void overlap_correct(struct overlap *current, const struct overlap *previous, bool is_same_run,
+                     struct profile *sum);
+
+void overlap_end(struct overlap *overlap);

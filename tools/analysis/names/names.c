@@ -1,0 +1,262 @@
+#include "tools/analysis/names/names.h"
+
+#include "dump/profile/address_name.h"
+#include "dump/profile/heap_profile.h"
+#include "tools/analysis/names/skipped_frames.h"
+#include "tools/base/pattern.h"
+
+#include <inttypes.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+// So many unnamed frames under a wrapper are taken for its static helpers.
+enum { MAX_HELPER_FRAMES = 3 };
+
+enum role {
+    ROLE_OWN,
+    ROLE_UNNAMED, // the user's own, unless a wrapper in the same module called it
+    ROLE_WRAPPER,
+    ROLE_LIBRARY, // passed over too, but it may call the user's code
+    ROLE_CUT,
+};
+
+struct frame {
+    uint32_t name;
+    enum role role;
+    uint32_t mapping;
+};
+
+struct namer {
+    const struct profile *profile;
+    struct profile *pool;           // holds nothing but the names, as its strings
+    struct frame *functions;        // by function
+    struct profile_span *locations; // by location: its run in `frames`
+    ARRAY(struct frame) frames;
+    uint32_t *groups; // by sample, or NULL
+    // Room for the deepest stack.
+    struct frame *stack;
+    uint32_t *names;
+};
+
+__attribute__((format(printf, 2, 3))) static uint32_t add_name(struct namer *namer,
+                                                               const char *format, ...) {
+    char *text;
+    va_list arguments;
+    va_start(arguments, format);
+    int length = vasprintf(&text, format, arguments);
+    va_end(arguments);
+    if (length < 0) {
+        namer->pool->out_of_memory = true;
+        return 0;
+    }
+    uint32_t name = profile_intern(namer->pool, text);
+    free(text);
+    return name;
+}
+
+static enum role role_of(const char *name) {
+    if (strcmp(name, FRAME_CUT) == 0)
+        return ROLE_CUT;
+    if (is_allocation_wrapper(name))
+        return ROLE_WRAPPER;
+    return is_standard_library_function(name) ? ROLE_LIBRARY : ROLE_OWN;
+}
+
+static bool name_functions(struct namer *namer, bool is_raw) {
+    const struct profile *profile = namer->profile;
+    for (size_t i = 0; i < profile->functions.count; i++) {
+        char *name = strdup(profile_string(profile, profile->functions.items[i].name));
+        if (!name)
+            return false;
+        if (!is_raw)
+            strip_build_suffixes(name);
+        namer->functions[i] = (struct frame){.name = profile_intern(namer->pool, name),
+                                             .role = is_raw ? ROLE_OWN : role_of(name)};
+        free(name);
+    }
+    return true;
+}
+
+static bool mark_wrappers(struct namer *namer, const struct naming *naming) {
+    ARRAY_EACH (text, naming->wrappers) {
+        struct failure failure;
+        struct pattern *pattern = pattern_new(*text, MATCH_WHOLE, &failure);
+        if (!pattern)
+            return false;
+        for (size_t i = 0; i < namer->profile->functions.count; i++)
+            if (pattern_matches(pattern, namer_text(namer, namer->functions[i].name)))
+                namer->functions[i].role = ROLE_WRAPPER;
+        pattern_free(pattern);
+    }
+    return true;
+}
+
+static const char *module_of(const struct profile *profile,
+                             const struct profile_location *location) {
+    if (location->mapping == PROFILE_NONE)
+        return "";
+    return basename(profile_string(profile, profile->mappings.items[location->mapping].file));
+}
+
+static uint32_t name_address(struct namer *namer, const struct profile_location *location,
+                             bool is_raw) {
+    char name[ADDRESS_NAME_BYTES];
+    if (!is_raw && location->address)
+        return profile_intern(namer->pool, address_name(namer->profile, location, name));
+    const char *module = module_of(namer->profile, location);
+    return *module ? add_name(namer, "[%s]", module) : add_name(namer, "<unknown>");
+}
+
+// `line` is NULL for a location that has none.
+static struct frame name_frame(struct namer *namer, const struct naming *naming,
+                               const struct profile_location *location,
+                               const struct profile_line *line) {
+    const struct profile *profile = namer->profile;
+    struct frame frame = line ? namer->functions[line->function] : (struct frame){0};
+    profile_text file = line ? profile->functions.items[line->function].file : 0;
+    if (!frame.name)
+        frame = (struct frame){.name = name_address(namer, location, naming->raw),
+                               .role = ROLE_UNNAMED};
+    else if (naming->lines && file && line->number)
+        frame.name = add_name(namer, "%s %s:%" PRId64, namer_text(namer, frame.name),
+                              profile_string(profile, file), line->number);
+    if (!naming->raw && frame.role != ROLE_WRAPPER &&
+        is_runtime_module(module_of(profile, location)))
+        frame.role = ROLE_LIBRARY;
+    frame.mapping = location->mapping;
+    return frame;
+}
+
+static bool name_locations(struct namer *namer, const struct naming *naming) {
+    const struct profile *profile = namer->profile;
+    for (size_t i = 0; i < profile->locations.count; i++) {
+        const struct profile_location *location = &profile->locations.items[i];
+        struct profile_span lines = location->lines;
+        namer->locations[i] =
+            (struct profile_span){namer->frames.count, lines.count + !lines.count};
+        struct frame *frames = ARRAY_EXTEND(namer->frames, namer->locations[i].count);
+        if (!frames)
+            return false;
+        for (uint32_t j = 0; j < namer->locations[i].count; j++)
+            frames[j] = name_frame(namer, naming, location,
+                                   lines.count ? &profile->lines.items[lines.first + j] : NULL);
+    }
+    return true;
+}
+
+static bool name_groups(struct namer *namer, const char *key_text) {
+    const struct profile *profile = namer->profile;
+    profile_text key = profile_find_string(profile, key_text);
+    namer->groups = calloc(profile->samples.count + 1, sizeof *namer->groups);
+    for (size_t sample = 0; namer->groups && sample < profile->samples.count; sample++) {
+        const struct profile_label *label = profile_find_label(profile, sample, key);
+        if (label && !label->text)
+            namer->groups[sample] = add_name(namer, "%" PRId64, label->number);
+        else
+            namer->groups[sample] = profile_intern(
+                namer->pool, label ? profile_string(profile, label->text) : NAME_NO_LABEL);
+    }
+    return namer->groups;
+}
+
+static bool make_room_for_stacks(struct namer *namer) {
+    size_t deepest = 0;
+    ARRAY_EACH (sample, namer->profile->samples) {
+        size_t depth = 0;
+        for (uint32_t i = 0; i < sample->frames.count; i++)
+            depth += namer->locations[namer->profile->frames.items[sample->frames.first + i]].count;
+        deepest = depth > deepest ? depth : deepest;
+    }
+    namer->stack = calloc(deepest + 1, sizeof *namer->stack);
+    namer->names = calloc(deepest + 1, sizeof *namer->names);
+    return namer->stack && namer->names;
+}
+
+struct namer *namer_new(const struct profile *profile, const struct naming *naming) {
+    struct namer *namer = calloc(1, sizeof *namer);
+    if (!namer)
+        return NULL;
+    namer->profile = profile;
+    namer->pool = profile_new();
+    namer->functions = calloc(profile->functions.count + 1, sizeof *namer->functions);
+    namer->locations = calloc(profile->locations.count + 1, sizeof *namer->locations);
+    if (namer->pool && namer->functions && namer->locations && name_functions(namer, naming->raw) &&
+        mark_wrappers(namer, naming) && name_locations(namer, naming) &&
+        (!naming->group_label || name_groups(namer, naming->group_label)) &&
+        make_room_for_stacks(namer) && !namer->pool->out_of_memory)
+        return namer;
+    namer_free(namer);
+    return NULL;
+}
+
+void namer_free(struct namer *namer) {
+    if (!namer)
+        return;
+    profile_free(namer->pool);
+    free(namer->functions);
+    free(namer->locations);
+    free(namer->frames.items);
+    free(namer->groups);
+    free(namer->stack);
+    free(namer->names);
+    free(namer);
+}
+
+static bool is_helper_of_wrapper(const struct frame *frames, size_t count) {
+    for (size_t i = 1; i < count && i <= MAX_HELPER_FRAMES; i++)
+        if (frames[i].mapping != frames[0].mapping || frames[i].role != ROLE_UNNAMED)
+            return frames[i].mapping == frames[0].mapping && frames[i].role == ROLE_WRAPPER;
+    return false;
+}
+
+// A stack that has no frame of the user's keeps all that it has.
+static size_t first_own_frame(const struct frame *frames, size_t count) {
+    for (size_t i = 0; i < count; i++)
+        if (frames[i].role == ROLE_OWN ||
+            (frames[i].role == ROLE_UNNAMED && !is_helper_of_wrapper(frames + i, count - i)))
+            return i;
+    return 0;
+}
+
+struct named_stack namer_stack(struct namer *namer, size_t sample) {
+    struct profile_span frames = namer->profile->samples.items[sample].frames;
+    size_t depth = 0, count = 0;
+    for (uint32_t i = 0; i < frames.count; i++) {
+        struct profile_span run = namer->locations[namer->profile->frames.items[frames.first + i]];
+        for (uint32_t j = 0; j < run.count; j++)
+            namer->stack[depth++] = namer->frames.items[run.first + j];
+    }
+    if (namer->groups)
+        namer->names[count++] = namer->groups[sample];
+    for (size_t i = first_own_frame(namer->stack, depth); i < depth; i++)
+        namer->names[count++] = namer->stack[i].name;
+    return (struct named_stack){namer->names, count};
+}
+
+const char *namer_row(struct namer *namer, size_t sample) {
+    struct named_stack stack = namer_stack(namer, sample);
+    return stack.count ? namer_text(namer, stack.names[0]) : NULL;
+}
+
+uint32_t namer_frame(const struct namer *namer, uint32_t location, uint32_t inlined) {
+    return namer->frames.items[namer->locations[location].first + inlined].name;
+}
+
+bool namer_passes_over(const struct namer *namer, uint32_t location, uint32_t inlined) {
+    enum role role = namer->frames.items[namer->locations[location].first + inlined].role;
+    return role != ROLE_OWN && role != ROLE_UNNAMED;
+}
+
+size_t namer_count(const struct namer *namer) {
+    return profile_string_count(namer->pool);
+}
+
+const char *namer_text(const struct namer *namer, uint32_t name) {
+    return profile_string(namer->pool, name);
+}
+
+const struct profile *namer_pool(const struct namer *namer) {
+    return namer->pool;
+}

@@ -1,0 +1,43 @@
+// Turns a profile's samples into stacks of names, as reports show them. Frames with equal names
+// get equal numbers. Nothing here prints or exits.
+#pragma once
+
+#include "dump/profile/profile.h"
+#include "tools/base/text_list.h"
+
+#define NAME_NO_LABEL "(none)"     // the group of samples that lack the label
+#define NAME_NO_STACK "[no stack]" // for formats in which every sample needs a frame
+
+// A zeroed one gives the default names.
+struct naming {
+    bool raw;                // pprof's names: no frame is passed over, and no suffix removed
+    bool lines;              // "function file:line", where the profile knows them
+    text_list wrappers;      // more functions to pass over, as patterns of whole names
+    const char *group_label; // puts this label's value at the head of each stack
+};
+
+struct named_stack {
+    const uint32_t *names; // the row's own first, then its callers; inlined functions included
+    size_t count;          // 0 for a sample with no stack, which belongs to no row
+};
+
+// The profile's functions should be demangled. Returns NULL when memory runs out; after that
+// nothing can fail. One thread may use a namer at a time, while the profile stays as it is.
+struct namer *namer_new(const struct profile *profile, const struct naming *naming);
+void namer_free(struct namer *namer); // accepts NULL
+
+// The stack lasts until the next call.
+struct named_stack namer_stack(struct namer *namer, size_t sample);
+// The name of the sample's row, or NULL.
+const char *namer_row(struct namer *namer, size_t sample);
+
+// The name of one frame of a location, whether or not stacks pass over it. 0 is the innermost.
+uint32_t namer_frame(const struct namer *namer, uint32_t location, uint32_t inlined);
+// Whether that frame is a wrapper or library code, wherever it stands in a stack.
+bool namer_passes_over(const struct namer *namer, uint32_t location, uint32_t inlined);
+
+// Names are numbered from 0 up to this count. Their text lasts as long as the namer.
+size_t namer_count(const struct namer *namer);
+const char *namer_text(const struct namer *namer, uint32_t name);
+// The same names, as the strings of a profile that holds nothing else.
+const struct profile *namer_pool(const struct namer *namer);

@@ -1,0 +1,134 @@
+#include "tools/analysis/names/skipped_frames.h"
+
+#include "dump/profile/array.h"
+
+#include <string.h>
+
+// In these lists a final '*' stands for any ending.
+// clang-format off
+static const char *const WRAPPERS[] = {
+    // C and C++
+    "malloc", "calloc", "realloc", "reallocarray", "memalign", "posix_memalign", "aligned_alloc",
+    "valloc", "pvalloc", "operator new*", "strdup", "strndup", "wcsdup", "__strdup", "__strndup",
+    "asprintf", "vasprintf", "__asprintf*", "__vasprintf*", "getline", "getdelim", "__libc_malloc",
+    "__libc_calloc", "__libc_realloc", "__libc_reallocarray", "__cxa_allocate_exception",
+    "xmalloc", "xcalloc", "xzalloc", "xrealloc", "xreallocarray", "xnmalloc", "xmemdup", "xstrdup",
+    "xstrndup", "xasprintf",
+    // Allocators, in the profiles that they write themselves
+    "mallocx", "rallocx", "je_*", "_rjem_*", "prof_backtrace*", "tc_malloc*", "tc_calloc",
+    "tc_realloc", "tc_new*", "tc_memalign", "tc_posix_memalign", "tcmalloc::*",
+    // Rust
+    "__rust_alloc*", "__rust_realloc", "__rdl_*", "__rg_*", "__rustc::*",
+    // Redis and Valkey
+    "zmalloc*", "zcalloc*", "zrealloc*", "ztrymalloc*", "ztrycalloc*", "ztryrealloc*", "zstrdup",
+    "valkey_malloc", "valkey_calloc", "valkey_realloc", "sdsnew*", "_sdsnewlen", "sdstrynewlen",
+    "sdsempty", "sdsdup", "sdsMakeRoomFor*", "_sdsMakeRoomFor", "sdsResize", "sdsRemoveFreeSpace",
+    "sdsgrowzero", "sdscat*", "sdscpy*", "sdsfromlonglong", "sds_malloc", "sds_realloc",
+    "RM_Alloc", "RM_Calloc", "RM_Realloc", "RM_Strdup",
+    // Python
+    "PyMem_*", "_PyMem_*", "PyObject_Malloc", "PyObject_Calloc", "PyObject_Realloc",
+    "_PyObject_Malloc", "_PyObject_Calloc", "_PyObject_Realloc", "_PyObject_New*",
+    "_PyObject_GC_New*", "_PyObject_GC_Malloc", "_PyObject_GC_Calloc", "_PyObject_GC_Alloc",
+    "_PyObject_GC_Resize", "gc_alloc", "PyType_GenericAlloc", "_PyType_AllocNoTrack",
+    // Other runtimes and common libraries
+    "Perl_safesysmalloc", "Perl_safesyscalloc", "Perl_safesysrealloc", "ruby_xmalloc*",
+    "ruby_xcalloc", "ruby_xrealloc*", "objspace_xmalloc*", "ngx_alloc", "ngx_calloc",
+    "ngx_memalign", "ngx_palloc*", "ngx_pcalloc", "ngx_pnalloc", "g_malloc*", "g_try_malloc*",
+    "g_realloc*", "g_try_realloc*", "g_strdup*", "g_strndup", "g_memdup*", "g_slice_alloc*",
+    "CRYPTO_malloc", "CRYPTO_zalloc", "CRYPTO_realloc", "CRYPTO_strdup", "sqlite3_malloc*",
+    "sqlite3_realloc*", "sqlite3Malloc*", "sqlite3Realloc", "sqlite3MemMalloc", "sqlite3MemRealloc",
+};
+
+static const char *const NAMESPACES[] = {
+    "std::*", "__gnu_cxx::*", "__cxxabiv1::*", "alloc::*", "core::*", "hashbrown::*",
+};
+
+static const char *const RUNTIME_MODULES[] = {
+    "libc.so*", "libc-2.*", "libpthread*", "ld-linux*", "ld-2.*", "libstdc++.so*", "libc++.so*",
+    "libc++abi.so*", "libgcc_s.so*", "libjemalloc.so*", "libtcmalloc*", "libheaptally.so*",
+};
+
+static const char *const CLONE_SUFFIXES[] = {
+    ".cold", ".part", ".isra", ".constprop", ".lto_priv", ".localalias", ".llvm", ".__uniq",
+    ".specialized",
+};
+// clang-format on
+
+static bool is_listed(const char *name, const char *const *list, size_t count) {
+    for (size_t i = 0; i < count; i++) {
+        size_t same = 0;
+        while (name[same] && name[same] == list[i][same])
+            same++;
+        if (list[i][same] == '*' || name[same] == list[i][same])
+            return true;
+    }
+    return false;
+}
+
+bool is_allocation_wrapper(const char *name) {
+    return is_listed(name, WRAPPERS, COUNT_OF(WRAPPERS));
+}
+
+bool is_runtime_module(const char *file_name) {
+    return is_listed(file_name, RUNTIME_MODULES, COUNT_OF(RUNTIME_MODULES));
+}
+
+// Rust's "<Type as Trait>::method" belongs to its type, or to its trait if the type is a parameter
+// or is built in. Either way, that is the first path in it.
+static const char *first_path(const char *name) {
+    const char *start = strstr(name, "::");
+    if (!start)
+        return name;
+    while (start > name && !strchr("<([&*, ", start[-1]))
+        start--;
+    return start;
+}
+
+// The name of a C++ function follows the last space outside brackets, before its parameters.
+static const char *after_return_type(const char *name) {
+    const char *start = name;
+    int depth = 0;
+    for (const char *at = name; *at; at++) {
+        if (depth == 0 && ((*at == '(' && at > start) || strncmp(at, "::operator", 10) == 0))
+            break;
+        depth +=
+            (*at == '<' || *at == '(' || *at == '{') - (*at == '>' || *at == ')' || *at == '}');
+        if (depth == 0 && *at == ' ' && at[1] && strcmp(at, " const") != 0)
+            start = at + 1;
+    }
+    return start + strspn(start, "*&");
+}
+
+bool is_standard_library_function(const char *name) {
+    name = *name == '<' ? first_path(name) : after_return_type(name);
+    return is_listed(name, NAMESPACES, COUNT_OF(NAMESPACES));
+}
+
+// Whether the text is nothing but clone suffixes and their numbers: ".constprop.0.cold".
+static bool is_clone_suffix(const char *text) {
+    while (*text) {
+        size_t length = 0;
+        for (size_t i = 0; i < COUNT_OF(CLONE_SUFFIXES) && !length; i++)
+            if (strncmp(text, CLONE_SUFFIXES[i], strlen(CLONE_SUFFIXES[i])) == 0)
+                length = strlen(CLONE_SUFFIXES[i]);
+        if (!length)
+            return false;
+        text += length;
+        if (*text == '.' && text[1] >= '0' && text[1] <= '9')
+            text += 1 + strspn(text + 1, "0123456789");
+    }
+    return true;
+}
+
+void strip_build_suffixes(char *name) {
+    enum { HASH_DIGITS = 16, HASH_BYTES = 3 + HASH_DIGITS };
+    char *dot = strchr(name, '.'), *clone = strstr(name, " [clone .");
+    if (clone)
+        *clone = '\0';
+    else if (dot && dot > name && is_clone_suffix(dot))
+        *dot = '\0';
+    size_t length = strlen(name);
+    if (length > HASH_BYTES && strncmp(name + length - HASH_BYTES, "::h", 3) == 0 &&
+        strspn(name + length - HASH_DIGITS, "0123456789abcdef") == HASH_DIGITS)
+        name[length - HASH_BYTES] = '\0';
+}

@@ -1,0 +1,254 @@
+#include "tools/analysis/stats/comparison.h"
+
+#include "dump/profile/hash_index.h"
+#include "dump/profile/heap_profile.h"
+#include "tools/analysis/stats/facts.h"
+
+#include <math.h>
+#include <string.h>
+
+enum { BEFORE, AFTER, SIDES };
+
+struct side {
+    struct measure measure;
+    struct namer *namer;
+    uint32_t *shared_names; // by the namer's numbers
+    bool *is_in_both;       // by sample
+};
+
+struct tally {
+    int64_t amounts[SIDES];
+    struct estimate unshared[SIDES]; // less the samples that are in both
+    bool is_used;
+};
+
+struct comparer {
+    struct side sides[SIDES];
+    struct comparison *result;
+    struct tally *tallies; // by shared name
+    struct tally total;
+    struct callers *callers;
+};
+
+static bool is_same_kind(const struct measure *a, const struct measure *b) {
+    return strcmp(a->unit, b->unit) == 0;
+}
+
+bool choose_measures(const struct profile *before, const struct profile *after, const char *type,
+                     struct measure measures[2], bool *is_before_at_fault,
+                     struct failure *failure) {
+    *is_before_at_fault = false;
+    if (!choose_measure(after, type, &measures[AFTER], failure))
+        return false;
+    *is_before_at_fault = true;
+    if (choose_measure(before, type ? type : measures[AFTER].name, &measures[BEFORE], failure) &&
+        is_same_kind(&measures[BEFORE], &measures[AFTER]))
+        return true;
+    // The other's default may suit both: gperftools' "space" is anyone else's "inuse_space".
+    struct measure other;
+    if (!choose_measure(before, type, &measures[BEFORE], failure))
+        return false;
+    if (choose_measure(after, measures[BEFORE].name, &other, failure) &&
+        is_same_kind(&measures[BEFORE], &other)) {
+        measures[AFTER] = other;
+        return true;
+    }
+    return fail(failure, "a different kind of profile: it holds %s in %s, the other %s in %s",
+                measures[BEFORE].name, measures[BEFORE].unit, measures[AFTER].name,
+                measures[AFTER].unit);
+}
+
+static bool share_fact(const struct profile *a, const struct profile *b, const char *key) {
+    const char *first = sole_fact(a, key), *second = sole_fact(b, key);
+    return first && second && strcmp(first, second) == 0;
+}
+
+// A profile of a time span has totals of its own, which the next span does not build on.
+static bool is_moment_of_run(const struct profile *profile) {
+    return !profile_fact(profile, FACT_PEAK) && profile->duration_ns == 0 &&
+           sole_fact(profile, FACT_UPTIME);
+}
+
+bool can_pair(const struct profile *a, const struct profile *b) {
+    return share_fact(a, b, FACT_RUN) && is_moment_of_run(a) && is_moment_of_run(b);
+}
+
+static bool start_side(struct side *side, const struct naming *naming, struct profile *names) {
+    side->namer = namer_new(side->measure.profile, naming);
+    if (!side->namer)
+        return false;
+    side->shared_names = calloc(namer_count(side->namer), sizeof *side->shared_names);
+    side->is_in_both = calloc(side->measure.profile->samples.count + 1, sizeof *side->is_in_both);
+    for (size_t name = 0; side->shared_names && name < namer_count(side->namer); name++)
+        side->shared_names[name] = profile_intern(names, namer_text(side->namer, name));
+    return side->shared_names && side->is_in_both && !names->out_of_memory;
+}
+
+// What must agree for two samples to cancel.
+struct identity {
+    int64_t born, amount, row;
+};
+
+static bool identify(const struct side *side, profile_text born_key, size_t sample,
+                     struct identity *identity) {
+    const struct profile *profile = side->measure.profile;
+    const struct profile_label *born = profile_find_label(profile, sample, born_key);
+    int64_t amount = profile_values(profile, sample)[side->measure.type].amount;
+    if (!born || !amount)
+        return false;
+    struct named_stack stack = namer_stack(side->namer, sample);
+    *identity = (struct identity){born->number, amount,
+                                  stack.count ? side->shared_names[stack.names[0]] : PROFILE_NONE};
+    return true;
+}
+
+static bool pair_samples(struct side *before, struct side *after) {
+    const struct profile *first = before->measure.profile, *second = after->measure.profile;
+    struct identity *known = calloc(first->samples.count + 1, sizeof *known), identity;
+    struct hash_index index = {0};
+    bool has_memory = known;
+    profile_text key = profile_find_string(first, LABEL_BORN);
+    for (size_t sample = 0; has_memory && sample < first->samples.count; sample++) {
+        if (!identify(before, key, sample, &known[sample]))
+            continue;
+        struct hash_search search = {.hash = hash_bytes(&known[sample], sizeof *known)};
+        if (!hash_index_next(&index, &search) ||
+            memcmp(&known[search.item], &known[sample], sizeof *known) != 0)
+            has_memory = hash_index_add(&index, search.hash, sample);
+    }
+    key = profile_find_string(second, LABEL_BORN);
+    for (size_t sample = 0; has_memory && sample < second->samples.count; sample++) {
+        if (!identify(after, key, sample, &identity))
+            continue;
+        struct hash_search search = {.hash = hash_bytes(&identity, sizeof identity)};
+        while (!after->is_in_both[sample] && hash_index_next(&index, &search))
+            if (!before->is_in_both[search.item] &&
+                memcmp(&known[search.item], &identity, sizeof identity) == 0)
+                before->is_in_both[search.item] = after->is_in_both[sample] = true;
+    }
+    free(index.slots);
+    free(known);
+    return has_memory;
+}
+
+static void count_in(struct tally *tally, int which, const struct estimate *value,
+                     bool is_in_both) {
+    tally->is_used = true;
+    tally->amounts[which] += value->amount;
+    if (!is_in_both)
+        estimate_add(&tally->unshared[which], value);
+}
+
+static bool tally_side(struct comparer *comparer, int which) {
+    const struct side *side = &comparer->sides[which];
+    for (size_t sample = 0; sample < side->measure.profile->samples.count; sample++) {
+        struct estimate value = estimate_of(&side->measure, sample);
+        if (!value.amount)
+            continue;
+        count_in(&comparer->total, which, &value, side->is_in_both[sample]);
+        struct named_stack stack = namer_stack(side->namer, sample);
+        uint32_t names[1 + CHAIN_MAX];
+        size_t count = 0;
+        for (; count < stack.count && count < COUNT_OF(names); count++)
+            names[count] = side->shared_names[stack.names[count]];
+        if (count == 0)
+            continue;
+        count_in(&comparer->tallies[names[0]], which, &value, side->is_in_both[sample]);
+        if (!callers_add(comparer->callers, (struct named_stack){names, count},
+                         which == AFTER ? value.amount : -value.amount))
+            return false;
+    }
+    return true;
+}
+
+static struct change judge(const struct comparer *comparer, const struct tally *tally, double z) {
+    const struct measure *before = &comparer->sides[BEFORE].measure;
+    const struct measure *after = &comparer->sides[AFTER].measure;
+    struct change change = {.before = tally->amounts[BEFORE], .after = tally->amounts[AFTER]};
+    if (comparer->result->is_paired && after->is_cumulative) {
+        change.delta = estimate_increase(&tally->unshared[BEFORE], &tally->unshared[AFTER]);
+    } else {
+        change.delta = tally->unshared[AFTER];
+        estimate_subtract(&change.delta, &tally->unshared[BEFORE]);
+    }
+    change.interval = change_interval(&change.delta, before, after, Z_95);
+    struct interval strict = change_interval(&change.delta, before, after, z);
+    change.is_significant = strict.low > 0 || strict.high < 0;
+    change.turns_over = change.delta.gains.variance > 0 && change.delta.losses.variance > 0;
+    const struct measure *coarser = before->rate > after->rate ? before : after;
+    bool is_known = !isnan(strict.low);
+    change.detectable = is_known ? detectable_change(&change.delta, coarser, z, 1) : NAN;
+    change.detectable_if_finer =
+        is_known ? detectable_change(&change.delta, coarser, z, FINER_RATE_FACTOR) : NAN;
+    return change;
+}
+
+static int compare_changes(const void *left, const void *right) {
+    const struct change *a = left, *b = right;
+    if (a->is_significant != b->is_significant)
+        return a->is_significant ? -1 : 1;
+    int order = larger_first(a->delta.amount, b->delta.amount);
+    order = order ? order : larger_first(a->after, b->after);
+    return order ? order : strcmp(a->name, b->name);
+}
+
+static bool judge_rows(struct comparer *comparer) {
+    struct comparison *result = comparer->result;
+    size_t name_count = profile_string_count(result->names), row_count = 0;
+    for (size_t name = 0; name < name_count; name++)
+        row_count += comparer->tallies[name].is_used;
+    double z = significance_z(row_count);
+    for (size_t name = 0; name < name_count; name++) {
+        if (!comparer->tallies[name].is_used)
+            continue;
+        struct change *row = ARRAY_EXTEND(result->rows, 1);
+        if (!row)
+            return false;
+        *row = judge(comparer, &comparer->tallies[name], z);
+        row->name = profile_string(result->names, name);
+        row->callers = callers_chain(comparer->callers, name, result->names);
+    }
+    if (row_count)
+        qsort(result->rows.items, row_count, sizeof *result->rows.items, compare_changes);
+    result->total = judge(comparer, &comparer->total, Z_95);
+    return true;
+}
+
+static bool run_comparer(struct comparer *comparer, const struct naming *naming) {
+    struct side *before = &comparer->sides[BEFORE], *after = &comparer->sides[AFTER];
+    struct profile *names = comparer->result->names;
+    if (!start_side(before, naming, names) || !start_side(after, naming, names))
+        return false;
+    comparer->tallies = calloc(profile_string_count(names), sizeof *comparer->tallies);
+    comparer->callers = callers_new(profile_string_count(names));
+    return comparer->tallies && comparer->callers &&
+           (!comparer->result->is_paired || pair_samples(before, after)) &&
+           tally_side(comparer, BEFORE) && tally_side(comparer, AFTER) && judge_rows(comparer);
+}
+
+bool compare_profiles(const struct measure *before, const struct measure *after,
+                      const struct naming *naming, struct comparison *comparison) {
+    *comparison = (struct comparison){
+        .is_paired = can_pair(before->profile, after->profile),
+        .names = profile_new(),
+    };
+    struct comparer comparer = {{{.measure = *before}, {.measure = *after}}, .result = comparison};
+    // Between a moment and itself nothing can have happened unseen.
+    if (comparison->is_paired && share_fact(before->profile, after->profile, FACT_UPTIME) &&
+        before->profile->time_ns == after->profile->time_ns)
+        comparer.sides[BEFORE].measure.rate = comparer.sides[AFTER].measure.rate = 0;
+    bool has_memory = comparison->names && run_comparer(&comparer, naming);
+    for (int which = 0; which < SIDES; which++) {
+        namer_free(comparer.sides[which].namer);
+        free(comparer.sides[which].shared_names);
+        free(comparer.sides[which].is_in_both);
+    }
+    free(comparer.tallies);
+    callers_free(comparer.callers);
+    return has_memory;
+}
+
+void comparison_end(struct comparison *comparison) {
+    free(comparison->rows.items);
+    profile_free(comparison->names);
+}

@@ -1,0 +1,41 @@
+// Compares two profiles row by row, by name, and tells real changes from sampling noise.
+// docs/statistics.md explains how. Nothing here prints or exits.
+#pragma once
+
+#include "tools/analysis/names/callers.h"
+#include "tools/analysis/stats/estimate.h"
+
+// How much finer a rate the advice on small changes is worked out for.
+#define FINER_RATE_FACTOR (1.0 / 16)
+
+struct change {
+    const char *name; // NULL in the total
+    int64_t before, after;
+    struct estimate delta;
+    struct interval interval; // 95%
+    bool is_significant;      // allowing for how many rows there are
+    bool turns_over;          // some samples came and others went
+    // The least change that would likely be significant: as sampled, and at the finer rate.
+    double detectable, detectable_if_finer;
+    struct chain callers; // of the change
+};
+
+struct comparison {
+    bool is_paired; // both are dumps of one run, so what they share cancels exactly
+    struct change total;
+    ARRAY(struct change) rows; // the significant ones first, then the largest change
+    struct profile *names;     // holds the text
+};
+
+// Whether both are dumps of one run, so that a sample that is in both is the same pick.
+bool can_pair(const struct profile *a, const struct profile *b);
+
+// Picks the same column in both: `type`, or the default for NULL. The message names no file, and
+// `*is_before_at_fault` says which it is about.
+bool choose_measures(const struct profile *before, const struct profile *after, const char *type,
+                     struct measure measures[2], bool *is_before_at_fault, struct failure *failure);
+
+// False when memory runs out. `comparison` needs comparison_end whatever the result.
+bool compare_profiles(const struct measure *before, const struct measure *after,
+                      const struct naming *naming, struct comparison *comparison);
+void comparison_end(struct comparison *comparison);

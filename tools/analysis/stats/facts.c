@@ -1,0 +1,27 @@
+#include "tools/analysis/stats/facts.h"
+
+#include "dump/base/units.h"
+#include "dump/profile/heap_profile.h"
+
+#include <math.h>
+
+const char *sole_fact(const struct profile *profile, const char *key) {
+    size_t position = 0;
+    const char *value = profile_next_fact(profile, key, &position);
+    return profile_next_fact(profile, key, &position) ? NULL : value;
+}
+
+bool is_merged_by_pprof(const struct profile *profile) {
+    return profile_fact(profile, FACT_UPTIME) && !sole_fact(profile, FACT_UPTIME);
+}
+
+int64_t count_fact(const struct profile *profile, const char *key, int64_t absent) {
+    const char *text = profile_fact(profile, key);
+    uint64_t count;
+    return text && parse_count(text, &count) && count <= INT64_MAX ? (int64_t)count : absent;
+}
+
+double number_fact(const struct profile *profile, const char *key) {
+    int64_t count = count_fact(profile, key, -1);
+    return count < 0 ? NAN : (double)count;
+}

@@ -1,0 +1,14 @@
+// Reads the facts of a profile that may be damaged, or that another tool has merged. pprof keeps
+// every input's facts when it merges profiles. Nothing here allocates, prints or exits.
+#pragma once
+
+#include "dump/profile/profile.h"
+
+// NULL unless the profile states the fact exactly once.
+const char *sole_fact(const struct profile *profile, const char *key);
+bool is_merged_by_pprof(const struct profile *profile);
+
+// The first fact with this key, or `absent` unless that is a whole number from 0 to INT64_MAX.
+int64_t count_fact(const struct profile *profile, const char *key, int64_t absent);
+// The same, with NAN for `absent`.
+double number_fact(const struct profile *profile, const char *key);

@@ -1,0 +1,78 @@
+#include "tools/analysis/stats/label_sums.h"
+
+#include "dump/profile/hash_index.h"
+#include "dump/profile/heap_profile.h"
+
+#include <string.h>
+
+static bool is_wanted(const struct profile *profile, const struct profile_label *label,
+                      const char *wanted_key) {
+    const char *key = profile_string(profile, label->key);
+    if (wanted_key)
+        return strcmp(key, wanted_key) == 0;
+    return label->text || (strcmp(key, LABEL_BYTES) != 0 && strcmp(key, LABEL_BORN) != 0 &&
+                           strcmp(key, LABEL_MERGED) != 0);
+}
+
+static struct label_sum *sum_of(label_sum_list *sums, struct hash_index *index,
+                                struct profile_label label) {
+    int64_t identity[] = {label.key, label.text, label.number};
+    struct hash_search search = {.hash = hash_bytes(identity, sizeof identity)};
+    while (hash_index_next(index, &search)) {
+        const struct profile_label *known = &sums->items[search.item].label;
+        if (known->key == label.key && known->text == label.text && known->number == label.number)
+            return &sums->items[search.item];
+    }
+    struct label_sum *sum = ARRAY_EXTEND(*sums, 1);
+    if (!sum || !hash_index_add(index, search.hash, sums->count - 1))
+        return NULL;
+    sum->label = label;
+    return sum;
+}
+
+static int compare_sums(const void *left, const void *right, void *profile) {
+    const struct label_sum *a = left, *b = right;
+    int order =
+        strcmp(profile_string(profile, a->label.key), profile_string(profile, b->label.key));
+    order = order ? order : larger_first(a->sum.amount, b->sum.amount);
+    if (!order)
+        order =
+            strcmp(profile_string(profile, a->label.text), profile_string(profile, b->label.text));
+    return order ? order
+                 : (a->label.number > b->label.number) - (a->label.number < b->label.number);
+}
+
+static bool sum_labels(const struct measure *measure, const char *key, bool by_value,
+                       label_sum_list *sums) {
+    const struct profile *profile = measure->profile;
+    struct hash_index index = {0};
+    bool has_memory = true;
+    for (size_t sample = 0; sample < profile->samples.count; sample++) {
+        struct estimate value = estimate_of(measure, sample);
+        struct profile_span labels = profile->samples.items[sample].labels;
+        for (uint32_t i = 0; has_memory && value.amount && i < labels.count; i++) {
+            struct profile_label label = profile->labels.items[labels.first + i];
+            if (!is_wanted(profile, &label, key))
+                continue;
+            struct label_sum *sum =
+                sum_of(sums, &index, by_value ? label : (struct profile_label){.key = label.key});
+            has_memory = sum;
+            if (sum && sum->last_sample != sample + 1) {
+                estimate_add(&sum->sum, &value);
+                sum->last_sample = sample + 1;
+            }
+        }
+    }
+    free(index.slots);
+    if (sums->count)
+        qsort_r(sums->items, sums->count, sizeof *sums->items, compare_sums, (void *)profile);
+    return has_memory;
+}
+
+bool sum_by_label(const struct measure *measure, const char *key, label_sum_list *sums) {
+    return sum_labels(measure, key, true, sums);
+}
+
+bool sum_by_label_key(const struct measure *measure, const char *key, label_sum_list *sums) {
+    return sum_labels(measure, key, false, sums);
+}

@@ -1,0 +1,5 @@
+tools_sources += files(
+  'failure.c',
+  'folders.c',
+  'pattern.c',
+)

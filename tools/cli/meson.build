@@ -1,0 +1,6 @@
+tools_sources += files(
+  'command.c',
+  'flag_kinds.c',
+  'interrupt.c',
+  'shared_flags.c',
+)

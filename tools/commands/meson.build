@@ -1,0 +1,18 @@
+tools_sources += files(
+  'convert.c',
+  'diff.c',
+  'dump.c',
+  'info.c',
+  'leaks.c',
+  'merge.c',
+  'overview.c',
+  'ps.c',
+  'push.c',
+  'rate.c',
+  'report.c',
+  'run.c',
+  'serve.c',
+  'symbolize.c',
+  'tags.c',
+  'top.c',
+)

@@ -1,0 +1,4 @@
+tools_sources += files(
+  'callgrind.c',
+  'folded.c',
+)

@@ -1,0 +1,11 @@
+tools_sources += files(
+  'directory.c',
+  'gunzip.c',
+  'ledger_load.c',
+  'load.c',
+  'pprof_fields.c',
+  'pprof_read.c',
+  'text_heap.c',
+  'text_heap_maps.c',
+  'text_scan.c',
+)

@@ -1,0 +1,7 @@
+tools_sources += files(
+  'launch.c',
+  'library.c',
+  'program.c',
+  'relay.c',
+  'supervisor.c',
+)

@@ -1,0 +1,12 @@
+tools_sources += files(
+  'core_file.c',
+  'ledger_error.c',
+  'ledger_file.c',
+  'ledger_source.c',
+  'pid.c',
+  'proc_files.c',
+  'process.c',
+  'process_list.c',
+  'rate_control.c',
+  'snapshot_since.c',
+)

@@ -1,0 +1,12 @@
+tools_sources += files(
+  'connections.c',
+  'cumulative.c',
+  'feed.c',
+  'history.c',
+  'http.c',
+  'listener.c',
+  'metrics.c',
+  'pprof_routes.c',
+  'routes.c',
+  'server.c',
+)

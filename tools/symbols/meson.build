@@ -1,0 +1,9 @@
+tools_sources += files(
+  'dwarf_names.c',
+  'finder.c',
+  'hint.c',
+  'lookup_lines.c',
+  'lookup_symbols.c',
+  'object_file.c',
+  'symbolize.c',
+)
