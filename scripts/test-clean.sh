@@ -95,7 +95,7 @@ try_packages() {
     local system=$scratch/packages recipe
     cp -a "$scratch/base" "$system"
     cp "$scratch"/source/home/user/heaptally/build/package/*.deb "$system/tmp"
-    recipe=$(manual_lines recipes.md '^```dockerfile' '^```$')
+    recipe=$(manual_lines install.md '^```dockerfile' '^```$')
     # First the library alone, as in a container, and then the command.
     inside packages root "{ $(sed -n 's/^RUN //p' <<<"$recipe")
         } >/dev/null

@@ -1,4 +1,4 @@
-"""Measures heaptally beside its peers, and prints Markdown. docs/performance.md has the method."""
+"""Measures heaptally beside its peers, and prints Markdown. README.md here has the method."""
 import argparse
 import os
 import re

@@ -1,4 +1,4 @@
-"""docs/recipes.md, run as it is printed wherever that needs no systemd, Docker or cluster."""
+"""The manual's recipes, run as printed wherever that needs no systemd, Docker or cluster."""
 import re
 import shutil
 from pathlib import Path
@@ -10,9 +10,12 @@ from pprof_file import Profile
 from support import (PYTHON, build_host, dump_by_signal, environment, heaptally_json, install_under,
                      run, started)
 
+PAGES = {"systemd": "install.md", "Containers": "install.md", "Kubernetes": "install.md",
+         "Rust": "runtimes.md", "Python": "runtimes.md", "A leak gate in CI": "leaks.md"}
+
 
 def recipe(heading, language):
-    return code_block("recipes.md", heading, language)
+    return code_block(PAGES[heading], heading, language)
 
 
 @pytest.fixture(scope="module")
