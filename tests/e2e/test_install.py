@@ -62,11 +62,8 @@ def test_a_plain_install_by_clang_works_with_the_checkout_gone():
 def test_the_library_builds_alone_on_a_jemalloc_from_elsewhere():
     archive = Path("elsewhere.a").absolute()
     archive.write_bytes(with_version(b"5.9.9"))
-    env = library_dependencies()
-    Path("bin").mkdir()
-    Path("bin/clang").symlink_to("/bin/false")
-    env["PATH"] = f"{Path('bin').absolute()}:{env['PATH']}"
-    prefix = install_from_a_copy("-Dcommand=false", f"-Djemalloc_archive={archive}", env=env)
+    prefix = install_from_a_copy("-Dcommand=false", f"-Djemalloc_archive={archive}",
+                                 env=library_dependencies())
     assert sorted(os.listdir(prefix)) == ["include", "lib"]
     done = run(build_host("holds_memory.c"), input="", env=environment(
         prefix / "lib/libheaptally.so.0", HEAPTALLY_RATE=1, HEAPTALLY_AT_EXIT=1,

@@ -1,4 +1,4 @@
-// The files of tools/web/ and statistics.wasm, built into the command by embed.py.
+// The files of tools/web/, built into the command by embed.py.
 #pragma once
 
 #include <stddef.h>

@@ -24,21 +24,12 @@ static bool write_base64(FILE *out, const struct asset *asset) {
     return is_written;
 }
 
-static bool write_statistics(FILE *out) {
-    fputs("<script id=\"statistics\" type=\"text/plain\">", out);
-    for (const struct asset *asset = ASSETS; asset->name; asset++)
-        if (is_kind(asset, ".wasm") && !write_base64(out, asset))
-            return false;
-    fputs("</script>\n", out);
-    return true;
-}
-
 // Only what carries the nonce runs, with the modules that it imports. Nothing can be fetched but
 // a live page's own server, and the browser refuses to parse any string as markup.
 static void write_policy(FILE *out, const char *nonce, bool is_live) {
     fprintf(out,
             "<meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; "
-            "script-src 'nonce-%s' 'wasm-unsafe-eval'; style-src 'nonce-%s'; img-src data:; %s"
+            "script-src 'nonce-%s'; style-src 'nonce-%s'; img-src data:; %s"
             "base-uri 'none'; form-action 'none'; require-trusted-types-for 'script'; "
             "trusted-types 'none'\">\n",
             nonce, nonce, is_live ? "connect-src 'self'; " : "");
@@ -78,7 +69,7 @@ static bool write_html(FILE *out, const char *nonce, const char *data, bool is_l
     fputs("</style>\n</head>\n<body>\n", out);
     write_assets(out, ".html");
     fprintf(out, "<script id=\"data\" type=\"text/plain\">%s</script>\n", data);
-    bool written = write_statistics(out) && write_modules(out, nonce);
+    bool written = write_modules(out, nonce);
     fputs("</body>\n</html>\n", out);
     return written && !ferror(out);
 }

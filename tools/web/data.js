@@ -76,7 +76,7 @@
 /** @typedef {Packed & ReturnType<typeof openCatalogue>} Data */
 
 /** @param {string} base64 */
-export function fromBase64(base64) {
+function fromBase64(base64) {
     const text = atob(base64);
     const bytes = new Uint8Array(text.length);
     for (let at = 0; at < text.length; at++) bytes[at] = text.charCodeAt(at);

@@ -12,6 +12,7 @@ web_files = files(
   'controls.js',
   'data.js',
   'dom.js',
+  'estimate.js',
   'findings.js',
   'flame.js',
   'flame_paint.js',

@@ -3,7 +3,7 @@
 
 /** @typedef {Float64Array} Tally */
 
-// As in tools/page/statistics_wasm.c.
+// Where each number is. GAINS and LOSSES each begin the three numbers of a Noise of estimate.js.
 export const CHANGE = 0;
 export const GAINS = 1;
 export const LOSSES = 4;
