@@ -3,6 +3,7 @@ alloc_sources = files(
   'entries.S',
   'environment.c',
   'jemalloc_errno.c',
+  'jemalloc_handle.c',
   'ledger_file_life.c',
   'libc_hooks.c',
   'operators.c',
@@ -23,3 +24,28 @@ jemalloc = custom_target('jemalloc',
   command: [find_program('objcopy'), '--redefine-syms', '@INPUT0@',
             '--set-section-alignment=.text=64', '@INPUT1@', '@OUTPUT@'],
 )
+
+# Readers may walk jemalloc's private structures only if a probe has proved their layout against
+# this very archive. A cross build can do so only with an exe_wrapper.
+configure_file(output: 'jemalloc_version.h',
+  configuration: {'JEMALLOC_ARCHIVE_VERSION': '"@0@"'.format(jemalloc_version)},
+)
+if meson.can_run_host_binaries()
+  jemalloc_probe = executable('jemalloc_probe', 'jemalloc_probe.c',
+    include_directories: includes,
+    link_with: dump_archive,
+    dependencies: declare_dependency(link_args: [jemalloc_archive, '-lm']),
+  )
+  alloc_sources += custom_target('jemalloc_proof',
+    output: 'jemalloc_proof.h',
+    command: [jemalloc_probe],
+    env: {'MALLOC_CONF': ''},
+    capture: true,
+  )
+else
+  warning('With no exe_wrapper, the layout of jemalloc cannot be proved,',
+          'so `heaptally holders` and `check` will refuse this library')
+  configure_file(output: 'jemalloc_proof.h',
+    configuration: {'JEMALLOC_LAYOUT': 0, 'JEMALLOC_PROOF': 'JEMALLOC_NOT_PROBED'},
+  )
+endif

@@ -1,4 +1,6 @@
 dump_sources += files(
+  'jemalloc_layout.c',
+  'jemalloc_walk.c',
   'page_counter.c',
   'resident.c',
   'untouched.c',

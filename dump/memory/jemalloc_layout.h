@@ -1,0 +1,52 @@
+// Where jemalloc keeps its private state. It has no call that lists a heap's objects, and its
+// statistics take locks, so both are read from its structures, whose layouts are pinned here.
+//
+// A library names a layout only if alloc/jemalloc_probe.c proved it against the very archive that
+// was linked. Nothing here allocates, locks or touches errno.
+#pragma once
+
+#include <stdint.h>
+
+// The library publishes one of these, and the ledger's anchor points to it. Commands of other
+// releases read it, so it may only grow at its end.
+struct jemalloc_handle {
+    uint32_t size_bytes; // of this structure
+    uint32_t layout;     // a layout's number, or 0
+    uint32_t proof;      // an enum jemalloc_proof, which says why the layout is 0
+    char version[20];
+    // The addresses of jemalloc's variables, whose own names are in the comments.
+    uint64_t page_map;      // arena_emap_global
+    uint64_t arenas;        // arenas
+    uint64_t bin_infos;     // bin_infos
+    uint64_t large_pad;     // sz_large_pad
+    uint64_t uses_hpa;      // opt_hpa
+    uint64_t junks_on_free; // opt_junk_free
+};
+
+enum jemalloc_proof {
+    JEMALLOC_PROVED,
+    JEMALLOC_UNLISTED,   // no layout is pinned for its version
+    JEMALLOC_DISPROVED,  // it was configured in a way that moves its fields
+    JEMALLOC_NOT_PROBED, // a cross build had no way to run the probe
+};
+
+// Offsets and sizes are in bytes. The comments give jemalloc's names for the fields.
+struct jemalloc_layout {
+    uint32_t number; // is published, so it keeps its meaning for ever
+    const char *version;
+    unsigned page_bits;         // LG_PAGE
+    unsigned small_class_count; // SC_NBINS
+    unsigned page_map_root;     // rtree_t.root
+    unsigned bin_info_bytes;    // sizeof(bin_info_t)
+    unsigned arena_caches;      // arena_t.tcache_ql
+    unsigned arena_base;        // arena_t.base
+    unsigned base_blocks;       // base_t.blocks
+    unsigned thread_bytes;      // sizeof(tsd_t)
+    unsigned thread_cache;      // tsd_t.tcache_slow
+    unsigned cache_storage;     // tcache_slow_t.dyn_alloc
+    unsigned cache_fast_part;   // tcache_slow_t.tcache
+    unsigned cache_bin_count;   // TCACHE_NBINS_MAX
+};
+
+// Returns NULL for a number that this release does not know. Numbers run from 1, with no gap.
+const struct jemalloc_layout *jemalloc_layout_find(uint32_t number);
