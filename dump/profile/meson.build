@@ -8,8 +8,10 @@ profile_proto = custom_target('profile_proto',
 dump_sources += files(
   'array.c',
   'hash_index.c',
+  'kinds.c',
   'pprof_write.c',
   'profile.c',
+  'string_table.c',
   'variance.c',
 )
 dump_sources += profile_proto

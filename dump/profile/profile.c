@@ -1,27 +1,9 @@
 #include "dump/profile/profile.h"
 
-#include "dump/profile/hash_index.h"
-
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-
-enum { TEXT_BLOCK_BYTES = 32768 };
-
-// Strings are kept in blocks that never move.
-struct text_block {
-    struct text_block *previous;
-    size_t used, size;
-    char text[];
-};
-
-struct profile_strings {
-    ARRAY(const char *) list;
-    struct text_block *block;
-    struct hash_index index;
-    struct hash_index function_index; // here, since a function is no more than its strings
-};
 
 // Appends `n` items to one of the profile's arrays, and gives the span that they take.
 #define APPEND(profile, array, source, n)                                                          \
@@ -39,86 +21,33 @@ static struct profile_span copy_into(struct profile *profile, void *room, const 
     return (struct profile_span){*total - count, count};
 }
 
-static const char *store_text(struct profile_strings *strings, const char *string, size_t size) {
-    struct text_block *block = strings->block;
-    if (!block || block->size - block->used < size) {
-        size_t room = size > TEXT_BLOCK_BYTES ? size : TEXT_BLOCK_BYTES;
-        block = malloc(sizeof *block + room);
-        if (!block)
-            return NULL;
-        *block = (struct text_block){.previous = strings->block, .size = room};
-        strings->block = block;
-    }
-    block->used += size;
-    return memcpy(block->text + block->used - size, string, size);
-}
-
 profile_text profile_intern(struct profile *profile, const char *string) {
-    struct profile_strings *strings = profile->strings;
-    size_t length = strlen(string);
-    struct hash_search search = {.hash = hash_bytes(string, length)};
-    while (hash_index_next(&strings->index, &search))
-        if (strcmp(strings->list.items[search.item], string) == 0)
-            return search.item;
-
-    const char *copy = store_text(strings, string, length + 1);
-    const char **entry = copy ? ARRAY_EXTEND(strings->list, 1) : NULL;
-    if (entry)
-        *entry = copy;
-    if (!entry || !hash_index_add(&strings->index, search.hash, strings->list.count - 1)) {
-        profile->out_of_memory = true;
-        return 0;
-    }
-    return strings->list.count - 1;
+    profile_text text = string_table_add(&profile->strings, string);
+    profile->out_of_memory |= profile->strings.out_of_memory;
+    return text;
 }
 
 const char *profile_string(const struct profile *profile, profile_text text) {
-    return profile->strings->list.items[text];
+    return string_table_get(&profile->strings, text);
 }
 
 size_t profile_string_count(const struct profile *profile) {
-    return profile->strings->list.count;
+    return string_table_count(&profile->strings);
 }
 
 profile_text profile_find_string(const struct profile *profile, const char *string) {
-    struct hash_search search = {.hash = hash_bytes(string, strlen(string))};
-    while (hash_index_next(&profile->strings->index, &search))
-        if (strcmp(profile_string(profile, search.item), string) == 0)
-            return search.item;
-    return PROFILE_NONE;
+    return string_table_find(&profile->strings, string);
 }
 
 struct profile *profile_new(void) {
-    struct profile *profile = calloc(1, sizeof *profile);
-    if (!profile)
-        return NULL;
-    profile->strings = calloc(1, sizeof *profile->strings);
-    if (profile->strings)
-        profile_intern(profile, "");
-    if (!profile->strings || profile->out_of_memory) {
-        profile_free(profile);
-        return NULL;
-    }
-    return profile;
-}
-
-static void free_strings(struct profile_strings *strings) {
-    while (strings->block) {
-        struct text_block *block = strings->block;
-        strings->block = block->previous;
-        free(block);
-    }
-    free(strings->list.items);
-    free(strings->index.slots);
-    free(strings->function_index.slots);
-    free(strings);
+    return calloc(1, sizeof(struct profile));
 }
 
 void profile_free(struct profile *profile) {
     if (!profile)
         return;
-    if (profile->strings)
-        free_strings(profile->strings);
+    string_table_end(&profile->strings);
+    free(profile->function_index.slots);
     free(profile->types.items);
     free(profile->samples.items);
     free(profile->values.items);
@@ -150,7 +79,7 @@ uint32_t profile_add_location(struct profile *profile, struct profile_location l
 }
 
 uint32_t profile_add_function(struct profile *profile, struct profile_function function) {
-    struct hash_index *index = &profile->strings->function_index;
+    struct hash_index *index = &profile->function_index;
     int64_t key[] = {function.name, function.system_name, function.file, function.start_line};
     struct hash_search search = {.hash = hash_bytes(key, sizeof key)};
     while (hash_index_next(index, &search)) {

@@ -6,11 +6,12 @@
 #pragma once
 
 #include "dump/profile/array.h"
+#include "dump/profile/string_table.h"
 
 #include <stdint.h>
 
 // An index that refers to nothing.
-#define PROFILE_NONE UINT32_MAX
+#define PROFILE_NONE STRING_NONE
 
 // An index into the profile's strings. Equal strings have equal indices, and 0 is "".
 typedef uint32_t profile_text;
@@ -74,7 +75,8 @@ struct profile {
     ARRAY(struct profile_function) functions;
     ARRAY(struct profile_mapping) mappings; // the main program first
     ARRAY(profile_text) comments;
-    struct profile_strings *strings;
+    struct string_table strings;
+    struct hash_index function_index; // lets profile_add_function find an equal one
 
     struct profile_type period_type;
     int64_t period;

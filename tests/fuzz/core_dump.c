@@ -7,9 +7,9 @@
 #include <unistd.h>
 
 static void read_core(int file, bool peak) {
-    struct ledger_error error = {0};
-    struct profile *profile = core_file_profile(file, "core", peak, &error);
-    if (!profile && !error.text[0])
+    struct failure failure = {0};
+    struct profile *profile = core_file_profile(file, "core", peak, &failure);
+    if (!profile && !failure.text[0])
         abort();
     use_profile(profile);
 }

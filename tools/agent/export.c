@@ -11,6 +11,7 @@ struct copier {
     const struct profile *source;
     const struct export_form *form;
     struct profile *copy;
+    enum heap_type columns[HEAP_TYPE_COUNT]; // of the copy
     uint32_t *texts, *mappings, *locations;
     ARRAY(uint32_t) frames; // of the row that is being copied
 };
@@ -114,11 +115,11 @@ static struct profile_span copy_text_labels(struct copier *copier, struct profil
 
 static void copy_row(struct copier *copier, const struct site *row) {
     struct profile_value values[HEAP_TYPE_COUNT] = {0};
-    for (int type = 0; type < HEAP_TYPE_COUNT; type++)
-        values[type].amount = row->tally.amounts[type];
+    for (size_t column = 0; column < copier->copy->types.count; column++)
+        values[column].amount = row->tally.amounts[copier->columns[column]];
     struct profile_sample sample = {copy_frames(copier, row->sample.frames),
                                     copy_text_labels(copier, row->sample.labels)};
-    profile_add_sample(copier->copy, sample, values + copier->form->first_type);
+    profile_add_sample(copier->copy, sample, values);
 }
 
 // FACT_RUN stays behind: without birth times, two of these files cannot be paired.
@@ -138,14 +139,16 @@ static void copy_facts(struct copier *copier) {
 static void describe(struct copier *copier) {
     const struct export_form *form = copier->form;
     struct profile *copy = copier->copy;
-    for (enum heap_type type = form->first_type; type <= form->last_type; type++)
-        profile_add_type(copy, heap_type_name(type),
-                         type == HEAP_ALLOC_SPACE || type == HEAP_INUSE_SPACE ? "bytes" : "count");
-    copy->default_type = profile_intern(copy, heap_type_name(form->default_type));
-    copy->period_type =
-        (struct profile_type){profile_intern(copy, "space"), profile_intern(copy, "bytes")};
+    for (enum heap_type type = form->first_type; type <= form->last_type; type++) {
+        if (!has_heap_type(copier->source, type))
+            continue;
+        copier->columns[copy->types.count] = type;
+        profile_add_kind(copy, &KINDS[type]);
+        if (type == form->default_type)
+            copy->default_type = profile_intern(copy, KINDS[type].name);
+    }
+    profile_set_heap_period(copy, copier->source->period);
     copy->lacks_variances = true;
-    copy->period = copier->source->period;
     copy->time_ns = form->time_ns;
     copy->duration_ns = form->duration_ns;
     copy_facts(copier);

@@ -7,7 +7,8 @@
 #define FRAME_OTHER "[other]" // the only frame of a row that has no stack
 
 struct export_form {
-    enum heap_type first_type, last_type; // the columns; a row that is 0 in all is left out
+    // The columns, less any that the source lacks. A row that is 0 in all is left out.
+    enum heap_type first_type, last_type;
     enum heap_type default_type;
     int64_t time_ns, duration_ns;
     bool names_every_frame; // as module+0xoffset, for a store that would erase a bare address

@@ -14,17 +14,17 @@
 
 // A supervisor that is not profiled itself may have children that are.
 static bool check_family(pid_t root) {
-    struct ledger_error error, later;
-    struct process *process = process_open(root, &error);
+    struct failure failure, later;
+    struct process *process = process_open(root, &failure);
     pid_list family = process_family(root);
     for (size_t i = 1; !process && i < family.count; i++)
-        if (!(process = process_open(family.items[i], &later)) && error.cause == CAUSE_UNPROFILED &&
-            later.cause == CAUSE_REFUSED)
-            error = later;
+        if (!(process = process_open(family.items[i], &later)) &&
+            failure.cause == CAUSE_UNPROFILED && later.cause == CAUSE_REFUSED)
+            failure = later;
     free(family.items);
     bool is_readable = process;
     process_close(process);
-    return is_readable || complain("%s", error.text);
+    return is_readable || complain("%s", failure.text);
 }
 
 static bool is_plain_ledger(const char *path) {

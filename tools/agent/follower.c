@@ -61,18 +61,18 @@ static struct followed *member_for(struct follower *follower, const struct ledge
 
 // Without O_NONBLOCK, a pipe by that name would hold the command up for ever.
 static int open_ledger(int folder, const char *path, struct ledger_header *header,
-                       struct ledger_error *error) {
+                       struct failure *failure) {
     int file = openat(folder, path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
     if (file < 0) {
-        ledger_fail(error, errno == EACCES ? CAUSE_REFUSED : CAUSE_OTHER, "%s: %s", path,
-                    strerror(errno));
+        fail_because(failure, errno == EACCES ? CAUSE_REFUSED : CAUSE_OTHER, "%s: %s", path,
+                     strerror(errno));
         return -1;
     }
     struct ledger_source source = ledger_file_source(&file);
     enum ledger_status status = ledger_read_header(&source, header);
     if (status == LEDGER_OK)
         return file;
-    ledger_fail_status(error, path, status, header);
+    fail_ledger_status(failure, path, status, header);
     close(file);
     return -1;
 }
@@ -92,9 +92,9 @@ static void hold_file(struct followed *member, int file) {
 }
 
 static bool add_file(struct follower *follower, int folder, const char *path,
-                     struct ledger_error *error) {
+                     struct failure *failure) {
     struct ledger_header header;
-    int file = open_ledger(folder, path, &header, error);
+    int file = open_ledger(folder, path, &header, failure);
     if (file < 0)
         return false;
     struct followed *member = member_for(follower, &header);
@@ -115,13 +115,13 @@ static bool scan_folder(struct follower *follower) {
         return false;
     ARRAY_EACH (member, follower->members)
         (*member)->is_in_folder = false;
-    struct ledger_error error;
+    struct failure failure;
     // A file with no header yet is still being made, and a later scan will find it.
     for (const struct dirent *entry; (entry = readdir(folder));)
         if (fnmatch("*.ledger", entry->d_name, FNM_PERIOD) == 0 &&
-            !add_file(follower, dirfd(folder), entry->d_name, &error) &&
-            error.cause == CAUSE_REFUSED)
-            warn_once(follower, error.text);
+            !add_file(follower, dirfd(folder), entry->d_name, &failure) &&
+            failure.cause == CAUSE_REFUSED)
+            warn_once(follower, failure.text);
     closedir(folder);
     return true;
 }
@@ -138,8 +138,8 @@ static void hold_ledger_of(struct follower *follower, struct followed *member) {
     char path[sizeof folder.path + sizeof "/root" + sizeof maps.ledger_path];
     snprintf(path, sizeof path, "%s/root%s", folder.path, maps.ledger_path);
     struct ledger_header header;
-    struct ledger_error error;
-    int file = open_ledger(AT_FDCWD, path, &header, &error);
+    struct failure failure;
+    int file = open_ledger(AT_FDCWD, path, &header, &failure);
     if (file >= 0 && header.run == member->run)
         hold_file(member, file);
     else if (file >= 0)
@@ -148,17 +148,17 @@ static void hold_ledger_of(struct follower *follower, struct followed *member) {
     inotify_add_watch(follower->folder_events, path, LEDGER_EVENTS);
 }
 
-static bool add_process(struct follower *follower, pid_t pid, struct ledger_error *error) {
+static bool add_process(struct follower *follower, pid_t pid, struct failure *failure) {
     struct ledger_header header;
     ARRAY_EACH (known, follower->members) {
         struct process *process = (*known)->process;
-        if (process && (*known)->pid == pid && process_header(process, &header, error)) {
+        if (process && (*known)->pid == pid && process_header(process, &header, failure)) {
             hold_ledger_of(follower, *known);
             return (*known)->is_in_family = true;
         }
     }
-    struct process *process = process_open(pid, error);
-    if (!process || !process_header(process, &header, error)) {
+    struct process *process = process_open(pid, failure);
+    if (!process || !process_header(process, &header, failure)) {
         process_close(process);
         return false;
     }
@@ -178,11 +178,11 @@ static bool add_process(struct follower *follower, pid_t pid, struct ledger_erro
 
 static void scan_family(struct follower *follower, pid_t root) {
     pid_list family = process_family(root);
-    struct ledger_error error;
+    struct failure failure;
     ARRAY_EACH (pid, family)
-        if (!add_process(follower, *pid, &error) && error.cause == CAUSE_REFUSED &&
+        if (!add_process(follower, *pid, &failure) && failure.cause == CAUSE_REFUSED &&
             !follower->target.folder)
-            warn_once(follower, error.text);
+            warn_once(follower, failure.text);
     free(family.items);
 }
 
@@ -249,8 +249,8 @@ static void allow_more_files(void) {
 // In a container whose environment preloads the library, this command has a ledger too.
 static uint64_t find_own_run(void) {
     struct ledger_header header;
-    struct ledger_error error;
-    return process_header_of(getpid(), &header, &error) ? header.run : 0;
+    struct failure failure;
+    return process_header_of(getpid(), &header, &failure) ? header.run : 0;
 }
 
 bool follower_start(struct follower *follower, const struct follow_target *target) {
@@ -261,9 +261,9 @@ bool follower_start(struct follower *follower, const struct follow_target *targe
         .folder_events = inotify_init1(IN_NONBLOCK | IN_CLOEXEC),
         .own_run = find_own_run(),
     };
-    struct ledger_error error;
-    if (target->file && !add_file(follower, AT_FDCWD, target->file, &error))
-        return complain("%s", error.text);
+    struct failure failure;
+    if (target->file && !add_file(follower, AT_FDCWD, target->file, &failure))
+        return complain("%s", failure.text);
     if (target->folder && !scan_folder(follower))
         return complain("%s: %s", target->folder, strerror(errno));
     follower_scan(follower);
@@ -292,9 +292,9 @@ bool follower_is_done(const struct follower *follower) {
 
 enum fate followed_fate(const struct followed *member) {
     struct ledger_header header;
-    struct ledger_error error;
+    struct failure failure;
     if (member->process &&
-        (process_header(member->process, &header, &error) || error.cause != CAUSE_GONE))
+        (process_header(member->process, &header, &failure) || failure.cause != CAUSE_GONE))
         return FATE_RUNNING;
     if (member->ledger_file < 0)
         return FATE_EXITED;
@@ -309,14 +309,14 @@ enum fate followed_fate(const struct followed *member) {
 }
 
 // The process comes first, since its own root has the right files for names.
-struct profile *followed_profile(const struct followed *member, struct ledger_error *error) {
+struct profile *followed_profile(const struct followed *member, struct failure *failure) {
     struct profile *profile =
-        member->process ? process_profile(member->process, false, error) : NULL;
+        member->process ? process_profile(member->process, false, failure) : NULL;
     if (!profile && member->ledger_file >= 0) {
         struct ledger_source source = ledger_file_source(&member->ledger_file);
         source.since_fork = member->since_fork;
         profile = ledger_source_profile(&source, member->name,
-                                        &(struct profile_request){.reason = "ledger"}, error);
+                                        &(struct profile_request){.reason = "ledger"}, failure);
     }
     if (profile)
         demangle_functions(profile);

@@ -50,7 +50,7 @@ enum fate followed_fate(const struct followed *member);
 bool followed_has_named_file(const struct followed *member);
 
 // Function names come demangled. Returns NULL on failure.
-struct profile *followed_profile(const struct followed *member, struct ledger_error *error);
+struct profile *followed_profile(const struct followed *member, struct failure *failure);
 
 // Lets go of a process for good. The caller has freed its notes.
 void followed_retire(struct followed *member);

@@ -1,12 +1,6 @@
 #include "tools/agent/sites.h"
 
-#include "tools/analysis/stats/sampling.h"
-
 #include <stdlib.h>
-
-const char *heap_type_name(enum heap_type type) {
-    return (const char *[]){"alloc_objects", "alloc_space", "inuse_objects", "inuse_space"}[type];
-}
 
 // Keys are saved between runs of the command, so this function is part of that file's format.
 static uint64_t mix(uint64_t key, uint64_t word) {
@@ -42,9 +36,13 @@ static uint64_t labels_key(const struct profile *profile, struct profile_span la
     return count << 56 | sum >> 8;
 }
 
+bool has_heap_type(const struct profile *profile, enum heap_type type) {
+    return find_type(profile, KINDS[type].name) != NO_TYPE;
+}
+
 bool is_heap_profile(const struct profile *profile) {
     for (int type = 0; type < HEAP_TYPE_COUNT; type++)
-        if (find_type(profile, heap_type_name(type)) != NO_TYPE)
+        if (has_heap_type(profile, type))
             return true;
     return false;
 }
@@ -56,7 +54,7 @@ bool sites_gather(struct sites *sites, struct profile *profile) {
         return false;
     size_t columns[HEAP_TYPE_COUNT];
     for (int type = 0; type < HEAP_TYPE_COUNT; type++)
-        columns[type] = find_type(profile, heap_type_name(type));
+        columns[type] = find_type(profile, KINDS[type].name);
     for (size_t i = 0; i < profile->samples.count; i++) {
         rows[i].sample = profile->samples.items[i];
         rows[i].tally.stack_key = stack_key(profile, rows[i].sample.frames);
@@ -130,7 +128,7 @@ static int64_t amount_before(const struct stack_pair *stack, const struct site *
 // Only a stack's total is sure never to fall. So each labelled row takes its own change out of the
 // stack's, and the first row, which has the fewest labels, takes what is left.
 static void subtract_stack(const struct stack_pair *stack, int type) {
-    bool is_cumulative = type == HEAP_ALLOC_OBJECTS || type == HEAP_ALLOC_SPACE;
+    bool is_cumulative = KINDS[type].accumulates;
     int64_t left = 0;
     for (size_t i = 0; i < stack->row_count; i++)
         left += stack->rows[i].tally.amounts[type];

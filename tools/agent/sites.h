@@ -2,8 +2,7 @@
 // numeric labels. These functions allocate, and return false when memory runs out.
 #pragma once
 
-#include "dump/profile/heap_profile.h"
-#include "dump/profile/profile.h"
+#include "dump/profile/kinds.h"
 
 // The keys hold for a whole run, because a ledger never renumbers its frames.
 struct site_tally {
@@ -25,9 +24,10 @@ struct sites {
 // The tallies of an earlier moment, in the order of their keys. free(items) ends one.
 typedef ARRAY(struct site_tally) baseline;
 
-const char *heap_type_name(enum heap_type type);
-
-// Whether the profile has any of the four types. Those that it lacks are read as 0.
+// Another tool's file, or a peak, may lack some of the four types. Those are 0 in every row, and
+// must be left out of whatever is made of the rows.
+bool has_heap_type(const struct profile *profile, enum heap_type type);
+// Whether the profile has any of the four.
 bool is_heap_profile(const struct profile *profile);
 
 // Takes the profile over. `sites` needs sites_end whatever the result.

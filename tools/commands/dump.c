@@ -46,15 +46,15 @@ static void check_options(const char *source) {
 }
 
 static void wait_out_window(struct rate_window *window, struct process *process) {
-    struct ledger_error error;
+    struct failure failure;
     struct ledger_header header;
     uint64_t start_ns = clock_ns(CLOCK_MONOTONIC);
     for (uint64_t passed_ns = 0; passed_ns < options.window_ns;
          passed_ns = clock_ns(CLOCK_MONOTONIC) - start_ns) {
         uint64_t left_ns = options.window_ns - passed_ns;
-        if (!(window ? rate_window_renew(window, &error)
-                     : process_header(process, &header, &error)))
-            die("%s", error.text);
+        if (!(window ? rate_window_renew(window, &failure)
+                     : process_header(process, &header, &failure)))
+            die("%s", failure.text);
         if (interrupt_wait(left_ns < RATE_WINDOW_RENEW_NS ? left_ns : RATE_WINDOW_RENEW_NS, -1) ==
             WOKEN_BY_INTERRUPT)
             return;
@@ -65,27 +65,27 @@ static struct profile *watch_window(const char *source) {
     pid_t pid;
     if (!names_process(source, &pid))
         die("%s: --seconds needs a running process", source);
-    struct ledger_error error;
+    struct failure failure;
     struct rate_window *window = NULL;
     struct snapshot start;
     struct profile *profile = NULL;
     interrupt_catch_or_die();
-    struct process *process = process_open(pid, &error);
+    struct process *process = process_open(pid, &failure);
     if (!process ||
-        (options.has_rate && !(window = rate_window_open(process, options.rate, &error))))
-        die("%s", error.text);
-    if (process_snapshot(process, &start, &error)) {
+        (options.has_rate && !(window = rate_window_open(process, options.rate, &failure))))
+        die("%s", failure.text);
+    if (process_snapshot(process, &start, &failure)) {
         say("watching process %d for %s; Ctrl-C ends that early and keeps the result", pid,
             human_duration((double)options.window_ns).text);
         wait_out_window(window, process);
-        profile = process_profile_since(process, &start, &error);
+        profile = process_profile_since(process, &start, &failure);
     }
     rate_window_close(window);
     interrupt_release();
     snapshot_end(&start);
     process_close(process);
     if (!profile)
-        die("%s", error.text);
+        die("%s", failure.text);
     return profile;
 }
 

@@ -48,11 +48,6 @@ struct info {
     struct memory_account memory;
 };
 
-// A peak has columns for what was allocated, but nothing in them.
-static bool has_total(const struct measure *measure) {
-    return !(measure->is_peak && measure->is_cumulative);
-}
-
 static void add_pair(struct table *table, const char *title, const char *value) {
     table_cell(table, STYLE_DIM, "%s", title);
     table_cell(table, STYLE_PLAIN, "%s", value);
@@ -73,7 +68,7 @@ static void print_facts(const struct profile *profile, FILE *out) {
     }
     for (size_t type = 0; type < profile->types.count; type++) {
         struct measure measure = measure_of(profile, type);
-        if (has_total(&measure))
+        if (profile_has_type(profile, type))
             add_pair(&table, measure.name,
                      human_amount((double)estimate_total(&measure).amount, measure.unit).text);
     }
@@ -145,7 +140,7 @@ static json_t *json_info(const struct info *info) {
     json_t *types = json_array();
     for (size_t type = 0; type < profile->types.count; type++) {
         struct measure measure = measure_of(profile, type);
-        if (has_total(&measure))
+        if (profile_has_type(profile, type))
             json_array_append_new(types,
                                   json_pack("{s:o, s:o, s:I}", "type", json_text(measure.name),
                                             "unit", json_text(measure.unit), "total",

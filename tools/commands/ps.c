@@ -23,10 +23,10 @@ typedef ARRAY(struct row) row_list;
 
 static bool wants_json;
 
-static bool read_row(pid_t pid, struct row *row, struct ledger_error *error) {
+static bool read_row(pid_t pid, struct row *row, struct failure *failure) {
     struct ledger_header header;
     *row = (struct row){.live_bytes = NAN, .peak_bytes = NAN, .rate = NAN};
-    bool is_read = process_header_of(pid, &header, error);
+    bool is_read = process_header_of(pid, &header, failure);
     if (is_read) {
         row->live_bytes = (double)ledger_live_bytes(&header);
         row->peak_bytes = (double)header.peak_bytes;
@@ -34,7 +34,7 @@ static bool read_row(pid_t pid, struct row *row, struct ledger_error *error) {
         memcpy(row->program, header.program, sizeof row->program);
     }
     if (!process_describe(pid, &row->entry) && is_read)
-        return ledger_fail(error, CAUSE_GONE, "process %d: it has exited", pid);
+        return fail_because(failure, CAUSE_GONE, "process %d: it has exited", pid);
     return is_read;
 }
 
@@ -50,12 +50,12 @@ static void find_all(row_list *rows) {
     bool has_explained = false;
     ARRAY_EACH (pid, pids) {
         struct row row;
-        struct ledger_error error;
-        if (!read_row(*pid, &row, &error)) {
-            if (error.cause == CAUSE_GONE || error.cause == CAUSE_UNPROFILED || !row.entry.pid)
+        struct failure failure;
+        if (!read_row(*pid, &row, &failure)) {
+            if (failure.cause == CAUSE_GONE || failure.cause == CAUSE_UNPROFILED || !row.entry.pid)
                 continue;
             if (!has_explained)
-                say("%s", error.text);
+                say("%s", failure.text);
             has_explained = true;
         }
         add_row(rows, &row);
@@ -68,13 +68,13 @@ static bool find_named(char **operands, row_list *rows) {
     for (; *operands; operands++) {
         pid_t pid;
         struct row row;
-        struct ledger_error error;
+        struct failure failure;
         if (!parse_pid(*operands, &pid))
             die("'%s' is not a process id", *operands);
-        if (read_row(pid, &row, &error)) {
+        if (read_row(pid, &row, &failure)) {
             add_row(rows, &row);
         } else {
-            say("%s", error.text);
+            say("%s", failure.text);
             has_all = false;
         }
     }

@@ -9,20 +9,20 @@
 #include <inttypes.h>
 
 static void show_rate(pid_t pid) {
-    struct ledger_error error;
+    struct failure failure;
     struct ledger_header header;
-    if (!process_header_of(pid, &header, &error))
-        die("%s", error.text);
+    if (!process_header_of(pid, &header, &failure))
+        die("%s", failure.text);
     printf("%" PRIu64 "\n", ledger_current_rate(&header));
 }
 
 static void change_rate(pid_t pid, const char *text) {
-    struct ledger_error error;
+    struct failure failure;
     uint64_t rate, previous;
     if (!parse_size(text, &rate) || rate > RATE_MAX)
         die("'%s' is not a rate; expected a size of at most 4 GiB, such as 64K", text);
-    if (!rate_set(pid, rate, &previous, &error))
-        die("%s", error.text);
+    if (!rate_set(pid, rate, &previous, &failure))
+        die("%s", failure.text);
     say("process %d: the rate was %s, and is now %s", pid, human_bytes((double)previous).text,
         human_bytes((double)rate).text);
 }

@@ -36,7 +36,7 @@ struct graph {
     FILE *out;
     const struct profile *profile;
     struct namer *namer;
-    size_t first_type;
+    ARRAY(size_t) events; // the types that are written: the chosen one, then the others in order
     ARRAY(struct node) nodes; // the root first
     ARRAY(struct edge) edges;
     ARRAY(int64_t) costs; // types.count for each edge
@@ -121,16 +121,18 @@ static void add_sample(struct graph *graph, size_t sample) {
     }
 }
 
-// The chosen type comes first, and the others keep their order.
-static size_t type_of_event(const struct graph *graph, size_t event) {
-    return event == 0 ? graph->first_type : event - (event <= graph->first_type);
+static void list_events(struct graph *graph, size_t chosen_type) {
+    *(size_t *)or_die(ARRAY_EXTEND(graph->events, 1)) = chosen_type;
+    for (size_t type = 0; type < graph->profile->types.count; type++)
+        if (type != chosen_type && profile_has_type(graph->profile, type))
+            *(size_t *)or_die(ARRAY_EXTEND(graph->events, 1)) = type;
 }
 
 // An event's name has only letters and digits: inuse_space becomes InuseSpace.
 static void print_event_name(const struct graph *graph, size_t event) {
     const struct profile *profile = graph->profile;
     const char *name =
-        profile_string(profile, profile->types.items[type_of_event(graph, event)].name);
+        profile_string(profile, profile->types.items[graph->events.items[event]].name);
     fputs(isalpha((unsigned char)*name) ? " " : " Event", graph->out);
     for (bool starts_word = true; *name; name++) {
         int c = (unsigned char)*name;
@@ -145,13 +147,13 @@ static void print_header(const struct graph *graph) {
     fputs("# callgrind format\nversion: 1\ncreator: heaptally " HEAPTALLY_VERSION
           "\npositions: line\nevents:",
           graph->out);
-    for (size_t event = 0; event < profile->types.count; event++)
+    for (size_t event = 0; event < graph->events.count; event++)
         print_event_name(graph, event);
     fputs("\nsummary:", graph->out);
-    for (size_t event = 0; event < profile->types.count; event++) {
+    for (size_t event = 0; event < graph->events.count; event++) {
         int64_t total = 0;
         for (size_t sample = 0; sample < profile->samples.count; sample++)
-            total += profile_values(profile, sample)[type_of_event(graph, event)].amount;
+            total += profile_values(profile, sample)[graph->events.items[event]].amount;
         fprintf(graph->out, " %" PRId64, total);
     }
     putc('\n', graph->out);
@@ -200,9 +202,9 @@ static void print_edges(const struct graph *graph) {
             fputs("calls=1 0\n", graph->out); // with no calls, the cost would count as the caller's
         }
         fprintf(graph->out, "%" PRIu32, edge->from.line);
-        for (size_t event = 0; event < width; event++)
+        for (size_t event = 0; event < graph->events.count; event++)
             fprintf(graph->out, " %" PRId64,
-                    graph->costs.items[i * width + type_of_event(graph, event)]);
+                    graph->costs.items[i * width + graph->events.items[event]]);
         putc('\n', graph->out);
     }
     free(defined.objects);
@@ -211,13 +213,14 @@ static void print_edges(const struct graph *graph) {
 }
 
 void print_callgrind_or_die(FILE *out, const struct measure *measure, struct namer *namer) {
-    struct graph graph = {
-        .out = out, .profile = measure->profile, .namer = namer, .first_type = measure->type};
+    struct graph graph = {.out = out, .profile = measure->profile, .namer = namer};
+    list_events(&graph, measure->type);
     node_of(&graph, (struct node){.name = PROFILE_NONE});
     for (size_t sample = 0; sample < graph.profile->samples.count; sample++)
         add_sample(&graph, sample);
     print_header(&graph);
     print_edges(&graph);
+    free(graph.events.items);
     free(graph.nodes.items);
     free(graph.edges.items);
     free(graph.costs.items);

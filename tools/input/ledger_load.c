@@ -17,12 +17,9 @@
 enum { MAGIC_BYTES = sizeof LEDGER_MAGIC - 1 };
 
 struct profile *load_process(pid_t pid, bool peak, struct failure *failure) {
-    struct ledger_error error;
-    struct process *process = process_open(pid, &error);
-    struct profile *profile = process ? process_profile(process, peak, &error) : NULL;
+    struct process *process = process_open(pid, failure);
+    struct profile *profile = process ? process_profile(process, peak, failure) : NULL;
     process_close(process);
-    if (!profile)
-        fail(failure, "%s", error.text);
     return profile;
 }
 
@@ -30,15 +27,12 @@ bool load_ledger_in_place(int file, const char *name, bool peak, struct profile 
                           struct failure *failure) {
     char start[MAGIC_BYTES];
     ssize_t size = pread(file, start, sizeof start, 0);
-    struct ledger_error error;
     if (size > 0 && is_ledger_file(start, size))
-        *profile = ledger_file_profile(file, name, peak, &error);
+        *profile = ledger_file_profile(file, name, peak, failure);
     else if (size > 0 && is_elf_file(start, size))
-        *profile = core_file_profile(file, name, peak, &error);
+        *profile = core_file_profile(file, name, peak, failure);
     else
         return false;
-    if (!*profile)
-        fail(failure, "%s", error.text);
     return true;
 }
 

@@ -298,7 +298,7 @@ static const struct {
     void (*read)(struct reader *, struct pprof_field);
     size_t limit;
     const char *things;
-} KINDS[] = {
+} RECORDS[] = {
     {FIELD_STRING, read_string, INPUT_MAX_STRINGS, "strings"},
     {FIELD_TIME, read_setting, MAX_REPEATS, "times"},
     {FIELD_DURATION, read_setting, MAX_REPEATS, "durations"},
@@ -339,8 +339,8 @@ static void survey(struct reader *reader, const uint8_t *bytes, size_t size) {
     if (!is_whole && (total == 0 || starts_like_text(bytes, size) ||
                       (cursor.state == CURSOR_MALFORMED && !counts[FIELD_SAMPLE_TYPE])))
         refuse(reader, "not a profile in any format that heaptally reads");
-    for (size_t i = 0; i < COUNT_OF(KINDS); i++)
-        is_within(reader, counts[KINDS[i].number], KINDS[i].limit, KINDS[i].things);
+    for (size_t i = 0; i < COUNT_OF(RECORDS); i++)
+        is_within(reader, counts[RECORDS[i].number], RECORDS[i].limit, RECORDS[i].things);
     is_within(reader, counts[FIELD_SAMPLE] * counts[FIELD_SAMPLE_TYPE], INPUT_MAX_VALUES, "values");
     if (cursor.state == CURSOR_MALFORMED)
         refuse(reader, "damaged: it is not valid protobuf");
@@ -351,11 +351,11 @@ static void survey(struct reader *reader, const uint8_t *bytes, size_t size) {
 }
 
 static void read_fields(struct reader *reader) {
-    for (size_t i = 0; i < COUNT_OF(KINDS); i++) {
-        struct pprof_cursor *cursor = &reader->fields[KINDS[i].number];
+    for (size_t i = 0; i < COUNT_OF(RECORDS); i++) {
+        struct pprof_cursor *cursor = &reader->fields[RECORDS[i].number];
         for (struct pprof_field field; !reader->has_failed && pprof_next_field(cursor, &field);) {
-            if (field.number == KINDS[i].number)
-                KINDS[i].read(reader, field);
+            if (field.number == RECORDS[i].number)
+                RECORDS[i].read(reader, field);
             if (reader->profile->out_of_memory)
                 refuse(reader, "out of memory");
         }

@@ -10,7 +10,7 @@
 #include "tools/input/text_heap.h"
 
 #include "dump/profile/hash_index.h"
-#include "dump/profile/heap_profile.h"
+#include "dump/profile/kinds.h"
 #include "tools/base/input_limits.h"
 #include "tools/input/text_heap_maps.h"
 
@@ -90,18 +90,17 @@ static bool take_counts(struct text *line, struct counts *counts) {
            take_pair(line, &counts->allocated) && take_literal(line, "]");
 }
 
-static void add_types(struct reader *reader, const char *objects, const char *space) {
+static void add_types(struct reader *reader, const char *live_bytes_type) {
     struct profile *profile = reader->profile;
+    const struct kind *live_bytes = kind_named(live_bytes_type);
     if (reader->has_allocated) {
-        profile_add_type(profile, "alloc_objects", "count");
-        profile_add_type(profile, "alloc_space", "bytes");
+        profile_add_kind(profile, &KINDS[HEAP_ALLOC_OBJECTS]);
+        profile_add_kind(profile, &KINDS[HEAP_ALLOC_SPACE]);
     }
-    profile_add_type(profile, objects, "count");
-    profile_add_type(profile, space, "bytes");
-    profile->default_type = profile_intern(profile, space);
-    profile->period_type.name = profile_intern(profile, "space");
-    profile->period_type.unit = profile_intern(profile, "bytes");
-    profile->period = reader->rate > 1 ? (int64_t)reader->rate : 1;
+    profile_add_kind(profile, kind_named(live_bytes->counted_by));
+    profile_add_kind(profile, live_bytes);
+    profile->default_type = profile_intern(profile, live_bytes->name);
+    profile_set_heap_period(profile, reader->rate > 1 ? (int64_t)reader->rate : 1);
     profile->drop_frames = profile_intern(profile, ALLOCATOR_FUNCTIONS);
 }
 
@@ -115,7 +114,7 @@ static const char *read_jemalloc_header(struct reader *reader, struct text line)
     reader->is_jemalloc = true;
     reader->rate = (double)rate;
     reader->has_allocated = reader->stated_totals.allocated.objects > 0; // prof_accum:true
-    add_types(reader, "inuse_objects", "inuse_space");
+    add_types(reader, "inuse_space");
     return NULL;
 }
 
@@ -124,7 +123,7 @@ static const char *read_gperftools_header(struct reader *reader, struct text lin
     if (!take_counts(&line, totals) || !take_literal(&line, "@"))
         return "expected a header such as 'heap profile: 1: 64 [1: 64] @ heapprofile'";
     if (take_literal(&line, "growth")) { // what made the heap grow, whether still in use or not
-        add_types(reader, "objects", "space");
+        add_types(reader, "space");
         return NULL;
     }
     uint64_t rate = 0;
@@ -145,7 +144,7 @@ static const char *read_gperftools_header(struct reader *reader, struct text lin
     if (line.at != line.end || rate > INT64_MAX / 2)
         return "expected a sampling rate at the end of the header";
     reader->rate = (double)rate;
-    add_types(reader, "inuse_objects", "inuse_space");
+    add_types(reader, "inuse_space");
     return NULL;
 }
 

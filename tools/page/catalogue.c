@@ -21,7 +21,7 @@ static void append(struct catalogue *catalogue, u32_column *column, uint32_t ite
     else if (ARRAY_EXTEND(*column, 1))
         column->items[column->count - 1] = item;
     else
-        catalogue->texts->out_of_memory = true;
+        catalogue->texts.out_of_memory = true;
 }
 
 static uint32_t start_of(const u32_column *ends, uint32_t index) {
@@ -30,7 +30,7 @@ static uint32_t start_of(const u32_column *ends, uint32_t index) {
 
 static uint32_t number_of(struct catalogue *catalogue, struct list_set *set, const uint32_t *list,
                           size_t count) {
-    if (catalogue->texts->out_of_memory)
+    if (catalogue->texts.out_of_memory)
         return 0;
     struct hash_search search = {.hash = count ? hash_bytes(list, count * sizeof *list) : 0};
     while (hash_index_next(&set->index, &search)) {
@@ -44,12 +44,12 @@ static uint32_t number_of(struct catalogue *catalogue, struct list_set *set, con
         append(catalogue, &set->items, list[i]);
     append(catalogue, &set->ends, set->items.count);
     if (set->items.count > UINT32_MAX || !hash_index_add(&set->index, search.hash, number))
-        catalogue->texts->out_of_memory = true;
+        catalogue->texts.out_of_memory = true;
     return number;
 }
 
 static uint32_t copy_text(const struct intake *intake, profile_text text) {
-    return profile_intern(intake->catalogue->texts, profile_string(intake->profile, text));
+    return string_table_add(&intake->catalogue->texts, profile_string(intake->profile, text));
 }
 
 static uint32_t frame_of(struct intake *intake, uint32_t index, uint32_t inlined) {
@@ -58,7 +58,7 @@ static uint32_t frame_of(struct intake *intake, uint32_t index, uint32_t inlined
     const struct profile_location *location = &profile->locations.items[index];
     const char *name = namer_text(intake->namer, namer_frame(intake->namer, index, inlined));
     uint32_t frame[FRAME_FIELDS] = {
-        [FRAME_NAME] = profile_intern(catalogue->texts, name),
+        [FRAME_NAME] = string_table_add(&catalogue->texts, name),
         [FRAME_IS_PASSED_OVER] = namer_passes_over(intake->namer, index, inlined),
     };
     if (location->mapping != PROFILE_NONE)
@@ -99,7 +99,7 @@ static uint32_t stack_of(struct intake *intake, size_t sample) {
     }
     if (locations.count == 0) {
         uint32_t frame[FRAME_FIELDS] = {[FRAME_NAME] =
-                                            profile_intern(catalogue->texts, NAME_NO_STACK)};
+                                            string_table_add(&catalogue->texts, NAME_NO_STACK)};
         append(catalogue, list, number_of(catalogue, &catalogue->frames, frame, FRAME_FIELDS));
     } else if (list->count) {
         list->items[0] = list->count - 1 - namer_stack(intake->namer, sample).count;
@@ -127,7 +127,7 @@ uint32_t *catalogue_add(struct catalogue *catalogue, const struct profile *profi
     struct intake intake = {.catalogue = catalogue, .profile = profile, .namer = namer};
     uint32_t *sites = calloc(profile->samples.count + 1, sizeof *sites);
     intake.locations = calloc(profile->locations.count + 1, sizeof *intake.locations);
-    bool *failed = &catalogue->texts->out_of_memory;
+    bool *failed = &catalogue->texts.out_of_memory;
     *failed |= !sites || !intake.locations;
     for (size_t sample = 0; !*failed && sample < profile->samples.count; sample++) {
         uint32_t stack = stack_of(&intake, sample);
@@ -150,19 +150,14 @@ static json_t *pack_lists(const struct list_set *set, struct payload *payload) {
 
 json_t *catalogue_pack(const struct catalogue *catalogue, struct payload *payload) {
     json_t *texts = json_array();
-    for (size_t text = 0; text < profile_string_count(catalogue->texts); text++)
-        payload_append(payload, texts, payload_text(profile_string(catalogue->texts, text)));
+    for (size_t text = 0; text < string_table_count(&catalogue->texts); text++)
+        payload_append(payload, texts, payload_text(string_table_get(&catalogue->texts, text)));
     json_t *frames = payload_add_u32(payload, &catalogue->frames.items);
     json_t *stacks = pack_lists(&catalogue->stacks, payload);
     json_t *label_sets = pack_lists(&catalogue->label_sets, payload);
     json_t *sites = payload_add_u32(payload, &catalogue->sites.items);
     return json_pack("{so so so so so}", "texts", texts, "frames", frames, "stacks", stacks,
                      "label_sets", label_sets, "sites", sites);
-}
-
-bool catalogue_begin(struct catalogue *catalogue) {
-    *catalogue = (struct catalogue){.texts = profile_new()};
-    return catalogue->texts;
 }
 
 static void list_set_end(struct list_set *set) {
@@ -172,7 +167,7 @@ static void list_set_end(struct list_set *set) {
 }
 
 void catalogue_end(struct catalogue *catalogue) {
-    profile_free(catalogue->texts);
+    string_table_end(&catalogue->texts);
     list_set_end(&catalogue->frames);
     list_set_end(&catalogue->stacks);
     list_set_end(&catalogue->label_sets);

@@ -14,15 +14,14 @@ struct list_set {
 };
 
 struct catalogue {
-    struct profile *texts;      // holds nothing but strings, and whether memory has run out
+    struct string_table texts;  // its out_of_memory speaks for the whole catalogue
     struct list_set frames;     // name, file, line, module, whether rows pass over it
     struct list_set stacks;     // how many frames at the leaf are wrappers; frames, the root first
     struct list_set label_sets; // key, value, key, value...
     struct list_set sites;      // stack, label set
 };
 
-// False when memory runs out. Either way the catalogue needs catalogue_end.
-bool catalogue_begin(struct catalogue *catalogue);
+// A zeroed catalogue is empty.
 void catalogue_end(struct catalogue *catalogue);
 
 // Returns the site of each sample, for the caller to free, or NULL when memory runs out.

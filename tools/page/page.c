@@ -65,14 +65,12 @@ static bool order_dumps(struct builder *builder, const struct page_request *requ
     return true;
 }
 
-// Another tool's "space" is our "inuse_space", which choose_measure finds under either name.
+// Finds the column that measures the same as `like`, under our name for it or another tool's.
 static bool find_measure(const struct profile *profile, const struct measure *like,
                          struct measure *measure) {
-    char inuse_name[64];
-    snprintf(inuse_name, sizeof inuse_name, "inuse_%s", like->name);
+    const char *name = like->kind.same_as ? like->kind.same_as : like->name;
     struct failure ignored;
-    return (choose_measure(profile, like->name, measure, &ignored) ||
-            choose_measure(profile, inuse_name, measure, &ignored)) &&
+    return choose_measure(profile, name, measure, &ignored) &&
            strcmp(measure->unit, like->unit) == 0;
 }
 
@@ -85,7 +83,7 @@ static bool choose_types(struct builder *builder, struct failure *failure) {
     const struct ordered_dump *lacking = latest;
     for (size_t index = 0; index < latest->dump->profile->types.count; index++) {
         struct measure measure = measure_of(latest->dump->profile, index), found;
-        bool is_shared = true;
+        bool is_shared = profile_has_type(latest->dump->profile, index);
         ARRAY_EACH (each, builder->dumps)
             if (is_shared && !(is_shared = find_measure(each->dump->profile, &measure, &found)))
                 lacking = each;
@@ -149,7 +147,7 @@ static json_t *pack_types(struct builder *builder) {
 
 static json_t *build_data(struct builder *builder, const char *default_type,
                           unsigned refresh_seconds) {
-    if (!catalogue_begin(&builder->catalogue) || !(builder->leaks = leak_study_new()))
+    if (!(builder->leaks = leak_study_new()))
         return NULL;
     json_t *dumps = add_dumps(builder);
     json_t *catalogue = catalogue_pack(&builder->catalogue, &builder->payload);

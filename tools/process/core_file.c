@@ -43,11 +43,11 @@ static void expect_bytes(struct core *core, uint64_t offset, uint64_t size) {
         core->whole_bytes = end;
 }
 
-static bool fail_cut_off(const struct core *core, struct ledger_error *error) {
-    return ledger_fail(error, CAUSE_OTHER,
-                       "%s: the core dump is cut off, at %" PRIu64 " of at least %" PRIu64
-                       " bytes; check `ulimit -c` and the free space where it was written",
-                       core->name, core->file_bytes, core->whole_bytes);
+static bool fail_cut_off(const struct core *core, struct failure *failure) {
+    return fail(failure,
+                "%s: the core dump is cut off, at %" PRIu64 " of at least %" PRIu64
+                " bytes; check `ulimit -c` and the free space where it was written",
+                core->name, core->file_bytes, core->whole_bytes);
 }
 
 static int compare_addresses(const void *left, const void *right) {
@@ -55,35 +55,33 @@ static int compare_addresses(const void *left, const void *right) {
     return (a->address > b->address) - (a->address < b->address);
 }
 
-static bool fail_elf(const struct core *core, struct ledger_error *error) {
+static bool fail_elf(const struct core *core, struct failure *failure) {
     if (is_cut_off(core))
-        return fail_cut_off(core, error);
-    return ledger_fail(error, CAUSE_OTHER, "%s: the core dump is damaged: %s", core->name,
-                       elf_errmsg(-1));
+        return fail_cut_off(core, failure);
+    return fail(failure, "%s: the core dump is damaged: %s", core->name, elf_errmsg(-1));
 }
 
-static bool list_segments(struct core *core, Elf *elf, struct ledger_error *error) {
+static bool list_segments(struct core *core, Elf *elf, struct failure *failure) {
     GElf_Ehdr header;
     expect_bytes(core, 0, sizeof header);
     if (!gelf_getehdr(elf, &header))
-        return fail_elf(core, error);
+        return fail_elf(core, failure);
     if (header.e_type != ET_CORE)
-        return ledger_fail(error, CAUSE_OTHER,
-                           "%s: a program or library, not a profile or a core dump", core->name);
+        return fail(failure, "%s: a program or library, not a profile or a core dump", core->name);
     expect_bytes(core, header.e_phoff, header.e_phnum * sizeof(GElf_Phdr));
     size_t count;
     if (is_cut_off(core) || elf_getphdrnum(elf, &count) != 0)
-        return fail_elf(core, error);
+        return fail_elf(core, failure);
     for (size_t index = 0; index < count; index++) {
         GElf_Phdr entry;
         if (!gelf_getphdr(elf, (int)index, &entry))
-            return fail_elf(core, error);
+            return fail_elf(core, failure);
         expect_bytes(core, entry.p_offset, entry.p_filesz);
         if (entry.p_type != PT_LOAD || entry.p_filesz == 0)
             continue;
         struct segment *segment = ARRAY_EXTEND(core->segments, 1);
         if (!segment)
-            return ledger_fail_status(error, core->name, LEDGER_NO_MEMORY, NULL);
+            return fail_ledger_status(failure, core->name, LEDGER_NO_MEMORY, NULL);
         *segment = (struct segment){.address = entry.p_vaddr,
                                     .offset = entry.p_offset,
                                     .size = entry.p_filesz,
@@ -95,19 +93,19 @@ static bool list_segments(struct core *core, Elf *elf, struct ledger_error *erro
     return true;
 }
 
-static bool read_segments(struct core *core, struct ledger_error *error) {
+static bool read_segments(struct core *core, struct failure *failure) {
     struct stat facts;
     if (fstat(core->file, &facts) != 0)
-        return ledger_fail(error, CAUSE_OTHER, "%s: %s", core->name, strerror(errno));
+        return fail(failure, "%s: %s", core->name, strerror(errno));
     core->file_bytes = facts.st_size;
     elf_version(EV_CURRENT);
     Elf *elf = elf_begin(core->file, ELF_C_READ, NULL);
-    bool is_listed = list_segments(core, elf, error);
+    bool is_listed = list_segments(core, elf, failure);
     elf_end(elf);
     return is_listed;
 }
 
-static bool find_anchor(struct core *core, struct ledger_error *error) {
+static bool find_anchor(struct core *core, struct failure *failure) {
     uint64_t searched_bytes = 0; // passes the file's size only if forged segments overlap
     ARRAY_EACH (segment, core->segments) {
         if (!segment->is_writable || segment->size > ANCHOR_SEGMENT_MAX_BYTES ||
@@ -120,11 +118,11 @@ static bool find_anchor(struct core *core, struct ledger_error *error) {
             return true;
     }
     if (is_cut_off(core))
-        return fail_cut_off(core, error);
-    return ledger_fail(error, CAUSE_UNPROFILED,
-                       "%s: no ledger in this core dump; the process did not run with "
-                       "libheaptally.so, or its coredump_filter left private memory out",
-                       core->name);
+        return fail_cut_off(core, failure);
+    return fail_because(failure, CAUSE_UNPROFILED,
+                        "%s: no ledger in this core dump; the process did not run with "
+                        "libheaptally.so, or its coredump_filter left private memory out",
+                        core->name);
 }
 
 static int compare_with_segment(const void *key, const void *item) {
@@ -162,37 +160,35 @@ static bool read_ledger(void *context, uint64_t offset, void *buffer, size_t siz
 }
 
 // Replaces the reader's error where the core dump tells more.
-static void explain_failure(const struct core *core, struct ledger_error *error) {
+static void explain_failure(const struct core *core, struct failure *failure) {
     if (core->anchor.path[0])
-        ledger_fail(error, CAUSE_OTHER,
-                    "%s: the process kept its ledger in a file, which core dumps leave out; "
-                    "read that instead: %s",
-                    core->name, core->anchor.path);
+        fail(failure,
+             "%s: the process kept its ledger in a file, which core dumps leave out; "
+             "read that instead: %s",
+             core->name, core->anchor.path);
     else if (core->lacks_memory && is_cut_off(core))
-        fail_cut_off(core, error);
+        fail_cut_off(core, failure);
     else if (core->lacks_memory)
-        ledger_fail(error, CAUSE_OTHER, "%s: the core dump leaves out some of the ledger's memory",
-                    core->name);
+        fail(failure, "%s: the core dump leaves out some of the ledger's memory", core->name);
 }
 
-static struct profile *read_profile(struct core *core, bool peak, struct ledger_error *error) {
+static struct profile *read_profile(struct core *core, bool peak, struct failure *failure) {
     struct ledger_source source = {.read = read_ledger, .context = core};
     struct profile_request request = {.reason = "core", .peak = peak};
-    struct profile *profile = ledger_source_profile(&source, core->name, &request, error);
+    struct profile *profile = ledger_source_profile(&source, core->name, &request, failure);
     if (!profile)
-        explain_failure(core, error);
+        explain_failure(core, failure);
     else if (is_cut_off(core))
         profile_add_fact(profile, FACT_WARNING,
                          "the core dump is cut off, but the ledger in it is whole");
     return profile;
 }
 
-struct profile *core_file_profile(int file, const char *name, bool peak,
-                                  struct ledger_error *error) {
+struct profile *core_file_profile(int file, const char *name, bool peak, struct failure *failure) {
     struct core core = {.file = file, .name = name};
     struct profile *profile = NULL;
-    if (read_segments(&core, error) && find_anchor(&core, error))
-        profile = read_profile(&core, peak, error);
+    if (read_segments(&core, failure) && find_anchor(&core, failure))
+        profile = read_profile(&core, peak, failure);
     free(core.segments.items);
     return profile;
 }

@@ -49,8 +49,8 @@ struct ledger_source ledger_file_source(const int *file) {
 }
 
 struct profile *ledger_file_profile(int file, const char *name, bool peak,
-                                    struct ledger_error *error) {
+                                    struct failure *failure) {
     struct ledger_source source = ledger_file_source(&file);
     struct profile_request request = {.reason = "ledger", .peak = peak};
-    return ledger_source_profile(&source, name, &request, error);
+    return ledger_source_profile(&source, name, &request, failure);
 }

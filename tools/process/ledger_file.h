@@ -1,14 +1,13 @@
 // The ledger file of a process that was killed, or that still runs. Nothing here prints or exits.
 #pragma once
 
-#include "tools/process/ledger_error.h"
+#include "tools/process/ledger_failure.h"
 
 // Whether a file that starts with these bytes is a ledger.
 bool is_ledger_file(const void *start, size_t size);
 
 // Reads an open file, which messages call `name`. Returns NULL on failure.
-struct profile *ledger_file_profile(int file, const char *name, bool peak,
-                                    struct ledger_error *error);
+struct profile *ledger_file_profile(int file, const char *name, bool peak, struct failure *failure);
 
 // For a caller that reads the ledger in its own way. `*file` must last as long as the source.
 struct ledger_source ledger_file_source(const int *file);

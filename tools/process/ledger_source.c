@@ -35,14 +35,14 @@ bool anchor_find(int file, uint64_t offset, uint64_t address, uint64_t size,
 
 struct profile *ledger_source_profile(const struct ledger_source *source, const char *name,
                                       const struct profile_request *request,
-                                      struct ledger_error *error) {
+                                      struct failure *failure) {
     struct snapshot snapshot = {0};
     struct profile *profile = NULL;
     enum ledger_status status = snapshot_read(source, &snapshot);
     if (status == LEDGER_OK && !(profile = snapshot_profile(&snapshot, request)))
         status = LEDGER_NO_MEMORY;
     if (status != LEDGER_OK)
-        ledger_fail_status(error, name, status, &snapshot.header);
+        fail_ledger_status(failure, name, status, &snapshot.header);
     snapshot_end(&snapshot);
     return profile;
 }

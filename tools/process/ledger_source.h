@@ -2,7 +2,7 @@
 #pragma once
 
 #include "dump/ledger/snapshot_profile.h"
-#include "tools/process/ledger_error.h"
+#include "tools/process/ledger_failure.h"
 
 #define ANCHOR_PAGE_BYTES 4096
 
@@ -17,4 +17,4 @@ bool anchor_find(int file, uint64_t offset, uint64_t address, uint64_t size,
 // Reads the whole ledger and names its frames. Returns NULL on failure.
 struct profile *ledger_source_profile(const struct ledger_source *source, const char *name,
                                       const struct profile_request *request,
-                                      struct ledger_error *error);
+                                      struct failure *failure);

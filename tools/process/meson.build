@@ -1,6 +1,6 @@
 tools_sources += files(
   'core_file.c',
-  'ledger_error.c',
+  'ledger_failure.c',
   'ledger_file.c',
   'ledger_source.c',
   'pid.c',

@@ -25,9 +25,9 @@ struct process {
     struct ledger_source source;
 };
 
-static bool fail_gone(const struct process *process, struct ledger_error *error) {
-    return ledger_fail(error, CAUSE_GONE, "%s: it has exited, or replaced its program",
-                       process->name);
+static bool fail_gone(const struct process *process, struct failure *failure) {
+    return fail_because(failure, CAUSE_GONE, "%s: it has exited, or replaced its program",
+                        process->name);
 }
 
 static bool yama_restricts(void) {
@@ -50,23 +50,23 @@ static const char *why_refused(const struct proc_status *status, const struct pr
 }
 
 static bool fail_refused(const struct process *process, const struct proc_folder *folder,
-                         const struct proc_maps *maps, struct ledger_error *error) {
+                         const struct proc_maps *maps, struct failure *failure) {
     struct proc_status status;
     if (!proc_read_status(folder, &status))
-        return fail_gone(process, error);
+        return fail_gone(process, failure);
     char by_signal[128] = "";
     if (status.caught_signals >> (SIGUSR2 - 1) & 1) // or else that advice would kill it
         snprintf(by_signal, sizeof by_signal,
                  "or, unless the program has its own use for that signal, ask for a dump with "
                  "`kill -USR2 %d`; ",
                  process->pid);
-    return ledger_fail(error, CAUSE_REFUSED,
-                       "%s: the kernel refuses access to its memory (%s). Use sudo; %sor %s%s",
-                       process->name, why_refused(&status, maps), by_signal,
-                       maps->ledger_path[0]
-                           ? "read its ledger file, "
-                           : "start it with HEAPTALLY_LEDGER=DIR and read its ledger file",
-                       maps->ledger_path);
+    return fail_because(failure, CAUSE_REFUSED,
+                        "%s: the kernel refuses access to its memory (%s). Use sudo; %sor %s%s",
+                        process->name, why_refused(&status, maps), by_signal,
+                        maps->ledger_path[0]
+                            ? "read its ledger file, "
+                            : "start it with HEAPTALLY_LEDGER=DIR and read its ledger file",
+                        maps->ledger_path);
 }
 
 static bool is_gone(const struct process *process) {
@@ -75,12 +75,12 @@ static bool is_gone(const struct process *process) {
 }
 
 static bool check_status(const struct process *process, enum ledger_status status,
-                         const struct ledger_header *header, struct ledger_error *error) {
+                         const struct ledger_header *header, struct failure *failure) {
     if (status == LEDGER_OK)
         return true;
     if (is_gone(process))
-        return fail_gone(process, error);
-    return ledger_fail_status(error, process->name, status, header);
+        return fail_gone(process, failure);
+    return fail_ledger_status(failure, process->name, status, header);
 }
 
 static bool read_ledger(void *context, uint64_t offset, void *buffer, size_t size) {
@@ -89,31 +89,31 @@ static bool read_ledger(void *context, uint64_t offset, void *buffer, size_t siz
 }
 
 static bool open_memory(struct process *process, int flags, struct proc_folder *folder,
-                        struct proc_maps *maps, struct ledger_error *error) {
-    int failure = proc_find_folder(process->pid, folder);
-    if (failure == ENOENT)
-        return ledger_fail(error, CAUSE_GONE, "%s: no such process", process->name);
-    if (!failure)
-        failure = proc_read_maps(folder, maps);
-    if (!failure && !maps->data_limit)
-        return ledger_fail(error, CAUSE_UNPROFILED,
-                           "%s: it does not run with libheaptally.so; start it with `heaptally "
-                           "run` or LD_PRELOAD",
-                           process->name);
-    if (!failure && (process->memory = proc_open(folder, "mem", flags)) < 0)
-        failure = errno;
-    if (!failure)
+                        struct proc_maps *maps, struct failure *failure) {
+    int code = proc_find_folder(process->pid, folder);
+    if (code == ENOENT)
+        return fail_because(failure, CAUSE_GONE, "%s: no such process", process->name);
+    if (!code)
+        code = proc_read_maps(folder, maps);
+    if (!code && !maps->data_limit)
+        return fail_because(failure, CAUSE_UNPROFILED,
+                            "%s: it does not run with libheaptally.so; start it with `heaptally "
+                            "run` or LD_PRELOAD",
+                            process->name);
+    if (!code && (process->memory = proc_open(folder, "mem", flags)) < 0)
+        code = errno;
+    if (!code)
         return true;
-    if (failure == ESRCH || proc_find_folder(process->pid, &(struct proc_folder){0}) != 0)
-        return ledger_fail(error, CAUSE_GONE, "%s: it has exited, or is part of the kernel",
-                           process->name);
-    if (failure == EACCES || failure == EPERM)
-        return fail_refused(process, folder, maps, error);
-    return ledger_fail(error, CAUSE_OTHER, "%s: %s", process->name, strerror(failure));
+    if (code == ESRCH || proc_find_folder(process->pid, &(struct proc_folder){0}) != 0)
+        return fail_because(failure, CAUSE_GONE, "%s: it has exited, or is part of the kernel",
+                            process->name);
+    if (code == EACCES || code == EPERM)
+        return fail_refused(process, folder, maps, failure);
+    return fail(failure, "%s: %s", process->name, strerror(code));
 }
 
 static bool find_ledger(struct process *process, const struct proc_maps *maps,
-                        struct ledger_error *error) {
+                        struct failure *failure) {
     struct ledger_anchor anchor;
     if (anchor_find(process->memory, maps->data_start, maps->data_start,
                     maps->data_limit - maps->data_start, &anchor)) {
@@ -123,31 +123,31 @@ static bool find_ledger(struct process *process, const struct proc_maps *maps,
     if (process->ledger_address)
         return true;
     if (is_gone(process))
-        return fail_gone(process, error);
-    return ledger_fail(error, CAUSE_UNPROFILED,
-                       "%s: it has no ledger; it is still starting, or had no memory for one",
-                       process->name);
+        return fail_gone(process, failure);
+    return fail_because(failure, CAUSE_UNPROFILED,
+                        "%s: it has no ledger; it is still starting, or had no memory for one",
+                        process->name);
 }
 
 // A child of vfork, or one that has not yet returned from fork, still shows its parent's ledger.
 static bool check_owner(struct process *process, const struct proc_folder *folder,
-                        struct ledger_error *error) {
+                        struct failure *failure) {
     struct ledger_header header;
     struct proc_status status;
-    if (!process_header(process, &header, error))
+    if (!process_header(process, &header, failure))
         return false;
     if (!proc_read_status(folder, &status))
-        return fail_gone(process, error);
+        return fail_gone(process, failure);
     if ((pid_t)header.pid == status.own_pid)
         return true;
-    return ledger_fail(error, CAUSE_UNPROFILED,
-                       "%s: it has no ledger of its own, only that of its parent", process->name);
+    return fail_because(failure, CAUSE_UNPROFILED,
+                        "%s: it has no ledger of its own, only that of its parent", process->name);
 }
 
-static struct process *open_with(pid_t pid, int flags, struct ledger_error *error) {
+static struct process *open_with(pid_t pid, int flags, struct failure *failure) {
     struct process *process = malloc(sizeof *process);
     if (!process) {
-        ledger_fail(error, CAUSE_OTHER, "process %d: out of memory", pid);
+        fail(failure, "process %d: out of memory", pid);
         return NULL;
     }
     *process = (struct process){
@@ -158,19 +158,19 @@ static struct process *open_with(pid_t pid, int flags, struct ledger_error *erro
     snprintf(process->name, sizeof process->name, "process %d", pid);
     struct proc_folder folder;
     struct proc_maps maps = {0};
-    if (open_memory(process, flags, &folder, &maps, error) && find_ledger(process, &maps, error) &&
-        check_owner(process, &folder, error))
+    if (open_memory(process, flags, &folder, &maps, failure) &&
+        find_ledger(process, &maps, failure) && check_owner(process, &folder, failure))
         return process;
     process_close(process);
     return NULL;
 }
 
-struct process *process_open(pid_t pid, struct ledger_error *error) {
-    return open_with(pid, O_RDONLY, error);
+struct process *process_open(pid_t pid, struct failure *failure) {
+    return open_with(pid, O_RDONLY, failure);
 }
 
-struct process *process_open_writable(pid_t pid, struct ledger_error *error) {
-    return open_with(pid, O_RDWR, error);
+struct process *process_open_writable(pid_t pid, struct failure *failure) {
+    return open_with(pid, O_RDWR, failure);
 }
 
 void process_close(struct process *process) {
@@ -194,29 +194,28 @@ bool process_has_ledger_file(const struct process *process) {
 }
 
 bool process_header(struct process *process, struct ledger_header *header,
-                    struct ledger_error *error) {
-    return check_status(process, ledger_read_header(&process->source, header), header, error);
+                    struct failure *failure) {
+    return check_status(process, ledger_read_header(&process->source, header), header, failure);
 }
 
-bool process_header_of(pid_t pid, struct ledger_header *header, struct ledger_error *error) {
-    struct process *process = process_open(pid, error);
-    bool is_read = process && process_header(process, header, error);
+bool process_header_of(pid_t pid, struct ledger_header *header, struct failure *failure) {
+    struct process *process = process_open(pid, failure);
+    bool is_read = process && process_header(process, header, failure);
     process_close(process);
     return is_read;
 }
 
 static bool read_snapshot(const struct process *process, const struct ledger_source *source,
-                          struct snapshot *snapshot, struct ledger_error *error) {
-    return check_status(process, snapshot_read(source, snapshot), &snapshot->header, error);
+                          struct snapshot *snapshot, struct failure *failure) {
+    return check_status(process, snapshot_read(source, snapshot), &snapshot->header, failure);
 }
 
-bool process_snapshot(struct process *process, struct snapshot *snapshot,
-                      struct ledger_error *error) {
-    return read_snapshot(process, &process->source, snapshot, error);
+bool process_snapshot(struct process *process, struct snapshot *snapshot, struct failure *failure) {
+    return read_snapshot(process, &process->source, snapshot, failure);
 }
 
 static struct profile *name_snapshot(const struct process *process, const struct snapshot *snapshot,
-                                     struct profile_request request, struct ledger_error *error) {
+                                     struct profile_request request, struct failure *failure) {
     struct proc_folder folder;
     struct profile *profile = NULL;
     if (proc_find_folder(process->pid, &folder) == 0) {
@@ -230,7 +229,7 @@ static struct profile *name_snapshot(const struct process *process, const struct
         profile = snapshot_profile(snapshot, &request);
     }
     if (!profile)
-        ledger_fail_status(error, process->name, LEDGER_NO_MEMORY, NULL);
+        fail_ledger_status(failure, process->name, LEDGER_NO_MEMORY, NULL);
     return profile;
 }
 
@@ -243,12 +242,12 @@ static void add_resident_facts(const struct process *process, struct profile *pr
         resident_add_facts(&resident, profile);
 }
 
-struct profile *process_profile(struct process *process, bool peak, struct ledger_error *error) {
+struct profile *process_profile(struct process *process, bool peak, struct failure *failure) {
     struct snapshot snapshot;
     struct profile_request request = {.reason = "process", .peak = peak};
     struct profile *profile = NULL;
-    if (process_snapshot(process, &snapshot, error))
-        profile = name_snapshot(process, &snapshot, request, error);
+    if (process_snapshot(process, &snapshot, failure))
+        profile = name_snapshot(process, &snapshot, request, failure);
     snapshot_end(&snapshot);
     if (profile && !peak)
         add_resident_facts(process, profile);
@@ -256,14 +255,14 @@ struct profile *process_profile(struct process *process, bool peak, struct ledge
 }
 
 static struct profile *name_window(const struct process *process, struct snapshot *end,
-                                   const struct snapshot *start, struct ledger_error *error) {
+                                   const struct snapshot *start, struct failure *failure) {
     if (!snapshot_subtract_allocated(end, start)) {
-        ledger_fail_status(error, process->name, LEDGER_NO_MEMORY, NULL);
+        fail_ledger_status(failure, process->name, LEDGER_NO_MEMORY, NULL);
         return NULL;
     }
     end->header.run ^= start->uptime_ns; // it must not be paired with whole dumps of the run
     struct profile *profile =
-        name_snapshot(process, end, (struct profile_request){.reason = "window"}, error);
+        name_snapshot(process, end, (struct profile_request){.reason = "window"}, failure);
     if (profile) {
         profile->duration_ns = (int64_t)(end->uptime_ns - start->uptime_ns);
         profile_add_fact(profile, FACT_WARNING,
@@ -274,27 +273,26 @@ static struct profile *name_window(const struct process *process, struct snapsho
 }
 
 struct profile *process_profile_since(struct process *process, const struct snapshot *start,
-                                      struct ledger_error *error) {
+                                      struct failure *failure) {
     struct ledger_source source = process->source;
     struct snapshot end;
     struct profile *profile = NULL;
     source.since = &start->header;
-    if (read_snapshot(process, &source, &end, error))
-        profile = name_window(process, &end, start, error);
+    if (read_snapshot(process, &source, &end, failure))
+        profile = name_window(process, &end, start, failure);
     snapshot_end(&end);
     return profile;
 }
 
 bool process_write_word(struct process *process, size_t offset, uint64_t value,
-                        struct ledger_error *error) {
+                        struct failure *failure) {
     off_t address = (off_t)(process->ledger_address + offset);
     ssize_t written = pwrite(process->memory, &value, sizeof value, address);
     if (written == sizeof value)
         return true;
     if (written >= 0)
-        return fail_gone(process, error);
-    return ledger_fail(error, CAUSE_OTHER, "%s: cannot write to its ledger: %s", process->name,
-                       strerror(errno));
+        return fail_gone(process, failure);
+    return fail(failure, "%s: cannot write to its ledger: %s", process->name, strerror(errno));
 }
 
 bool process_claim(struct process *process) {

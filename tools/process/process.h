@@ -2,7 +2,7 @@
 // Nothing here prints or exits. Several threads may read through one handle at once.
 #pragma once
 
-#include "tools/process/ledger_error.h"
+#include "tools/process/ledger_failure.h"
 
 #include <sys/types.h>
 
@@ -11,9 +11,9 @@
 struct process;
 
 // Returns NULL on failure. Memory is opened only if the process's maps show the library.
-struct process *process_open(pid_t pid, struct ledger_error *error);
+struct process *process_open(pid_t pid, struct failure *failure);
 // The same, for process_write_word too.
-struct process *process_open_writable(pid_t pid, struct ledger_error *error);
+struct process *process_open_writable(pid_t pid, struct failure *failure);
 void process_close(struct process *process); // accepts NULL
 
 pid_t process_pid(const struct process *process);
@@ -25,24 +25,22 @@ void process_count_since_fork(struct process *process);
 bool process_has_ledger_file(const struct process *process);
 
 // One small read, which has the run, the program, ledger_live_bytes and ledger_current_rate.
-bool process_header(struct process *process, struct ledger_header *header,
-                    struct ledger_error *error);
+bool process_header(struct process *process, struct ledger_header *header, struct failure *failure);
 // The same, for a caller that wants nothing else of the process.
-bool process_header_of(pid_t pid, struct ledger_header *header, struct ledger_error *error);
+bool process_header_of(pid_t pid, struct ledger_header *header, struct failure *failure);
 
 // The heap now, or at its peak, with names from the process's own root. NULL on failure.
-struct profile *process_profile(struct process *process, bool peak, struct ledger_error *error);
+struct profile *process_profile(struct process *process, bool peak, struct failure *failure);
 
 // The numbers alone, with no names. It needs snapshot_end whatever the result.
-bool process_snapshot(struct process *process, struct snapshot *snapshot,
-                      struct ledger_error *error);
+bool process_snapshot(struct process *process, struct snapshot *snapshot, struct failure *failure);
 
 // What has been allocated since a snapshot, with what is still live of that. NULL on failure.
 struct profile *process_profile_since(struct process *process, const struct snapshot *start,
-                                      struct ledger_error *error);
+                                      struct failure *failure);
 
 // For tools/process/rate_control.c: sets the header's word at `offset`.
 bool process_write_word(struct process *process, size_t offset, uint64_t value,
-                        struct ledger_error *error);
+                        struct failure *failure);
 // Claims the right to do so until the handle is closed. False if another handle has it.
 bool process_claim(struct process *process);

@@ -7,8 +7,8 @@
 #define LEASE_NS (2 * NS_PER_SECOND)
 #define POLL_NS (50 * NS_PER_MS)
 
-#define WRITE_FIELD(process, field, value, error) \
-    process_write_word(process, offsetof(struct ledger_header, field), value, error)
+#define WRITE_FIELD(process, field, value, failure) \
+    process_write_word(process, offsetof(struct ledger_header, field), value, failure)
 
 struct rate_window {
     struct process *process; // a writable handle of the window's own, which holds the claim
@@ -16,95 +16,95 @@ struct rate_window {
     uint64_t end_ns; // as last written
 };
 
-bool rate_set(pid_t pid, uint64_t rate, uint64_t *previous, struct ledger_error *error) {
+bool rate_set(pid_t pid, uint64_t rate, uint64_t *previous, struct failure *failure) {
     struct ledger_header header;
-    struct process *process = process_open_writable(pid, error);
-    bool is_set = process && process_header(process, &header, error) &&
-                  WRITE_FIELD(process, rate, rate, error);
+    struct process *process = process_open_writable(pid, failure);
+    bool is_set = process && process_header(process, &header, failure) &&
+                  WRITE_FIELD(process, rate, rate, failure);
     if (is_set)
         *previous = header.rate;
     process_close(process);
     return is_set;
 }
 
-static bool fail_busy(const struct rate_window *window, struct ledger_error *error) {
-    return ledger_fail(error, CAUSE_BUSY,
-                       "process %d: another heaptally has a rate window open on it; try again "
-                       "when that has ended",
-                       process_pid(window->process));
+static bool fail_busy(const struct rate_window *window, struct failure *failure) {
+    return fail_because(failure, CAUSE_BUSY,
+                        "process %d: another heaptally has a rate window open on it; try again "
+                        "when that has ended",
+                        process_pid(window->process));
 }
 
 // The claim keeps out openers that share our /proc. One in another container shows only by
 // renewing its lease, so a lease that is still running has to be watched to its end.
-static bool outwait_lease(const struct rate_window *window, struct ledger_error *error) {
+static bool outwait_lease(const struct rate_window *window, struct failure *failure) {
     struct ledger_header first, latest;
-    if (!process_header(window->process, &first, error))
+    if (!process_header(window->process, &first, failure))
         return false;
     for (uint64_t waited_ns = 0;
          waited_ns < LEASE_NS && clock_ns(CLOCK_REALTIME) < first.window_end_ns;
          waited_ns += POLL_NS) {
         nanosleep(&(struct timespec){.tv_nsec = POLL_NS}, NULL);
-        if (!process_header(window->process, &latest, error))
+        if (!process_header(window->process, &latest, failure))
             return false;
         if (latest.window_end_ns == 0)
             break;
         if (latest.window_end_ns != first.window_end_ns)
-            return fail_busy(window, error);
+            return fail_busy(window, failure);
     }
     return true;
 }
 
-static bool extend_lease(struct rate_window *window, struct ledger_error *error) {
+static bool extend_lease(struct rate_window *window, struct failure *failure) {
     window->end_ns = clock_ns(CLOCK_REALTIME) + LEASE_NS;
-    return WRITE_FIELD(window->process, window_end_ns, window->end_ns, error);
+    return WRITE_FIELD(window->process, window_end_ns, window->end_ns, failure);
 }
 
 static bool take_lease(struct rate_window *window, struct process *process,
-                       struct ledger_error *error) {
+                       struct failure *failure) {
     // If the caller's handle still reads after ours was opened, both are of the same run.
     struct ledger_header header;
-    window->process = process_open_writable(process_pid(process), error);
-    if (!process_header(process, &header, error) || !window->process)
+    window->process = process_open_writable(process_pid(process), failure);
+    if (!process_header(process, &header, failure) || !window->process)
         return false;
     if (!process_claim(window->process))
-        return fail_busy(window, error);
-    return outwait_lease(window, error) &&
-           WRITE_FIELD(window->process, window_rate, window->rate, error) &&
-           extend_lease(window, error);
+        return fail_busy(window, failure);
+    return outwait_lease(window, failure) &&
+           WRITE_FIELD(window->process, window_rate, window->rate, failure) &&
+           extend_lease(window, failure);
 }
 
 struct rate_window *rate_window_open(struct process *process, uint64_t rate,
-                                     struct ledger_error *error) {
+                                     struct failure *failure) {
     struct rate_window *window = calloc(1, sizeof *window);
     if (!window) {
-        ledger_fail(error, CAUSE_OTHER, "process %d: out of memory", process_pid(process));
+        fail(failure, "process %d: out of memory", process_pid(process));
         return NULL;
     }
     window->rate = rate;
-    if (take_lease(window, process, error))
+    if (take_lease(window, process, failure))
         return window;
     process_close(window->process);
     free(window);
     return NULL;
 }
 
-static bool holds_lease(const struct rate_window *window, struct ledger_error *error) {
+static bool holds_lease(const struct rate_window *window, struct failure *failure) {
     struct ledger_header header;
-    if (!process_header(window->process, &header, error))
+    if (!process_header(window->process, &header, failure))
         return false;
     if (header.window_end_ns != window->end_ns || header.window_rate != window->rate)
-        return fail_busy(window, error);
+        return fail_busy(window, failure);
     return true;
 }
 
-bool rate_window_renew(struct rate_window *window, struct ledger_error *error) {
-    return holds_lease(window, error) && extend_lease(window, error);
+bool rate_window_renew(struct rate_window *window, struct failure *failure) {
+    return holds_lease(window, failure) && extend_lease(window, failure);
 }
 
 void rate_window_close(struct rate_window *window) {
     if (!window)
         return;
-    struct ledger_error ignored; // a lease that cannot be ended runs out
+    struct failure ignored; // a lease that cannot be ended runs out
     if (holds_lease(window, &ignored))
         WRITE_FIELD(window->process, window_end_ns, 0, &ignored);
     process_close(window->process);

@@ -86,6 +86,8 @@ static bool set_duration(json_t *body, uint64_t ns) {
 static bool add_body(const struct push_settings *settings, const struct heap_report *report,
                      const char *profile_type, const struct export_form *form,
                      struct request_bodies *bodies) {
+    if (!has_heap_type(report->sites.profile, form->default_type))
+        return true;
     struct profile_limits limits = {settings->max_samples, settings->max_bytes, .label_sets = 0};
     struct encoded file;
     if (!export_trimmed(&report->sites, form, &limits, &file))

@@ -193,11 +193,11 @@ static bool is_worth_sending(const struct heap_report *report, const struct foll
 
 static void push_member(struct pusher *pusher, struct followed *member, enum fate fate) {
     struct progress *progress = member->notes;
-    struct ledger_error error;
-    struct profile *profile = followed_profile(member, &error);
+    struct failure failure;
+    struct profile *profile = followed_profile(member, &failure);
     if (!profile) {
-        if (error.cause != CAUSE_GONE)
-            lose(pusher, member->name, error.text);
+        if (failure.cause != CAUSE_GONE)
+            lose(pusher, member->name, failure.text);
         return;
     }
     struct heap_report report = {.kind = kind_of_report(progress, fate)};

@@ -64,10 +64,10 @@ static void draw(struct profile *profile, const char *name, struct top_options o
 void top_watch_or_die(pid_t pid, bool peak, uint64_t interval_ns, struct top_options options,
                       const struct symbolize_options *symbols) {
     static char screen[64 * KIB]; // a frame that is written at once does not flicker
-    struct ledger_error error;
-    struct process *process = process_open(pid, &error);
+    struct failure failure;
+    struct process *process = process_open(pid, &failure);
     if (!process)
-        die("%s", error.text);
+        die("%s", failure.text);
     char *name = format_or_die("process %d", pid);
     bool redraws = isatty(STDOUT_FILENO) && !options.json;
     setvbuf(stdout, screen, _IOFBF, sizeof screen);
@@ -75,11 +75,11 @@ void top_watch_or_die(pid_t pid, bool peak, uint64_t interval_ns, struct top_opt
     if (redraws)
         take_keys();
     do {
-        struct profile *profile = process_profile(process, peak, &error);
-        if (!profile && error.cause != CAUSE_GONE)
-            die("%s", error.text);
+        struct profile *profile = process_profile(process, peak, &failure);
+        if (!profile && failure.cause != CAUSE_GONE)
+            die("%s", failure.text);
         if (!profile) {
-            say("%s", error.text);
+            say("%s", failure.text);
             break;
         }
         symbolize(&profile, 1, symbols);

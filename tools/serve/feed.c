@@ -91,29 +91,25 @@ static path_list list_dumps(const struct feed *feed) {
     return paths;
 }
 
-static struct profile *load_dump(const char *path, struct ledger_error *error) {
-    struct failure failure;
-    struct profile *profile = load_profile(path, &(struct load_options){0}, &failure);
-    if (!profile)
-        ledger_fail(error, CAUSE_OTHER, "%s", failure.text);
-    return profile;
+static struct profile *load_dump(const char *path, struct failure *failure) {
+    return load_profile(path, &(struct load_options){0}, failure);
 }
 
 struct profile *feed_read(struct feed *feed, pid_t pid, struct followed **member,
-                          struct ledger_error *error) {
+                          struct failure *failure) {
     feed_scan(feed);
     path_list dumps = {0};
     if (!(*member = choose(feed, pid, FATE_RUNNING)) && !pid)
         dumps = list_dumps(feed);
     struct profile *profile = NULL;
     if (dumps.count)
-        profile = load_dump(dumps.items[dumps.count - 1], error);
+        profile = load_dump(dumps.items[dumps.count - 1], failure);
     else if (*member || (*member = choose(feed, pid, FATE_KILLED)))
-        profile = followed_profile(*member, error);
+        profile = followed_profile(*member, failure);
     else if (pid)
-        ledger_fail(error, CAUSE_GONE, "process %d is not one of those served here", pid);
+        fail_because(failure, CAUSE_GONE, "process %d is not one of those served here", pid);
     else
-        ledger_fail(error, CAUSE_GONE, "there is no profiled process or dump to serve just now");
+        fail_because(failure, CAUSE_GONE, "there is no profiled process or dump to serve just now");
     path_list_end(&dumps);
     return profile;
 }
@@ -136,24 +132,23 @@ static uint32_t checksum_of(const path_list *paths) {
 }
 
 // Of too many, it takes some that are evenly spaced back from the newest.
-static void load_dumps(struct history *history, const path_list *dumps,
-                       struct ledger_error *error) {
+static void load_dumps(struct history *history, const path_list *dumps, struct failure *failure) {
     history_clear(history);
     size_t count = dumps->count < history->limit ? dumps->count : history->limit;
     for (size_t back = count; back--;) {
         size_t steps = back ? back * (dumps->count - 1) / (count - 1) : 0;
         const char *path = dumps->items[dumps->count - 1 - steps];
-        struct profile *profile = load_dump(path, error);
+        struct profile *profile = load_dump(path, failure);
         if (profile)
             history_add(history, profile, basename(path));
         else
-            say("%s", error->text);
+            say("%s", failure->text);
     }
 }
 
-static void add_snapshot(struct feed *feed, struct ledger_error *error) {
+static void add_snapshot(struct feed *feed, struct failure *failure) {
     struct followed *member;
-    struct profile *profile = feed_read(feed, 0, &member, error);
+    struct profile *profile = feed_read(feed, 0, &member, failure);
     if (!profile)
         return;
     const struct history *history = &feed->history;
@@ -165,16 +160,16 @@ static void add_snapshot(struct feed *feed, struct ledger_error *error) {
         history_add(&feed->history, profile, NULL);
 }
 
-bool feed_update_history(struct feed *feed, uint64_t fresh_ns, struct ledger_error *error) {
-    ledger_fail(error, CAUSE_OTHER, "none of the dumps can be read");
+bool feed_update_history(struct feed *feed, uint64_t fresh_ns, struct failure *failure) {
+    fail(failure, "none of the dumps can be read");
     path_list dumps = list_dumps(feed);
     uint32_t checksum = checksum_of(&dumps);
     if (checksum != feed->dumps_checksum)
-        load_dumps(&feed->history, &dumps, error);
+        load_dumps(&feed->history, &dumps, failure);
     feed->dumps_checksum = checksum;
     if (!dumps.count &&
         (!feed->history.moments.count || steady_ns() - feed->snapshot_ns >= fresh_ns))
-        add_snapshot(feed, error);
+        add_snapshot(feed, failure);
     path_list_end(&dumps);
     return feed->history.moments.count;
 }

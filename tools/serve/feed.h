@@ -32,11 +32,11 @@ void feed_scan(struct feed *feed);
 // Scans, and reads the process with this pid. For 0 that is the root, or else the oldest that runs,
 // or else the newest dump, or else the last that was killed. `*member` is NULL for a dump.
 struct profile *feed_read(struct feed *feed, pid_t pid, struct followed **member,
-                          struct ledger_error *error);
+                          struct failure *failure);
 
 // Makes the allocation totals in a reading of `member` fit for a scraper.
 bool feed_accumulate(struct followed *member, struct sites *sites);
 
 // Makes the history that of the folder's dumps or, if there are none, adds a snapshot unless the
 // newest is younger than `fresh_ns`. Returns false if the history stays empty.
-bool feed_update_history(struct feed *feed, uint64_t fresh_ns, struct ledger_error *error);
+bool feed_update_history(struct feed *feed, uint64_t fresh_ns, struct failure *failure);

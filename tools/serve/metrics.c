@@ -15,6 +15,10 @@ struct named_sums {
     int64_t amounts[HEAP_TYPE_COUNT];
 };
 
+static const char *metric_type(enum heap_type type) {
+    return KINDS[type].accumulates ? "counter" : "gauge";
+}
+
 static void print_family(FILE *out, const char *name, const char *type, const char *help) {
     fprintf(out, "# HELP heaptally_%s %s\n# TYPE heaptally_%s %s\n", name, help, name, type);
 }
@@ -33,18 +37,23 @@ static void print_fact(FILE *out, const char *name, const char *type, const char
         print_metric(out, name, type, help, value);
 }
 
+static void print_total(FILE *out, const char *name, const char *help, const struct sites *sites,
+                        enum heap_type type) {
+    if (has_heap_type(sites->profile, type))
+        print_metric(out, name, metric_type(type), help, sites_total(sites, type));
+}
+
 static void print_totals(FILE *out, const struct sites *sites) {
     const struct profile *profile = sites->profile;
-    print_metric(out, "live_bytes", "gauge", "Estimated bytes in use.",
-                 sites_total(sites, HEAP_INUSE_SPACE));
-    print_metric(out, "live_objects", "gauge", "Estimated allocations in use.",
-                 sites_total(sites, HEAP_INUSE_OBJECTS));
-    print_metric(out, "allocated_bytes_total", "counter", "Estimated bytes ever allocated.",
-                 sites_total(sites, HEAP_ALLOC_SPACE));
-    print_metric(out, "allocated_objects_total", "counter", "Estimated allocations ever made.",
-                 sites_total(sites, HEAP_ALLOC_OBJECTS));
-    print_metric(out, "sampling_rate_bytes", "gauge", "Mean bytes between samples.",
-                 profile->period);
+    print_total(out, "live_bytes", "Estimated bytes in use.", sites, HEAP_INUSE_SPACE);
+    print_total(out, "live_objects", "Estimated allocations in use.", sites, HEAP_INUSE_OBJECTS);
+    print_total(out, "allocated_bytes_total", "Estimated bytes ever allocated.", sites,
+                HEAP_ALLOC_SPACE);
+    print_total(out, "allocated_objects_total", "Estimated allocations ever made.", sites,
+                HEAP_ALLOC_OBJECTS);
+    if (is_heap_profile(profile))
+        print_metric(out, "sampling_rate_bytes", "gauge", "Mean bytes between samples.",
+                     profile->period);
     print_fact(out, "peak_bytes", "gauge", "High-water mark of the estimated bytes in use.",
                profile, FACT_PEAK_BYTES);
     print_fact(out, "samples_total", "counter", "Allocations that were sampled.", profile,
@@ -71,8 +80,9 @@ static int largest_first(const void *left, const void *right, void *type) {
     return (a < b) - (a > b);
 }
 
-static void print_top(FILE *out, const char *name, struct named_sums *sums, size_t count,
-                      enum heap_type type) {
+static void print_top(FILE *out, const char *name, const char *help, struct named_sums *sums,
+                      size_t count, enum heap_type type) {
+    print_family(out, name, metric_type(type), help);
     qsort_r(sums, count, sizeof *sums, largest_first, &type);
     for (size_t i = 0; i < count && i < TOP_SITES && sums[i].amounts[type] > 0; i++) {
         fprintf(out, "heaptally_%s{site=\"", name);
@@ -95,13 +105,13 @@ static bool print_sites(FILE *out, const struct sites *sites) {
             sums[stack.names[0]].amounts[type] += sites->rows.items[i].tally.amounts[type];
         }
     }
-    if (ok) {
-        print_family(out, "site_live_bytes", "gauge", "Estimated bytes in use, for the top sites.");
-        print_top(out, "site_live_bytes", sums, namer_count(namer), HEAP_INUSE_SPACE);
-        print_family(out, "site_allocated_bytes_total", "counter",
-                     "Estimated bytes ever allocated, for the top sites.");
-        print_top(out, "site_allocated_bytes_total", sums, namer_count(namer), HEAP_ALLOC_SPACE);
-    }
+    if (ok && has_heap_type(sites->profile, HEAP_INUSE_SPACE))
+        print_top(out, "site_live_bytes", "Estimated bytes in use, for the top sites.", sums,
+                  namer_count(namer), HEAP_INUSE_SPACE);
+    if (ok && has_heap_type(sites->profile, HEAP_ALLOC_SPACE))
+        print_top(out, "site_allocated_bytes_total",
+                  "Estimated bytes ever allocated, for the top sites.", sums, namer_count(namer),
+                  HEAP_ALLOC_SPACE);
     free(sums);
     namer_free(namer);
     return ok;

@@ -99,8 +99,13 @@ static void answer_snapshot(struct served *served, const struct http_request *re
     struct sites sites = {.profile = profile};
     struct encoded file = {0};
     bool ok;
+    if (is_heap_profile(profile) && !has_heap_type(profile, query->default_type)) {
+        http_fail(reply, 404, "the profile has no %s", KINDS[query->default_type].name);
+        profile_free(profile);
+        return;
+    }
     if (query->is_full || !is_heap_profile(profile)) {
-        profile->default_type = profile_intern(profile, heap_type_name(query->default_type));
+        profile->default_type = profile_intern(profile, KINDS[query->default_type].name);
         ok = pprof_encode(profile, &file.bytes, &file.size) == 0;
     } else {
         ok = sites_gather(&sites, profile) && (!member || feed_accumulate(member, &sites)) &&
@@ -133,32 +138,32 @@ static void start_window(struct served *served, const struct http_request *reque
 }
 
 static void change_rate(struct window *window, uint64_t rate, struct http_reply *reply) {
-    struct ledger_error error;
-    if (!(window->process = process_open(window->pid, &error)) ||
-        !(window->rate = rate_window_open(window->process, rate, &error)))
-        http_fail(reply, error.cause == CAUSE_BUSY ? 409 : 500, "%s", error.text);
+    struct failure failure;
+    if (!(window->process = process_open(window->pid, &failure)) ||
+        !(window->rate = rate_window_open(window->process, rate, &failure)))
+        http_fail(reply, failure.cause == CAUSE_BUSY ? 409 : 500, "%s", failure.text);
 }
 
 static void sit_out(const struct http_request *request, const struct window *window,
                     uint64_t seconds, struct http_reply *reply) {
     uint64_t end_ns = steady_ns() + seconds * NS_PER_SECOND;
-    struct ledger_error error;
+    struct failure failure;
     while (reply->status == 0 && steady_ns() < end_ns)
         if (!http_wait(request, earlier_of(end_ns, steady_ns() + RATE_WINDOW_RENEW_NS)))
             http_fail(reply, 503, "the window was cut short");
-        else if (window->rate && !rate_window_renew(window->rate, &error))
-            http_fail(reply, 503, "%s", error.text);
+        else if (window->rate && !rate_window_renew(window->rate, &failure))
+            http_fail(reply, 503, "%s", failure.text);
 }
 
 static void finish_window(struct served *served, const struct heap_query *query,
                           const struct window *window, struct http_reply *reply) {
     struct followed *member;
-    struct ledger_error error;
-    struct sites sites = {.profile = feed_read(&served->feed, window->pid, &member, &error)};
+    struct failure failure;
+    struct sites sites = {.profile = feed_read(&served->feed, window->pid, &member, &failure)};
     struct encoded file = {0};
     if (!sites.profile || member->run != window->run) {
         http_fail(reply, 503, "%s",
-                  sites.profile ? "the process replaced its program" : error.text);
+                  sites.profile ? "the process replaced its program" : failure.text);
     } else if (sites_gather(&sites, sites.profile)) {
         sites_subtract_allocated(&sites, &window->tallies);
         sites_subtract_live(&sites, &window->tallies);

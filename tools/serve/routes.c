@@ -19,10 +19,10 @@ struct profile *read_requested(struct served *served, const struct http_request 
         http_fail(reply, 400, "invalid value for \"pid\" - must be a positive integer");
         return NULL;
     }
-    struct ledger_error error;
-    struct profile *profile = feed_read(&served->feed, pid, member, &error);
+    struct failure failure;
+    struct profile *profile = feed_read(&served->feed, pid, member, &failure);
     if (!profile)
-        http_fail(reply, error.cause != CAUSE_GONE ? 500 : pid ? 404 : 503, "%s", error.text);
+        http_fail(reply, failure.cause != CAUSE_GONE ? 500 : pid ? 404 : 503, "%s", failure.text);
     return profile;
 }
 
@@ -63,9 +63,9 @@ static void route_page(struct served *served, const struct http_request *request
     struct feed *feed = &served->feed;
     uint64_t refresh_ns = earlier_of(served->interval_ns, PAGE_REFRESH_NS);
     const char *known = http_header(request, "If-None-Match");
-    struct ledger_error error;
+    struct failure failure;
     feed_enter(feed);
-    if (feed_update_history(feed, refresh_ns / 2, &error)) {
+    if (feed_update_history(feed, refresh_ns / 2, &failure)) {
         snprintf(reply->etag, sizeof reply->etag, "\"%" PRIx64 "\"",
                  served->instance + feed->history.edition);
         if (known && strcmp(known, reply->etag) == 0)
@@ -73,7 +73,7 @@ static void route_page(struct served *served, const struct http_request *request
         else
             render(&feed->history, refresh_ns, reply);
     } else {
-        http_fail(reply, 503, "%s", error.text);
+        http_fail(reply, 503, "%s", failure.text);
     }
     feed_leave(feed);
 }

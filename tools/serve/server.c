@@ -20,10 +20,10 @@ void server_listen_or_die(const struct serve_settings *settings, struct listener
 // Returns whether there is more to serve.
 static bool tend_feed(struct served *served, bool takes_snapshot, int *root_exit) {
     struct feed *feed = &served->feed;
-    struct ledger_error error;
+    struct failure failure;
     feed_enter(feed);
     if (takes_snapshot)
-        feed_update_history(feed, served->interval_ns / 2, &error);
+        feed_update_history(feed, served->interval_ns / 2, &failure);
     else
         feed_scan(feed);
     bool goes_on = !follower_is_done(&feed->follower);

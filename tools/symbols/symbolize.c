@@ -1,6 +1,7 @@
 #include "tools/symbols/symbolize.h"
 
 #include "dump/profile/heap_profile.h"
+#include "dump/profile/kinds.h"
 #include "tools/output/message.h"
 #include "tools/output/progress.h"
 #include "tools/symbols/finder.h"
@@ -74,7 +75,7 @@ static int by_address(const void *a, const void *b) {
 
 // Only a heap profile's addresses are all return addresses, less one.
 static bool holds_only_calls(const struct profile *profile) {
-    return strcmp(profile_string(profile, profile->period_type.name), "space") == 0;
+    return profile->types.count && kind_of(profile, 0).family == FAMILY_HEAP;
 }
 
 // Converts one mapping's addresses to the file's own, and appends those that fit the file to the

@@ -178,7 +178,7 @@ static struct outcome judge_process(struct judge *judge, struct records records,
 static void judge_row(struct judge *judge, struct records records, struct leak_row *row) {
     size_t process_count = count_groups(records, BY_PROCESS), verdicts[VERDICT_STEADY + 1] = {0};
     struct outcome worst = {0};
-    row->name = profile_string(judge->study->names, records.levels->key.row);
+    row->name = string_table_get(&judge->study->names, records.levels->key.row);
     for (size_t i = 0; i < process_count; i++) {
         struct outcome outcome =
             judge_process(judge, take(&records, BY_PROCESS), LEAK_FALSE_ALARMS / process_count);

@@ -20,12 +20,7 @@ struct reading {
 };
 
 struct leak_study *leak_study_new(void) {
-    struct leak_study *study = calloc(1, sizeof *study);
-    if (study && !(study->names = profile_new())) {
-        free(study);
-        return NULL;
-    }
-    return study;
+    return calloc(1, sizeof(struct leak_study));
 }
 
 void leak_study_free(struct leak_study *study) {
@@ -38,7 +33,7 @@ void leak_study_free(struct leak_study *study) {
     free(study->levels.items);
     free(study->report.rows.items);
     free(study->report.notes.items);
-    profile_free(study->names);
+    string_table_end(&study->names);
     free(study);
 }
 
@@ -78,8 +73,8 @@ static struct reading reading_of(const struct profile *profile) {
     double rate = fmax(profile->period, count_fact(profile, FACT_COARSEST_RATE, 0));
     struct reading reading = {
         .profile = profile,
-        .bytes = find_type_or_short_form(profile, "inuse_space"),
-        .objects = find_type_or_short_form(profile, "inuse_objects"),
+        .bytes = find_type_or_synonym(profile, "inuse_space"),
+        .objects = find_type_or_synonym(profile, "inuse_objects"),
         .allocated_bytes = find_type(profile, "alloc_space"),
         .allocated_objects = find_type(profile, "alloc_objects"),
         .size_key = profile_find_string(profile, LABEL_BYTES),
@@ -216,7 +211,7 @@ static bool add_samples(struct leak_study *study, const struct leak_dump *dump,
         const char *row = dump->row_name(dump->context, sample);
         if (!row || (level.bytes == 0 && level.allocated_bytes <= 0))
             continue;
-        struct study_key key = {profile_intern(study->names, row),
+        struct study_key key = {string_table_add(&study->names, row),
                                 study->dumps.items[number].process,
                                 leak_stack_of(dump->profile, sample)};
         struct study_level *added = ARRAY_EXTEND(study->levels, 1);
@@ -235,13 +230,13 @@ static bool add_samples(struct leak_study *study, const struct leak_dump *dump,
         if (study->levels.items[i].level.bytes == 0)
             study->levels.items[i].key.stack = STACK_DEAD;
     fold_levels(study, first);
-    return !study->names->out_of_memory;
+    return !study->names.out_of_memory;
 }
 
 // Returns NULL when memory runs out.
 static struct study_process *process_of(struct leak_study *study, const struct reading *reading) {
     const char *name = reading->uptime_ns >= 0 ? profile_fact(reading->profile, FACT_RUN) : "";
-    profile_text run = profile_intern(study->names, name);
+    profile_text run = string_table_add(&study->names, name);
     ARRAY_EACH (process, study->processes)
         if (process->run == run)
             return process;

@@ -38,7 +38,7 @@ struct study_level {
 };
 
 struct leak_study {
-    struct profile *names; // used only as a string table
+    struct string_table names;
     ARRAY(struct study_process) processes;
     ARRAY(struct study_dump) dumps;
     ARRAY(struct study_level) levels;

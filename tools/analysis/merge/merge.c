@@ -1,6 +1,6 @@
 #include "tools/analysis/merge/merge.h"
 
-#include "dump/profile/heap_profile.h"
+#include "dump/profile/kinds.h"
 #include "tools/analysis/merge/merge_facts.h"
 #include "tools/analysis/merge/merge_overlap.h"
 #include "tools/analysis/merge/merge_tables.h"
@@ -56,7 +56,8 @@ static bool match_columns(struct merger *merger, const struct profile *profile) 
         *column = PROFILE_NONE;
         for (uint32_t j = 0; j < profile->types.count && *column != i; j++)
             if (is_same_type(merger->sum, merger->sum->types.items[i], profile,
-                             profile->types.items[j]))
+                             profile->types.items[j]) &&
+                profile_has_type(profile, j))
                 *column = j;
         any_left |= *column != PROFILE_NONE;
     }

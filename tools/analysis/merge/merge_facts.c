@@ -10,10 +10,10 @@
 
 enum { MOST_WARNINGS = 10 };
 
-static void keep_if_shared(struct merge_facts *facts, profile_text *kept, const char *value) {
+static void keep_if_shared(struct merge_facts *facts, uint32_t *kept, const char *value) {
     if (facts->profile_count == 0 && value)
-        *kept = profile_intern(facts->notes, value);
-    else if (!value || strcmp(value, profile_string(facts->notes, *kept)) != 0)
+        *kept = string_table_add(&facts->names, value);
+    else if (!value || strcmp(value, string_table_get(&facts->names, *kept)) != 0)
         *kept = 0;
 }
 
@@ -28,21 +28,18 @@ static void widen_rates(struct merge_facts *facts, const struct profile *profile
 }
 
 static void add_warnings(struct merge_facts *facts, const struct profile *profile) {
-    struct profile *notes = facts->notes;
     size_t position = 0;
     for (const char *warning; (warning = profile_next_fact(profile, FACT_WARNING, &position));) {
-        if (profile_find_string(notes, warning) != PROFILE_NONE)
+        if (string_table_find(&facts->warnings, warning) != STRING_NONE)
             continue;
-        if (notes->comments.count < MOST_WARNINGS)
-            profile_add_comment(notes, warning);
+        if (string_table_count(&facts->warnings) <= MOST_WARNINGS)
+            string_table_add(&facts->warnings, warning);
         else
             facts->warnings_left_out++;
     }
 }
 
 bool merge_facts_add(struct merge_facts *facts, const struct profile *profile) {
-    if (!facts->notes && !(facts->notes = profile_new()))
-        return false;
     keep_if_shared(facts, &facts->program, profile_fact(profile, FACT_PROGRAM));
     keep_if_shared(facts, &facts->host, profile_fact(profile, FACT_HOST));
     widen_rates(facts, profile);
@@ -51,17 +48,18 @@ bool merge_facts_add(struct merge_facts *facts, const struct profile *profile) {
     facts->has_peak |= profile_fact(profile, FACT_PEAK) != NULL;
     const char *run = profile_fact(profile, FACT_RUN);
     if (run) {
-        facts->repeats_a_run |= profile_find_string(facts->notes, run) != PROFILE_NONE;
-        profile_intern(facts->notes, run);
+        facts->repeats_a_run |= string_table_find(&facts->runs, run) != STRING_NONE;
+        string_table_add(&facts->runs, run);
     }
     uint64_t already_merged = count_fact(profile, FACT_MERGED, 0);
     facts->profile_count += already_merged ? already_merged : 1;
-    return !facts->notes->out_of_memory;
+    return !facts->names.out_of_memory && !facts->runs.out_of_memory &&
+           !facts->warnings.out_of_memory;
 }
 
 static void write_warnings(const struct merge_facts *facts, struct profile *sum) {
-    ARRAY_EACH (warning, facts->notes->comments)
-        profile_add_fact_once(sum, FACT_WARNING, profile_string(facts->notes, *warning));
+    for (uint32_t i = 1; i < string_table_count(&facts->warnings); i++)
+        profile_add_fact_once(sum, FACT_WARNING, string_table_get(&facts->warnings, i));
     if (facts->warnings_left_out)
         profile_add_fact(sum, FACT_WARNING, "the merged profiles had %" PRIu64 " more warnings",
                          facts->warnings_left_out);
@@ -76,13 +74,13 @@ static void write_warnings(const struct merge_facts *facts, struct profile *sum)
 }
 
 void merge_facts_end(struct merge_facts *facts, struct profile *sum) {
-    if (!facts->notes)
+    if (!facts->profile_count)
         return;
     profile_add_fact(sum, FACT_MERGED, "%" PRIu64, facts->profile_count);
     if (facts->program)
-        profile_add_fact(sum, FACT_PROGRAM, "%s", profile_string(facts->notes, facts->program));
+        profile_add_fact(sum, FACT_PROGRAM, "%s", string_table_get(&facts->names, facts->program));
     if (facts->host)
-        profile_add_fact(sum, FACT_HOST, "%s", profile_string(facts->notes, facts->host));
+        profile_add_fact(sum, FACT_HOST, "%s", string_table_get(&facts->names, facts->host));
     if (facts->finest_rate && facts->coarsest_rate) {
         profile_add_fact(sum, "#" FACT_FINEST_RATE, "%" PRIu64, facts->finest_rate);
         profile_add_fact(sum, "#" FACT_COARSEST_RATE, "%" PRIu64, facts->coarsest_rate);
@@ -90,5 +88,7 @@ void merge_facts_end(struct merge_facts *facts, struct profile *sum) {
     if (facts->was_unsampled)
         profile_add_fact(sum, "#" FACT_UNSAMPLED, "1");
     write_warnings(facts, sum);
-    profile_free(facts->notes);
+    string_table_end(&facts->names);
+    string_table_end(&facts->runs);
+    string_table_end(&facts->warnings);
 }

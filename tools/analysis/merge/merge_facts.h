@@ -6,8 +6,8 @@
 
 // Starts zeroed.
 struct merge_facts {
-    struct profile *notes; // holds the strings below, the runs seen and the warnings
-    profile_text program, host;
+    struct string_table names, runs, warnings;
+    uint32_t program, host;              // in `names`; 0 unless every profile has the same one
     uint64_t finest_rate, coarsest_rate; // 0 unless every profile gave them
     uint64_t profile_count, warnings_left_out;
     bool was_unsampled, repeats_a_run, has_peak;

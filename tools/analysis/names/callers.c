@@ -83,7 +83,8 @@ static void keep_paths_through(struct callers *callers, uint32_t *link, size_t d
             *link = path->next;
 }
 
-struct chain callers_chain(struct callers *callers, uint32_t row, const struct profile *names) {
+struct chain callers_chain(struct callers *callers, uint32_t row,
+                           const struct string_table *names) {
     uint32_t *first = &callers->first[row];
     int64_t total = 0;
     for (struct path *path = path_at(callers, *first); path; path = path_at(callers, path->next))
@@ -94,7 +95,7 @@ struct chain callers_chain(struct callers *callers, uint32_t row, const struct p
         int64_t weight = find_heaviest(callers, *first, chain.count, total < 0 ? -1 : 1, &name);
         if (weight == 0)
             break;
-        chain.names[chain.count] = profile_string(names, name);
+        chain.names[chain.count] = string_table_get(names, name);
         chain.shares[chain.count] = (float)fmin(1, (double)weight / fmax(1, fabs((double)total)));
         keep_paths_through(callers, first, chain.count, name);
     }

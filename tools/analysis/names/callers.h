@@ -21,4 +21,4 @@ bool callers_add(struct callers *callers, struct named_stack stack, int64_t weig
 
 // Call it once for a row. In a row whose weights are negative on balance, the heaviest caller is
 // the most negative. Names are numbered as the strings of `names`.
-struct chain callers_chain(struct callers *callers, uint32_t row, const struct profile *names);
+struct chain callers_chain(struct callers *callers, uint32_t row, const struct string_table *names);

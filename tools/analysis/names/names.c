@@ -30,7 +30,7 @@ struct frame {
 
 struct namer {
     const struct profile *profile;
-    struct profile *pool;           // holds nothing but the names, as its strings
+    struct string_table pool;       // the names
     struct frame *functions;        // by function
     struct profile_span *locations; // by location: its run in `frames`
     ARRAY(struct frame) frames;
@@ -48,10 +48,10 @@ __attribute__((format(printf, 2, 3))) static uint32_t add_name(struct namer *nam
     int length = vasprintf(&text, format, arguments);
     va_end(arguments);
     if (length < 0) {
-        namer->pool->out_of_memory = true;
+        namer->pool.out_of_memory = true;
         return 0;
     }
-    uint32_t name = profile_intern(namer->pool, text);
+    uint32_t name = string_table_add(&namer->pool, text);
     free(text);
     return name;
 }
@@ -72,7 +72,7 @@ static bool name_functions(struct namer *namer, bool is_raw) {
             return false;
         if (!is_raw)
             strip_build_suffixes(name);
-        namer->functions[i] = (struct frame){.name = profile_intern(namer->pool, name),
+        namer->functions[i] = (struct frame){.name = string_table_add(&namer->pool, name),
                                              .role = is_raw ? ROLE_OWN : role_of(name)};
         free(name);
     }
@@ -104,7 +104,7 @@ static uint32_t name_address(struct namer *namer, const struct profile_location 
                              bool is_raw) {
     char name[ADDRESS_NAME_BYTES];
     if (!is_raw && location->address)
-        return profile_intern(namer->pool, address_name(namer->profile, location, name));
+        return string_table_add(&namer->pool, address_name(namer->profile, location, name));
     const char *module = module_of(namer->profile, location);
     return *module ? add_name(namer, "[%s]", module) : add_name(namer, "<unknown>");
 }
@@ -155,8 +155,8 @@ static bool name_groups(struct namer *namer, const char *key_text) {
         if (label && !label->text)
             namer->groups[sample] = add_name(namer, "%" PRId64, label->number);
         else
-            namer->groups[sample] = profile_intern(
-                namer->pool, label ? profile_string(profile, label->text) : NAME_NO_LABEL);
+            namer->groups[sample] = string_table_add(
+                &namer->pool, label ? profile_string(profile, label->text) : NAME_NO_LABEL);
     }
     return namer->groups;
 }
@@ -179,13 +179,12 @@ struct namer *namer_new(const struct profile *profile, const struct naming *nami
     if (!namer)
         return NULL;
     namer->profile = profile;
-    namer->pool = profile_new();
     namer->functions = calloc(profile->functions.count + 1, sizeof *namer->functions);
     namer->locations = calloc(profile->locations.count + 1, sizeof *namer->locations);
-    if (namer->pool && namer->functions && namer->locations && name_functions(namer, naming->raw) &&
+    if (namer->functions && namer->locations && name_functions(namer, naming->raw) &&
         mark_wrappers(namer, naming) && name_locations(namer, naming) &&
         (!naming->group_label || name_groups(namer, naming->group_label)) &&
-        make_room_for_stacks(namer) && !namer->pool->out_of_memory)
+        make_room_for_stacks(namer) && !namer->pool.out_of_memory)
         return namer;
     namer_free(namer);
     return NULL;
@@ -194,7 +193,7 @@ struct namer *namer_new(const struct profile *profile, const struct naming *nami
 void namer_free(struct namer *namer) {
     if (!namer)
         return;
-    profile_free(namer->pool);
+    string_table_end(&namer->pool);
     free(namer->functions);
     free(namer->locations);
     free(namer->frames.items);
@@ -250,13 +249,13 @@ bool namer_passes_over(const struct namer *namer, uint32_t location, uint32_t in
 }
 
 size_t namer_count(const struct namer *namer) {
-    return profile_string_count(namer->pool);
+    return string_table_count(&namer->pool);
 }
 
 const char *namer_text(const struct namer *namer, uint32_t name) {
-    return profile_string(namer->pool, name);
+    return string_table_get(&namer->pool, name);
 }
 
-const struct profile *namer_pool(const struct namer *namer) {
-    return namer->pool;
+const struct string_table *namer_pool(const struct namer *namer) {
+    return &namer->pool;
 }

@@ -40,4 +40,4 @@ bool namer_passes_over(const struct namer *namer, uint32_t location, uint32_t in
 size_t namer_count(const struct namer *namer);
 const char *namer_text(const struct namer *namer, uint32_t name);
 // The same names, as the strings of a profile that holds nothing else.
-const struct profile *namer_pool(const struct namer *namer);
+const struct string_table *namer_pool(const struct namer *namer);

@@ -73,14 +73,14 @@ bool can_pair(const struct profile *a, const struct profile *b) {
     return share_fact(a, b, FACT_RUN) && is_moment_of_run(a) && is_moment_of_run(b);
 }
 
-static bool start_side(struct side *side, const struct naming *naming, struct profile *names) {
+static bool start_side(struct side *side, const struct naming *naming, struct string_table *names) {
     side->namer = namer_new(side->measure.profile, naming);
     if (!side->namer)
         return false;
     side->shared_names = calloc(namer_count(side->namer), sizeof *side->shared_names);
     side->is_in_both = calloc(side->measure.profile->samples.count + 1, sizeof *side->is_in_both);
     for (size_t name = 0; side->shared_names && name < namer_count(side->namer); name++)
-        side->shared_names[name] = profile_intern(names, namer_text(side->namer, name));
+        side->shared_names[name] = string_table_add(names, namer_text(side->namer, name));
     return side->shared_names && side->is_in_both && !names->out_of_memory;
 }
 
@@ -194,7 +194,7 @@ static int compare_changes(const void *left, const void *right) {
 
 static bool judge_rows(struct comparer *comparer) {
     struct comparison *result = comparer->result;
-    size_t name_count = profile_string_count(result->names), row_count = 0;
+    size_t name_count = string_table_count(&result->names), row_count = 0;
     for (size_t name = 0; name < name_count; name++)
         row_count += comparer->tallies[name].is_used;
     double z = significance_z(row_count);
@@ -205,8 +205,8 @@ static bool judge_rows(struct comparer *comparer) {
         if (!row)
             return false;
         *row = judge(comparer, &comparer->tallies[name], z);
-        row->name = profile_string(result->names, name);
-        row->callers = callers_chain(comparer->callers, name, result->names);
+        row->name = string_table_get(&result->names, name);
+        row->callers = callers_chain(comparer->callers, name, &result->names);
     }
     if (row_count)
         qsort(result->rows.items, row_count, sizeof *result->rows.items, compare_changes);
@@ -216,11 +216,11 @@ static bool judge_rows(struct comparer *comparer) {
 
 static bool run_comparer(struct comparer *comparer, const struct naming *naming) {
     struct side *before = &comparer->sides[BEFORE], *after = &comparer->sides[AFTER];
-    struct profile *names = comparer->result->names;
+    struct string_table *names = &comparer->result->names;
     if (!start_side(before, naming, names) || !start_side(after, naming, names))
         return false;
-    comparer->tallies = calloc(profile_string_count(names), sizeof *comparer->tallies);
-    comparer->callers = callers_new(profile_string_count(names));
+    comparer->tallies = calloc(string_table_count(names), sizeof *comparer->tallies);
+    comparer->callers = callers_new(string_table_count(names));
     return comparer->tallies && comparer->callers &&
            (!comparer->result->is_paired || pair_samples(before, after)) &&
            tally_side(comparer, BEFORE) && tally_side(comparer, AFTER) && judge_rows(comparer);
@@ -228,16 +228,13 @@ static bool run_comparer(struct comparer *comparer, const struct naming *naming)
 
 bool compare_profiles(const struct measure *before, const struct measure *after,
                       const struct naming *naming, struct comparison *comparison) {
-    *comparison = (struct comparison){
-        .is_paired = can_pair(before->profile, after->profile),
-        .names = profile_new(),
-    };
+    *comparison = (struct comparison){.is_paired = can_pair(before->profile, after->profile)};
     struct comparer comparer = {{{.measure = *before}, {.measure = *after}}, .result = comparison};
     // Between a moment and itself nothing can have happened unseen.
     if (comparison->is_paired && share_fact(before->profile, after->profile, FACT_UPTIME) &&
         before->profile->time_ns == after->profile->time_ns)
         comparer.sides[BEFORE].measure.rate = comparer.sides[AFTER].measure.rate = 0;
-    bool has_memory = comparison->names && run_comparer(&comparer, naming);
+    bool has_memory = run_comparer(&comparer, naming);
     for (int which = 0; which < SIDES; which++) {
         namer_free(comparer.sides[which].namer);
         free(comparer.sides[which].shared_names);
@@ -250,5 +247,5 @@ bool compare_profiles(const struct measure *before, const struct measure *after,
 
 void comparison_end(struct comparison *comparison) {
     free(comparison->rows.items);
-    profile_free(comparison->names);
+    string_table_end(&comparison->names);
 }

@@ -24,7 +24,7 @@ struct comparison {
     bool is_paired; // both are dumps of one run, so what they share cancels exactly
     struct change total;
     ARRAY(struct change) rows; // the significant ones first, then the largest change
-    struct profile *names;     // holds the text
+    struct string_table names; // holds the text
 };
 
 // Whether both are dumps of one run, so that a sample that is in both is the same pick.

@@ -1,6 +1,5 @@
 #include "tools/analysis/stats/sampling.h"
 
-#include "dump/profile/heap_profile.h"
 #include "tools/analysis/stats/facts.h"
 
 #include <math.h>
@@ -11,60 +10,28 @@ static const char *type_name(const struct profile *profile, size_t type) {
     return profile_string(profile, profile->types.items[type].name);
 }
 
-size_t find_type(const struct profile *profile, const char *name) {
-    for (size_t type = 0; type < profile->types.count; type++)
-        if (strcasecmp(type_name(profile, type), name) == 0)
-            return type;
-    return NO_TYPE;
-}
-
-size_t find_type_or_short_form(const struct profile *profile, const char *name) {
-    static const char INUSE[] = "inuse_";
-    size_t type = find_type(profile, name);
-    if (type == NO_TYPE && strncasecmp(name, INUSE, strlen(INUSE)) == 0)
-        return find_type(profile, name + strlen(INUSE));
-    return type;
-}
-
-// From "inuse_space" to "inuse_objects", and the like.
-static size_t find_sibling(const struct profile *profile, const char *name, const char *ending,
-                           const char *other_ending) {
-    int stem = (int)strnlen(name, 64) - (int)strlen(ending);
-    if (stem < 0 || strcmp(name + stem, ending) != 0)
-        return NO_TYPE;
-    char other[80];
-    snprintf(other, sizeof other, "%.*s%s", stem, name, other_ending);
-    return find_type(profile, other);
-}
-
-static bool is_heap(const struct profile *profile) {
-    if (profile->period_type.unit)
-        return strcmp(profile_string(profile, profile->period_type.unit), "bytes") == 0;
-    ARRAY_EACH (type, profile->types)
-        if (strcmp(profile_string(profile, type->unit), "bytes") == 0)
-            return true;
-    return false;
-}
-
 static double coarsest_rate(const struct profile *profile) {
     int64_t stated = count_fact(profile, FACT_COARSEST_RATE, 0);
     double rate = fmax((double)stated, (double)profile->period);
-    return is_heap(profile) && rate > 1 ? rate : 0;
+    return rate > 1 ? rate : 0;
 }
 
 struct measure measure_of(const struct profile *profile, size_t type) {
+    struct kind kind = kind_of(profile, type);
     struct measure measure = {
         .profile = profile,
         .type = type,
+        .kind = kind,
         .name = type_name(profile, type),
-        .unit = profile_string(profile, profile->types.items[type].unit),
+        .unit = kind.unit,
+        .is_bytes = strcmp(kind.unit, "bytes") == 0,
+        .is_cumulative = kind.accumulates,
         .is_peak = profile_fact(profile, FACT_PEAK),
-        .rate = coarsest_rate(profile),
+        .rate = kind.sampling == SAMPLING_BY_BYTES ? coarsest_rate(profile) : 0,
+        .objects_type = kind.counted_by ? find_type(profile, kind.counted_by) : NO_TYPE,
     };
-    measure.is_bytes = strcmp(measure.unit, "bytes") == 0;
-    measure.is_cumulative = strncmp(measure.name, "alloc_", strlen("alloc_")) == 0;
-    measure.has_intervals = is_heap(profile) && !(measure.is_peak && measure.rate > 0);
-    measure.objects_type = find_sibling(profile, measure.name, "space", "objects");
+    measure.has_intervals =
+        kind.sampling != SAMPLING_UNKNOWN && !(measure.is_peak && measure.rate > 0);
     return measure;
 }
 
@@ -73,15 +40,17 @@ static bool fail_for_want_of(const struct profile *profile, const char *name,
     char names[256] = "";
     for (size_t type = 0; type < profile->types.count; type++) {
         size_t used = strlen(names);
-        snprintf(names + used, sizeof names - used, "%s%s", type ? ", " : "",
-                 type_name(profile, type));
+        if (profile_has_type(profile, type))
+            snprintf(names + used, sizeof names - used, "%s%s", used ? ", " : "",
+                     type_name(profile, type));
     }
-    return fail(failure, "has no sample type '%s', only %s", name, names);
+    return fail(failure, "%shas no sample type '%s', only %s",
+                profile_fact(profile, FACT_PEAK) ? "is a peak, and so " : "", name, names);
 }
 
 bool choose_measure(const struct profile *profile, const char *name, struct measure *measure,
                     struct failure *failure) {
-    size_t type = name ? find_type_or_short_form(profile, name)
+    size_t type = name ? find_type_or_synonym(profile, name)
                        : find_type(profile, profile_string(profile, profile->default_type));
     if (type == NO_TYPE && !name)
         type = profile->types.count - 1;

@@ -1,30 +1,24 @@
 // What a profile's columns are, and how they were sampled. Nothing here prints or exits.
 #pragma once
 
-#include "dump/profile/profile.h"
+#include "dump/profile/kinds.h"
 #include "tools/base/failure.h"
-
-#define NO_TYPE SIZE_MAX
 
 // One column of a profile.
 struct measure {
     const struct profile *profile;
     size_t type;
-    const char *name, *unit;
+    struct kind kind;
+    const char *name, *unit; // as the profile spells them
     bool is_bytes;
     bool is_cumulative; // it only grows while a process runs
     bool is_peak;
-    // False for a sampled peak, which is the maximum of a noisy figure, and for other things than
-    // heaps, whose sampling is unknown.
+    // False for a sampled peak, which is the maximum of a noisy figure, and for a kind whose
+    // sampling is unknown.
     bool has_intervals;
     double rate;         // the coarsest that was in force, in bytes; 0 if every figure is exact
     size_t objects_type; // the column that counts the objects of a column of bytes, or NO_TYPE
 };
-
-// The first column with this name, in any letter case, or NO_TYPE.
-size_t find_type(const struct profile *profile, const char *name);
-// The same, but gperftools' "space" and "objects" also do for "inuse_space" and "inuse_objects".
-size_t find_type_or_short_form(const struct profile *profile, const char *name);
 
 struct measure measure_of(const struct profile *profile, size_t type);
 
