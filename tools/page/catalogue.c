@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { FRAME_NAME, FRAME_FILE, FRAME_LINE, FRAME_MODULE, FRAME_IS_PASSED_OVER, FRAME_FIELDS };
+enum { FRAME_NAME, FRAME_FILE, FRAME_LINE, FRAME_MODULE, FRAME_FIELDS };
 
 // What is kept while one profile is taken in.
 struct intake {
@@ -57,10 +57,7 @@ static uint32_t frame_of(struct intake *intake, uint32_t index, uint32_t inlined
     const struct profile *profile = intake->profile;
     const struct profile_location *location = &profile->locations.items[index];
     const char *name = namer_text(intake->namer, namer_frame(intake->namer, index, inlined));
-    uint32_t frame[FRAME_FIELDS] = {
-        [FRAME_NAME] = string_table_add(&catalogue->texts, name),
-        [FRAME_IS_PASSED_OVER] = namer_passes_over(intake->namer, index, inlined),
-    };
+    uint32_t frame[FRAME_FIELDS] = {[FRAME_NAME] = string_table_add(&catalogue->texts, name)};
     if (location->mapping != PROFILE_NONE)
         frame[FRAME_MODULE] = copy_text(intake, profile->mappings.items[location->mapping].file);
     if (location->lines.count) {
@@ -85,24 +82,28 @@ static struct profile_span frames_of(struct intake *intake, uint32_t location) {
     return *run;
 }
 
+static uint32_t stack_item(uint32_t frame, enum frame_use use) {
+    return frame * FRAME_USE_COUNT + use;
+}
+
 static uint32_t stack_of(struct intake *intake, size_t sample) {
     struct catalogue *catalogue = intake->catalogue;
     struct profile_span locations = intake->profile->samples.items[sample].frames;
     u32_column *list = &intake->list;
     list->count = 0;
-    append(catalogue, list, 0);
+    struct frame_uses uses = namer_uses(intake->namer, sample);
     for (uint32_t i = locations.count; i-- > 0;) {
         struct profile_span run =
             frames_of(intake, intake->profile->frames.items[locations.first + i]);
         for (uint32_t j = 0; j < run.count; j++)
-            append(catalogue, list, intake->frames.items[run.first + j]);
+            append(catalogue, list,
+                   stack_item(intake->frames.items[run.first + j], uses.items[--uses.count]));
     }
     if (locations.count == 0) {
         uint32_t frame[FRAME_FIELDS] = {[FRAME_NAME] =
                                             string_table_add(&catalogue->texts, NAME_NO_STACK)};
-        append(catalogue, list, number_of(catalogue, &catalogue->frames, frame, FRAME_FIELDS));
-    } else if (list->count) {
-        list->items[0] = list->count - 1 - namer_stack(intake->namer, sample).count;
+        uint32_t number = number_of(catalogue, &catalogue->frames, frame, FRAME_FIELDS);
+        append(catalogue, list, stack_item(number, FRAME_NAMES_ROW));
     }
     return number_of(catalogue, &catalogue->stacks, list->items, list->count);
 }

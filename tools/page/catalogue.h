@@ -15,8 +15,8 @@ struct list_set {
 
 struct catalogue {
     struct string_table texts;  // its out_of_memory speaks for the whole catalogue
-    struct list_set frames;     // name, file, line, module, whether rows pass over it
-    struct list_set stacks;     // how many frames at the leaf are wrappers; frames, the root first
+    struct list_set frames;     // name, file, line, module
+    struct list_set stacks;     // the root first: frame * FRAME_USE_COUNT + its enum frame_use
     struct list_set label_sets; // key, value, key, value...
     struct list_set sites;      // stack, label set
 };

@@ -112,7 +112,7 @@ export class Controls {
         part("key-modules").hidden = model.comparing;
         part("lines").hidden = !data.frames.line.some(Boolean);
         part("lines").ariaPressed = String(view.lines === "1");
-        part("wrappers").hidden = !data.stacks.wrappers.some(Boolean);
+        part("wrappers").hidden = !data.hasWrappers;
         part("wrappers").ariaPressed = String(view.wrappers === "1");
         part("clear-filters").hidden = !(view.focus || view.ignore || view.hide || view.labels);
         refill(

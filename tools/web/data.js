@@ -75,6 +75,11 @@
 
 /** @typedef {Packed & ReturnType<typeof openCatalogue>} Data */
 
+// As `enum frame_use` in tools/analysis/names/names.h.
+export const FRAME_NAMES_ROW = 0;
+export const FRAME_FOLDED = 2;
+const FRAME_USE_COUNT = 3;
+
 /** @param {string} base64 */
 function fromBase64(base64) {
     const text = atob(base64);
@@ -97,11 +102,13 @@ function field(records, offset, size) {
 
 /** @param {Catalogue} catalogue */
 function openCatalogue({ texts, frames, stacks, label_sets, sites }) {
-    const [name, file, line, module, isPassedOver] = [0, 1, 2, 3, 4].map((offset) =>
-        field(frames, offset, 5),
-    );
-    const start = stacks.ends.map((_end, stack) => (stacks.ends[stack - 1] ?? 0) + 1);
-    const wrappers = start.map((at) => stacks.items[at - 1]);
+    const [name, file, line, module] = [0, 1, 2, 3].map((offset) => field(frames, offset, 4));
+    const start = stacks.ends.map((_end, stack) => stacks.ends[stack - 1] ?? 0);
+    const uses = new Uint8Array(stacks.items.length);
+    const stackFrames = stacks.items.map((item, at) => {
+        uses[at] = item % FRAME_USE_COUNT;
+        return item / FRAME_USE_COUNT;
+    });
     const labelSets = Array.from(label_sets.ends, (end, set) => {
         /** @type {Label[]} */
         const labels = [];
@@ -111,8 +118,11 @@ function openCatalogue({ texts, frames, stacks, label_sets, sites }) {
     });
     return {
         texts,
-        frames: { name, file, line, module, isPassedOver },
-        stacks: { frames: stacks.items, start, end: stacks.ends, wrappers },
+        frames: { name, file, line, module },
+        stacks: { frames: stackFrames, uses, start, end: stacks.ends },
+        hasWrappers:
+            uses.includes(FRAME_FOLDED) ||
+            stacks.ends.some((end) => uses[end - 1] !== FRAME_NAMES_ROW),
         labelSets,
         sites: { stack: field(sites, 0, 2), labels: field(sites, 1, 2) },
     };

@@ -1,4 +1,5 @@
 // The stacks as the view shows them: filtered, less wrappers, and by function or by line.
+import { FRAME_FOLDED, FRAME_NAMES_ROW } from "heaptally/data.js";
 import { baseName } from "heaptally/format.js";
 import { hashOf } from "heaptally/hash.js";
 import { matcher } from "heaptally/patterns.js";
@@ -84,19 +85,24 @@ export function anyMarked(marks, items, from, to) {
 }
 
 /**
- * Where a stack ends without its wrappers. As in `top --hide`, a hidden function's memory goes to
- * the next caller that is the user's own, and a stack with none left keeps all its frames.
+ * Marks, in step with `data.stacks.frames`, the frames that are drawn. The command has said what
+ * each may be used for (tools/analysis/names/names.h). So, as in `top --hide`, a hidden function's
+ * memory goes to the next caller that may name a row, and a stack with none keeps all its frames.
  * @param {Data} data
- * @param {number} stack
- * @param {Uint8Array} hidden
+ * @param {Uint8Array} hidden By frame.
+ * @param {boolean} keepsWrappers
  */
-function endOfOwnFrames(data, stack, hidden) {
-    const { frames, start, end, wrappers } = data.stacks;
-    const ownEnd = end[stack] - wrappers[stack];
-    if (!hidden[frames[ownEnd - 1]]) return ownEnd;
-    for (let at = ownEnd - 1; at >= start[stack]; at--)
-        if (!hidden[frames[at]] && !data.frames.isPassedOver[frames[at]]) return at + 1;
-    return end[stack];
+function framesDrawn({ stacks: { frames, uses, start, end } }, hidden, keepsWrappers) {
+    const drawn = new Uint8Array(frames.length);
+    for (let stack = 0; stack < end.length; stack++) {
+        let row = end[stack] - 1;
+        while (row >= start[stack] && (hidden[frames[row]] || uses[row] !== FRAME_NAMES_ROW)) row--;
+        const keepsAll = keepsWrappers || row < start[stack];
+        for (let at = start[stack]; at < end[stack]; at++)
+            if (!hidden[frames[at]] && (keepsAll || (at <= row && uses[at] !== FRAME_FOLDED)))
+                drawn[at] = 1;
+    }
+    return drawn;
 }
 
 /**
@@ -111,17 +117,17 @@ function endOfOwnFrames(data, stack, hidden) {
 export function shapeStacks(data, places, keepsWrappers, focus, ignore, hide) {
     const { frames, start, end: wholeEnd } = data.stacks;
     const [focused, ignored, hidden] = [focus, ignore, hide].map((p) => framesMatching(data, p));
+    const drawn = framesDrawn(data, hidden, keepsWrappers);
     const path = new Uint32Array(frames.length);
     const end = start.slice();
     for (let stack = 0; stack < end.length; stack++) {
         const from = start[stack];
-        let to = wholeEnd[stack];
+        const to = wholeEnd[stack];
         if (focus && !anyMarked(focused, frames, from, to)) continue;
         if (ignore && anyMarked(ignored, frames, from, to)) continue;
-        if (!keepsWrappers) to = endOfOwnFrames(data, stack, hidden);
         let length = 0;
         for (let at = from; at < to; at++)
-            if (!hidden[frames[at]]) path[from + length++] = places.ofFrame[frames[at]];
+            if (drawn[at]) path[from + length++] = places.ofFrame[frames[at]];
         end[stack] = from + length;
     }
     return {

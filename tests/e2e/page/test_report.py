@@ -14,7 +14,7 @@ from selenium.webdriver.support.select import Select
 from browser import Page, chromium
 from pprof_builder import Builder
 from pprof_file import Profile
-from support import (COMMAND, KIB, MIB, build_host, dumps_in, free_port, heaptally,
+from support import (COMMAND, KIB, MIB, build_host, dumps_in, flats, free_port, heaptally,
                      heaptally_json, profiled, run, started, wait_for)
 
 MARKUP_NAME = "</script><img src=x onerror=alert(1)>&amp;["
@@ -147,6 +147,15 @@ def test_a_hidden_functions_memory_goes_where_top_puts_it(page, hidden):
     page.report("heap", view=f"hide={hidden}")
     rows = heaptally_json("top", "heap", "--hide", hidden)["rows"]
     assert selves(page) == {row["name"]: "100 B" for row in rows if row["flat"]} != {}
+
+
+@pytest.mark.parametrize("hidden", ["nothing", "visit"])
+def test_a_wrappers_unnamed_helper_is_folded_as_top_folds_it(page, hidden):
+    builder = Builder().mapping("/bin/app", 0x400000)
+    builder.sample(["visit", 0x480000, "xmalloc", "main"], 100).sample([0x480000, "main"], 20)
+    page.report(builder.write("heap"), view=f"hide={hidden}")
+    rows = flats("heap", "--hide", hidden)
+    assert selves(page) == {name: f"{size} B" for name, size in rows.items()} and len(rows) == 2
 
 
 def test_a_label_shows_its_interval(page, sampled):

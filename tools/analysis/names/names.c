@@ -37,6 +37,7 @@ struct namer {
     uint32_t *groups; // by sample, or NULL
     // Room for the deepest stack.
     struct frame *stack;
+    enum frame_use *uses;
     uint32_t *names;
 };
 
@@ -171,7 +172,8 @@ static bool make_room_for_stacks(struct namer *namer) {
     }
     namer->stack = calloc(deepest + 1, sizeof *namer->stack);
     namer->names = calloc(deepest + 1, sizeof *namer->names);
-    return namer->stack && namer->names;
+    namer->uses = calloc(deepest + 1, sizeof *namer->uses);
+    return namer->stack && namer->names && namer->uses;
 }
 
 struct namer *namer_new(const struct profile *profile, const struct naming *naming) {
@@ -199,6 +201,7 @@ void namer_free(struct namer *namer) {
     free(namer->frames.items);
     free(namer->groups);
     free(namer->stack);
+    free(namer->uses);
     free(namer->names);
     free(namer);
 }
@@ -210,27 +213,38 @@ static bool is_helper_of_wrapper(const struct frame *frames, size_t count) {
     return false;
 }
 
-// A stack that has no frame of the user's keeps all that it has.
-static size_t first_own_frame(const struct frame *frames, size_t count) {
-    for (size_t i = 0; i < count; i++)
-        if (frames[i].role == ROLE_OWN ||
-            (frames[i].role == ROLE_UNNAMED && !is_helper_of_wrapper(frames + i, count - i)))
-            return i;
-    return 0;
+// The one rule for folding. `frames` begins with the frame in question, and its callers follow.
+static enum frame_use use_of(const struct frame *frames, size_t count) {
+    bool is_own = frames->role == ROLE_OWN ||
+                  (frames->role == ROLE_UNNAMED && !is_helper_of_wrapper(frames, count));
+    return is_own ? FRAME_NAMES_ROW : FRAME_CALLER_ONLY;
 }
 
-struct named_stack namer_stack(struct namer *namer, size_t sample) {
+struct frame_uses namer_uses(struct namer *namer, size_t sample) {
     struct profile_span frames = namer->profile->samples.items[sample].frames;
-    size_t depth = 0, count = 0;
+    size_t depth = 0;
     for (uint32_t i = 0; i < frames.count; i++) {
         struct profile_span run = namer->locations[namer->profile->frames.items[frames.first + i]];
         for (uint32_t j = 0; j < run.count; j++)
             namer->stack[depth++] = namer->frames.items[run.first + j];
     }
+    for (size_t i = 0; i < depth; i++)
+        namer->uses[i] = use_of(namer->stack + i, depth - i);
+    return (struct frame_uses){namer->uses, depth};
+}
+
+// The page does the same with the uses, in tools/web/stacks.js. So a new rule belongs in use_of.
+struct named_stack namer_stack(struct namer *namer, size_t sample) {
+    struct frame_uses uses = namer_uses(namer, sample);
+    size_t row = 0, count = 0;
+    while (row < uses.count && uses.items[row] != FRAME_NAMES_ROW)
+        row++;
+    bool keeps_all = row == uses.count;
     if (namer->groups)
         namer->names[count++] = namer->groups[sample];
-    for (size_t i = first_own_frame(namer->stack, depth); i < depth; i++)
-        namer->names[count++] = namer->stack[i].name;
+    for (size_t i = keeps_all ? 0 : row; i < uses.count; i++)
+        if (keeps_all || uses.items[i] != FRAME_FOLDED)
+            namer->names[count++] = namer->stack[i].name;
     return (struct named_stack){namer->names, count};
 }
 
@@ -241,11 +255,6 @@ const char *namer_row(struct namer *namer, size_t sample) {
 
 uint32_t namer_frame(const struct namer *namer, uint32_t location, uint32_t inlined) {
     return namer->frames.items[namer->locations[location].first + inlined].name;
-}
-
-bool namer_passes_over(const struct namer *namer, uint32_t location, uint32_t inlined) {
-    enum role role = namer->frames.items[namer->locations[location].first + inlined].role;
-    return role != ROLE_OWN && role != ROLE_UNNAMED;
 }
 
 size_t namer_count(const struct namer *namer) {

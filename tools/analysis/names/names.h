@@ -21,6 +21,20 @@ struct named_stack {
     size_t count;          // 0 for a sample with no stack, which belongs to no row
 };
 
+// What reports may do with a frame, at its place in a stack. A stack starts at the innermost frame
+// that may name a row. One that has no such frame keeps all that it has.
+enum frame_use {
+    FRAME_NAMES_ROW,
+    FRAME_CALLER_ONLY, // a wrapper or library code: shown only as a caller of the row's frame
+    FRAME_FOLDED,      // left out wherever it stands
+    FRAME_USE_COUNT
+};
+
+struct frame_uses {
+    const enum frame_use *items; // the innermost frame first; inlined functions included
+    size_t count;
+};
+
 // The profile's functions should be demangled. Returns NULL when memory runs out; after that
 // nothing can fail. One thread may use a namer at a time, while the profile stays as it is.
 struct namer *namer_new(const struct profile *profile, const struct naming *naming);
@@ -33,8 +47,8 @@ const char *namer_row(struct namer *namer, size_t sample);
 
 // The name of one frame of a location, whether or not stacks pass over it. 0 is the innermost.
 uint32_t namer_frame(const struct namer *namer, uint32_t location, uint32_t inlined);
-// Whether that frame is a wrapper or library code, wherever it stands in a stack.
-bool namer_passes_over(const struct namer *namer, uint32_t location, uint32_t inlined);
+// What namer_stack makes of each of a sample's frames. They last until the next call of either.
+struct frame_uses namer_uses(struct namer *namer, size_t sample);
 
 // Names are numbered from 0 up to this count. Their text lasts as long as the namer.
 size_t namer_count(const struct namer *namer);
