@@ -7,7 +7,8 @@ export PYTHON=/usr/bin/python3
 
 BUILD_PACKAGES=(gcc libc6-dev binutils meson ninja-build pkg-config libjemalloc-dev libunwind-dev
     zlib1g-dev libprotobuf-c-dev protobuf-c-compiler libjansson-dev libiberty-dev libdw-dev
-    libelf-dev libdebuginfod-dev libpcre2-dev libmicrohttpd-dev libcurl4-openssl-dev python3)
+    libelf-dev libdebuginfod-dev libpcre2-dev libmicrohttpd-dev libcurl4-openssl-dev
+    liblzma-dev libzstd-dev python3)
 
 # need PACKAGE...: installs those that are missing, or lists them where there is no apt.
 need() {

@@ -1,6 +1,7 @@
 # harness/fuzz.h says what a target consists of.
 fuzz_targets = [
   'core_dump',
+  'folded',
   'ledger',
   'pprof',
   'text_heap',

@@ -5,10 +5,12 @@
 #include "tools/analysis/names/demangle.h"
 #include "tools/base/input_limits.h"
 #include "tools/input/directory.h"
+#include "tools/input/folded_read.h"
 #include "tools/input/gunzip.h"
 #include "tools/input/ledger_load.h"
 #include "tools/input/pprof_read.h"
 #include "tools/input/text_heap.h"
+#include "tools/input/unread_formats.h"
 #include "tools/output/message.h"
 #include "tools/output/progress.h"
 #include "tools/process/pid.h"
@@ -30,13 +32,18 @@ const char *input_name(const char *argument) {
 
 static struct profile *decode_unpacked(const void *bytes, size_t size, int64_t written_ns,
                                        struct failure *failure) {
-    if (size == 0) {
-        fail(failure, "the file is empty");
+    const char *refusal = size ? unread_format(bytes, size) : "the file is empty";
+    if (refusal) {
+        fail(failure, "%s", refusal);
         return NULL;
     }
-    if (!is_text_heap(bytes, size))
+    struct profile *profile;
+    if (is_text_heap(bytes, size))
+        profile = text_heap_read(bytes, size, failure);
+    else if (is_folded(bytes, size))
+        profile = folded_read(bytes, size, failure);
+    else
         return pprof_read(bytes, size, failure);
-    struct profile *profile = text_heap_read(bytes, size, failure);
     if (profile) // these formats state no time, and a series of them needs one
         profile->time_ns = written_ns;
     return profile;

@@ -1,5 +1,6 @@
 tools_sources += files(
   'directory.c',
+  'folded_read.c',
   'gunzip.c',
   'ledger_load.c',
   'load.c',
@@ -7,5 +8,7 @@ tools_sources += files(
   'pprof_read.c',
   'text_heap.c',
   'text_heap_maps.c',
+  'text_heap_names.c',
   'text_scan.c',
+  'unread_formats.c',
 )

@@ -13,6 +13,7 @@
 #include "dump/profile/kinds.h"
 #include "tools/base/input_limits.h"
 #include "tools/input/text_heap_maps.h"
+#include "tools/input/text_heap_names.h"
 
 #include <ctype.h>
 #include <inttypes.h>
@@ -20,7 +21,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define NO_MEMORY "out of memory"
 #define NO_MAP "the file has no memory map, so its addresses cannot be named"
 
@@ -44,39 +44,25 @@ struct counts {
 };
 
 struct reader {
-    struct text rest;
-    size_t line_number;
+    struct text_lines lines;
+    struct text_lines names; // the table in front of the profile; empty if there is none
     struct profile *profile;
     bool is_jemalloc, has_allocated;
-    bool may_lack_map; // Go never writes one
-    double rate;       // 0 if the counts are exact
+    bool is_from_go; // which never writes a memory map
+    double rate;     // 0 if the counts are exact
     struct counts stated_totals;
-    uint64_t bytes_in_rows;
+    uint64_t in_use_in_rows, allocated_in_rows; // bytes, as the file has them
     struct hash_index locations;
     ARRAY(uint32_t) stack;
     bool stack_awaits_counts;
     double remainders[HEAP_TYPE_COUNT], totals[HEAP_TYPE_COUNT];
 };
 
-static bool next_line(struct reader *reader, struct text *line) {
-    while (take_line(&reader->rest, line)) {
-        reader->line_number++;
-        if (line->at < line->end && line->at[0] != '#')
-            return true;
-    }
-    return false;
-}
-
-static struct reader reader_of(const char *bytes, size_t size) {
-    struct reader reader = {.rest = {bytes, bytes + size}};
-    take_literal(&reader.rest, BYTE_ORDER_MARK);
-    return reader;
-}
-
 bool is_text_heap(const void *start, size_t size) {
-    struct reader reader = reader_of(start, size);
+    struct text_lines lines = text_lines_of(start, size);
     struct text line;
-    return next_line(&reader, &line) &&
+    text_heap_take_names(&lines);
+    return next_line(&lines, &line) &&
            (take_literal(&line, "heap_v2/") || take_literal(&line, "heap profile:"));
 }
 
@@ -108,7 +94,7 @@ static const char *read_jemalloc_header(struct reader *reader, struct text line)
     uint64_t rate;
     if (!take_decimal(&line, &rate) || line.at != line.end || rate > INT64_MAX / 2)
         return "expected a sampling rate after heap_v2/";
-    if (!next_line(reader, &line) || !take_literal(&line, "t*:") ||
+    if (!next_line(&reader->lines, &line) || !take_literal(&line, "t*:") ||
         !take_counts(&line, &reader->stated_totals))
         return "expected the totals, as in 't*: 1: 64 [0: 0]'";
     reader->is_jemalloc = true;
@@ -137,7 +123,7 @@ static const char *read_gperftools_header(struct reader *reader, struct text lin
     } else if (take_literal(&line, "heap/") && take_decimal(&line, &rate)) {
         reader->has_allocated = totals->allocated.bytes > totals->in_use.bytes;
         rate /= 2; // it states the longest interval, not the mean
-        reader->may_lack_map = true;
+        reader->is_from_go = true;
     } else {
         return "this kind of heap profile is not known";
     }
@@ -209,7 +195,8 @@ static const char *add_row(struct reader *reader, struct counts counts) {
     if ((reader->has_allocated && !unsample(reader, counts.allocated, 0, values)) ||
         !unsample(reader, counts.in_use, profile->types.count - 2, values))
         return "the counts are too large to add up";
-    reader->bytes_in_rows += counts.in_use.bytes;
+    reader->in_use_in_rows += counts.in_use.bytes;
+    reader->allocated_in_rows += counts.allocated.bytes;
     struct profile_sample sample = {
         .frames = profile_add_frames(profile, reader->stack.items, reader->stack.count)};
     profile_add_sample(profile, sample, values);
@@ -261,27 +248,37 @@ static void drop_allocator_frames(struct profile *profile) {
     }
 }
 
-static void warn_of_gaps(const struct reader *reader) {
-    if (reader->profile->mappings.count == 0)
-        profile_add_fact_once(reader->profile, FACT_WARNING,
-                              reader->may_lack_map ? NO_MAP : NO_MAP "; it may have been cut off");
-    // gperftools leaves out the rows that do not fit its buffer. Only exact counts add up.
-    if (reader->rate == 0 && reader->bytes_in_rows < reader->stated_totals.in_use.bytes)
-        profile_add_fact(reader->profile, FACT_WARNING,
+static bool warn_of_shortfall(struct profile *profile, uint64_t in_rows, uint64_t stated) {
+    if (in_rows < stated)
+        profile_add_fact(profile, FACT_WARNING,
                          "the file's stacks hold only %" PRIu64 " of the %" PRIu64
-                         " bytes that its header states",
-                         reader->bytes_in_rows, reader->stated_totals.in_use.bytes);
+                         " bytes that its header states; it may have been cut off",
+                         in_rows, stated);
+    return in_rows < stated;
+}
+
+static void warn_of_gaps(const struct reader *reader) {
+    if (reader->profile->mappings.count == 0 && !reader->names.rest.at)
+        profile_add_fact_once(reader->profile, FACT_WARNING,
+                              reader->is_from_go ? NO_MAP : NO_MAP "; it may have been cut off");
+    // Besides a file being cut off, gperftools leaves out the rows that do not fit its buffer.
+    // jemalloc adjusts its sampled total apart from the rows, so that one need not add up.
+    const struct counts *stated = &reader->stated_totals;
+    if ((!reader->is_jemalloc || reader->rate == 0) &&
+        !warn_of_shortfall(reader->profile, reader->in_use_in_rows, stated->in_use.bytes) &&
+        reader->is_from_go)
+        warn_of_shortfall(reader->profile, reader->allocated_in_rows, stated->allocated.bytes);
 }
 
 // Counts ahead, since a row takes much more room in memory than in the file. Only a stack's line
 // starts with '@' or with a number. If there are too many, stops at the first that is.
 static bool has_too_many_stacks(struct reader *reader) {
-    struct reader ahead = {.rest = reader->rest, .line_number = reader->line_number};
+    struct text_lines ahead = reader->lines;
     size_t count = 0;
     for (struct text line; next_line(&ahead, &line) && !is_map_heading(line);) {
         count += line.at[0] == '@' || isdigit((unsigned char)line.at[0]);
         if (count > INPUT_MAX_SAMPLES) {
-            reader->line_number = ahead.line_number;
+            reader->lines.number = ahead.number;
             return true;
         }
     }
@@ -291,7 +288,8 @@ static bool has_too_many_stacks(struct reader *reader) {
 static const char *read_all(struct reader *reader) {
     struct text line;
     const char *failure = "this is not a text heap profile";
-    if (!next_line(reader, &line))
+    reader->names = text_heap_take_names(&reader->lines);
+    if (!next_line(&reader->lines, &line))
         return failure;
     if (take_literal(&line, "heap_v2/"))
         failure = read_jemalloc_header(reader, line);
@@ -299,7 +297,7 @@ static const char *read_all(struct reader *reader) {
         failure = read_gperftools_header(reader, line);
     if (!failure && has_too_many_stacks(reader))
         failure = "there are more stacks than the limit";
-    while (!failure && !reader->profile->out_of_memory && next_line(reader, &line) &&
+    while (!failure && !reader->profile->out_of_memory && next_line(&reader->lines, &line) &&
            !is_map_heading(line))
         failure = reader->is_jemalloc ? read_jemalloc_line(reader, line)
                                       : read_gperftools_line(reader, line);
@@ -307,22 +305,23 @@ static const char *read_all(struct reader *reader) {
         return failure ? failure : NO_MEMORY;
     if (reader->stack_awaits_counts)
         return "the last stack has no counts: the file is cut off";
-    if (!text_heap_read_maps(reader->profile, reader->rest))
+    if (!text_heap_read_maps(reader->profile, reader->lines.rest))
         return "the memory map has more mappings than the limit";
+    if ((failure = text_heap_apply_names(reader->profile, &reader->locations, reader->names)))
+        return failure;
     drop_allocator_frames(reader->profile);
     warn_of_gaps(reader);
     return reader->profile->out_of_memory ? NO_MEMORY : NULL;
 }
 
 struct profile *text_heap_read(const void *bytes, size_t size, struct failure *failure) {
-    struct reader reader = reader_of(bytes, size);
-    reader.profile = profile_new();
+    struct reader reader = {.lines = text_lines_of(bytes, size), .profile = profile_new()};
     const char *cause = reader.profile ? read_all(&reader) : NO_MEMORY;
     free(reader.locations.slots);
     free(reader.stack.items);
     if (!cause)
         return reader.profile;
-    fail(failure, "line %zu: %s", reader.line_number, cause);
+    fail(failure, "line %zu: %s", reader.lines.number, cause);
     profile_free(reader.profile);
     return NULL;
 }

@@ -1,5 +1,6 @@
 // Reads the text heap profiles of jemalloc and gperftools, and un-samples them as jeprof and
-// google-pprof do. These hold addresses and no names. Nothing here prints or opens a file.
+// google-pprof do. These hold addresses, and names only if a table of them comes first.
+// Nothing here prints or opens a file.
 #pragma once
 
 #include "dump/profile/profile.h"

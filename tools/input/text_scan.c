@@ -1,6 +1,9 @@
 #include "tools/input/text_scan.h"
 
+#include <stdlib.h>
 #include <string.h>
+
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 static bool is_blank(char c) {
     return c == ' ' || c == '\t' || c == '\r';
@@ -21,6 +24,21 @@ bool take_line(struct text *text, struct text *line) {
     while (line->end > line->at && is_blank(line->end[-1]))
         line->end--;
     return true;
+}
+
+struct text_lines text_lines_of(const void *bytes, size_t size) {
+    struct text_lines lines = {.rest = {bytes, (const char *)bytes + size}};
+    take_literal(&lines.rest, BYTE_ORDER_MARK);
+    return lines;
+}
+
+bool next_line(struct text_lines *lines, struct text *line) {
+    while (take_line(&lines->rest, line)) {
+        lines->number++;
+        if (line->at < line->end && line->at[0] != '#')
+            return true;
+    }
+    return false;
 }
 
 bool take_literal(struct text *text, const char *literal) {
@@ -72,4 +90,13 @@ bool take_hex(struct text *text, uint64_t *number) {
     skip_blanks(text);
     bool has_prefix = text_length(*text) >= 2 && text->at[0] == '0' && (text->at[1] | 0x20) == 'x';
     return take_digits(text, text->at + (has_prefix ? 2 : 0), 16, number);
+}
+
+uint32_t add_function_named(struct profile *profile, struct text name) {
+    char *copy = strndup(name.at, text_length(name));
+    profile->out_of_memory |= !copy;
+    profile_text text = copy ? profile_intern(profile, copy) : 0;
+    free(copy);
+    return profile_add_function(profile,
+                                (struct profile_function){.name = text, .system_name = text});
 }

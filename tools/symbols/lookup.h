@@ -30,5 +30,6 @@ void lookup_symbols(struct lookups lookups, const struct object_file *file, Elf_
 
 // Gives each location that the DWARF covers its files, lines and inlined frames. The outermost
 // function keeps any name that it has, so that rows do not depend on whether DWARF was at hand.
-void lookup_lines(struct lookups lookups, const struct object_file *file, Dwarf *dwarf,
+// Returns whether some unit's entries are in a .dwo file that was not found or not readable.
+bool lookup_lines(struct lookups lookups, const struct object_file *file, Dwarf *dwarf,
                   const char *module_name);

@@ -173,19 +173,22 @@ static void read_unit(struct reader *reader, Dwarf_Die *tree) {
                 give_lines(reader, lookup);
 }
 
-void lookup_lines(struct lookups lookups, const struct object_file *file, Dwarf *dwarf,
+bool lookup_lines(struct lookups lookups, const struct object_file *file, Dwarf *dwarf,
                   const char *module_name) {
     struct reader reader = {.lookups = lookups, .code_start = object_file_code_start(file)};
     Dwarf_CU *unit = NULL;
     Dwarf_Die split;
     uint8_t type;
     size_t units_read = 0;
+    bool lacks_split_file = false;
     while (dwarf_get_units(dwarf, unit, &unit, NULL, &type, &reader.unit, &split) == 0) {
         progress_show("reading %s: source file %zu", module_name, ++units_read);
         if (type == DW_UT_compile)
             read_unit(&reader, &reader.unit);
         else if (type == DW_UT_skeleton)
             read_unit(&reader, split.addr ? &split : &reader.unit);
+        lacks_split_file |= type == DW_UT_skeleton && !split.addr;
     }
     free(reader.scopes.items);
+    return lacks_split_file;
 }

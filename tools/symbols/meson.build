@@ -5,5 +5,6 @@ tools_sources += files(
   'lookup_lines.c',
   'lookup_symbols.c',
   'object_file.c',
+  'packed_sections.c',
   'symbolize.c',
 )

@@ -40,6 +40,7 @@ bool object_file_open(struct object_file *file, const char *path) {
 void object_file_close(struct object_file *file) {
     elf_end(file->elf);
     free(file->path);
+    free(file->image);
     *file = (struct object_file){0};
 }
 
@@ -51,19 +52,24 @@ Elf_Scn *object_file_section(const struct object_file *file, GElf_Word type) {
     return NULL;
 }
 
-bool object_file_has_dwarf(const struct object_file *file) {
+Elf_Scn *object_file_named_section(const struct object_file *file, const char *name) {
     size_t names;
     if (elf_getshdrstrndx(file->elf, &names) != 0)
-        return false;
+        return NULL;
     GElf_Shdr header;
     for (Elf_Scn *section = NULL; (section = elf_nextscn(file->elf, section));) {
         if (!gelf_getshdr(section, &header) || header.sh_type == SHT_NOBITS)
             continue;
-        const char *name = elf_strptr(file->elf, names, header.sh_name);
-        if (name && (strcmp(name, ".debug_info") == 0 || strcmp(name, ".zdebug_info") == 0))
-            return true;
+        const char *its_name = elf_strptr(file->elf, names, header.sh_name);
+        if (its_name && strcmp(its_name, name) == 0)
+            return section;
     }
-    return false;
+    return NULL;
+}
+
+bool object_file_has_dwarf(const struct object_file *file) {
+    return object_file_named_section(file, ".debug_info") ||
+           object_file_named_section(file, ".zdebug_info");
 }
 
 uint32_t object_file_crc(const struct object_file *file) {

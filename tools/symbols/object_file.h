@@ -12,6 +12,7 @@ enum { BUILD_ID_HEX_SIZE = 2 * BUILD_ID_MAX + 1 };
 struct object_file {
     Elf *elf;
     char *path;
+    char *image; // what `elf` reads, if that is a copy in memory and not the file
     char build_id[BUILD_ID_HEX_SIZE]; // empty if it has none
 };
 
@@ -24,6 +25,8 @@ void build_id_to_hex(const void *id, ssize_t size, char *hex);
 
 // The first section of a type, such as SHT_SYMTAB, or NULL.
 Elf_Scn *object_file_section(const struct object_file *file, GElf_Word type);
+// The first section of a name that has contents in this file, or NULL.
+Elf_Scn *object_file_named_section(const struct object_file *file, const char *name);
 bool object_file_has_dwarf(const struct object_file *file);
 // The checksum by which .gnu_debuglink knows a file.
 uint32_t object_file_crc(const struct object_file *file);

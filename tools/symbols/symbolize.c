@@ -6,8 +6,11 @@
 #include "tools/output/progress.h"
 #include "tools/symbols/finder.h"
 #include "tools/symbols/lookup.h"
+#include "tools/symbols/packed_sections.h"
 
 #include <elfutils/libdwelf.h>
+#include <limits.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -23,9 +26,10 @@ enum { ADDRESSES_FOR_EACH_ODD_ONE = 8 };
 struct module {
     const char *path, *build_id;
     struct module_files files;
+    struct object_file packed_symbols; // from the binary's .gnu_debugdata
     struct lookups lookups;
-    size_t wanted; // lookups, with those that turned out not to fit the file
-    bool lacks_shared_dwarf;
+    size_t wanted;              // lookups, with those that turned out not to fit the file
+    const char *no_lines_cause; // if the file has DWARF and that could not be used
 };
 
 static struct profile_location *location_of(const struct lookup *lookup) {
@@ -36,6 +40,10 @@ static struct profile_mapping *mapping_of(const struct lookup *lookup) {
     return &lookup->profile->mappings.items[location_of(lookup)->mapping];
 }
 
+static bool is_thorough(const struct symbolize_options *options) {
+    return options->wants_lines || options->debug_dirs.count;
+}
+
 static bool is_wanted(const struct profile *profile, const struct profile_location *location,
                       const struct symbolize_options *options) {
     if (location->mapping == PROFILE_NONE)
@@ -44,7 +52,7 @@ static bool is_wanted(const struct profile *profile, const struct profile_locati
     if (location->address < mapping->start || location->address >= mapping->limit)
         return false;
     if (location->lines.count == 0)
-        return !mapping->has_functions || options->wants_lines || options->debug_dirs.count;
+        return !mapping->has_functions || mapping->build_id || is_thorough(options);
     return options->wants_lines && location->lines.count == 1 &&
            profile->lines.items[location->lines.first].number == 0;
 }
@@ -135,7 +143,7 @@ static void add_names_from(struct lookups lookups, const struct object_file *fil
             give_name(lookup);
 }
 
-static void add_names(const struct module *module) {
+static void add_names(struct module *module) {
     const struct object_file *binary = &module->files.binary, *debug = &module->files.debug;
     Elf_Scn *full_table = object_file_section(binary, SHT_SYMTAB);
     if (full_table) {
@@ -145,17 +153,30 @@ static void add_names(const struct module *module) {
     // Exported names come first, since they are all that a dump on a bare machine has.
     add_names_from(module->lookups, binary, object_file_section(binary, SHT_DYNSYM));
     add_names_from(module->lookups, debug, object_file_section(debug, SHT_SYMTAB));
+    if (object_file_open_debugdata(binary, &module->packed_symbols))
+        add_names_from(module->lookups, &module->packed_symbols,
+                       object_file_section(&module->packed_symbols, SHT_SYMTAB));
 }
 
-static const struct object_file *richest_file(const struct module *module) {
+static struct object_file *richest_file(struct module *module) {
     return module->files.debug.elf ? &module->files.debug : &module->files.binary;
 }
 
+static Dwarf *open_dwarf(struct object_file *file) {
+    return object_file_unpack_zstd(file) ? dwarf_begin_elf(file->elf, DWARF_C_READ, NULL) : NULL;
+}
+
 static void add_lines(struct module *module, struct finder *finder) {
-    const struct object_file *file = richest_file(module);
-    Dwarf *dwarf = dwarf_begin_elf(file->elf, DWARF_C_READ, NULL), *shared = NULL;
-    if (!dwarf)
+    struct object_file *file = richest_file(module);
+    if (!object_file_has_dwarf(file))
         return;
+    Dwarf *dwarf = open_dwarf(file), *shared = NULL;
+    Dwarf_CU *first_unit;
+    if (!dwarf || dwarf_get_units(dwarf, NULL, &first_unit, NULL, NULL, NULL, NULL) != 0) {
+        module->no_lines_cause = "has debug sections that are damaged, or packed in an unknown way";
+        dwarf_end(dwarf);
+        return;
+    }
     // Left to itself, libdw would open dwz's shared file by name and not check its build id.
     struct object_file shared_file = {0};
     const char *name;
@@ -165,12 +186,15 @@ static void add_lines(struct module *module, struct finder *finder) {
         char build_id[BUILD_ID_HEX_SIZE];
         build_id_to_hex(id, id_size, build_id);
         if (id_size > 0 && finder_open_shared_dwarf(finder, file, name, build_id, &shared_file))
-            shared = dwarf_begin_elf(shared_file.elf, DWARF_C_READ, NULL);
-        module->lacks_shared_dwarf = !shared;
+            shared = open_dwarf(&shared_file);
+        if (!shared)
+            module->no_lines_cause = "needs the file that its .gnu_debugaltlink names";
         dwarf_setalt(dwarf, shared);
     }
-    if (!module->lacks_shared_dwarf)
-        lookup_lines(module->lookups, file, dwarf, basename(module->path));
+    if (!module->no_lines_cause &&
+        lookup_lines(module->lookups, file, dwarf, basename(module->path)))
+        say("%s: inlined functions are missing, as not all of its .dwo files could be read",
+            basename(module->path));
     dwarf_end(dwarf);
     dwarf_end(shared);
     object_file_close(&shared_file);
@@ -190,7 +214,7 @@ static void mark_mappings(const struct module *module) {
     }
 }
 
-static void explain(const struct module *module) {
+static void explain(struct module *module) {
     size_t named = 0, with_lines = 0;
     ARRAY_EACH (lookup, module->lookups) {
         named += location_of(lookup)->lines.count > 0;
@@ -201,8 +225,6 @@ static void explain(const struct module *module) {
     if (with_lines)
         say("%s: lines for %zu of %zu addresses, from %s", name, with_lines, module->wanted,
             source);
-    else if (module->lacks_shared_dwarf)
-        say("%s: no lines: %s needs the file that its .gnu_debugaltlink names", name, source);
     else if (module->lookups.count)
         say("%s: no lines, and names for %zu of %zu addresses: no debug information for build %s",
             name, named, module->wanted, build_id);
@@ -211,6 +233,19 @@ static void explain(const struct module *module) {
             module->files.saw_other_build ? "the file here is another build than the one that ran,"
                                           : "found no file of",
             build_id);
+}
+
+// Whoever wrote the profile has been through the file's ordinary symbol tables. That leaves the
+// packed one, which a process does not unpack for its own dump.
+static struct module_files open_if_packed(const struct module *module, const char *root) {
+    struct module_files files = {0};
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "%s%s", root ? root : "", module->path);
+    if (object_file_open(&files.binary, path) &&
+        (strcmp(files.binary.build_id, module->build_id) != 0 ||
+         !object_file_named_section(&files.binary, ".gnu_debugdata")))
+        object_file_close(&files.binary);
+    return files;
 }
 
 static void symbolize_module(struct finder *finder, struct lookups lookups) {
@@ -223,7 +258,9 @@ static void symbolize_module(struct finder *finder, struct lookups lookups) {
     };
     if (finder->options->wants_lines)
         progress_show("looking for %s", basename(module.path));
-    module.files = finder_open_module(finder, module.path, module.build_id);
+    module.files = mapping_of(lookups.items)->has_functions && !is_thorough(finder->options)
+                       ? open_if_packed(&module, finder->options->root)
+                       : finder_open_module(finder, module.path, module.build_id);
     place_lookups(&module);
     if (module.lookups.count) {
         add_names(&module);
@@ -231,8 +268,12 @@ static void symbolize_module(struct finder *finder, struct lookups lookups) {
             add_lines(&module, finder);
         mark_mappings(&module);
     }
-    if (finder->options->explains)
+    if (module.no_lines_cause)
+        say("%s: no lines: %s %s", basename(module.path), richest_file(&module)->path,
+            module.no_lines_cause);
+    else if (finder->options->explains)
         explain(&module);
+    object_file_close(&module.packed_symbols);
     module_files_close(&module.files);
 }
 
@@ -257,7 +298,7 @@ void symbolize(struct profile *const *profiles, size_t count,
             end++;
         symbolize_module(&finder, (struct lookups){all.items + first, end - first});
     }
-    if (options->wants_lines || options->debug_dirs.count)
+    if (is_thorough(options))
         progress_clear();
     if (finder.debuginfod_error)
         say("gave up on the servers in DEBUGINFOD_URLS: %s", strerror(finder.debuginfod_error));

@@ -8,11 +8,12 @@
 #include "dump/profile/profile.h"
 #include "tools/base/text_list.h"
 
-// Zeroed, it names only the mappings that say they have no names, from the symbol tables on this
-// machine. That is quick, and prints nothing.
+// Zeroed, it names the mappings that say they have no names, from the symbol tables on this
+// machine, and adds the names in .gnu_debugdata to the others. That is quick, and prints nothing.
 struct symbolize_options {
     bool wants_lines;     // reads DWARF too, and asks debuginfod if DEBUGINFOD_URLS is set
     text_list debug_dirs; // searched before /usr/lib/debug
+    const char *root;     // where a running process's files are, for .gnu_debugdata; or NULL
     bool explains;        // says on stderr what was found for each module
 };
 

@@ -334,3 +334,45 @@ def test_never_gives_the_lines_of_discarded_code(linker):
              for name, _, line in frames}
     assert lines["kept"] in (0, 1 + source.index("    keep(malloc(1000));"))
     assert lines["main"] in (0, 1 + source.index("    kept();"))
+
+
+def test_sections_packed_with_zstd_give_lines():
+    run("objcopy", "--compress-debug-sections=zstd", build_host("inlined.cc"), "app")
+    assert "ZSTD" in run("readelf", "-t", "app").stdout
+    dump_of("app")
+    assert has_lines(symbolized())
+
+
+@pytest.mark.parametrize("packing", ["zstd", "zlib"])
+def test_sections_that_cannot_be_unpacked_get_a_message(packing):
+    run("objcopy", f"--compress-debug-sections={packing}", build_host("inlined.cc"), "app")
+    dump_of("app")
+    sections = run("readelf", "-SW", "app").stdout
+    start = int(re.search(r"\.debug_info +PROGBITS +\w+ (\w+)", sections)[1], 16)
+    with open("app", "r+b") as file:
+        file.seek(start + 24)  # past the header that says how it is packed
+        file.write(bytes(64))
+    assert "app: no lines" in heaptally("top", "--lines", "heap.pb.gz").stderr
+
+
+def with_packed_symbols(program):
+    """Makes ./app as Fedora's packages are made."""
+    run("objcopy", "--only-keep-debug", program, "symbols")
+    run("strip", "--strip-debug", "symbols")
+    run("xz", "symbols")
+    run("strip", "-o", "app", program)
+    run("objcopy", "--add-section", ".gnu_debugdata=symbols.xz", "app")
+
+
+def test_names_come_from_gnu_debugdata_with_no_flag():
+    with_packed_symbols(build_host("inlined.cc"))
+    dump_of("app")
+    assert has_no_names("heap.pb.gz")
+    assert "fill_cache" in heaptally("top", "heap.pb.gz").stdout
+    assert "fill_cache" in str(program_frames(symbolized()))
+
+
+def test_gnu_debugdata_of_another_build_is_not_used():
+    stripped_dump()
+    with_packed_symbols(build_host("inlined.cc", "-Wl,--build-id=0x0123456789abcdef"))
+    assert "fill_cache" not in heaptally("top", "heap.pb.gz").stdout

@@ -178,3 +178,16 @@ def test_warns_of_missing_rows():
     text = "heap profile: 2: 24 [2: 24] @ heapprofile\n1: 8 [1: 8] @ 0x11\n"
     warnings = " ".join(converted("-", input=text).warnings)
     assert "only 8 of the 24 bytes" in warnings and "cut off" in warnings
+
+
+@pytest.mark.parametrize("second_row, missing", [
+    ("2: 16 [2: 16] @ 0x21", "only 8 of the 24 bytes"),
+    ("0: 0 [5: 40] @ 0x21", "only 8 of the 48 bytes"),  # Go lists what is all freed last
+])
+def test_gos_text_that_was_cut_off_gets_a_warning(second_row, missing):
+    counts = [int(number) for number in re.findall(r"\d+", second_row)[:4]]
+    totals = [a + b for a, b in zip(counts, [1, 8, 1, 8])]
+    start = "heap profile: {}: {} [{}: {}] @ heap/1048576\n1: 8 [1: 8] @ 0x11\n".format(*totals)
+    assert "cut off" not in " ".join(converted("-", input=start + second_row).warnings)
+    warnings = " ".join(converted("-", input=start).warnings)
+    assert missing in warnings and "cut off" in warnings
