@@ -4,7 +4,7 @@
 
 #include "alloc/jemalloc.h"
 #include "alloc/start.h"
-#include "sampler/sampler.h"
+#include "sampler/heap/events.h"
 
 #define EXPORTED __attribute__((visibility("default")))
 

@@ -8,8 +8,9 @@
 #include "dump/self/dump_name.h"
 #include "dump/self/helper.h"
 #include "dump/self/own_profile.h"
-#include "sampler/ledger/ledger.h"
-#include "sampler/sampler.h"
+#include "sampler/capture.h"
+#include "sampler/fork.h"
+#include "sampler/heap/events.h"
 #include "sampler/unwind/rule_probe.h"
 
 #include <errno.h>
@@ -24,10 +25,11 @@ static unsigned early_calls;
 // Registered before jemalloc registers its own, ours take their locks last. They are the inner
 // ones: jemalloc can call malloc, through pthread_create or a hook, while it holds its own.
 static void start_sampler(void) {
+    static const struct sampler_client *const CLIENTS[] = {&HEAP_CLIENT, NULL};
     warnings_init();
     settings_from_environment(&settings);
     dump_name_init(&settings);
-    if (!sampler_start(&settings)) {
+    if (!sampler_start(&settings, CLIENTS)) {
         warn_user("no memory for the profiler, so nothing will be profiled");
         return;
     }

@@ -1,4 +1,7 @@
 sampler_sources = files(
+  'capture.c',
+  'fork.c',
+  'guard.c',
   'labels.c',
   'sampler.c',
 )

@@ -3,6 +3,7 @@
 
 #include "alloc/start.h"
 #include "dump/self/own_profile.h"
+#include "sampler/heap/countdown.h"
 #include "sampler/heap/peak.h"
 #include "sampler/labels.h"
 #include "sampler/sampler.h"

@@ -1,8 +1,11 @@
 // The ledger: all that the profiler knows, in one mapping that is valid at every instant.
-// docs/ledger.md describes it. A change that an older reader would misread needs a new version.
+// docs/ledger.md describes it.
 //
 // It is a run of equal blocks. The first holds the header, and each of the others holds records of
 // one kind, which are appended. Every record starts on, and fills, a multiple of 8 bytes.
+//
+// The format grows without a new version: by a new kind of block, a new flag, or new fields at the
+// end of the header or of a record. Readers pass over what they do not know.
 #pragma once
 
 #include "dump/base/clock.h"
@@ -10,15 +13,17 @@
 #include "dump/base/units.h"
 
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
 #define LEDGER_MAGIC "heaptally ledger" // 16 bytes, with no NUL
-#define LEDGER_VERSION 1
+#define LEDGER_VERSION 2
 #define LEDGER_BLOCK_BYTES 32768
 #define LEDGER_MAX_BYTES (16 * GIB)
 #define LEDGER_VALUE_MAX ((UINT64_C(1) << 62) - 1) // of any total or time
 #define LEDGER_LANES 8
 #define LEDGER_LABELS_MAX 2080 // the longest label list of a site, with its final NUL
+#define LEDGER_TEXT_MAX 1024   // the longest name or file of a text frame
 
 // A record's offset from the start of the ledger, divided by 8. 0 refers to nothing.
 typedef uint32_t ledger_ref;
@@ -40,6 +45,14 @@ struct ledger_lane {
     uint64_t samples_taken;
     uint64_t latest_born;
     uint64_t unused[5];
+};
+
+// Tables in the process's memory, outside the ledger, that the command needs to find. Each has its
+// layout in a header of its own in this folder. To add one, add a name at the end.
+enum ledger_address_name {
+    LEDGER_ADDRESS_JEMALLOC,
+    LEDGER_ADDRESS_LABEL_RINGS,
+    LEDGER_ADDRESS_SLOTS = 16,
 };
 
 struct ledger_header {
@@ -78,7 +91,11 @@ struct ledger_header {
     char program[256];
     char host[72];
     char labels[1024]; // a label list (dump/base/label_list.h) that holds for every sample
+
+    // From version 2 on. A field that the writer did not know of reads as 0.
+    uint64_t addresses[LEDGER_ADDRESS_SLOTS]; // by enum ledger_address_name; 0 if there is none
 };
+#define LEDGER_VERSION_1_HEADER_BYTES offsetof(struct ledger_header, addresses)
 
 enum ledger_kind {
     LEDGER_MODULES = 1,
@@ -87,10 +104,16 @@ enum ledger_kind {
     LEDGER_SITES,
     LEDGER_LABELLED_SITES,
     LEDGER_SAMPLES,
+    LEDGER_FUNCTIONS,
+    LEDGER_TEXT_FRAMES,
+    LEDGER_KIND_COUNT,
 };
 
 struct ledger_block {
-    uint32_t kind;
+    uint16_t kind;
+    // Of each record's fields. A record of varying size has its array or text after them. It is 0
+    // in version 1, whose records have the sizes that version 2 began with.
+    uint16_t record_bytes;
     uint32_t used_bytes; // with this header; raising it publishes a record
 };
 
@@ -120,6 +143,23 @@ struct ledger_link {
     uint32_t hash;
 };
 
+// A function that has no address, such as one of an interpreted language.
+struct ledger_function {
+    struct ledger_link link;
+    uint32_t first_line;
+    uint32_t text_bytes;
+    char text[]; // its name, NUL, its file, NUL
+};
+
+// Says that a frame, whose own record is blank, is a line of such a function.
+struct ledger_text_frame {
+    struct ledger_link link;
+    uint32_t frame;
+    ledger_ref function;
+    uint32_t line; // 0 if it is not known
+    uint32_t unused;
+};
+
 // Frame numbers, the leaf first. One below LEDGER_WIDE_FRAME takes one unit. Any other takes two:
 // its upper half plus LEDGER_WIDE_FRAME, then its lower half.
 #define LEDGER_WIDE_FRAME 0x8000
@@ -129,9 +169,11 @@ struct ledger_stack {
     uint16_t units[];
 };
 
-// The peak costs no copy. Before a tally first changes under a new peak_number, its live pair is
-// saved in its peak pair. So a tally whose number is behind still has the peak in its live pair.
-struct ledger_tally {
+// A new high-water mark copies nothing: it only raises the header's peak_number. When a site next
+// changes, it first saves its live pair (objects and bytes) as its peak pair. So a site whose
+// number is behind the header's has not changed since the mark, and its live pair is its share of
+// the peak.
+struct ledger_totals {
     uint64_t alloc_objects, alloc_bytes;
     double objects_variance, bytes_variance; // of the two above
     uint64_t live_objects, live_bytes;
@@ -142,9 +184,9 @@ struct ledger_tally {
 // All that one lane allocated from one stack, labelled or not.
 struct ledger_site {
     struct ledger_link link;
-    uint32_t sequence; // odd while the tally is being changed
+    uint32_t sequence; // odd while the totals are being changed
     ledger_ref stack;
-    struct ledger_tally tally;
+    struct ledger_totals totals;
 };
 
 // The part of a site that was allocated under one label list. Since the site counts it too,
@@ -169,7 +211,7 @@ struct ledger_sample {
     ledger_ref site;
     ledger_ref labelled_site;
     ledger_ref next;  // the writer's own
-    uint64_t address; // the writer's own
+    uint64_t address; // of the object in the process
 };
 
 // How a reader outside the process finds the ledger. It starts a 4,096-byte page in the library's
@@ -182,10 +224,25 @@ struct ledger_anchor {
     char path[4064];         // of the ledger file, or empty
 };
 
-_Static_assert(sizeof(struct ledger_header) == 2056, "the layout is part of the format");
+_Static_assert(LEDGER_VERSION_1_HEADER_BYTES == 2056, "the layout is part of the format");
 _Static_assert(sizeof(struct ledger_site) == 88, "the layout is part of the format");
 _Static_assert(sizeof(struct ledger_labelled_site) == 192, "the layout is part of the format");
 _Static_assert(sizeof(struct ledger_sample) == 48, "the layout is part of the format");
+
+// A block's record_bytes, as this release writes it.
+static inline uint16_t ledger_record_bytes(enum ledger_kind kind) {
+    static const uint16_t BY_KIND[LEDGER_KIND_COUNT] = {
+        [LEDGER_MODULES] = offsetof(struct ledger_module, path),
+        [LEDGER_FRAMES] = sizeof(struct ledger_frame),
+        [LEDGER_STACKS] = offsetof(struct ledger_stack, units),
+        [LEDGER_SITES] = sizeof(struct ledger_site),
+        [LEDGER_LABELLED_SITES] = sizeof(struct ledger_labelled_site),
+        [LEDGER_SAMPLES] = sizeof(struct ledger_sample),
+        [LEDGER_FUNCTIONS] = offsetof(struct ledger_function, text),
+        [LEDGER_TEXT_FRAMES] = sizeof(struct ledger_text_frame),
+    };
+    return BY_KIND[kind];
+}
 
 static inline uint64_t ledger_round_up(uint64_t bytes) {
     return (bytes + 7) & ~UINT64_C(7);

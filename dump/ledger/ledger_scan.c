@@ -40,19 +40,34 @@ static enum verdict judge_sample(const void *before, const void *after) {
                : CHANGED;
 }
 
+// These may give any number: the caller checks it against the block.
+static size_t module_tail_bytes(const void *record, size_t record_bytes) {
+    return ((const struct ledger_module *)record)->size_bytes - record_bytes;
+}
+
+static size_t stack_tail_bytes(const void *record, size_t record_bytes) {
+    (void)record_bytes;
+    return ((const struct ledger_stack *)record)->unit_count * sizeof(uint16_t);
+}
+
+static size_t function_tail_bytes(const void *record, size_t record_bytes) {
+    (void)record_bytes;
+    return ((const struct ledger_function *)record)->text_bytes;
+}
+
 static const struct record_shape {
-    size_t size;        // 0 if it varies
-    size_t born_offset; // of the word that is 0 in an unused record, if is_reused
+    size_t (*tail_bytes)(const void *record, size_t record_bytes); // NULL if its size is fixed
+    enum verdict (*judge)(const void *before, const void *after);  // NULL if it never changes
     bool is_reused;
-    enum verdict (*judge)(const void *before, const void *after); // NULL if it never changes
-} SHAPES[LEDGER_SAMPLES + 1] = {
-    [LEDGER_FRAMES] = {.size = sizeof(struct ledger_frame)},
-    [LEDGER_SITES] = {.size = sizeof(struct ledger_site), .judge = judge_site},
-    [LEDGER_LABELLED_SITES] = {sizeof(struct ledger_labelled_site),
-                               offsetof(struct ledger_labelled_site, born), true,
-                               judge_labelled_site},
-    [LEDGER_SAMPLES] = {sizeof(struct ledger_sample), offsetof(struct ledger_sample, born), true,
-                        judge_sample},
+    size_t born_offset; // if is_reused: of the word that is 0 in an unused record
+} SHAPES[LEDGER_KIND_COUNT] = {
+    [LEDGER_MODULES] = {.tail_bytes = module_tail_bytes},
+    [LEDGER_STACKS] = {.tail_bytes = stack_tail_bytes},
+    [LEDGER_FUNCTIONS] = {.tail_bytes = function_tail_bytes},
+    [LEDGER_SITES] = {.judge = judge_site},
+    [LEDGER_LABELLED_SITES] = {NULL, judge_labelled_site, true,
+                               offsetof(struct ledger_labelled_site, born)},
+    [LEDGER_SAMPLES] = {NULL, judge_sample, true, offsetof(struct ledger_sample, born)},
 };
 
 static bool read_bytes(const struct ledger_scan *scan, uint64_t offset, void *buffer, size_t size) {
@@ -68,8 +83,9 @@ static bool copy(struct ledger_scan *scan, uint64_t offset, size_t size, bool th
 }
 
 // Leaves the record good in the middle copy, or clears *is_present.
-static bool settle(struct ledger_scan *scan, const struct record_shape *shape, uint64_t offset,
+static bool settle(struct ledger_scan *scan, enum ledger_kind kind, uint64_t offset,
                    bool *is_present) {
+    const struct record_shape *shape = &SHAPES[kind];
     size_t word = offset % LEDGER_BLOCK_BYTES / 8;
     const uint64_t *before = scan->copies->before + word, *after = scan->copies->after + word;
     for (int tries = 1;; tries++) {
@@ -78,56 +94,79 @@ static bool settle(struct ledger_scan *scan, const struct record_shape *shape, u
         bool was_unused = shape->is_reused && before[shape->born_offset / 8] == 0;
         if (verdict == STEADY || was_unused || tries == MOST_TRIES)
             return true;
-        if (!copy(scan, offset, shape->size, true))
+        if (!copy(scan, offset, ledger_record_bytes(kind), true))
             return false;
     }
 }
 
+static bool is_sound(const struct ledger_block *block, enum ledger_kind kind) {
+    size_t alignment = SHAPES[kind].tail_bytes ? sizeof(uint16_t) : sizeof(uint64_t);
+    return block->used_bytes >= sizeof *block && block->used_bytes <= LEDGER_BLOCK_BYTES &&
+           block->used_bytes % sizeof(uint64_t) == 0 &&
+           block->record_bytes >= ledger_record_bytes(kind) && block->record_bytes % alignment == 0;
+}
+
 static enum ledger_status scan_block(struct ledger_scan *scan, uint64_t start,
-                                     const struct record_shape *shape, record_visitor *visit,
-                                     void *context) {
+                                     enum ledger_kind kind, record_visitor *visit, void *context) {
+    const struct record_shape *shape = &SHAPES[kind];
     struct ledger_block block;
     if (!read_bytes(scan, start, &block, sizeof block))
         return LEDGER_UNREADABLE;
-    if (block.used_bytes < sizeof block || block.used_bytes > LEDGER_BLOCK_BYTES ||
-        block.used_bytes % (sizeof(uint64_t)) ||
-        (shape->size && (block.used_bytes - sizeof block) % shape->size))
+    if (scan->version == 1)
+        block.record_bytes = ledger_record_bytes(kind);
+    if (!is_sound(&block, kind))
         return LEDGER_DAMAGED;
     bool may_change = shape->judge && scan->source->is_running;
     if (!copy(scan, start + sizeof block, block.used_bytes - sizeof block, may_change))
         return LEDGER_UNREADABLE;
-    for (size_t at = sizeof block, size; at < block.used_bytes; at += ledger_round_up(size)) {
-        size = shape->size ? shape->size : block.used_bytes - at;
+    for (size_t at = sizeof block; at < block.used_bytes;) {
+        size_t left = block.used_bytes - at;
+        if (left < block.record_bytes)
+            return LEDGER_DAMAGED;
+        const char *fields = (const char *)scan->copies->middle + at;
+        struct scanned_record record = {
+            .ref = (ledger_ref)((start + at) / 8),
+            .fields = fields,
+            .tail = fields + block.record_bytes,
+            .tail_bytes = shape->tail_bytes ? shape->tail_bytes(fields, block.record_bytes) : 0,
+        };
+        if (record.tail_bytes > left - block.record_bytes)
+            return LEDGER_DAMAGED;
         bool is_present = true;
-        if (may_change && !settle(scan, shape, start + at, &is_present))
+        if (may_change && !settle(scan, kind, start + at, &is_present))
             return LEDGER_UNREADABLE;
-        enum ledger_status status = is_present ? visit(context, (ledger_ref)((start + at) / 8),
-                                                       scan->copies->middle + at / 8, &size)
-                                               : LEDGER_OK;
+        enum ledger_status status = is_present ? visit(context, &record) : LEDGER_OK;
         if (status)
             return status;
+        at += ledger_round_up(block.record_bytes + record.tail_bytes);
     }
     return LEDGER_OK;
 }
 
 // Learns the kinds of the blocks that have been added since the last time.
 static enum ledger_status list_blocks(struct ledger_scan *scan) {
-    uint64_t size_bytes;
-    if (!read_bytes(scan, offsetof(struct ledger_header, size_bytes), &size_bytes,
-                    sizeof size_bytes))
+    struct {
+        uint32_t version, pid;
+        uint64_t size_bytes;
+    } fields;
+    if (!read_bytes(scan, offsetof(struct ledger_header, version), &fields, sizeof fields))
         return LEDGER_UNREADABLE;
+    scan->version = fields.version;
+    uint64_t size_bytes = fields.size_bytes;
     if (size_bytes == 0 || size_bytes > LEDGER_MAX_BYTES || size_bytes % LEDGER_BLOCK_BYTES)
         return LEDGER_DAMAGED;
     for (size_t i = scan->kinds.count + 1; i < size_bytes / LEDGER_BLOCK_BYTES; i++) {
         struct ledger_block block;
         if (!read_bytes(scan, i * LEDGER_BLOCK_BYTES, &block, sizeof block))
             return LEDGER_UNREADABLE;
-        if (block.kind == 0 || block.kind >= COUNT_OF(SHAPES))
+        // From version 2 on, a kind that is not known is a later release's, and nobody scans it.
+        if (block.kind == 0 ||
+            (scan->version == 1 && (block.kind > LEDGER_SAMPLES || block.record_bytes)))
             return LEDGER_DAMAGED;
-        uint8_t *kind = ARRAY_EXTEND(scan->kinds, 1);
+        uint16_t *kind = ARRAY_EXTEND(scan->kinds, 1);
         if (!kind)
             return LEDGER_NO_MEMORY;
-        *kind = (uint8_t)block.kind;
+        *kind = block.kind;
     }
     return LEDGER_OK;
 }
@@ -139,7 +178,7 @@ enum ledger_status ledger_scan(struct ledger_scan *scan, enum ledger_kind kind,
     enum ledger_status status = list_blocks(scan);
     for (size_t i = 0; status == LEDGER_OK && i < scan->kinds.count; i++)
         if (scan->kinds.items[i] == kind)
-            status = scan_block(scan, (i + 1) * LEDGER_BLOCK_BYTES, &SHAPES[kind], visit, context);
+            status = scan_block(scan, (i + 1) * LEDGER_BLOCK_BYTES, kind, visit, context);
     return status;
 }
 

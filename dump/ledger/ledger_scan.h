@@ -7,14 +7,22 @@
 // Set `source` and zero the rest. One scan can serve for several kinds in turn.
 struct ledger_scan {
     const struct ledger_source *source;
-    ARRAY(uint8_t) kinds; // of each block after the header's
+    uint32_t version;
+    ARRAY(uint16_t) kinds; // of each block after the header's
     struct block_copies *copies;
 };
 
-// For a kind whose records vary in size, `*size` is what is left of the block, and the visitor
-// lowers it to the size of its record.
-typedef enum ledger_status record_visitor(void *context, ledger_ref ref, const void *record,
-                                          size_t *size);
+// A copy of a record, which lasts until the visitor returns.
+struct scanned_record {
+    ledger_ref ref;
+    const void *fields; // the kind's struct. A later release's further fields are passed over
+    // The array or text of a record that varies in size. Use this and not the struct's last member,
+    // which is in the wrong place once the record has grown.
+    const void *tail;
+    size_t tail_bytes;
+};
+
+typedef enum ledger_status record_visitor(void *context, const struct scanned_record *record);
 
 enum ledger_status ledger_scan(struct ledger_scan *scan, enum ledger_kind kind,
                                record_visitor *visit, void *context);

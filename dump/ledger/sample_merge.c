@@ -19,7 +19,7 @@ static bool belong_together(const struct snapshot_sample *a, const struct snapsh
 
 enum ledger_status sample_merge_add(struct sample_merge *merge, struct snapshot *snapshot,
                                     const struct snapshot_sample *sample) {
-    if (sample->weight_objects == 1 && sample->weight_bytes == sample->size) {
+    if (!merge->is_off && sample->weight_objects == 1 && sample->weight_bytes == sample->size) {
         uint64_t key[] = {(uint64_t)sample->site << 32 | sample->labelled_site, sample->size,
                           sample->born >> merge->span_bits};
         struct hash_search search = {.hash = hash_bytes(key, sizeof key)};

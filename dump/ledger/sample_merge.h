@@ -6,6 +6,7 @@
 #include "dump/profile/hash_index.h"
 
 struct sample_merge {
+    bool is_off;
     unsigned span_bits;      // of a birth time
     struct hash_index index; // of the exact samples
 };

@@ -1,5 +1,6 @@
 // Records are read in the opposite order to the one that they are written in: samples, sites,
-// stacks, frames, modules. Whatever a record refers to was published before it, and so is found.
+// stacks, text frames, functions, frames, modules. Whatever a record refers to was published before
+// it, and so is found.
 #include "dump/ledger/snapshot.h"
 
 #include "dump/base/build_id.h"
@@ -31,6 +32,12 @@ struct read_stack {
     struct profile_span frames;
 };
 
+struct read_function {
+    ledger_ref ref;
+    uint32_t first_line;
+    size_t name, file; // in the snapshot's text
+};
+
 struct reading {
     struct snapshot *snapshot;
     const struct ledger_header *since;
@@ -38,6 +45,8 @@ struct reading {
     ARRAY(struct read_site) sites;
     ARRAY(struct read_labelled) labelled;
     ARRAY(struct read_stack) stacks;
+    ARRAY(struct ledger_text_frame) text_frames;
+    ARRAY(struct read_function) functions;
 };
 
 static int compare_refs(const void *key, const void *item) {
@@ -58,9 +67,10 @@ enum ledger_status ledger_read_header(const struct ledger_source *source,
         return LEDGER_UNREADABLE;
     if (memcmp(header->magic, LEDGER_MAGIC, sizeof header->magic) != 0)
         return LEDGER_FOREIGN;
-    if (header->version != LEDGER_VERSION)
-        return header->version > LEDGER_VERSION ? LEDGER_TOO_NEW : LEDGER_DAMAGED;
-    if (!source->read(source->context, 0, header, sizeof *header))
+    if (header->version == 0 || header->version > LEDGER_VERSION)
+        return header->version ? LEDGER_TOO_NEW : LEDGER_DAMAGED;
+    size_t size = header->version == 1 ? LEDGER_VERSION_1_HEADER_BYTES : sizeof *header;
+    if (!source->read(source->context, 0, header, size))
         return LEDGER_UNREADABLE;
     bool is_sound = memchr(header->program, '\0', sizeof header->program) &&
                     memchr(header->host, '\0', sizeof header->host) &&
@@ -79,11 +89,9 @@ static enum ledger_status add_text(struct snapshot *snapshot, const char *text, 
     return LEDGER_OK;
 }
 
-static enum ledger_status take_sample(void *context, ledger_ref ref, const void *bytes,
-                                      size_t *size) {
-    (void)ref, (void)size;
+static enum ledger_status take_sample(void *context, const struct scanned_record *scanned) {
     struct reading *reading = context;
-    const struct ledger_sample *record = bytes;
+    const struct ledger_sample *record = scanned->fields;
     if (!record->born || record->born == LEDGER_BORN_REWRITING)
         return LEDGER_OK;
     if (record->born > LEDGER_VALUE_MAX || record->weight_bytes > LEDGER_VALUE_MAX ||
@@ -100,84 +108,110 @@ static enum ledger_status take_sample(void *context, ledger_ref ref, const void 
         .weight_bytes = record->weight_bytes,
         .weight_objects = record->weight_objects,
         .count = 1,
+        .address = record->address,
         .site = record->site,
         .labelled_site = record->labelled_site,
     };
     return sample_merge_add(&reading->merge, reading->snapshot, &sample);
 }
 
-static enum ledger_status take_labelled(void *context, ledger_ref ref, const void *bytes,
-                                        size_t *size) {
-    (void)size;
+static enum ledger_status take_labelled(void *context, const struct scanned_record *scanned) {
     struct reading *reading = context;
-    const struct ledger_labelled_site *record = bytes;
+    const struct ledger_labelled_site *record = scanned->fields;
     if (!record->born)
         return LEDGER_OK;
     struct read_labelled *labelled = ARRAY_EXTEND(reading->labelled, 1);
     if (!labelled)
         return LEDGER_NO_MEMORY;
-    *labelled = (struct read_labelled){ref, PROFILE_NONE, *record};
+    *labelled = (struct read_labelled){scanned->ref, PROFILE_NONE, *record};
     return LEDGER_OK;
 }
 
-static enum ledger_status take_site(void *context, ledger_ref ref, const void *bytes,
-                                    size_t *size) {
-    (void)size;
+static enum ledger_status take_site(void *context, const struct scanned_record *scanned) {
     struct read_site *site = ARRAY_EXTEND(((struct reading *)context)->sites, 1);
     if (!site)
         return LEDGER_NO_MEMORY;
-    *site = (struct read_site){.ref = ref, .record = *(const struct ledger_site *)bytes};
+    *site = (struct read_site){.ref = scanned->ref,
+                               .record = *(const struct ledger_site *)scanned->fields};
     return LEDGER_OK;
 }
 
-static enum ledger_status take_stack(void *context, ledger_ref ref, const void *bytes,
-                                     size_t *size) {
+static enum ledger_status take_stack(void *context, const struct scanned_record *scanned) {
     struct reading *reading = context;
-    const struct ledger_stack *record = bytes;
-    size_t left = *size, header_size = offsetof(struct ledger_stack, units);
-    if (left < header_size ||
-        (*size = header_size + record->unit_count * sizeof *record->units) > left)
-        return LEDGER_DAMAGED;
+    const struct ledger_stack *record = scanned->fields;
+    const uint16_t *units = scanned->tail;
     size_t first = reading->snapshot->stack_frames.count, depth = 0;
     struct read_stack *stack = ARRAY_EXTEND(reading->stacks, 1);
     uint32_t *frames = ARRAY_EXTEND(reading->snapshot->stack_frames, record->unit_count);
     if (!stack || !frames)
         return LEDGER_NO_MEMORY;
     for (size_t i = 0; i < record->unit_count; i++) {
-        uint32_t frame = record->units[i];
+        uint32_t frame = units[i];
         if (frame >= LEDGER_WIDE_FRAME) {
             if (++i == record->unit_count)
                 return LEDGER_DAMAGED;
-            frame = (frame - LEDGER_WIDE_FRAME) << 16 | record->units[i];
+            frame = (frame - LEDGER_WIDE_FRAME) << 16 | units[i];
         }
         frames[depth++] = frame;
     }
     reading->snapshot->stack_frames.count = first + depth;
-    *stack = (struct read_stack){ref, PROFILE_NONE, {(uint32_t)first, (uint32_t)depth}};
+    *stack = (struct read_stack){scanned->ref, PROFILE_NONE, {(uint32_t)first, (uint32_t)depth}};
     return depth <= DEPTH_MAX + 1 && first + depth < UINT32_MAX ? LEDGER_OK : LEDGER_DAMAGED;
 }
 
-static enum ledger_status take_frame(void *context, ledger_ref ref, const void *bytes,
-                                     size_t *size) {
-    (void)ref, (void)size;
+static enum ledger_status take_frame(void *context, const struct scanned_record *scanned) {
     struct ledger_frame *frame = ARRAY_EXTEND(((struct reading *)context)->snapshot->frames, 1);
     if (!frame)
         return LEDGER_NO_MEMORY;
-    *frame = *(const struct ledger_frame *)bytes;
+    *frame = *(const struct ledger_frame *)scanned->fields;
     return LEDGER_OK;
 }
 
-static enum ledger_status take_module(void *context, ledger_ref ref, const void *bytes,
-                                      size_t *size) {
-    (void)ref;
-    struct snapshot *snapshot = ((struct reading *)context)->snapshot;
-    const struct ledger_module *record = bytes;
-    if (*size <= sizeof *record || record->size_bytes <= sizeof *record ||
-        record->size_bytes > *size)
+static enum ledger_status take_text_frame(void *context, const struct scanned_record *scanned) {
+    struct ledger_text_frame *frame = ARRAY_EXTEND(((struct reading *)context)->text_frames, 1);
+    if (!frame)
+        return LEDGER_NO_MEMORY;
+    *frame = *(const struct ledger_text_frame *)scanned->fields;
+    return LEDGER_OK;
+}
+
+static enum ledger_status take_function(void *context, const struct scanned_record *scanned) {
+    struct reading *reading = context;
+    const char *text = scanned->tail;
+    size_t size = scanned->tail_bytes, name_size = strnlen(text, size) + 1;
+    if (name_size >= size || text[size - 1])
         return LEDGER_DAMAGED;
-    *size = record->size_bytes;
-    size_t path_size = *size - sizeof *record;
-    if (record->path[path_size - 1] || record->build_id_bytes > sizeof record->build_id)
+    struct read_function *function = ARRAY_EXTEND(reading->functions, 1);
+    if (!function || add_text(reading->snapshot, text, size, &function->name))
+        return LEDGER_NO_MEMORY;
+    function->ref = scanned->ref;
+    function->first_line = ((const struct ledger_function *)scanned->fields)->first_line;
+    function->file = function->name + name_size;
+    return LEDGER_OK;
+}
+
+static enum ledger_status join_text_frames(struct reading *reading) {
+    struct snapshot *snapshot = reading->snapshot;
+    ARRAY_EACH (record, reading->text_frames) {
+        const struct read_function *function = FIND(reading->functions, record->function);
+        if (!function || record->frame < LEDGER_FIRST_FRAME ||
+            record->frame >= snapshot->frames.count)
+            return LEDGER_DAMAGED;
+        struct snapshot_text_frame *frame = ARRAY_EXTEND(snapshot->text_frames, 1);
+        if (!frame)
+            return LEDGER_NO_MEMORY;
+        *frame = (struct snapshot_text_frame){record->frame, record->line, function->first_line,
+                                              function->name, function->file};
+    }
+    return LEDGER_OK;
+}
+
+static enum ledger_status take_module(void *context, const struct scanned_record *scanned) {
+    struct snapshot *snapshot = ((struct reading *)context)->snapshot;
+    const struct ledger_module *record = scanned->fields;
+    const char *path = scanned->tail;
+    size_t path_size = scanned->tail_bytes;
+    if (path_size == 0 || path[path_size - 1] || record->build_id_bytes > sizeof record->build_id)
         return LEDGER_DAMAGED;
     struct snapshot_module *module = ARRAY_EXTEND(snapshot->modules, 1);
     if (!module)
@@ -192,7 +226,7 @@ static enum ledger_status take_module(void *context, ledger_ref ref, const void 
         .is_program = record->is_program,
     };
     build_id_text(record->build_id, record->build_id_bytes, module->build_id);
-    return add_text(snapshot, record->path, path_size, &module->path);
+    return add_text(snapshot, path, path_size, &module->path);
 }
 
 static enum ledger_status check_frames(const struct snapshot *snapshot) {
@@ -210,16 +244,16 @@ static bool add_checked(uint64_t *sum, uint64_t amount) {
     return amount <= LEDGER_VALUE_MAX && *sum <= LEDGER_VALUE_MAX;
 }
 
-static bool add_tally(struct snapshot_site *site, const struct ledger_tally *tally,
-                      uint64_t peak_number) {
-    bool has_changed = tally->peak_number >= peak_number;
-    site->objects_variance += tally->objects_variance;
-    site->bytes_variance += tally->bytes_variance;
-    return add_checked(&site->alloc_objects, tally->alloc_objects) &&
-           add_checked(&site->alloc_bytes, tally->alloc_bytes) &&
+static bool add_totals(struct snapshot_site *site, const struct ledger_totals *totals,
+                       uint64_t peak_number) {
+    bool has_changed = totals->peak_number >= peak_number;
+    site->objects_variance += totals->objects_variance;
+    site->bytes_variance += totals->bytes_variance;
+    return add_checked(&site->alloc_objects, totals->alloc_objects) &&
+           add_checked(&site->alloc_bytes, totals->alloc_bytes) &&
            add_checked(&site->peak_objects,
-                       has_changed ? tally->peak_objects : tally->live_objects) &&
-           add_checked(&site->peak_bytes, has_changed ? tally->peak_bytes : tally->live_bytes) &&
+                       has_changed ? totals->peak_objects : totals->live_objects) &&
+           add_checked(&site->peak_bytes, has_changed ? totals->peak_bytes : totals->live_bytes) &&
            isfinite(site->objects_variance) && isfinite(site->bytes_variance);
 }
 
@@ -237,8 +271,8 @@ static enum ledger_status gather_sites(struct reading *reading) {
             snapshot->sites.items[stack->site].frames = stack->frames;
         }
         site->index = stack->site;
-        if (!add_tally(&snapshot->sites.items[site->index], &site->record.tally,
-                       snapshot->header.peak_number))
+        if (!add_totals(&snapshot->sites.items[site->index], &site->record.totals,
+                        snapshot->header.peak_number))
             return LEDGER_DAMAGED;
     }
     // So that no sum over a profile can overflow.
@@ -283,7 +317,7 @@ static enum ledger_status split_labelled(struct reading *reading, struct read_la
     struct snapshot_site *part = ARRAY_EXTEND(snapshot->sites, 1);
     if (!part)
         return LEDGER_NO_MEMORY;
-    if (!site || !add_tally(part, &labelled->record.part.tally, snapshot->header.peak_number))
+    if (!site || !add_totals(part, &labelled->record.part.totals, snapshot->header.peak_number))
         return LEDGER_DAMAGED;
     struct snapshot_site *whole = &snapshot->sites.items[site->index];
     part->frames = whole->frames;
@@ -323,9 +357,9 @@ static enum ledger_status place_samples(struct reading *reading) {
     return LEDGER_OK;
 }
 
-// The tallies give the peak exactly if the mark stood still while they were read. If it keeps
+// The totals give the peak exactly if the mark stood still while they were read. If it keeps
 // rising, the peak is now, and is as good as any reading of a moving heap.
-static enum ledger_status read_tallies(struct ledger_scan *scan, struct reading *reading) {
+static enum ledger_status read_totals(struct ledger_scan *scan, struct reading *reading) {
     struct ledger_header *header = &reading->snapshot->header;
     enum ledger_status status = LEDGER_OK;
     for (int tries = 0; status == LEDGER_OK && tries < PEAK_TRIES; tries++) {
@@ -342,19 +376,19 @@ static enum ledger_status read_tallies(struct ledger_scan *scan, struct reading 
     return status;
 }
 
-static void forget_allocated(struct ledger_tally *tally) {
-    tally->alloc_objects = tally->alloc_bytes = 0;
-    tally->objects_variance = tally->bytes_variance = 0;
+static void forget_allocated(struct ledger_totals *totals) {
+    totals->alloc_objects = totals->alloc_bytes = 0;
+    totals->objects_variance = totals->bytes_variance = 0;
 }
 
 static void forget_inherited(struct reading *reading) {
     const struct ledger_header *header = &reading->snapshot->header;
     ARRAY_EACH (site, reading->sites)
         if (ledger_is_inherited(header, site->ref))
-            forget_allocated(&site->record.tally);
+            forget_allocated(&site->record.totals);
     ARRAY_EACH (labelled, reading->labelled)
         if (ledger_is_inherited(header, labelled->record.site))
-            forget_allocated(&labelled->record.part.tally);
+            forget_allocated(&labelled->record.part.totals);
 }
 
 static enum ledger_status read_records(struct ledger_scan *scan, struct reading *reading) {
@@ -371,11 +405,13 @@ static enum ledger_status read_records(struct ledger_scan *scan, struct reading 
     ARRAY_RESERVE(snapshot->sites, most_sites);
     ARRAY_RESERVE(snapshot->stack_frames,
                   ledger_scan_bytes(scan, LEDGER_STACKS) / sizeof(uint16_t));
-    if ((status = read_tallies(scan, reading)) ||
+    if ((status = read_totals(scan, reading)) ||
         (status = ledger_scan(scan, LEDGER_STACKS, take_stack, reading)) ||
+        (status = ledger_scan(scan, LEDGER_TEXT_FRAMES, take_text_frame, reading)) ||
+        (status = ledger_scan(scan, LEDGER_FUNCTIONS, take_function, reading)) ||
         (status = ledger_scan(scan, LEDGER_FRAMES, take_frame, reading)) ||
         (status = ledger_scan(scan, LEDGER_MODULES, take_module, reading)) ||
-        (status = check_frames(snapshot)))
+        (status = check_frames(snapshot)) || (status = join_text_frames(reading)))
         return status;
     if (scan->source->since_fork)
         forget_inherited(reading);
@@ -418,6 +454,7 @@ enum ledger_status snapshot_read(const struct ledger_source *source, struct snap
     struct reading reading = {.snapshot = snapshot,
                               .since = source->since,
                               .merge = sample_merge_for(latest_birth(&snapshot->header))};
+    reading.merge.is_off = source->keeps_samples_apart;
     struct ledger_scan scan = {.source = source};
     status = read_records(&scan, &reading);
     note_moment(source, snapshot);
@@ -426,12 +463,15 @@ enum ledger_status snapshot_read(const struct ledger_source *source, struct snap
     free(reading.sites.items);
     free(reading.labelled.items);
     free(reading.stacks.items);
+    free(reading.text_frames.items);
+    free(reading.functions.items);
     return status;
 }
 
 void snapshot_end(struct snapshot *snapshot) {
     free(snapshot->modules.items);
     free(snapshot->frames.items);
+    free(snapshot->text_frames.items);
     free(snapshot->stack_frames.items);
     free(snapshot->sites.items);
     free(snapshot->samples.items);

@@ -13,7 +13,8 @@ struct ledger_source {
     bool is_running; // the writer may still be at work, on this machine's clocks
     // If not NULL, an earlier header of this run. Samples that it already counts are left out.
     const struct ledger_header *since;
-    bool since_fork; // leave out of the allocated totals what a forked child inherited
+    bool since_fork;          // leave out of the allocated totals what a forked child inherited
+    bool keeps_samples_apart; // merge no exact samples, so that each has its address
 };
 
 enum ledger_status {
@@ -32,6 +33,12 @@ struct snapshot_module {
     size_t path;        // in the snapshot's text
 };
 
+// A frame that is a line of a function and has no address. Its entry in `frames` is blank.
+struct snapshot_text_frame {
+    uint32_t frame, line, first_line;
+    size_t name, file; // in the snapshot's text
+};
+
 // A stack with one label list, summed over the lanes.
 struct snapshot_site {
     struct profile_span frames; // in the snapshot's stack_frames
@@ -45,6 +52,7 @@ struct snapshot_site {
 // A live sample, or `count` exact ones of one site and size that were born at about one time.
 struct snapshot_sample {
     uint64_t born, size, weight_bytes, weight_objects, count;
+    uint64_t address;             // of the object; of one of them if count > 1
     uint32_t site, labelled_site; // the second is the reader's own
 };
 
@@ -55,6 +63,7 @@ struct snapshot {
     uint64_t rate;      // in force at that moment
     ARRAY(struct snapshot_module) modules;
     ARRAY(struct ledger_frame) frames; // by frame number, so the first two are blank
+    ARRAY(struct snapshot_text_frame) text_frames;
     ARRAY(uint32_t) stack_frames;
     ARRAY(struct snapshot_site) sites;
     ARRAY(struct snapshot_sample) samples;

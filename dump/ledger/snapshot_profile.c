@@ -67,6 +67,23 @@ static void add_locations(struct builder *builder, const struct symbol_search *s
     free(functions);
 }
 
+// Names the locations that add_locations left blank.
+static void name_text_frames(const struct snapshot *snapshot, struct profile *profile) {
+    ARRAY_EACH (frame, snapshot->text_frames) {
+        profile_text name = profile_intern(profile, snapshot->text.items + frame->name);
+        struct profile_function function = {
+            .name = name,
+            .system_name = name,
+            .file = profile_intern(profile, snapshot->text.items + frame->file),
+            .start_line = frame->first_line,
+        };
+        struct profile_line line = {profile_add_function(profile, function), frame->line};
+        struct profile_span lines = profile_add_lines(profile, &line, 1);
+        if (!profile->out_of_memory)
+            profile->locations.items[frame->frame].lines = lines;
+    }
+}
+
 static void add_label(struct builder *builder, struct profile_label label) {
     struct profile_label *added = ARRAY_EXTEND(builder->labels, 1);
     if (added)
@@ -168,6 +185,7 @@ struct profile *snapshot_profile(const struct snapshot *snapshot,
     describe(&builder);
     snapshot_add_facts(snapshot, request, profile);
     add_locations(&builder, &request->search);
+    name_text_frames(snapshot, profile);
     profile_add_frames(profile, snapshot->stack_frames.items, snapshot->stack_frames.count);
     size_t live_count = request->peak ? 0 : snapshot->samples.count;
     ARRAY_RESERVE(profile->samples, snapshot->sites.count + live_count);

@@ -49,11 +49,9 @@ static void probe_part(struct probing *probing, struct comb *comb, uint64_t star
     }
 }
 
-static enum ledger_status probe_sample(void *context, ledger_ref ref, const void *record,
-                                       size_t *size) {
-    (void)ref, (void)size;
+static enum ledger_status probe_sample(void *context, const struct scanned_record *record) {
     struct probing *probing = context;
-    const struct ledger_sample *sample = record;
+    const struct ledger_sample *sample = record->fields;
     if (!sample->born || sample->born == LEDGER_BORN_REWRITING || !sample->size)
         return LEDGER_OK;
     if (sample->size > sample->weight_bytes || sample->weight_bytes > LEDGER_VALUE_MAX)

@@ -1,5 +1,6 @@
 #include "sampler/heap/address_index.h"
 
+#include "dump/base/count_of.h"
 #include "sampler/heap/address_filter.h"
 
 enum { FIRST_CELL_COUNT = 64 << 10, CELLS_PER_RECORD = 32, BUCKETS_PER_RECORD = 2, GROWTH = 4 };
@@ -12,6 +13,13 @@ uint8_t *address_filter = (uint8_t *)&empty_filter[1];
 static ledger_ref *buckets;
 static size_t bucket_count;
 static size_t record_limit; // that the two are sized for
+
+static struct lock watch_lock; // guards these, and keeps the buckets and the filter from growing
+static uintptr_t *watches;
+static size_t watch_count, watches_bytes;
+// A counting filter over the watches, which is read with no lock. In a crowded address filter many
+// frees come this far, and they must not all queue for one lock.
+static uint16_t watches_by_hash[2048];
 
 // The mask has a cache line to itself, which no sample writes to.
 static uint8_t *new_filter(size_t cell_count) {
@@ -73,6 +81,53 @@ struct ledger_sample *address_index_take(uintptr_t address) {
     return found;
 }
 
+void address_index_lock_watches(void) {
+    lock_take(&watch_lock);
+}
+
+void address_index_unlock_watches(void) {
+    lock_release(&watch_lock);
+}
+
+static uint16_t *watches_like(uintptr_t address) {
+    return &watches_by_hash[filter_position(address) % COUNT_OF(watches_by_hash)];
+}
+
+static void count_watch(uintptr_t address, int sign) {
+    SHARE(*watches_like(address), (uint16_t)(*watches_like(address) + sign));
+    ledger_ref *bucket = bucket_of(address), head = lock_word(bucket);
+    change_cell(address_filter, address, sign);
+    unlock_word(bucket, head);
+}
+
+bool address_index_watch(const void *address) {
+    lock_take(&watch_lock);
+    bool has_room = watch_count < watches_bytes / sizeof *watches ||
+                    ledger_grow_index(&watches, &watches_bytes);
+    if (has_room) {
+        watches[watch_count++] = (uintptr_t)address;
+        count_watch((uintptr_t)address, +1);
+    }
+    lock_release(&watch_lock);
+    return has_room;
+}
+
+bool address_index_end_watch(const void *address) {
+    if (!filter_may_hold(address) || !SHARED(*watches_like((uintptr_t)address)))
+        return false;
+    lock_take(&watch_lock);
+    size_t at = 0;
+    while (at < watch_count && watches[at] != (uintptr_t)address)
+        at++;
+    bool was_watched = at < watch_count;
+    if (was_watched) {
+        watches[at] = watches[--watch_count];
+        count_watch((uintptr_t)address, -1);
+    }
+    lock_release(&watch_lock);
+    return was_watched;
+}
+
 bool address_index_should_grow(size_t record_count) {
     return record_count > SHARED(record_limit);
 }
@@ -106,6 +161,8 @@ void address_index_grow(size_t record_count) {
                 *bucket_of(sample->address) = ref;
             }
         }
+    for (size_t i = 0; filter && i < watch_count; i++)
+        change_cell(filter, watches[i], +1);
     if (filter)
         SHARE(address_filter, filter);
     if (grown)

@@ -6,9 +6,7 @@
 // Nothing here allocates or calls jemalloc; it may change errno.
 #pragma once
 
-#include "sampler/heap/interval.h"
-#include "sampler/ledger/labelled_sites.h"
-#include "sampler/ledger/stacks.h"
+#include "sampler/ledger/sites.h"
 
 // A thread's choice of lane. A zeroed one is the first.
 struct lane_choice {
@@ -19,8 +17,7 @@ struct allocation {
     uintptr_t address;
     uint64_t size;
     struct weight weight;
-    struct stack stack; // empty if the ledger had no room for it
-    struct label_text labels;
+    struct origin origin;
     uint64_t time_ns;
 };
 
@@ -30,8 +27,8 @@ bool heap_init(void);
 void heap_add(struct lane_choice *choice, const struct allocation *allocation,
               struct ledger_sample *replaced);
 
-// Ends the sample at an address, if there is one. Returns whether the address was being watched.
-bool heap_remove(struct lane_choice *choice, uintptr_t address);
+// Ends the sample at an address, if there is one.
+void heap_remove(struct lane_choice *choice, uintptr_t address);
 
 // For a realloc: the address may go to another thread at once, but the memory is in use until the
 // call returns. A detached sample is live, and must be attached again, ended or replaced.
@@ -39,10 +36,7 @@ struct ledger_sample *heap_detach(struct lane_choice *choice, uintptr_t address)
 void heap_attach(struct lane_choice *choice, struct ledger_sample *sample);
 void heap_end(struct ledger_sample *sample);
 
-// Makes heap_remove report this address, once. False if there is no room.
-bool heap_watch(const void *address);
-
-// While all lanes are locked, only a thread with the rule cache's lock can write to the ledger.
+// Every lane's lock, and that of the address index's watches.
 void heap_lock_all(void);
 void heap_unlock_all(void);
 

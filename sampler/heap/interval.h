@@ -1,4 +1,4 @@
-// Which allocations are picked, and what each then stands for. docs/sampling.md has the proofs.
+// Which allocations are picked, and what each then stands for. docs/statistics.md has the proofs.
 //
 // The gaps between picked bytes are exponential with mean `rate`, so an object of s bytes is picked
 // with p = 1 - exp(-s / rate), whatever came before it. At 512 KiB that is 0.78% for 4 KiB and 86%
@@ -7,27 +7,10 @@
 // Nothing here allocates, locks or touches errno.
 #pragma once
 
+#include "sampler/ledger/sites.h"
+#include "sampler/os/random.h"
+
 #include <math.h>
-#include <stdint.h>
-
-struct weight {
-    uint64_t bytes;
-    uint32_t objects;
-    double bytes_variance, objects_variance; // what this sample adds to those of a sum
-};
-
-// splitmix64: any state is a good one, and neighbouring states give unrelated streams.
-static inline uint64_t random_next(uint64_t *state) {
-    uint64_t bits = *state += 0x9e3779b97f4a7c15;
-    bits = (bits ^ bits >> 30) * 0xbf58476d1ce4e5b9;
-    bits = (bits ^ bits >> 27) * 0x94d049bb133111eb;
-    return bits ^ bits >> 31;
-}
-
-// In (0, 1).
-static inline double random_share(uint64_t *state) {
-    return ((double)(int64_t)(random_next(state) >> 12) + 0.5) * 0x1p-52;
-}
 
 // An allocation is picked if it has at least this many bytes. At rate 1 even an empty one is.
 static inline uint64_t interval_draw(uint64_t rate, uint64_t *random) {

@@ -1,5 +1,7 @@
 sampler_sources += files(
   'address_index.c',
+  'countdown.c',
+  'events.c',
   'heap.c',
   'peak.c',
 )

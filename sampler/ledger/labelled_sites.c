@@ -60,7 +60,7 @@ static bool reclaim_one(void) {
         bool was_used = oldest->idle_state == USED_WHILE_QUEUED;
         first_idle = oldest->next_idle;
         SHARE(oldest->idle_state, NOT_QUEUED);
-        if (oldest->part.tally.live_objects > 0)
+        if (oldest->part.totals.live_objects > 0)
             continue;
         if (was_used) {
             labelled_site_rest(oldest);

@@ -3,13 +3,7 @@
 // The first lane's lock guards all of this. Nothing here allocates.
 #pragma once
 
-#include "sampler/ledger/ledger.h"
-
-// A label list that is followed by zeros up to a multiple of 8 bytes.
-struct label_text {
-    const char *bytes;
-    size_t size; // with the final NUL; 0 for no labels
-};
+#include "sampler/ledger/sites.h"
 
 // Finds the record or makes it, for a sample born at `born`. NULL if all the budget is live.
 struct ledger_labelled_site *labelled_site_for(const struct ledger_site *site,

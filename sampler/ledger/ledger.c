@@ -77,7 +77,7 @@ static struct ledger_block *add_block_locked(enum ledger_kind kind, size_t limit
         return NULL;
     }
     struct ledger_block *block = (struct ledger_block *)((char *)ledger + start);
-    *block = (struct ledger_block){.kind = kind, .used_bytes = sizeof *block};
+    *block = (struct ledger_block){kind, ledger_record_bytes(kind), sizeof *block};
     SHARE(ledger->size_bytes, end);
     return block;
 }
@@ -114,6 +114,21 @@ void *ledger_map_index(size_t size) {
 void ledger_unmap_index(void *index, size_t size) {
     pages_unmap(index, size);
     ledger_count(&ledger->index_bytes, -size);
+}
+
+bool ledger_grow_index(void *array, size_t *size) {
+    size_t grown_size = *size ? *size * 2 : SMALLEST_PAGE;
+    void *old, *grown = ledger_map_index(grown_size);
+    if (!grown)
+        return false;
+    memcpy(&old, array, sizeof old);
+    memcpy(array, &grown, sizeof grown);
+    if (old) {
+        memcpy(grown, old, *size);
+        ledger_unmap_index(old, *size);
+    }
+    *size = grown_size;
+    return true;
 }
 
 void ledger_set_flag(enum ledger_flag flag) {

@@ -12,6 +12,20 @@
 #define SHARE(field, value) __atomic_store_n(&(field), (value), __ATOMIC_RELEASE)
 #define SHARED(field) __atomic_load_n(&(field), __ATOMIC_ACQUIRE)
 
+// Stores a count of objects and the bytes after it in one instruction. A reader cannot wait for a
+// writer that has been preempted, stopped or killed, and must not find one without the other.
+__attribute__((no_sanitize("thread"))) static inline void
+share_pair(uint64_t *pair, uint64_t objects, uint64_t bytes) {
+    typedef uint64_t two_words __attribute__((vector_size(16), aligned(8), may_alias));
+    __atomic_thread_fence(__ATOMIC_RELEASE);
+    *(volatile two_words *)pair = (two_words){objects, bytes};
+}
+
+static inline void share_sum(double *sum, double amount) {
+    double value = *sum + amount;
+    __atomic_store(sum, &value, __ATOMIC_RELEASE);
+}
+
 // The mapping grows by this much at a time, which is a multiple of every page size.
 #define LEDGER_STEP_BYTES (256 * KIB)
 
@@ -38,7 +52,16 @@ void ledger_publish(struct ledger_appender *appender, size_t size);
 void *ledger_map_index(size_t size);
 void ledger_unmap_index(void *index, size_t size);
 
+// Doubles an array of such memory, which may start as NULL and 0 bytes. `array` is the address of
+// the pointer to it. On false it is as it was.
+bool ledger_grow_index(void *array, size_t *size);
+
 void ledger_set_flag(enum ledger_flag flag);
+
+// Tells readers outside the process where a table is. Fill the table first.
+static inline void ledger_publish_address(enum ledger_address_name name, const void *table) {
+    SHARE(ledger->addresses[name], (uintptr_t)table);
+}
 
 // Nanoseconds since the ledger's start, on a clock that is cheap and a few milliseconds coarse.
 uint64_t ledger_clock_ns(void);

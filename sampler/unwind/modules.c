@@ -19,7 +19,7 @@ struct module {
 
 static link_map_watcher *watch_link_map;
 static struct module *modules; // by number less one
-static size_t module_count, module_capacity;
+static size_t module_count, modules_bytes;
 static struct ledger_appender appender;
 static char program_path[PATH_MAX];
 
@@ -53,8 +53,11 @@ static void make_absolute(const char *name, char path[PATH_MAX]) {
     path[at + length] = '\0';
 }
 
-void modules_init(link_map_watcher *watch) {
+void modules_watch_with(link_map_watcher *watch) {
     watch_link_map = watch;
+}
+
+void modules_init(void) {
     // With no loader base, the loader was run as the command, and is what /proc calls the program.
     bool is_deleted;
     if (!getauxval(AT_BASE) || !read_file_link("/proc/self/exe", program_path, &is_deleted))
@@ -165,19 +168,8 @@ static const struct ledger_module *describe(const struct dl_find_object *object,
 }
 
 static bool make_room(void) {
-    if (module_count < module_capacity)
-        return true;
-    size_t capacity = module_capacity ? module_capacity * 2 : SMALLEST_PAGE / sizeof *modules;
-    struct module *grown = ledger_map_index(capacity * sizeof *modules);
-    if (!grown)
-        return false;
-    if (modules) {
-        memcpy(grown, modules, module_count * sizeof *modules);
-        ledger_unmap_index(modules, module_capacity * sizeof *modules);
-    }
-    modules = grown;
-    module_capacity = capacity;
-    return true;
+    return module_count < modules_bytes / sizeof *modules ||
+           ledger_grow_index(&modules, &modules_bytes);
 }
 
 static struct module *find_or_add(const struct ledger_module *wanted) {

@@ -12,7 +12,10 @@
 // arranges for rule_cache_forget to be called then, or returns false.
 typedef bool link_map_watcher(const void *link_map);
 
-void modules_init(link_map_watcher *watch);
+void modules_init(void);
+
+// Call it before the first walk.
+void modules_watch_with(link_map_watcher *watch);
 
 // The name that the program was started by, which may be that of a link or a script.
 const char *modules_program_name(void);

@@ -1,5 +1,6 @@
 #include "sampler/unwind/rule_cache.h"
 
+#include "sampler/ledger/frames.h"
 #include "sampler/os/pages.h"
 #include "sampler/unwind/modules.h"
 #include "sampler/unwind/rule_probe.h"
@@ -11,8 +12,6 @@ struct rule_table *rule_table;
 
 static struct lock lock; // guards changes to the table, what follows, the modules and the probe
 static size_t entry_count;
-static uint32_t frame_count = LEDGER_FIRST_FRAME;
-static struct ledger_appender frame_appender;
 
 static size_t slot_count(const struct rule_table *table) {
     return table->offset_mask / sizeof(struct rule_entry) + 1;
@@ -83,16 +82,6 @@ static struct rule_entry *revive(uintptr_t address, uint32_t module, uint32_t *f
     }
 }
 
-static uint32_t add_frame(uintptr_t address, uint32_t module) {
-    struct ledger_frame *frame =
-        ledger_reserve(&frame_appender, LEDGER_FRAMES, sizeof *frame, LEDGER_ORDINARY);
-    if (!frame)
-        return 0;
-    *frame = (struct ledger_frame){address, module};
-    ledger_publish(&frame_appender, sizeof *frame);
-    return frame_count++;
-}
-
 static const struct rule_entry *learn_locked(uintptr_t address, bool *is_full) {
     struct dl_find_object object;
     bool in_module = _dl_find_object((void *)address, &object) == 0;
@@ -104,7 +93,8 @@ static const struct rule_entry *learn_locked(uintptr_t address, bool *is_full) {
     const struct rule_entry *known = revive(address, entry.module, &entry.frame);
     if (known)
         return known;
-    if (!make_room() || (!entry.frame && !(entry.frame = add_frame(address, entry.module)))) {
+    if (!make_room() ||
+        (!entry.frame && !(entry.frame = frames_add_native(address, entry.module)))) {
         *is_full = true;
         return NULL;
     }

@@ -23,8 +23,8 @@ SAMPLER = [
     "sampler/os",
     "sampler/ledger",
     "sampler/unwind",
-    "sampler/heap",
     "sampler",
+    "sampler/heap",
 ]
 LIBRARY = [
     "dump/self",

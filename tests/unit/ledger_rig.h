@@ -5,6 +5,7 @@
 #include "dump/ledger/snapshot.h"
 #include "dump/self/own_ledger.h"
 #include "sampler/heap/heap.h"
+#include "sampler/ledger/frames.h"
 #include "tests/unit/unit.h"
 
 #include <stdio.h>
@@ -13,13 +14,9 @@
 enum { RIG_DEPTH = 3, RIG_FRAME_STEP = 3000 }; // so that some frame numbers take two units
 
 static inline void rig_start(uint64_t cap_bytes) {
-    static struct ledger_appender frames;
     assert_true(ledger_create(cap_bytes) && heap_init());
-    for (int i = 0; i < 16 * RIG_FRAME_STEP; i++) {
-        assert_non_null(
-            ledger_reserve(&frames, LEDGER_FRAMES, sizeof(struct ledger_frame), LEDGER_ORDINARY));
-        ledger_publish(&frames, sizeof(struct ledger_frame));
-    }
+    for (int i = 0; i < 16 * RIG_FRAME_STEP; i++)
+        assert_int_equal(frames_add_native(0, 0), LEDGER_FIRST_FRAME + i);
 }
 
 // Label 0 is none. The others are of several lengths, so that some take more than one record.
@@ -35,8 +32,8 @@ static inline void rig_add(struct lane_choice *lane, uintptr_t address, uint64_t
         .address = address,
         .size = size,
         .weight = {.bytes = 2 * size, .objects = 2},
-        .stack = stack_finish(units, next),
-        .labels = {text, label ? (size_t)length + 5 : 0},
+        .origin.stack = stack_finish(units, next),
+        .origin.labels = {text, label ? (size_t)length + 5 : 0},
     };
     heap_add(lane, &allocation, replaced);
 }

@@ -1,9 +1,12 @@
 // Random operations on the ledger, and on a model that is too simple to be wrong.
 #include "sampler/heap/address_filter.h"
+#include "sampler/heap/address_index.h"
 #include "sampler/heap/peak.h"
 #include "tests/unit/ledger_rig.h"
 
 enum { SLOTS = 12000, STACKS = 300, STEPS = 300000, STEPS_BETWEEN_READS = 7500 };
+
+static const void *const WATCHED = (void *)0x5000;
 
 static struct model {
     struct object {
@@ -59,7 +62,7 @@ static void take_step(size_t slot, bool is_growing, uint64_t *seed) {
     }
     assert_true(filter_may_hold((void *)address_of(slot)));
     if (choice >= 3) {
-        assert_false(heap_remove(&lane, address_of(slot)));
+        heap_remove(&lane, address_of(slot));
         model_free(object);
         return;
     }
@@ -93,6 +96,7 @@ static void compare_with_model(void) {
     ARRAY_EACH (sample, snapshot.samples) {
         const struct object *object = &model.objects[sample->size % SLOTS];
         assert_int_equal(sample->size, object->size);
+        assert_int_equal(sample->address, address_of(sample->size % SLOTS));
         assert_int_equal(rig_stack_of(&snapshot, &snapshot.sites.items[sample->site]),
                          object->stack);
         assert_int_equal(rig_label_of(&snapshot, &snapshot.sites.items[sample->site]),
@@ -104,6 +108,7 @@ static void compare_with_model(void) {
 TEST(the_ledger_agrees_with_the_model) {
     uint64_t seed = 1;
     rig_start(16 * MIB);
+    assert_true(address_index_watch(WATCHED));
     for (int step = 1; step <= STEPS; step++) {
         take_step(test_random(&seed) % SLOTS, step / 25000 % 2 == 0, &seed);
         if (step % 70000 == 0) {
@@ -116,12 +121,31 @@ TEST(the_ledger_agrees_with_the_model) {
     assert_int_equal(ledger->flags, LEDGER_LABELS_FOLDED);
 }
 
-TEST(a_watch_is_reported_once_and_counts_for_nothing) {
-    struct lane_choice lane = {0};
-    assert_true(heap_watch((void *)0x5000));
-    compare_with_model();
-    assert_true(heap_remove(&lane, 0x5000));
-    assert_false(heap_remove(&lane, 0x5000));
+// It was set before the filter grew, and so has been carried over.
+TEST(a_watch_is_reported_once) {
+    assert_true(filter_may_hold(WATCHED));
+    assert_true(address_index_end_watch(WATCHED));
+    assert_false(address_index_end_watch(WATCHED));
+}
+
+TEST(a_text_frame_is_stored_once_and_read_back) {
+    struct function_text embed = {"embed and more", "app.py", 5, 6, 3}, other = embed;
+    other.file_bytes = 0;
+    ledger_ref function = frames_intern_function(&embed);
+    uint32_t frame = frames_intern_line(function, 4);
+    assert_int_equal(frames_intern_line(frames_intern_function(&embed), 4), frame);
+    assert_int_equal(frames_intern_line(function, 5), frame + 1);
+    assert_int_equal(frames_intern_line(frames_intern_function(&other), 4), frame + 2);
+
+    struct snapshot snapshot;
+    assert_int_equal(snapshot_read(&OWN_LEDGER, &snapshot), LEDGER_OK);
+    assert_int_equal(snapshot.text_frames.count, 3);
+    const struct snapshot_text_frame *read = snapshot.text_frames.items;
+    assert_true(read->frame == frame && read->line == 4 && read->first_line == 3);
+    assert_string_equal(snapshot.text.items + read->name, "embed");
+    assert_string_equal(snapshot.text.items + read->file, "app.py");
+    assert_string_equal(snapshot.text.items + read[2].file, "");
+    snapshot_end(&snapshot);
 }
 
 TEST(the_filter_empties_with_the_heap) {
@@ -139,7 +163,8 @@ TEST(the_filter_empties_with_the_heap) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_ledger_agrees_with_the_model),
-        cmocka_unit_test(a_watch_is_reported_once_and_counts_for_nothing),
+        cmocka_unit_test(a_watch_is_reported_once),
+        cmocka_unit_test(a_text_frame_is_stored_once_and_read_back),
         cmocka_unit_test(the_filter_empties_with_the_heap),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

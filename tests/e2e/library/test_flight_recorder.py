@@ -244,7 +244,7 @@ def test_a_newer_version_is_refused_by_name():
         file.seek(VERSION_OFFSET)
         file.write(struct.pack("<I", 7))
     message = refusal("dump", ledger, "-o", "out")
-    assert ledger.name in message and "version 7" in message and "version 1" in message
+    assert ledger.name in message and "version 7" in message and "version 2" in message
     assert not Path("out").exists()
 
 

@@ -1,0 +1,50 @@
+#include "sampler/capture.h"
+
+#include "sampler/labels.h"
+#include "sampler/sampler.h"
+#include "sampler/unwind/unwind.h"
+
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+static unsigned depth;
+static bool labels_thread_names;
+static _Thread_local struct stack_window readable_stack;
+
+void capture_init(const struct settings *settings) {
+    depth = (unsigned)settings->depth;
+    labels_thread_names = settings->thread_names;
+}
+
+static size_t words_for(size_t bytes) {
+    return ledger_round_up(bytes) / sizeof(uint64_t);
+}
+
+static size_t stack_words(void) {
+    return words_for(STACK_UNITS(depth) * sizeof(uint16_t));
+}
+
+size_t capture_room_words(void) {
+    return stack_words() + words_for(labels_flat_size(labels_thread_names));
+}
+
+struct origin capture(const struct registers *caller, uint64_t *room) {
+    struct origin origin = {.stack = unwind(caller, &readable_stack, (uint16_t *)room, depth)};
+    if (labels_flat_size(labels_thread_names)) {
+        char name[THREAD_NAME_BYTES];
+        bool is_named = labels_thread_names && syscall(SYS_prctl, PR_GET_NAME, name) == 0;
+        origin.labels = labels_flatten((char *)(room + stack_words()), is_named ? name : NULL);
+    }
+    return origin;
+}
+
+bool sampler_is_interrupted(const struct registers *caller) {
+    if (sampler_is_busy() || !sampler_is_running())
+        return sampler_is_busy();
+    int saved_errno = guard_enter();
+    const void *in_this_library = &depth;
+    bool is_interrupted = unwind_finds_interrupted(caller, &readable_stack, in_this_library);
+    guard_leave(saved_errno);
+    return is_interrupted;
+}

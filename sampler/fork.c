@@ -1,0 +1,45 @@
+#include "sampler/fork.h"
+
+#include "sampler/ledger/ledger_file.h"
+#include "sampler/os/lock.h"
+#include "sampler/sampler.h"
+
+static uint64_t fork_count; // guarded by sampler_hold
+static _Thread_local bool has_every_lock;
+
+void sampler_before_fork(void) {
+    int saved_errno = errno;
+    has_every_lock = sampler_hold();
+    if (has_every_lock) {
+        fork_count++;
+        ledger_file_copy_for_child();
+    }
+    errno = saved_errno;
+}
+
+void sampler_after_fork_in_parent(void) {
+    if (!has_every_lock)
+        return;
+    int saved_errno = errno;
+    ledger_file_drop_copy();
+    sampler_let_go();
+    errno = saved_errno;
+}
+
+void sampler_after_fork_in_child(void) {
+    int saved_errno = errno;
+    if (sampler_is_busy() && !has_every_lock) {
+        // A signal handler forked while its thread was inside the sampler. If the handler returns,
+        // the interrupted step must be able to finish, without the threads that own other locks
+        // and without writing to the parent's file. Nothing is recorded after that.
+        lock_break_all();
+        ledger_file_copy_for_child();
+    }
+    if (ledger_file_leave() && has_every_lock)
+        sampler_restart_in_child(fork_count);
+    else
+        sampler_stop_in_child();
+    if (has_every_lock)
+        sampler_let_go();
+    errno = saved_errno;
+}

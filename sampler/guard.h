@@ -1,0 +1,63 @@
+// Keeps a thread from entering the sampler twice.
+//
+// A signal handler can interrupt the sampler and then call malloc or free. The interrupted code may
+// hold one of our locks, so the handler must take none. All code that takes a lock therefore runs
+// between guard_enter and guard_leave, and first asks whether the thread is inside already.
+//
+// Nothing here allocates or locks, except that guard_leave frees what a handler had to put off.
+#pragma once
+
+#include <errno.h>
+#include <stdbool.h>
+
+struct guard {
+    void *deferred_frees; // a list, linked through the first word of each block
+    unsigned pauses;
+    bool is_inside;
+};
+
+__attribute__((visibility("hidden"))) extern _Thread_local struct guard guard;
+
+// Whether the thread is inside the sampler. If so, the caller is a signal or fork handler.
+static inline bool sampler_is_busy(void) {
+    return guard.is_inside;
+}
+
+// Returns errno, for guard_leave to put back.
+static inline int guard_enter(void) {
+    guard.is_inside = true;
+    __atomic_signal_fence(__ATOMIC_SEQ_CST);
+    return errno;
+}
+
+// For a caller that may not call free. The deferred frees wait for the next guard_leave.
+static inline void guard_leave_without_freeing(void) {
+    __atomic_signal_fence(__ATOMIC_SEQ_CST);
+    guard.is_inside = false;
+    __atomic_signal_fence(__ATOMIC_SEQ_CST);
+}
+
+void guard_run_deferred_frees(void);
+
+static inline void guard_leave(int saved_errno) {
+    guard_leave_without_freeing();
+    if (guard.deferred_frees)
+        guard_run_deferred_frees();
+    errno = saved_errno;
+}
+
+// For a handler that finds its thread inside: has `pointer` freed once the thread has left.
+void guard_defer_free(void *pointer);
+
+// Between these, what the thread allocates is the profiler's own and is not sampled. They nest.
+static inline void sampler_pause(void) {
+    guard.pauses++;
+}
+
+static inline void sampler_resume(void) {
+    guard.pauses--;
+}
+
+static inline bool sampler_is_paused(void) {
+    return guard.pauses > 0;
+}
