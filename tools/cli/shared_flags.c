@@ -1,6 +1,6 @@
 #include "tools/cli/shared_flags.h"
 
-#include "tools/base/pattern.h"
+#include "tools/analysis/names/name_pattern.h"
 
 #include <errno.h>
 #include <string.h>
@@ -19,10 +19,10 @@ static const char *set_pattern(const struct flag *flag, const char *text) {
 
 static const char *add_pattern(const struct flag *flag, const char *text) {
     static struct failure failure;
-    struct pattern *pattern = pattern_new(text, MATCH_WHOLE, &failure);
+    struct name_pattern *pattern = name_pattern_new(text, MATCH_WHOLE, &failure);
     if (!pattern)
         return failure.text;
-    pattern_free(pattern);
+    name_pattern_free(pattern);
     return FLAG_TEXTS.parse(flag, text);
 }
 

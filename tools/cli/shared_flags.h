@@ -42,6 +42,8 @@ extern const struct flag_kind FLAG_SEARCH_PATHS; // text_list of folders or file
 
 // struct naming
 #define NAMING_FLAGS(naming)                                                                       \
+    {"own", &FLAG_SWITCH, &(naming)->own,                                                          \
+     .help = "name each row for the first frame in the program's own executable or script"},       \
     {"raw", &FLAG_SWITCH, &(naming)->raw,                                                          \
      .help = "name rows as pprof does, and pass over no allocation wrapper"},                      \
     {"fold", &FLAG_PATTERNS, &(naming)->wrappers, "REGEX",                                         \

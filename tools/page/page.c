@@ -186,8 +186,9 @@ static bool render(struct builder *builder, const struct page_request *request, 
 }
 
 bool page_render(const struct page_request *request, struct page *page, struct failure *failure) {
-    struct builder builder = {
-        .naming = {.raw = request->naming.raw, .wrappers = request->naming.wrappers}};
+    struct builder builder = {.naming = {.raw = request->naming.raw,
+                                         .own = request->naming.own,
+                                         .wrappers = request->naming.wrappers}};
     *page = (struct page){0};
     bool is_done = render(&builder, request, page, failure);
     ARRAY_EACH (type, builder.types) {

@@ -2,7 +2,8 @@
 
 #include "dump/profile/heap_profile.h"
 #include "tools/analysis/filter/label_filter.h"
-#include "tools/base/pattern.h"
+#include "tools/analysis/names/name_pattern.h"
+#include "tools/analysis/names/names.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -12,13 +13,21 @@ enum { FOCUS, IGNORE, HIDE, SHOW, TAGSHOW, TAGHIDE, PATTERN_COUNT };
 static const char *const PATTERN_NAMES[] = {"focus", "ignore",  "hide",
                                             "show",  "tagshow", "taghide"};
 
+// The forms in which reports print a frame: as usual, with --lines, and with --raw.
+static const struct naming PRINTED_FORMS[] = {
+    {0}, {.lines = true}, {.raw = true}, {.raw = true, .lines = true}};
+
 enum location_mark { IS_FOCUSED = 1, IS_IGNORED = 2, IS_HIDDEN = 4 };
 
 struct filtering {
     struct profile *profile;
-    struct pattern *patterns[PATTERN_COUNT];
-    uint16_t *answers; // by string: two bits for each pattern, so that none is matched twice
-    uint8_t *marks;    // by location
+    struct name_pattern *patterns[PATTERN_COUNT];
+    // By string, two bits for each pattern: whether it has been tried on it, and whether it
+    // matched.
+    uint16_t *answers;
+    uint8_t *marks; // by location: a set of enum location_mark
+    // One for each printed form. They are made only if a pattern may be a name from a report.
+    struct namer *namers[COUNT_OF(PRINTED_FORMS)];
     bool has_hidden_sizes;
 };
 
@@ -38,17 +47,34 @@ void keep_samples(struct profile *profile, bool (*keep)(void *context, size_t sa
 
 static bool text_matches(struct filtering *filtering, int pattern, profile_text text) {
     uint16_t asked = 1 << 2 * pattern, matched = 2 * asked, *answer = &filtering->answers[text];
-    if (!(*answer & asked) &&
-        pattern_matches(filtering->patterns[pattern], profile_string(filtering->profile, text)))
+    if (!(*answer & asked) && name_pattern_matches(filtering->patterns[pattern],
+                                                   profile_string(filtering->profile, text)))
         *answer |= matched;
     *answer |= asked;
     return *answer & matched;
 }
 
-static bool line_matches(struct filtering *filtering, int pattern, struct profile_line line) {
+// Whether the pattern spells a name that reports print for one of a location's frames.
+static bool is_printed_name(struct filtering *filtering, int pattern,
+                            const struct profile_location *location, uint32_t inlined) {
+    if (!name_pattern_may_be_literal(filtering->patterns[pattern]))
+        return false;
+    for (size_t form = 0; form < COUNT_OF(PRINTED_FORMS); form++) {
+        const struct namer *namer = filtering->namers[form];
+        uint32_t name = namer_frame(namer, location - filtering->profile->locations.items, inlined);
+        if (name_pattern_spells(filtering->patterns[pattern], namer_text(namer, name)))
+            return true;
+    }
+    return false;
+}
+
+static bool line_matches(struct filtering *filtering, int pattern,
+                         const struct profile_location *location, uint32_t inlined) {
+    struct profile_line line = filtering->profile->lines.items[location->lines.first + inlined];
     const struct profile_function *function = &filtering->profile->functions.items[line.function];
     return text_matches(filtering, pattern, function->name) ||
-           text_matches(filtering, pattern, function->file);
+           text_matches(filtering, pattern, function->file) ||
+           is_printed_name(filtering, pattern, location, inlined);
 }
 
 static bool module_matches(struct filtering *filtering, int pattern,
@@ -60,23 +86,30 @@ static bool module_matches(struct filtering *filtering, int pattern,
 
 static bool location_matches(struct filtering *filtering, int pattern,
                              const struct profile_location *location) {
-    const struct profile_line *lines = filtering->profile->lines.items;
     for (uint32_t i = 0; i < location->lines.count; i++)
-        if (line_matches(filtering, pattern, lines[location->lines.first + i]))
+        if (line_matches(filtering, pattern, location, i))
             return true;
-    return module_matches(filtering, pattern, location);
+    return module_matches(filtering, pattern, location) ||
+           (location->lines.count == 0 && is_printed_name(filtering, pattern, location, 0));
 }
 
-// Keeps the lines that match, or those that do not. Returns whether any is left.
-// The result is a new run, here and below, since runs may be shared.
-static bool keep_lines(struct filtering *filtering, int pattern, bool wanted,
-                       struct profile_location *location) {
+// Applies --hide and --show to the inlined frames of a location. Returns whether any is left.
+// Runs of lines, frames and labels may be shared, so here and below the result is a new run.
+static bool keep_shown_lines(struct filtering *filtering, struct profile_location *location) {
     struct profile *profile = filtering->profile;
-    bool all_match = module_matches(filtering, pattern, location);
+    bool has_show = filtering->patterns[SHOW];
+    bool has_hidden = location_matches(filtering, HIDE, location);
+    if (!has_show && !has_hidden)
+        return true;
+    if (location->lines.count == 0) // as in pprof, its module's name is not enough to show it
+        return !has_hidden && is_printed_name(filtering, SHOW, location, 0);
+    bool hides_all = module_matches(filtering, HIDE, location);
+    bool shows_all = !has_show || module_matches(filtering, SHOW, location);
     struct profile_span kept = {profile->lines.count, 0};
-    for (uint32_t i = 0; i < location->lines.count; i++) {
+    for (uint32_t i = 0; !hides_all && i < location->lines.count; i++) {
         struct profile_line line = profile->lines.items[location->lines.first + i];
-        if ((all_match || line_matches(filtering, pattern, line)) == wanted)
+        if (!line_matches(filtering, HIDE, location, i) &&
+            (shows_all || line_matches(filtering, SHOW, location, i)))
             kept.count += profile_add_lines(profile, &line, 1).count;
     }
     location->lines = kept;
@@ -89,14 +122,12 @@ static uint8_t mark_location(struct filtering *filtering, struct profile_locatio
         mark |= IS_FOCUSED;
     if (location_matches(filtering, IGNORE, location))
         mark |= IS_IGNORED;
-    if (location_matches(filtering, HIDE, location) &&
-        !keep_lines(filtering, HIDE, false, location))
-        mark |= IS_HIDDEN;
-    if (filtering->patterns[SHOW] && !keep_lines(filtering, SHOW, true, location))
+    if (!keep_shown_lines(filtering, location))
         mark |= IS_HIDDEN;
     return mark;
 }
 
+// Says whether to keep a sample, and takes the hidden frames out of its stack.
 static bool filter_stack(void *context, size_t sample) {
     struct filtering *filtering = context;
     struct profile *profile = filtering->profile;
@@ -118,8 +149,28 @@ static bool filter_stack(void *context, size_t sample) {
     return kept.count;
 }
 
+// Lets the patterns of frames see every printed name. False when memory runs out.
+static bool find_printed_names(struct filtering *filtering) {
+    bool is_needed = false;
+    for (int pattern = FOCUS; pattern <= SHOW; pattern++)
+        is_needed |= name_pattern_may_be_literal(filtering->patterns[pattern]);
+    for (size_t form = 0; is_needed && form < COUNT_OF(PRINTED_FORMS); form++) {
+        struct namer *namer = namer_new(filtering->profile, &PRINTED_FORMS[form]);
+        if (!(filtering->namers[form] = namer))
+            return false;
+        for (uint32_t name = 0; name < namer_count(namer); name++)
+            for (int pattern = FOCUS; pattern <= SHOW; pattern++)
+                name_pattern_consider(filtering->patterns[pattern], namer_text(namer, name));
+    }
+    return true;
+}
+
 static void filter_stacks(struct filtering *filtering) {
     struct profile *profile = filtering->profile;
+    if (!find_printed_names(filtering)) {
+        profile->out_of_memory = true;
+        return;
+    }
     for (size_t i = 0; i < profile->locations.count; i++)
         filtering->marks[i] = mark_location(filtering, &profile->locations.items[i]);
     keep_samples(profile, filter_stack, filtering);
@@ -155,7 +206,7 @@ static bool compile_patterns(struct filtering *filtering, const struct filter *f
         struct failure cause;
         if (!is_given(texts[i]))
             continue;
-        filtering->patterns[i] = pattern_new(texts[i], MATCH_ANYWHERE, &cause);
+        filtering->patterns[i] = name_pattern_new(texts[i], MATCH_ANYWHERE, &cause);
         if (!filtering->patterns[i])
             return fail(failure, "--%s '%s': %s", PATTERN_NAMES[i], texts[i], cause.text);
     }
@@ -176,7 +227,7 @@ static bool filter_by_label(struct profile *profile, const char *name, const cha
 static bool run_filters(struct filtering *filtering, const struct filter *filter,
                         const char **idle_filter, struct failure *failure) {
     struct profile *profile = filtering->profile;
-    struct pattern **patterns = filtering->patterns;
+    struct name_pattern **patterns = filtering->patterns;
     size_t sample_count = profile->samples.count;
     if (patterns[FOCUS] || patterns[IGNORE] || patterns[HIDE] || patterns[SHOW])
         filter_stacks(filtering);
@@ -189,9 +240,9 @@ static bool run_filters(struct filtering *filtering, const struct filter *filter
         !profile_fact(profile, FACT_FILTERED))
         profile_add_fact(profile, "#" FACT_FILTERED, "1");
     for (int i = PATTERN_COUNT - 1; i >= 0; i--) {
-        if (pattern_gave_up(patterns[i]))
+        if (name_pattern_gave_up(patterns[i]))
             return fail(failure, "--%s: the pattern takes too long to match", PATTERN_NAMES[i]);
-        if (patterns[i] && !pattern_has_matched(patterns[i]))
+        if (patterns[i] && !name_pattern_has_matched(patterns[i]))
             *idle_filter = PATTERN_NAMES[i];
     }
     return !profile->out_of_memory || fail(failure, "out of memory");
@@ -210,7 +261,9 @@ bool filter_apply(struct profile *profile, const struct filter *filter, const ch
                              run_filters(&filtering, filter, idle_filter, failure)
                        : fail(failure, "out of memory");
     for (int i = 0; i < PATTERN_COUNT; i++)
-        pattern_free(filtering.patterns[i]);
+        name_pattern_free(filtering.patterns[i]);
+    for (size_t form = 0; form < COUNT_OF(PRINTED_FORMS); form++)
+        namer_free(filtering.namers[form]);
     free(filtering.answers);
     free(filtering.marks);
     return is_done;

@@ -2,7 +2,8 @@
 
 #include "dump/base/units.h"
 #include "tools/analysis/filter/filter.h"
-#include "tools/base/pattern.h"
+#include "tools/analysis/names/name_pattern.h"
+#include "tools/analysis/names/names.h"
 
 #include <ctype.h>
 #include <math.h>
@@ -37,9 +38,10 @@ struct range {
 struct label_filter {
     struct profile *profile;
     bool has_key, is_range, keeps_matches, has_matched;
+    bool wants_unlabelled; // the text is KEY=(none), as reports call the samples that lack the key
     profile_text key;
     struct range range;
-    ARRAY(struct pattern *) patterns;
+    ARRAY(struct name_pattern *) patterns;
 };
 
 static bool is_word(const char *text, size_t length, const char *word) {
@@ -47,7 +49,7 @@ static bool is_word(const char *text, size_t length, const char *word) {
 }
 
 static const struct unit *unit_named(const char *text, size_t length) {
-    length -= length > 2 && tolower((unsigned char)text[length - 1]) == 's';
+    length -= length > 2 && tolower((unsigned char)text[length - 1]) == 's'; // "bytes", not "ms"
     for (size_t i = 0; i < COUNT_OF(UNITS); i++)
         if (is_word(text, length, UNITS[i].symbol) || is_word(text, length, UNITS[i].name))
             return &UNITS[i];
@@ -89,7 +91,7 @@ static bool take_quantity(const char **text, long double *number, const struct u
     return true;
 }
 
-// N, N:, :N or N:M.
+// Reads "N", "N:", ":N" or "N:M", where each number may have a unit.
 static bool parse_range(const char *text, struct range *range) {
     *range = (struct range){-INFINITY, INFINITY, &NO_UNIT};
     bool has_low = take_quantity(&text, &range->low, &range->unit);
@@ -122,23 +124,23 @@ static bool is_in_range(const struct label_filter *filter, const struct profile_
     return number >= range->low && number <= range->high;
 }
 
-static bool text_matches(const struct label_filter *filter, struct pattern *pattern,
+static bool text_matches(const struct label_filter *filter, struct name_pattern *pattern,
                          const struct profile_label *label) {
     const char *value = profile_string(filter->profile, label->text);
     if (filter->has_key)
-        return pattern_matches(pattern, value);
+        return name_pattern_matches(pattern, value);
     char *pair;
     if (asprintf(&pair, "%s:%s", profile_string(filter->profile, label->key), value) < 0) {
         filter->profile->out_of_memory = true;
         return false;
     }
-    bool matches = pattern_matches(pattern, pair);
+    bool matches = name_pattern_matches(pattern, pair);
     free(pair);
     return matches;
 }
 
 // A NULL pattern stands for the range.
-static bool some_label_matches(const struct label_filter *filter, struct pattern *pattern,
+static bool some_label_matches(const struct label_filter *filter, struct name_pattern *pattern,
                                size_t sample) {
     struct profile_span labels = filter->profile->samples.items[sample].labels;
     for (uint32_t i = 0; i < labels.count; i++) {
@@ -154,6 +156,8 @@ static bool some_label_matches(const struct label_filter *filter, struct pattern
 
 // With a key, any of the patterns will do. Without one, each must find a label.
 static bool sample_matches(const struct label_filter *filter, size_t sample) {
+    if (filter->wants_unlabelled && !profile_find_label(filter->profile, sample, filter->key))
+        return true;
     if (filter->is_range)
         return some_label_matches(filter, NULL, sample);
     ARRAY_EACH (pattern, filter->patterns)
@@ -169,21 +173,24 @@ static bool is_kept(void *context, size_t sample) {
     return matches == filter->keeps_matches;
 }
 
-// Cuts `text` up.
+// Splits `text` in place.
 static bool parse_filter(struct label_filter *filter, char *text, struct failure *failure) {
     if (strchr(text, '=')) {
         const char *key = strsep(&text, "=");
         filter->has_key = *key;
         filter->key = profile_find_string(filter->profile, key);
     }
+    filter->wants_unlabelled = filter->has_key && strcmp(text, NAME_NO_LABEL) == 0;
     filter->is_range = parse_range(text, &filter->range);
     while (!filter->is_range && text) {
-        struct pattern **pattern = ARRAY_EXTEND(filter->patterns, 1);
+        struct name_pattern **pattern = ARRAY_EXTEND(filter->patterns, 1);
         if (!pattern)
             return fail(failure, "out of memory");
-        *pattern = pattern_new(strsep(&text, ","), MATCH_ANYWHERE, failure);
+        *pattern = name_pattern_new(strsep(&text, ","), MATCH_ANYWHERE, failure);
         if (!*pattern)
             return false;
+        for (size_t i = 0; filter->has_key && i < profile_string_count(filter->profile); i++)
+            name_pattern_consider(*pattern, profile_string(filter->profile, i));
     }
     return true;
 }
@@ -197,9 +204,9 @@ bool label_filter_apply(struct profile *profile, const char *text, bool keeps_ma
         keep_samples(profile, is_kept, &filter);
     *has_matched = filter.has_matched;
     ARRAY_EACH (pattern, filter.patterns) {
-        if (pattern_gave_up(*pattern))
+        if (name_pattern_gave_up(*pattern))
             is_done = fail(failure, "the pattern takes too long to match");
-        pattern_free(*pattern);
+        name_pattern_free(*pattern);
     }
     free(filter.patterns.items);
     free(copy);

@@ -2,8 +2,8 @@
 
 #include "dump/profile/address_name.h"
 #include "dump/profile/heap_profile.h"
+#include "tools/analysis/names/name_pattern.h"
 #include "tools/analysis/names/skipped_frames.h"
-#include "tools/base/pattern.h"
 
 #include <inttypes.h>
 #include <stdarg.h>
@@ -11,21 +11,24 @@
 #include <stdlib.h>
 #include <string.h>
 
-// So many unnamed frames under a wrapper are taken for its static helpers.
+// Up to this many unnamed frames that a wrapper calls in its own module are taken for its static
+// helpers, which a stripped file has no symbols for. A longer run is more likely a callback.
 enum { MAX_HELPER_FRAMES = 3 };
 
 enum role {
-    ROLE_OWN,
+    ROLE_OWN,     // the user's own code, which may name a row
     ROLE_UNNAMED, // the user's own, unless a wrapper in the same module called it
-    ROLE_WRAPPER,
+    ROLE_WRAPPER, // it only allocates for its caller, and is passed over
     ROLE_LIBRARY, // passed over too, but it may call the user's code
-    ROLE_CUT,
+    ROLE_CUT,     // no code: it marks a stack that is not whole
 };
 
 struct frame {
     uint32_t name;
+    uint32_t bare_name; // the same without a source line
     enum role role;
     uint32_t mapping;
+    bool is_in_program; // in the program's own executable or script, and not in a library
 };
 
 struct namer {
@@ -35,6 +38,8 @@ struct namer {
     struct profile_span *locations; // by location: its run in `frames`
     ARRAY(struct frame) frames;
     uint32_t *groups; // by sample, or NULL
+    bool *has_folded; // for each of the naming's wrappers: whether it matched a frame
+    bool prefers_own; // the naming's `own`
     // Room for the deepest stack.
     struct frame *stack;
     enum frame_use *uses;
@@ -73,25 +78,41 @@ static bool name_functions(struct namer *namer, bool is_raw) {
             return false;
         if (!is_raw)
             strip_build_suffixes(name);
-        namer->functions[i] = (struct frame){.name = string_table_add(&namer->pool, name),
-                                             .role = is_raw ? ROLE_OWN : role_of(name)};
+        uint32_t number = string_table_add(&namer->pool, name);
+        namer->functions[i] = (struct frame){
+            .name = number, .bare_name = number, .role = is_raw ? ROLE_OWN : role_of(name)};
         free(name);
     }
     return true;
 }
 
-static bool mark_wrappers(struct namer *namer, const struct naming *naming) {
-    ARRAY_EACH (text, naming->wrappers) {
-        struct failure failure;
-        struct pattern *pattern = pattern_new(*text, MATCH_WHOLE, &failure);
-        if (!pattern)
-            return false;
-        for (size_t i = 0; i < namer->profile->functions.count; i++)
-            if (pattern_matches(pattern, namer_text(namer, namer->functions[i].name)))
-                namer->functions[i].role = ROLE_WRAPPER;
-        pattern_free(pattern);
+// Marks the frames whose name matches, with or without its source line. False if memory runs out.
+static bool mark_wrapper(struct namer *namer, const char *text, bool *has_matched) {
+    struct failure failure;
+    struct name_pattern *pattern = name_pattern_new(text, MATCH_WHOLE, &failure);
+    bool *matches = calloc(namer_count(namer) + 1, sizeof *matches); // by name
+    bool has_memory = pattern && matches && !namer->pool.out_of_memory;
+    if (has_memory) {
+        for (uint32_t name = 0; name < namer_count(namer); name++)
+            name_pattern_consider(pattern, namer_text(namer, name));
+        for (uint32_t name = 1; name < namer_count(namer); name++)
+            matches[name] = name_pattern_matches(pattern, namer_text(namer, name));
+        ARRAY_EACH (frame, namer->frames)
+            if (matches[frame->name] || matches[frame->bare_name])
+                frame->role = ROLE_WRAPPER;
+        *has_matched = name_pattern_has_matched(pattern);
     }
-    return true;
+    name_pattern_free(pattern);
+    free(matches);
+    return has_memory;
+}
+
+static bool mark_wrappers(struct namer *namer, const struct naming *naming) {
+    namer->has_folded = calloc(naming->wrappers.count + 1, sizeof *namer->has_folded);
+    for (size_t i = 0; namer->has_folded && i < naming->wrappers.count; i++)
+        if (!mark_wrapper(namer, naming->wrappers.items[i], &namer->has_folded[i]))
+            return false;
+    return namer->has_folded;
 }
 
 static const char *module_of(const struct profile *profile,
@@ -123,10 +144,14 @@ static struct frame name_frame(struct namer *namer, const struct naming *naming,
     else if (naming->lines && file && line->number)
         frame.name = add_name(namer, "%s %s:%" PRId64, namer_text(namer, frame.name),
                               profile_string(profile, file), line->number);
+    if (!frame.bare_name)
+        frame.bare_name = frame.name;
     if (!naming->raw && frame.role != ROLE_WRAPPER &&
         is_runtime_module(module_of(profile, location)))
         frame.role = ROLE_LIBRARY;
     frame.mapping = location->mapping;
+    const char *module = module_of(profile, location);
+    frame.is_in_program = *module && !is_shared_library(module);
     return frame;
 }
 
@@ -181,10 +206,11 @@ struct namer *namer_new(const struct profile *profile, const struct naming *nami
     if (!namer)
         return NULL;
     namer->profile = profile;
+    namer->prefers_own = naming->own;
     namer->functions = calloc(profile->functions.count + 1, sizeof *namer->functions);
     namer->locations = calloc(profile->locations.count + 1, sizeof *namer->locations);
     if (namer->functions && namer->locations && name_functions(namer, naming->raw) &&
-        mark_wrappers(namer, naming) && name_locations(namer, naming) &&
+        name_locations(namer, naming) && mark_wrappers(namer, naming) &&
         (!naming->group_label || name_groups(namer, naming->group_label)) &&
         make_room_for_stacks(namer) && !namer->pool.out_of_memory)
         return namer;
@@ -200,6 +226,7 @@ void namer_free(struct namer *namer) {
     free(namer->locations);
     free(namer->frames.items);
     free(namer->groups);
+    free(namer->has_folded);
     free(namer->stack);
     free(namer->uses);
     free(namer->names);
@@ -220,6 +247,16 @@ static enum frame_use use_of(const struct frame *frames, size_t count) {
     return is_own ? FRAME_NAMES_ROW : FRAME_CALLER_ONLY;
 }
 
+// With --own, libraries' frames cannot name the row, unless the stack has nothing else that can.
+static void prefer_program(struct namer *namer, size_t depth) {
+    bool has_program = false;
+    for (size_t i = 0; i < depth; i++)
+        has_program |= namer->uses[i] == FRAME_NAMES_ROW && namer->stack[i].is_in_program;
+    for (size_t i = 0; has_program && i < depth; i++)
+        if (namer->uses[i] == FRAME_NAMES_ROW && !namer->stack[i].is_in_program)
+            namer->uses[i] = FRAME_CALLER_ONLY;
+}
+
 struct frame_uses namer_uses(struct namer *namer, size_t sample) {
     struct profile_span frames = namer->profile->samples.items[sample].frames;
     size_t depth = 0;
@@ -230,6 +267,8 @@ struct frame_uses namer_uses(struct namer *namer, size_t sample) {
     }
     for (size_t i = 0; i < depth; i++)
         namer->uses[i] = use_of(namer->stack + i, depth - i);
+    if (namer->prefers_own)
+        prefer_program(namer, depth);
     return (struct frame_uses){namer->uses, depth};
 }
 
@@ -255,6 +294,10 @@ const char *namer_row(struct namer *namer, size_t sample) {
 
 uint32_t namer_frame(const struct namer *namer, uint32_t location, uint32_t inlined) {
     return namer->frames.items[namer->locations[location].first + inlined].name;
+}
+
+bool namer_has_folded(const struct namer *namer, size_t wrapper) {
+    return namer->has_folded[wrapper];
 }
 
 size_t namer_count(const struct namer *namer) {

@@ -12,7 +12,8 @@
 struct naming {
     bool raw;                // pprof's names: no frame is passed over, and no suffix removed
     bool lines;              // "function file:line", where the profile knows them
-    text_list wrappers;      // more functions to pass over, as patterns of whole names
+    bool own;                // pass over every library, up to the program's executable or script
+    text_list wrappers;      // more frames to pass over, as patterns of whole names
     const char *group_label; // puts this label's value at the head of each stack
 };
 
@@ -50,8 +51,11 @@ uint32_t namer_frame(const struct namer *namer, uint32_t location, uint32_t inli
 // What namer_stack makes of each of a sample's frames. They last until the next call of either.
 struct frame_uses namer_uses(struct namer *namer, size_t sample);
 
+// Whether the naming's wrapper with this index matched any frame.
+bool namer_has_folded(const struct namer *namer, size_t wrapper);
+
 // Names are numbered from 0 up to this count. Their text lasts as long as the namer.
 size_t namer_count(const struct namer *namer);
 const char *namer_text(const struct namer *namer, uint32_t name);
-// The same names, as the strings of a profile that holds nothing else.
+// All the names, by the same numbers.
 const struct string_table *namer_pool(const struct namer *namer);

@@ -30,6 +30,15 @@ static const char *const WRAPPERS[] = {
     "_PyObject_Malloc", "_PyObject_Calloc", "_PyObject_Realloc", "_PyObject_New*",
     "_PyObject_GC_New*", "_PyObject_GC_Malloc", "_PyObject_GC_Calloc", "_PyObject_GC_Alloc",
     "_PyObject_GC_Resize", "gc_alloc", "PyType_GenericAlloc", "_PyType_AllocNoTrack",
+    // PostgreSQL
+    "palloc*", "repalloc*", "pstrdup", "pnstrdup", "psprintf", "MemoryContextAlloc*",
+    "MemoryContextStrdup", "AllocSetAlloc*", "AllocSetRealloc", "GenerationAlloc*",
+    "GenerationRealloc", "SlabAlloc*", "BumpAlloc*", "pg_malloc*", "pg_realloc", "pg_strdup",
+    // HotSpot, the Java virtual machine
+    "os::malloc", "os::realloc", "os::strdup*", "AllocateHeap", "ReallocateHeap",
+    "CHeapObj::operator new*", "CHeapObjBase::operator new*", "ResourceObj::operator new*",
+    "AnyObj::operator new*", "Chunk::operator new", "ChunkPool::allocate*", "Arena::grow",
+    "Arena::Amalloc*", "Arena::Arealloc", "resource_allocate_bytes",
     // Other runtimes and common libraries
     "Perl_safesysmalloc", "Perl_safesyscalloc", "Perl_safesysrealloc", "ruby_xmalloc*",
     "ruby_xcalloc", "ruby_xrealloc*", "objspace_xmalloc*", "ngx_alloc", "ngx_calloc",
@@ -71,6 +80,12 @@ bool is_allocation_wrapper(const char *name) {
 
 bool is_runtime_module(const char *file_name) {
     return is_listed(file_name, RUNTIME_MODULES, COUNT_OF(RUNTIME_MODULES));
+}
+
+bool is_shared_library(const char *file_name) {
+    const char *extension = strrchr(file_name, '.');
+    return *file_name == '[' || strstr(file_name, ".so.") || // "[vdso]", "libz.so.1"
+           (extension && (strcmp(extension, ".so") == 0 || strcmp(extension, ".node") == 0));
 }
 
 // Rust's "<Type as Trait>::method" belongs to its type, or to its trait if the type is a parameter

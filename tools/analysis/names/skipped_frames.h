@@ -9,6 +9,8 @@ bool is_allocation_wrapper(const char *name);
 bool is_standard_library_function(const char *name);
 // The C or C++ runtime, the loader or an allocator, by the base name of its file.
 bool is_runtime_module(const char *file_name);
+// Any library or plugin, as against a program's executable, by the same.
+bool is_shared_library(const char *file_name);
 
 // Removes, in place, what differs between builds: a compiler's clone suffix, and Rust's hash.
 void strip_build_suffixes(char *name);
