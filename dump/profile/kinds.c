@@ -22,6 +22,15 @@ const struct kind KINDS[] = {
      .same_as = "inuse_objects"},
     {"space", "bytes", "Bytes in use", FAMILY_HEAP, SAMPLING_BY_BYTES,
      .counted_by = "objects", .same_as = "inuse_space"},
+
+    // Recordings of time, with Go's names. kind_of gives "samples" the family of the period.
+    {"samples", "count", "Samples", FAMILY_UNKNOWN, SAMPLING_BY_TIME, .accumulates = false},
+    {"cpu", "nanoseconds", "CPU time", FAMILY_CPU, SAMPLING_BY_TIME, .accumulates = false},
+    {"wall", "nanoseconds", "Wall-clock time", FAMILY_WALL, SAMPLING_BY_TIME, .accumulates = false},
+    {"goroutine", "count", "Threads", FAMILY_WALL, SAMPLING_NONE, .same_as = "threads"},
+    {"contentions", "count", "Waits seen", FAMILY_LOCK, SAMPLING_UNKNOWN, .accumulates = false},
+    {"delay", "nanoseconds", "Time waiting for locks", FAMILY_LOCK, SAMPLING_BY_TIME,
+     .accumulates = false},
 };
 // clang-format on
 
@@ -50,6 +59,26 @@ static bool is_sampled_by_bytes(const struct profile *profile) {
     return false;
 }
 
+// The row of the period's type, if the period is a time.
+static const struct kind *clock_of(const struct profile *profile) {
+    const struct kind *kind = kind_named(profile_string(profile, profile->period_type.name));
+    const char *unit = profile_string(profile, profile->period_type.unit);
+    return kind && strcmp(unit, "nanoseconds") == 0 && kind_is_time(kind) ? kind : NULL;
+}
+
+// Go's own profiles of contention are sampled by another rule, and state no time between samples.
+static struct kind as_sampled(const struct profile *profile, struct kind kind) {
+    if (kind.sampling != SAMPLING_BY_TIME)
+        return kind;
+    const struct kind *clock = clock_of(profile);
+    if (clock && kind.family == FAMILY_UNKNOWN)
+        kind.family = clock->family;
+    bool has_period = clock && profile->period > 0;
+    if (!has_period && !(kind.family == FAMILY_LOCK && profile_fact(profile, FACT_COARSEST_RATE)))
+        kind.sampling = SAMPLING_UNKNOWN;
+    return kind;
+}
+
 struct kind kind_of(const struct profile *profile, size_t type) {
     const char *name = type_name(profile, type);
     const char *unit = profile_string(profile, profile->types.items[type].unit);
@@ -57,7 +86,7 @@ struct kind kind_of(const struct profile *profile, size_t type) {
     bool is_heap = is_sampled_by_bytes(profile);
     if (known && strcmp(known->unit, unit) == 0 &&
         (is_heap || known->sampling != SAMPLING_BY_BYTES))
-        return *known;
+        return as_sampled(profile, *known);
     return (struct kind){
         .name = name,
         .unit = unit,

@@ -12,12 +12,16 @@ enum sampling_method {
     SAMPLING_UNKNOWN,  // so no interval can be given
     SAMPLING_NONE,     // everything was recorded, and the figures are exact
     SAMPLING_BY_BYTES, // a pick every `period` allocated bytes, on average
+    SAMPLING_BY_TIME,  // a look at each thread every so many nanoseconds
 };
 
 // What the stacks of a type are the stacks of.
 enum kind_family {
     FAMILY_UNKNOWN,
     FAMILY_HEAP, // calls of malloc and its relatives
+    FAMILY_CPU,  // threads that were on a processor
+    FAMILY_WALL, // threads, whether they ran or waited
+    FAMILY_LOCK, // threads that waited for a lock
 };
 
 struct kind {
@@ -41,6 +45,10 @@ const struct kind *kind_named(const char *name);
 // title, and is taken as sampled by bytes only if the profile says so. The strings may be the
 // profile's.
 struct kind kind_of(const struct profile *profile, size_t type);
+
+static inline bool kind_is_time(const struct kind *kind) {
+    return kind->family == FAMILY_CPU || kind->family == FAMILY_WALL || kind->family == FAMILY_LOCK;
+}
 
 // False for a column that only keeps the others in their place, and holds no measurement: the
 // alloc_* of a peak. A loop over a profile's types must pass over those.

@@ -2,6 +2,7 @@
 
 #include "dump/base/units.h"
 #include "dump/profile/heap_profile.h"
+#include "dump/profile/time_profile.h"
 #include "tools/analysis/stats/facts.h"
 #include "tools/output/message.h"
 
@@ -42,12 +43,13 @@ struct human human_change_interval(struct interval interval, const char *unit) {
 
 static void print_sampling(FILE *out, const struct measure *measure) {
     double finest = number_fact(measure->profile, FACT_FINEST_RATE);
+    const char *unit = kind_is_time(&measure->kind) ? "nanoseconds" : "bytes";
     if (measure->rate > 0 && finest > 0 && finest < measure->rate)
         fprintf(out, ", sampled every %s",
-                human_interval((struct interval){finest, measure->rate}, "bytes").text);
+                human_interval((struct interval){finest, measure->rate}, unit).text);
     else if (measure->rate > 0)
-        fprintf(out, ", sampled every %s", human_bytes(measure->rate).text);
-    else if (measure->has_intervals && measure->profile->period == 1)
+        fprintf(out, ", sampled every %s", human_amount(measure->rate, unit).text);
+    else if (measure->kind.sampling == SAMPLING_BY_BYTES && measure->profile->period == 1)
         fputs(", every allocation recorded", out);
 }
 
@@ -70,6 +72,32 @@ void print_origin(FILE *out, const struct measure *measure, const char *name) {
     fputc('\n', out);
 }
 
+void print_time_facts(FILE *out, const struct profile *profile) {
+    double used_ns = number_fact(profile, FACT_CPU_USED);
+    double unexplained_ns = number_fact(profile, FACT_CPU_UNEXPLAINED);
+    if (used_ns > 0 && unexplained_ns >= 0)
+        fprintf(out,
+                "The kernel counted %s of CPU time, of which the samples do not explain %s (%s).\n",
+                human_duration(used_ns).text, human_duration(unexplained_ns).text,
+                human_share(unexplained_ns, used_ns).text);
+    size_t position = 0;
+    for (const char *wait; (wait = profile_next_fact(profile, FACT_WAIT, &position));) {
+        print_text(out, wait);
+        fputc('\n', out);
+    }
+}
+
+static void json_add_time_facts(json_t *heading, const struct profile *profile) {
+    json_t *waits = json_array();
+    size_t position = 0;
+    for (const char *wait; (wait = profile_next_fact(profile, FACT_WAIT, &position));)
+        json_array_append_new(waits, json_text(wait));
+    json_object_set_new(heading, "waits", waits);
+    json_object_set_new(heading, "cpu_used_ns", json_amount(number_fact(profile, FACT_CPU_USED)));
+    json_object_set_new(heading, "cpu_unexplained_ns",
+                        json_amount(number_fact(profile, FACT_CPU_UNEXPLAINED)));
+}
+
 void print_heading(FILE *out, const struct measure *measure, const char *name,
                    const struct estimate *total, int64_t whole) {
     print_origin(out, measure, name);
@@ -85,6 +113,7 @@ void print_heading(FILE *out, const struct measure *measure, const char *name,
         fputs(
             "A sampled peak is the maximum of a noisy figure: it runs high, and has no interval.\n",
             out);
+    print_time_facts(out, measure->profile);
     print_warnings(out, measure->profile, NULL);
 }
 
@@ -150,6 +179,8 @@ json_t *json_heading(const struct measure *measure, const struct estimate *total
     json_t *warnings = or_die(json_array());
     json_add_warnings(warnings, measure->profile);
     json_object_set_new(heading, "warnings", warnings);
+    if (kind_is_time(&measure->kind))
+        json_add_time_facts(heading, measure->profile);
     return heading;
 }
 

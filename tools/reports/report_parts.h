@@ -24,6 +24,8 @@ void print_origin(FILE *out, const struct measure *measure, const char *name);
 // The origin, the total with its interval, and what a peak is. `whole` is the unfiltered total.
 void print_heading(FILE *out, const struct measure *measure, const char *name,
                    const struct estimate *total, int64_t whole);
+// For a recording of time: the CPU time that it missed, and which thread waits for which.
+void print_time_facts(FILE *out, const struct profile *profile);
 void print_warning(FILE *out, const char *text);
 // A line for each of the profile's warnings, less those that `shown`, if not NULL, also has.
 void print_warnings(FILE *out, const struct profile *profile, const struct profile *shown);

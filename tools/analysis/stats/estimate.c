@@ -89,7 +89,7 @@ static double typical_step(const struct noise *noise) {
 
 // What one pick would add for memory that left no sample at all.
 static double unseen_step(const struct noise *noise, const struct measure *measure) {
-    double step = measure->is_bytes ? measure->rate : measure->rate > 0;
+    double step = steps_by_rate(measure) ? measure->rate : measure->rate > 0;
     return fmax(step, typical_step(noise));
 }
 

@@ -18,6 +18,7 @@ static double coarsest_rate(const struct profile *profile) {
 
 struct measure measure_of(const struct profile *profile, size_t type) {
     struct kind kind = kind_of(profile, type);
+    bool is_sampled = kind.sampling == SAMPLING_BY_BYTES || kind.sampling == SAMPLING_BY_TIME;
     struct measure measure = {
         .profile = profile,
         .type = type,
@@ -27,7 +28,7 @@ struct measure measure_of(const struct profile *profile, size_t type) {
         .is_bytes = strcmp(kind.unit, "bytes") == 0,
         .is_cumulative = kind.accumulates,
         .is_peak = profile_fact(profile, FACT_PEAK),
-        .rate = kind.sampling == SAMPLING_BY_BYTES ? coarsest_rate(profile) : 0,
+        .rate = is_sampled ? coarsest_rate(profile) : 0,
         .objects_type = kind.counted_by ? find_type(profile, kind.counted_by) : NO_TYPE,
     };
     measure.has_intervals =
@@ -84,10 +85,21 @@ static void estimate_column(struct profile *profile, const struct measure *space
     }
 }
 
+// A count of samples is taken to be Poisson, which errs on the safe side for regular sampling.
+static void estimate_time_column(struct profile *profile, const struct measure *time) {
+    double step = steps_by_rate(time) ? time->rate : 1;
+    for (size_t sample = 0; sample < profile->samples.count; sample++) {
+        struct profile_value *value = &profile_values(profile, sample)[time->type];
+        value->variance = fabs((double)value->amount) * step;
+    }
+}
+
 void estimate_variances(struct profile *profile) {
     for (size_t type = 0; type < profile->types.count; type++) {
         struct measure measure = measure_of(profile, type);
-        if (measure.is_bytes && measure.rate > 0 && !measure.is_peak)
+        if (measure.kind.sampling == SAMPLING_BY_TIME)
+            estimate_time_column(profile, &measure);
+        else if (measure.is_bytes && measure.rate > 0 && !measure.is_peak)
             estimate_column(profile, &measure,
                             profile->period > 1 ? (double)profile->period : measure.rate);
     }

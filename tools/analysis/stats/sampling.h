@@ -4,6 +4,8 @@
 #include "dump/profile/kinds.h"
 #include "tools/base/failure.h"
 
+#include <string.h>
+
 // One column of a profile.
 struct measure {
     const struct profile *profile;
@@ -16,7 +18,8 @@ struct measure {
     // False for a sampled peak, which is the maximum of a noisy figure, and for a kind whose
     // sampling is unknown.
     bool has_intervals;
-    double rate;         // the coarsest that was in force, in bytes; 0 if every figure is exact
+    // The coarsest that was in force, in bytes or in nanoseconds; 0 if every figure is exact.
+    double rate;
     size_t objects_type; // the column that counts the objects of a column of bytes, or NO_TYPE
 };
 
@@ -25,6 +28,11 @@ struct measure measure_of(const struct profile *profile, size_t type);
 // Finds a column by its name, or the profile's default one for NULL. The message names no file.
 bool choose_measure(const struct profile *profile, const char *name, struct measure *measure,
                     struct failure *failure);
+
+// Whether the rate is in the column's own unit, so that one more sample would add that much.
+static inline bool steps_by_rate(const struct measure *measure) {
+    return measure->is_bytes || strcmp(measure->unit, "nanoseconds") == 0;
+}
 
 // The mean size of the objects behind a sample's bytes, or 0 if it is not known.
 double mean_object_size(const struct measure *measure, size_t sample);
