@@ -1,4 +1,4 @@
-// Each thread's stack of labels. A thread's first push allocates; nothing here locks.
+// Each thread's stack of labels. A thread's first push allocates; nothing here waits for a lock.
 #pragma once
 
 #include "sampler/ledger/labelled_sites.h"

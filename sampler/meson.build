@@ -2,6 +2,7 @@ sampler_sources = files(
   'capture.c',
   'fork.c',
   'guard.c',
+  'label_ring.c',
   'labels.c',
   'sampler.c',
 )
