@@ -19,7 +19,8 @@ static json_t *describe_memory(const struct profile *profile, struct payload *pa
     json_t *lines = json_array();
     for (size_t i = 0; i < account.line_count; i++)
         payload_append(payload, lines,
-                       json_pack("{ss sI}", "title", account.lines[i].title, "bytes",
+                       json_pack("{ss ss sI}", "key", account.lines[i].key, "title",
+                                 account.lines[i].title, "bytes",
                                  (json_int_t)account.lines[i].bytes));
     return json_pack("{sI sb sI so so}", "total_bytes", (json_int_t)account.total_bytes,
                      "total_is_rss", account.total_is_rss, "swapped_bytes",

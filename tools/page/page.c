@@ -9,6 +9,7 @@
 #include "tools/page/spans.h"
 
 #include <errno.h>
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -137,7 +138,9 @@ static json_t *pack_types(struct builder *builder) {
     ARRAY_EACH (type, builder->types) {
         const struct measure *measure = &type->measure;
         payload_append(&builder->payload, types,
-                       json_pack("{so so sb sO so}", "name", payload_text(measure->name), "unit",
+                       json_pack("{so so sb so sb sO so}", "name", payload_text(measure->name),
+                                 "title", payload_text(measure->kind.title), "is_heap",
+                                 measure->kind.family == FAMILY_HEAP, "unit",
                                  payload_text(measure->unit), "is_cumulative",
                                  measure->is_cumulative, "rates", type->rates, "spans",
                                  spans_pack(&type->spans, &builder->payload)));
@@ -145,17 +148,27 @@ static json_t *pack_types(struct builder *builder) {
     return types;
 }
 
+static json_t *describe_live(const struct page_live *live) {
+    static const char *const SOURCES[] = {[PAGE_OF_FILES] = "files",
+                                          [PAGE_OF_RUNNING_PROCESS] = "running",
+                                          [PAGE_OF_ENDED_PROCESS] = "ended"};
+    if (!live)
+        return json_null();
+    return json_pack("{si so ss}", "refresh_seconds", (int)live->refresh_seconds, "server",
+                     json_sprintf("%" PRIx64, live->server), "source", SOURCES[live->source]);
+}
+
 static json_t *build_data(struct builder *builder, const char *default_type,
-                          unsigned refresh_seconds) {
+                          const struct page_live *live) {
     if (!(builder->leaks = leak_study_new()))
         return NULL;
     json_t *dumps = add_dumps(builder);
     json_t *catalogue = catalogue_pack(&builder->catalogue, &builder->payload);
     json_t *types = pack_types(builder);
     json_t *leaks = describe_leaks(leak_study_finish(builder->leaks), &builder->payload);
-    return json_pack("{ss sI so so so so so}", "version", HEAPTALLY_VERSION, "refresh_seconds",
-                     (json_int_t)refresh_seconds, "default_type", payload_text(default_type),
-                     "dumps", dumps, "catalogue", catalogue, "types", types, "leaks", leaks);
+    return json_pack("{ss so so so so so so}", "version", HEAPTALLY_VERSION, "live",
+                     describe_live(live), "default_type", payload_text(default_type), "dumps",
+                     dumps, "catalogue", catalogue, "types", types, "leaks", leaks);
 }
 
 static bool render(struct builder *builder, const struct page_request *request, struct page *page,
@@ -174,12 +187,12 @@ static bool render(struct builder *builder, const struct page_request *request, 
         return false;
 
     payload_begin(&builder->payload);
-    json_t *document = build_data(builder, shown.name, request->refresh_seconds);
+    json_t *document = build_data(builder, shown.name, request->live);
     char *data = payload_finish(&builder->payload, document);
     bool is_done = false;
     if (data && strlen(data) > MAX_DATA_BYTES)
         fail(failure, "the page would be too large for a browser; give fewer dumps, or filters");
-    else if (!data || !(is_done = write_document(data, request->refresh_seconds, page)))
+    else if (!data || !(is_done = write_document(data, request->live != NULL, page)))
         fail(failure, "cannot make the page: %s", strerror(data ? errno : ENOMEM));
     free(data);
     return is_done;

@@ -12,14 +12,22 @@ struct page_dump {
     const char *name;              // a file's name, for the page and for errors; may be NULL
 };
 
-struct page_request {
-    const struct page_dump
-        *dumps; // 1 to PAGE_MAX_DUMPS, in any order: the page goes by their times
-    size_t dump_count;
-    // Not 0 for a live page, which fetches its own address this often and takes the new dumps in
-    // without losing its view. It revalidates, so a server that sends an ETag may answer 304.
+enum page_source { PAGE_OF_FILES, PAGE_OF_RUNNING_PROCESS, PAGE_OF_ENDED_PROCESS };
+
+// A live page fetches its own address again and again, and takes the new dumps in without losing
+// its view. It revalidates, so a server that sends an ETag may answer 304.
+struct page_live {
     unsigned refresh_seconds;
-    const char *type;     // the sample type that is shown first, or NULL for the default
+    uint64_t server; // when this changes, the page keeps what the earlier server had sent
+    enum page_source source;
+};
+
+struct page_request {
+    // 1 to PAGE_MAX_DUMPS, in any order: the page goes by their times.
+    const struct page_dump *dumps;
+    size_t dump_count;
+    const struct page_live *live; // NULL for a page that is a file
+    const char *type;             // the sample type that is shown first, or NULL for the default
     struct naming naming; // `lines` and `group_label` are not used: the reader chooses those
 };
 

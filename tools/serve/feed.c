@@ -34,6 +34,7 @@ void feed_end(struct feed *feed) {
         retire(*member);
     follower_end(&feed->follower);
     history_clear(&feed->history);
+    free(feed->known_dumps.items);
 }
 
 void feed_enter(struct feed *feed) {
@@ -120,30 +121,86 @@ bool feed_accumulate(struct followed *member, struct sites *sites) {
     return member->notes && cumulative_apply(member->notes, sites);
 }
 
-static uint32_t checksum_of(const path_list *paths) {
-    uLong sum = 0;
-    ARRAY_EACH (path, *paths) {
-        struct stat status = {0};
-        stat(*path, &status);
-        sum = crc32(sum, (const Bytef *)*path, strlen(*path));
-        sum = crc32(sum, (const Bytef *)&status.st_ctim, sizeof status.st_ctim);
-    }
-    return sum;
+bool feed_is_running(const struct feed *feed) {
+    return choose(feed, 0, FATE_RUNNING);
 }
 
-// Of too many, it takes some that are evenly spaced back from the newest.
-static void load_dumps(struct history *history, const path_list *dumps, struct failure *failure) {
-    history_clear(history);
-    size_t count = dumps->count < history->limit ? dumps->count : history->limit;
+static uint32_t stamp_of(const char *path) {
+    struct stat status = {0};
+    stat(path, &status);
+    uLong sum = crc32(0, (const Bytef *)path, strlen(path));
+    return crc32(sum, (const Bytef *)&status.st_ctim, sizeof status.st_ctim);
+}
+
+static int compare_stamps(const void *left, const void *right) {
+    uint32_t a = *(const uint32_t *)left, b = *(const uint32_t *)right;
+    return (a > b) - (a < b);
+}
+
+static bool has_stamp(const stamp_list *sorted, uint32_t stamp) {
+    return sorted->count &&
+           bsearch(&stamp, sorted->items, sorted->count, sizeof stamp, compare_stamps);
+}
+
+static bool is_in_history(const struct history *history, uint32_t stamp) {
+    ARRAY_EACH (moment, history->moments)
+        if (moment->name && moment->stamp == stamp)
+            return true;
+    return false;
+}
+
+// Loads the files that are new, so that what the page has shown stays. Of too many, it takes some
+// that are evenly spaced back from the newest. `stamps` has one for each of `dumps`.
+static void load_new_dumps(struct feed *feed, const path_list *dumps, const uint32_t *stamps,
+                           struct failure *failure) {
+    struct history *history = &feed->history;
+    size_t *fresh = calloc(dumps->count + 1, sizeof *fresh), fresh_count = 0;
+    for (size_t i = 0; fresh && i < dumps->count; i++)
+        if (!is_in_history(history, stamps[i]) &&
+            (i == dumps->count - 1 || !has_stamp(&feed->known_dumps, stamps[i])))
+            fresh[fresh_count++] = i;
+    size_t count = fresh_count < history->limit ? fresh_count : history->limit;
     for (size_t back = count; back--;) {
-        size_t steps = back ? back * (dumps->count - 1) / (count - 1) : 0;
-        const char *path = dumps->items[dumps->count - 1 - steps];
-        struct profile *profile = load_dump(path, failure);
+        size_t index = fresh[fresh_count - 1 - (back ? back * (fresh_count - 1) / (count - 1) : 0)];
+        struct profile *profile = load_dump(dumps->items[index], failure);
         if (profile)
-            history_add(history, profile, basename(path));
+            history_add(history, profile, basename(dumps->items[index]), stamps[index]);
         else
             say("%s", failure->text);
     }
+    free(fresh);
+}
+
+// A dump leaves the history when its file goes, as under HEAPTALLY_KEEP, unless it is pinned.
+static void follow_dumps(struct feed *feed, const path_list *dumps, struct failure *failure) {
+    struct history *history = &feed->history;
+    stamp_list sorted = {0};
+    uint32_t *stamps = calloc(dumps->count + 1, sizeof *stamps);
+    if (!stamps || (dumps->count && !ARRAY_EXTEND(sorted, dumps->count))) {
+        free(stamps);
+        return;
+    }
+    for (size_t i = 0; i < dumps->count; i++)
+        sorted.items[i] = stamps[i] = stamp_of(dumps->items[i]);
+    if (sorted.count)
+        qsort(sorted.items, sorted.count, sizeof *stamps, compare_stamps);
+    if (sorted.count != feed->known_dumps.count ||
+        (sorted.count &&
+         memcmp(sorted.items, feed->known_dumps.items, sorted.count * sizeof *stamps) != 0)) {
+        for (size_t i = history->moments.count; i--;)
+            if (!history->moments.items[i].pin &&
+                !has_stamp(&sorted, history->moments.items[i].stamp))
+                history_remove(history, i);
+        load_new_dumps(feed, dumps, stamps, failure);
+    }
+    free(feed->known_dumps.items);
+    feed->known_dumps = sorted;
+    free(stamps);
+}
+
+// A snapshot from before a program's first sample shows nothing but a warning of just that.
+static bool is_blank(const struct moment *moment) {
+    return !moment->name && moment->profile->samples.count == 0;
 }
 
 static void add_snapshot(struct feed *feed, struct failure *failure) {
@@ -151,25 +208,28 @@ static void add_snapshot(struct feed *feed, struct failure *failure) {
     struct profile *profile = feed_read(feed, 0, &member, failure);
     if (!profile)
         return;
-    const struct history *history = &feed->history;
+    struct history *history = &feed->history;
     feed->snapshot_ns = steady_ns();
-    if (history->moments.count &&
-        history->moments.items[history->moments.count - 1].profile->time_ns == profile->time_ns)
+    if (history->moments.count && profile->time_ns == feed->snapshot_time_ns) {
         profile_free(profile); // a dead process's ledger stands still
-    else
-        history_add(&feed->history, profile, NULL);
+        return;
+    }
+    feed->snapshot_time_ns = profile->time_ns;
+    for (size_t i = history->moments.count; profile->samples.count && i--;)
+        if (is_blank(&history->moments.items[i]) && !history->moments.items[i].pin)
+            history_remove(history, i);
+    history_add(history, profile, NULL, 0);
 }
 
 bool feed_update_history(struct feed *feed, uint64_t fresh_ns, struct failure *failure) {
+    const struct history *history = &feed->history;
     fail(failure, "none of the dumps can be read");
     path_list dumps = list_dumps(feed);
-    uint32_t checksum = checksum_of(&dumps);
-    if (checksum != feed->dumps_checksum)
-        load_dumps(&feed->history, &dumps, failure);
-    feed->dumps_checksum = checksum;
-    if (!dumps.count &&
-        (!feed->history.moments.count || steady_ns() - feed->snapshot_ns >= fresh_ns))
+    follow_dumps(feed, &dumps, failure);
+    bool has_only_a_blank = history->moments.count == 1 && is_blank(history->moments.items);
+    if (!dumps.count && (!history->moments.count || has_only_a_blank ||
+                         steady_ns() - feed->snapshot_ns >= fresh_ns))
         add_snapshot(feed, failure);
     path_list_end(&dumps);
-    return feed->history.moments.count;
+    return history->moments.count;
 }

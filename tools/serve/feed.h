@@ -8,13 +8,16 @@
 
 #include <pthread.h>
 
+typedef ARRAY(uint32_t) stamp_list; // as in struct moment
+
 struct feed {
     pthread_mutex_t lock;
     uint64_t entered_cpu_ns, rested_ns;
     struct follower follower;
     struct history history;
-    uint64_t snapshot_ns;    // when the newest in the history was taken, on the steady clock
-    uint32_t dumps_checksum; // of the names and dates of the files in the history
+    uint64_t snapshot_ns;     // when the last snapshot was taken, on the steady clock
+    int64_t snapshot_time_ns; // and the time that it gave
+    stamp_list known_dumps;   // the folder's files at the last look, sorted
 };
 
 // On failure it prints why. The feed needs feed_end whatever the result.
@@ -40,3 +43,6 @@ bool feed_accumulate(struct followed *member, struct sites *sites);
 // Makes the history that of the folder's dumps or, if there are none, adds a snapshot unless the
 // newest is younger than `fresh_ns`. Returns false if the history stays empty.
 bool feed_update_history(struct feed *feed, uint64_t fresh_ns, struct failure *failure);
+
+// Whether the process that feed_read would choose for the pid 0 is running.
+bool feed_is_running(const struct feed *feed);

@@ -6,6 +6,8 @@
 #include <string.h>
 
 #define MAX_BYTES (128 * MIB)
+// A comparison each for four readers. More would leave too little of the history to thin out.
+#define MAX_PINS 8
 
 #define ARRAY_BYTES(array) ((array).capacity * sizeof *(array).items)
 
@@ -22,15 +24,16 @@ static size_t bytes_in(const struct history *history) {
     return bytes;
 }
 
-// The one whose loss leaves the smallest gap. The first goes last, and the newest never.
-static size_t least_missed(const struct history *history) {
+// The one whose loss leaves the smallest gap, or SIZE_MAX. The first goes last, the newest never.
+static size_t least_missed(const struct history *history, bool spares_pinned) {
     const struct moment *moments = history->moments.items;
-    size_t least = 0;
+    size_t least = SIZE_MAX;
     uint64_t least_gap_ns = UINT64_MAX;
-    for (size_t i = 1; i + 1 < history->moments.count; i++) {
+    for (size_t i = 0; i + 1 < history->moments.count; i++) {
         uint64_t gap_ns =
-            (uint64_t)moments[i + 1].profile->time_ns - moments[i - 1].profile->time_ns;
-        if (gap_ns < least_gap_ns) {
+            i ? (uint64_t)moments[i + 1].profile->time_ns - moments[i - 1].profile->time_ns
+              : UINT64_MAX;
+        if (!(spares_pinned && moments[i].pin) && (least == SIZE_MAX || gap_ns < least_gap_ns)) {
             least = i;
             least_gap_ns = gap_ns;
         }
@@ -38,7 +41,7 @@ static size_t least_missed(const struct history *history) {
     return least;
 }
 
-static void remove_moment(struct history *history, size_t index) {
+void history_remove(struct history *history, size_t index) {
     struct moment *moment = &history->moments.items[index];
     profile_free(moment->profile);
     free(moment->name);
@@ -46,22 +49,55 @@ static void remove_moment(struct history *history, size_t index) {
     history->edition++;
 }
 
-void history_add(struct history *history, struct profile *profile, const char *name) {
-    struct moment *added = ARRAY_EXTEND(history->moments, 1);
-    if (!added) {
+// Pinned moments may take the history past its count, but never past its memory.
+static void thin_out(struct history *history) {
+    for (;;) {
+        bool is_too_large = bytes_in(history) > MAX_BYTES;
+        if (!is_too_large && history->moments.count <= history->limit)
+            return;
+        size_t index = least_missed(history, true);
+        if (index == SIZE_MAX && is_too_large)
+            index = least_missed(history, false);
+        if (index == SIZE_MAX)
+            return;
+        history_remove(history, index);
+    }
+}
+
+void history_add(struct history *history, struct profile *profile, const char *name,
+                 uint32_t stamp) {
+    struct moment *place = ARRAY_EXTEND(history->moments, 1);
+    if (!place) {
         profile_free(profile);
         return;
     }
-    *added = (struct moment){profile, name ? strdup(name) : NULL};
+    for (; place > history->moments.items && place[-1].profile->time_ns > profile->time_ns; place--)
+        *place = place[-1];
+    *place = (struct moment){profile, name ? strdup(name) : NULL, stamp, 0};
     history->edition++;
-    while (history->moments.count > history->limit ||
-           (history->moments.count > 1 && bytes_in(history) > MAX_BYTES))
-        remove_moment(history, least_missed(history));
+    thin_out(history);
+}
+
+void history_pin(struct history *history, const char *id) {
+    char *rest;
+    int64_t time_ms = strtoll(id, &rest, 10);
+    uint64_t twins = *rest == '.' ? strtoull(rest + 1, NULL, 10) : 0;
+    struct moment *stalest = NULL;
+    size_t pins = 0;
+    ARRAY_EACH (moment, history->moments) {
+        if (moment->profile->time_ns / (int64_t)NS_PER_MS == time_ms && twins-- == 0)
+            moment->pin = ++history->last_pin;
+        pins += moment->pin != 0;
+        if (moment->pin && (!stalest || moment->pin < stalest->pin))
+            stalest = moment;
+    }
+    if (stalest && pins > MAX_PINS)
+        stalest->pin = 0;
 }
 
 void history_clear(struct history *history) {
     while (history->moments.count)
-        remove_moment(history, history->moments.count - 1);
+        history_remove(history, history->moments.count - 1);
     free(history->moments.items);
     history->moments.items = NULL;
     history->moments.capacity = 0;

@@ -40,10 +40,15 @@ void reply_close(struct http_reply *reply, FILE *body) {
         http_fail(reply, 500, "out of memory");
 }
 
-static void render(const struct history *history, uint64_t refresh_ns, struct http_reply *reply) {
+static enum page_source source_of(const struct feed *feed) {
+    if (feed->history.moments.items[feed->history.moments.count - 1].name)
+        return PAGE_OF_FILES;
+    return feed_is_running(feed) ? PAGE_OF_RUNNING_PROCESS : PAGE_OF_ENDED_PROCESS;
+}
+
+static void render(const struct history *history, struct page_live live, struct http_reply *reply) {
     struct page_dump dumps[PAGE_MAX_DUMPS];
-    struct page_request request = {
-        .dumps = dumps, .refresh_seconds = (refresh_ns + NS_PER_SECOND - 1) / NS_PER_SECOND};
+    struct page_request request = {.dumps = dumps, .live = &live};
     ARRAY_EACH (moment, history->moments)
         dumps[request.dump_count++] = (struct page_dump){moment->profile, moment->name};
     struct page page;
@@ -65,13 +70,23 @@ static void route_page(struct served *served, const struct http_request *request
     const char *known = http_header(request, "If-None-Match");
     struct failure failure;
     feed_enter(feed);
+    // The page names the moments that its reader has chosen.
+    const char *chosen[] = {http_parameter(request, "dump"), http_parameter(request, "base")};
+    for (size_t i = 0; i < COUNT_OF(chosen); i++)
+        if (chosen[i] && *chosen[i])
+            history_pin(&feed->history, chosen[i]);
     if (feed_update_history(feed, refresh_ns / 2, &failure)) {
-        snprintf(reply->etag, sizeof reply->etag, "\"%" PRIx64 "\"",
-                 served->instance + feed->history.edition);
+        struct page_live live = {
+            .refresh_seconds = (refresh_ns + NS_PER_SECOND - 1) / NS_PER_SECOND,
+            .server = served->instance,
+            .source = source_of(feed),
+        };
+        snprintf(reply->etag, sizeof reply->etag, "\"%" PRIx64 "-%d\"",
+                 served->instance + feed->history.edition, (int)live.source);
         if (known && strcmp(known, reply->etag) == 0)
             reply->status = 304;
         else
-            render(&feed->history, refresh_ns, reply);
+            render(&feed->history, live, reply);
     } else {
         http_fail(reply, 503, "%s", failure.text);
     }

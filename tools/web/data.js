@@ -63,9 +63,14 @@
  */
 
 /**
+ * As `struct page_live` in tools/page/page.h.
+ * @typedef {{refresh_seconds: number, server: string, source: "files" | "running" | "ended"}} Live
+ */
+
+/**
  * @typedef {object} Packed
  * @property {string} version
- * @property {number} refresh_seconds
+ * @property {Live | null} live
  * @property {Dump[]} dumps Those of one run together, oldest first.
  * @property {SampleType[]} types
  * @property {string} default_type
@@ -156,9 +161,9 @@ export async function unpack(base64) {
  * @param {Data} data
  * @param {number} index
  */
-export function dumpId({ dumps, refresh_seconds }, index) {
+export function dumpId({ dumps, live }, index) {
     const time = dumps[index].time_ms;
-    if (!refresh_seconds) return String(index + 1);
+    if (!live) return String(index + 1);
     const twins = dumps.slice(0, index).filter((dump) => dump.time_ms === time).length;
     return twins ? `${time}.${twins}` : String(time);
 }

@@ -36,7 +36,7 @@ async function start() {
     show();
     part("loading").hidden = true;
     addEventListener("popstate", () => show(model.data, viewFromAddress()));
-    if (model.data.refresh_seconds) followServer(packed, model.data.refresh_seconds, show);
+    if (model.data.live) followServer(packed, model.data.live.refresh_seconds, show);
 }
 
 start().catch((error) => {
