@@ -28,7 +28,7 @@ struct read_labelled {
 
 struct read_stack {
     ledger_ref ref;
-    uint32_t site; // of the snapshot, or PROFILE_NONE
+    uint32_t own_site, inherited_site; // of the snapshot, or PROFILE_NONE
     struct profile_span frames;
 };
 
@@ -155,7 +155,8 @@ static enum ledger_status take_stack(void *context, const struct scanned_record 
         frames[depth++] = frame;
     }
     reading->snapshot->stack_frames.count = first + depth;
-    *stack = (struct read_stack){scanned->ref, PROFILE_NONE, {(uint32_t)first, (uint32_t)depth}};
+    *stack = (struct read_stack){
+        scanned->ref, PROFILE_NONE, PROFILE_NONE, {(uint32_t)first, (uint32_t)depth}};
     return depth <= DEPTH_MAX + 1 && first + depth < UINT32_MAX ? LEDGER_OK : LEDGER_DAMAGED;
 }
 
@@ -264,13 +265,16 @@ static enum ledger_status gather_sites(struct reading *reading) {
         struct read_stack *stack = FIND(reading->stacks, site->record.stack);
         if (!stack)
             return LEDGER_DAMAGED;
-        if (stack->site == PROFILE_NONE) {
-            stack->site = (uint32_t)snapshot->sites.count;
+        bool is_inherited = ledger_is_inherited(&snapshot->header, site->ref);
+        uint32_t *index = is_inherited ? &stack->inherited_site : &stack->own_site;
+        if (*index == PROFILE_NONE) {
+            *index = (uint32_t)snapshot->sites.count;
             if (!ARRAY_EXTEND(snapshot->sites, 1))
                 return LEDGER_NO_MEMORY;
-            snapshot->sites.items[stack->site].frames = stack->frames;
+            snapshot->sites.items[*index].frames = stack->frames;
+            snapshot->sites.items[*index].is_inherited = is_inherited;
         }
-        site->index = stack->site;
+        site->index = *index;
         if (!add_totals(&snapshot->sites.items[site->index], &site->record.totals,
                         snapshot->header.peak_number))
             return LEDGER_DAMAGED;
@@ -321,6 +325,7 @@ static enum ledger_status split_labelled(struct reading *reading, struct read_la
         return LEDGER_DAMAGED;
     struct snapshot_site *whole = &snapshot->sites.items[site->index];
     part->frames = whole->frames;
+    part->is_inherited = whole->is_inherited;
     take_part(&whole->alloc_objects, &part->alloc_objects);
     take_part(&whole->alloc_bytes, &part->alloc_bytes);
     take_part(&whole->peak_objects, &part->peak_objects);

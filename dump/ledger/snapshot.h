@@ -43,6 +43,7 @@ struct snapshot_text_frame {
 struct snapshot_site {
     struct profile_span frames; // in the snapshot's stack_frames
     size_t labels;              // in the snapshot's text; those of the header hold too
+    bool is_inherited;          // over fork. What the child allocates itself is another site
     uint64_t alloc_objects, alloc_bytes;
     double objects_variance, bytes_variance;
     uint64_t live_objects, live_bytes;

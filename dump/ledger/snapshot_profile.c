@@ -107,6 +107,12 @@ static void add_site_labels(struct builder *builder, const struct snapshot_site 
             add_text_label(builder, label);
     for (const char *label = own; *label; label = label_next(label))
         add_text_label(builder, label);
+    if (site->is_inherited)
+        add_label(builder, (struct profile_label){
+                               .key = profile_intern(builder->profile, LABEL_INHERITED),
+                               .unit = builder->count,
+                               .number = 1,
+                           });
 }
 
 static void finish_sample(struct builder *builder, const struct snapshot_site *site,

@@ -1,6 +1,6 @@
 // What the numbers, labels and facts of a heaptally profile mean.
 //
-// A site (a stack and its text labels) has one sample with its alloc_* totals and no numeric label.
+// A site (a stack and its text labels) has one sample with its alloc_* totals and no `born` label.
 // Each live allocation that was picked has one with its inuse_* weights and the labels `bytes` and
 // `born`. A peak profile has only inuse_* values, one sample for each site, with no variance.
 #pragma once
@@ -16,6 +16,9 @@ enum heap_type {
 #define LABEL_BYTES "bytes"   // the size that was asked for
 #define LABEL_BORN "born"     // nanoseconds after FACT_STARTED; unique within a run
 #define LABEL_MERGED "merged" // on exact samples folded into one: how many. `born` is the earliest
+// 1 on what a forked child has from its parent: on live samples, and on a site's totals up to the
+// fork. What the child allocates at the same stack afterwards is a site of its own.
+#define LABEL_INHERITED "inherited"
 
 // Functions that stand for something other than code.
 #define FRAME_CUT "[cut]"           // the outermost frame of a stack that is not whole

@@ -18,7 +18,7 @@ struct copier {
 
 bool site_has_values(const struct site *row, const struct export_form *form) {
     for (enum heap_type type = form->first_type; type <= form->last_type; type++)
-        if (row->tally.amounts[type])
+        if (row->totals.amounts[type])
             return true;
     return false;
 }
@@ -116,7 +116,7 @@ static struct profile_span copy_text_labels(struct copier *copier, struct profil
 static void copy_row(struct copier *copier, const struct site *row) {
     struct profile_value values[HEAP_TYPE_COUNT] = {0};
     for (size_t column = 0; column < copier->copy->types.count; column++)
-        values[column].amount = row->tally.amounts[copier->columns[column]];
+        values[column].amount = row->totals.amounts[copier->columns[column]];
     struct profile_sample sample = {copy_frames(copier, row->sample.frames),
                                     copy_text_labels(copier, row->sample.labels)};
     profile_add_sample(copier->copy, sample, values);

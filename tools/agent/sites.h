@@ -3,16 +3,16 @@
 #pragma once
 
 #include "dump/profile/kinds.h"
+#include "tools/analysis/merge/subtract.h"
 
-// The keys hold for a whole run, because a ledger never renumbers its frames.
-struct site_tally {
-    uint64_t stack_key;
-    uint64_t labels_key; // 0 for no labels; fewer labels sort first
+// `push` saves these between its runs, so the layout is part of that file's format.
+struct site_totals {
+    struct site_key key;
     int64_t amounts[HEAP_TYPE_COUNT];
 };
 
 struct site {
-    struct site_tally tally;
+    struct site_totals totals;
     struct profile_sample sample; // its numeric labels are to be ignored
 };
 
@@ -21,8 +21,8 @@ struct sites {
     ARRAY(struct site) rows; // in the order of their keys
 };
 
-// The tallies of an earlier moment, in the order of their keys. free(items) ends one.
-typedef ARRAY(struct site_tally) baseline;
+// The totals of an earlier moment, in the order of their keys. free(items) ends one.
+typedef ARRAY(struct site_totals) baseline;
 
 // Another tool's file, or a peak, may lack some of the four types. Those are 0 in every row, and
 // must be left out of whatever is made of the rows.
@@ -37,16 +37,12 @@ void sites_end(struct sites *sites);
 // Restores the order after rows were added or changed, and sums those with equal keys.
 void sites_merge(struct sites *sites);
 
-// For qsort and bsearch, on anything that starts with a tally.
-int compare_site_keys(const void *left, const void *right);
-
 int64_t sites_total(const struct sites *sites, enum heap_type type);
 
-// Replaces the contents of `tallies` with those of the rows.
-bool sites_remember(const struct sites *sites, baseline *tallies);
+// Replaces the contents of `totals` with those of the rows.
+bool sites_remember(const struct sites *sites, baseline *totals);
 
-// Leaves in alloc_* what was allocated since `before`. That is never negative, and counts nothing
-// again when a ledger has folded the totals of spent labels into their stack's unlabelled row.
-void sites_subtract_allocated(struct sites *sites, const baseline *before);
+// Leaves in alloc_* what was allocated since `before`. That is never negative.
+bool sites_subtract_allocated(struct sites *sites, const baseline *before);
 // Leaves in inuse_* the change since `before`.
-void sites_subtract_live(struct sites *sites, const baseline *before);
+bool sites_subtract_live(struct sites *sites, const baseline *before);

@@ -2,6 +2,7 @@
 
 #include "tools/output/message.h"
 #include "tools/output/text.h"
+#include "tools/process/pid.h"
 
 #include <getopt.h>
 #include <stdlib.h>
@@ -122,6 +123,13 @@ static void parse_flags(const struct command *command, int argc, char **argv) {
     free(flags);
 }
 
+static bool was_given_all(const struct command *command) {
+    for (const struct flag *flag = command->flags; flag->name; flag++)
+        if (flag->kind == &FLAG_ALL && *(const bool *)flag->value)
+            return true;
+    return false;
+}
+
 int command_main(const struct command *command, int argc, char **argv) {
     parse_flags(command, argc, argv);
     if (wants_help) {
@@ -129,6 +137,8 @@ int command_main(const struct command *command, int argc, char **argv) {
         return EXIT_OK;
     }
     int count = argc - optind;
+    if (count == 0 && was_given_all(command))
+        return command->run(1, (char *[]){EVERY_PROCESS, NULL});
     if (count < command->min_operands)
         die("%s needs %s; see 'heaptally %s --help'", command->name, command->operands,
             command->name);

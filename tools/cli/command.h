@@ -19,6 +19,7 @@ struct flag_kind {
 
 //                                             what flag->value points to
 extern const struct flag_kind FLAG_SWITCH;    // bool; it takes no argument
+extern const struct flag_kind FLAG_ALL;       // bool; with it, EVERY_PROCESS is the default operand
 extern const struct flag_kind FLAG_TEXT;      // const char *
 extern const struct flag_kind FLAG_FILE;      // const char *
 extern const struct flag_kind FLAG_DIRECTORY; // const char *

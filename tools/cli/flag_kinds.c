@@ -48,6 +48,7 @@ static const char *set_choice(const struct flag *flag, const char *text) {
 }
 
 const struct flag_kind FLAG_SWITCH = {set_switch, COMPLETE_NOTHING};
+const struct flag_kind FLAG_ALL = {set_switch, COMPLETE_NOTHING};
 const struct flag_kind FLAG_TEXT = {set_text, COMPLETE_NOTHING};
 const struct flag_kind FLAG_FILE = {set_text, COMPLETE_FILE};
 const struct flag_kind FLAG_DIRECTORY = {set_text, COMPLETE_DIRECTORY};

@@ -40,6 +40,12 @@ extern const struct flag_kind FLAG_SEARCH_PATHS; // text_list of folders or file
     {"peak", &FLAG_SWITCH, peak,                                                                   \
      .help = "take the heap at its high-water mark, from a process, ledger file or core dump"}
 
+// bool, for load_options
+#define ALL_FLAG(all)                                                                              \
+    {"all", &FLAG_ALL, all,                                                                        \
+     .help = "take a process with its descendants, each process's latest dump in a directory or, " \
+             "with neither, every profiled process"}
+
 // struct naming
 #define NAMING_FLAGS(naming)                                                                       \
     {"own", &FLAG_SWITCH, &(naming)->own,                                                          \

@@ -2,6 +2,7 @@
 
 #include "dump/base/units.h"
 
+#include <string.h>
 #include <unistd.h>
 
 bool parse_pid(const char *text, pid_t *pid) {
@@ -14,4 +15,9 @@ bool parse_pid(const char *text, pid_t *pid) {
 
 bool names_process(const char *argument, pid_t *pid) {
     return parse_pid(argument, pid) && access(argument, F_OK) != 0;
+}
+
+bool names_service(const char *argument, pid_t *root) {
+    *root = 0;
+    return strcmp(argument, EVERY_PROCESS) == 0 || names_process(argument, root);
 }

@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 struct pids {
     pid_list found;
@@ -75,4 +76,32 @@ pid_list process_family(pid_t root) {
         proc_each_id(threads, add_children, &pids);
     }
     return pids.found;
+}
+
+static bool may_be_profiled(pid_t pid) {
+    struct proc_folder folder;
+    struct proc_maps maps;
+    int error = proc_find_folder(pid, &folder) ?: proc_read_maps(&folder, &maps);
+    return error ? error == EACCES || error == EPERM : maps.data_limit != 0;
+}
+
+static bool is_among(const pid_t *pids, size_t count, pid_t pid) {
+    while (count && pids[count - 1] != pid)
+        count--;
+    return count > 0;
+}
+
+pid_list process_list_service(pid_t root) {
+    pid_list list;
+    if (root)
+        list = process_family(root);
+    else
+        process_list_all(&list);
+    size_t kept = 0;
+    ARRAY_EACH (pid, list)
+        if (*pid != getpid() && !is_among(list.items, kept, *pid) &&
+            (!root || may_be_profiled(*pid)))
+            list.items[kept++] = *pid;
+    list.count = kept;
+    return list;
 }

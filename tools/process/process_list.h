@@ -24,3 +24,9 @@ bool process_list_all(pid_list *list);
 // `root` and then its descendants, profiled or not, as far as memory lasts. One that changes
 // parents meanwhile may come twice.
 pid_list process_family(pid_t root);
+
+// What --all means: those of process_family(root) that may be profiled, or for a `root` of 0 those
+// of process_list_all. Parents come before their children in a family, nobody comes twice, and this
+// command is left out. A descendant whose maps are closed to this user is listed, so that the
+// caller's failure to open it can be reported.
+pid_list process_list_service(pid_t root);

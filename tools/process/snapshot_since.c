@@ -1,73 +1,58 @@
 #include "tools/process/snapshot_since.h"
 
 #include "dump/base/label_list.h"
-#include "dump/profile/hash_index.h"
+#include "tools/analysis/merge/subtract.h"
 
 #include <stdlib.h>
 
-// A frame keeps its number for a whole run, so keys from two snapshots can be compared.
-struct site_key {
-    const uint32_t *frames;
-    const char *labels;
-    size_t frame_bytes, label_bytes;
-};
+enum column { OBJECTS, BYTES };
 
 static struct site_key key_of(const struct snapshot *snapshot, const struct snapshot_site *site) {
-    const char *labels = snapshot->text.items + site->labels;
-    return (struct site_key){
-        .frames = snapshot->stack_frames.items + site->frames.first,
-        .labels = labels,
-        .frame_bytes = site->frames.count * sizeof(uint32_t),
-        .label_bytes = label_list_size(labels, LEDGER_LABELS_MAX) - 1,
-    };
+    struct labels_key labels = {0};
+    for (const char *label = snapshot->text.items + site->labels; *label; label = label_next(label))
+        labels_key_add(&labels, label, label_value(label));
+    uint64_t stack =
+        stack_key_of(snapshot->stack_frames.items + site->frames.first, site->frames.count);
+    // What was inherited stays apart from what the process allocates at the same stack.
+    return (struct site_key){stack + site->is_inherited, labels_key_value(labels)};
 }
 
-static uint32_t hash_of(struct site_key key) {
-    return hash_bytes(key.frames, key.frame_bytes) ^ hash_bytes(key.labels, key.label_bytes);
-}
-
-static struct snapshot_site *find_site(const struct snapshot *snapshot,
-                                       const struct hash_index *index, struct site_key key) {
-    for (struct hash_search search = {.hash = hash_of(key)}; hash_index_next(index, &search);) {
-        struct snapshot_site *site = &snapshot->sites.items[search.item];
-        struct site_key found = key_of(snapshot, site);
-        if (found.frame_bytes == key.frame_bytes && found.label_bytes == key.label_bytes &&
-            memcmp(found.frames, key.frames, key.frame_bytes) == 0 &&
-            memcmp(found.labels, key.labels, key.label_bytes) == 0)
-            return site;
+static bool list_amounts(const struct snapshot *snapshot, enum column column, site_amounts *list) {
+    if (!ARRAY_EXTEND(*list, snapshot->sites.count))
+        return false;
+    for (size_t i = 0; i < list->count; i++) {
+        const struct snapshot_site *site = &snapshot->sites.items[i];
+        list->items[i] = (struct site_amount){
+            .key = key_of(snapshot, site),
+            .amount = (int64_t)(column == BYTES ? site->alloc_bytes : site->alloc_objects),
+            .variance = column == BYTES ? site->bytes_variance : site->objects_variance,
+            .index = i,
+        };
     }
-    return NULL;
+    return true;
 }
 
-// In a busy process a site's parts are read at different moments, and can be slightly ahead.
-static void take_away(uint64_t *total, uint64_t amount) {
-    *total -= amount < *total ? amount : *total;
+static void set_amount(struct snapshot_site *site, enum column column, struct site_amount value) {
+    *(column == BYTES ? &site->alloc_bytes : &site->alloc_objects) = value.amount;
+    *(column == BYTES ? &site->bytes_variance : &site->objects_variance) = value.variance;
 }
 
-static void subtract_site(struct snapshot *later, const struct hash_index *index,
-                          struct site_key key, const struct snapshot_site *earlier) {
-    struct snapshot_site *site = find_site(later, index, key);
-    if (!site || site->alloc_objects < earlier->alloc_objects ||
-        site->alloc_bytes < earlier->alloc_bytes) {
-        // Its labels have given way since, and their totals went to the unlabelled site.
-        key.label_bytes = 0;
-        site = find_site(later, index, key);
+static bool subtract_column(struct snapshot *later, const struct snapshot *earlier,
+                            enum column column) {
+    site_amounts now = {0}, before = {0};
+    bool has_memory = list_amounts(later, column, &now) && list_amounts(earlier, column, &before);
+    if (has_memory) {
+        subtract_amounts(&now, &before, true);
+        ARRAY_EACH (site, later->sites)
+            set_amount(site, column, (struct site_amount){0});
+        ARRAY_EACH (change, now)
+            set_amount(&later->sites.items[change->index], column, *change);
     }
-    if (!site)
-        return;
-    take_away(&site->alloc_objects, earlier->alloc_objects);
-    take_away(&site->alloc_bytes, earlier->alloc_bytes);
-    site->objects_variance -= earlier->objects_variance;
-    site->bytes_variance -= earlier->bytes_variance;
+    free(now.items);
+    free(before.items);
+    return has_memory;
 }
 
 bool snapshot_subtract_allocated(struct snapshot *later, const struct snapshot *earlier) {
-    struct hash_index index = {0};
-    bool has_memory = true;
-    for (uint32_t i = 0; has_memory && i < later->sites.count; i++)
-        has_memory = hash_index_add(&index, hash_of(key_of(later, &later->sites.items[i])), i);
-    ARRAY_EACH (site, earlier->sites)
-        subtract_site(later, &index, key_of(earlier, site), site);
-    free(index.slots);
-    return has_memory;
+    return subtract_column(later, earlier, OBJECTS) && subtract_column(later, earlier, BYTES);
 }

@@ -19,12 +19,12 @@
 #define MAGIC "heaptally push 1"
 #define IDLE_SECONDS (30 * 24 * 3600)
 
-// A file is this and then the tallies, in the machine's byte order.
+// A file is this and then the totals, in the machine's byte order.
 struct state_header {
     char magic[16];
     int64_t time_ns;
     uint32_t is_final;
-    uint32_t checksum; // of the tallies
+    uint32_t checksum; // of the totals
 };
 
 static uint32_t checksum_of(const baseline *totals) {
@@ -94,9 +94,9 @@ static bool read_state(FILE *file, struct pushed *pushed) {
     if (fread(&header, sizeof header, 1, file) != 1 || fstat(fileno(file), &status) != 0 ||
         memcmp(header.magic, MAGIC, sizeof header.magic) != 0)
         return false;
-    size_t count = (status.st_size - sizeof header) / sizeof(struct site_tally);
-    struct site_tally *tallies = ARRAY_EXTEND(pushed->totals, count);
-    if (!tallies || fread(tallies, sizeof *tallies, count, file) != count ||
+    size_t count = (status.st_size - sizeof header) / sizeof(struct site_totals);
+    struct site_totals *totals = ARRAY_EXTEND(pushed->totals, count);
+    if (!totals || fread(totals, sizeof *totals, count, file) != count ||
         checksum_of(&pushed->totals) != header.checksum) {
         pushed->totals.count = 0;
         return false;
@@ -131,7 +131,7 @@ static bool write_state(const char *path, const struct pushed *pushed) {
     if (!file)
         return false;
     fwrite(&header, sizeof header, 1, file);
-    fwrite(pushed->totals.items, sizeof(struct site_tally), pushed->totals.count, file);
+    fwrite(pushed->totals.items, sizeof(struct site_totals), pushed->totals.count, file);
     bool ok = !ferror(file);
     return fclose(file) == 0 && ok;
 }

@@ -144,10 +144,12 @@ static void retire(struct pusher *pusher, struct followed *member) {
 // Turns totals into what is new, and moves the baseline on.
 static bool take_news(struct heap_report *report, struct progress *progress) {
     baseline totals = {0};
-    if (!sites_remember(&report->sites, &totals))
+    const baseline *before = progress->skips_the_past ? &totals : &progress->pushed.totals;
+    if (!sites_remember(&report->sites, &totals) ||
+        !sites_subtract_allocated(&report->sites, before)) {
+        free(totals.items);
         return false;
-    sites_subtract_allocated(&report->sites,
-                             progress->skips_the_past ? &totals : &progress->pushed.totals);
+    }
     free(progress->pushed.totals.items);
     progress->pushed = (struct pushed){totals, report->time_ns, report->kind == REPORT_LAST_HEAP};
     progress->skips_the_past = false;
@@ -178,7 +180,7 @@ static enum report_kind kind_of_report(const struct progress *progress, enum fat
 
 static void clear_live(struct sites *sites) {
     ARRAY_EACH (row, sites->rows)
-        row->tally.amounts[HEAP_INUSE_OBJECTS] = row->tally.amounts[HEAP_INUSE_SPACE] = 0;
+        row->totals.amounts[HEAP_INUSE_OBJECTS] = row->totals.amounts[HEAP_INUSE_SPACE] = 0;
 }
 
 static bool is_worth_sending(const struct heap_report *report, const struct followed *member,
@@ -335,7 +337,7 @@ bool pusher_send_once(struct pusher *pusher, struct follower *follower, pid_t on
 static bool has_negative_values(const struct sites *sites) {
     ARRAY_EACH (row, sites->rows)
         for (int type = 0; type < HEAP_TYPE_COUNT; type++)
-            if (row->tally.amounts[type] < 0)
+            if (row->totals.amounts[type] < 0)
                 return true;
     return false;
 }

@@ -22,7 +22,7 @@ static struct scales scales_for(const struct sites *sites, const struct export_f
 static double weight_of(const struct site *row, const struct scales *scales) {
     double weight = 0;
     for (int type = 0; type < HEAP_TYPE_COUNT; type++)
-        weight += (double)row->tally.amounts[type] * scales->of[type];
+        weight += (double)row->totals.amounts[type] * scales->of[type];
     return weight;
 }
 
@@ -51,16 +51,16 @@ static bool limit_label_sets(struct sites *sites, size_t limit, struct scales *s
         return false;
     ARRAY_EACH (row, sites->rows) {
         *set = *row;
-        (set++)->tally.stack_key = 0;
+        (set++)->totals.key.stack = 0;
     }
     sites_merge(&sets);
     if (sets.rows.count > limit) {
         qsort_r(sets.rows.items, sets.rows.count, sizeof *set, heaviest_first, scales);
         qsort(sets.rows.items, limit, sizeof *set, compare_site_keys);
         ARRAY_EACH (row, sites->rows) {
-            struct site_tally wanted = {.labels_key = row->tally.labels_key};
+            struct site_totals wanted = {.key.labels = row->totals.key.labels};
             if (!bsearch(&wanted, sets.rows.items, limit, sizeof *set, compare_site_keys))
-                row->tally.labels_key = row->sample.labels.count = 0;
+                row->totals.key.labels = row->sample.labels.count = 0;
         }
         sites_merge(sites);
     }
@@ -75,7 +75,7 @@ static void fold_tail(struct sites *sites, size_t count) {
     struct site other = {0};
     for (size_t i = count - 1; i < sites->rows.count; i++)
         for (int type = 0; type < HEAP_TYPE_COUNT; type++)
-            other.tally.amounts[type] += sites->rows.items[i].tally.amounts[type];
+            other.totals.amounts[type] += sites->rows.items[i].totals.amounts[type];
     sites->rows.items[count - 1] = other;
     sites->rows.count = count;
 }

@@ -45,13 +45,13 @@ static struct shown_row *find_shown(const struct cumulative *cumulative, size_t 
 // Takes the labels off new rows that find no room.
 static void admit_labels(struct cumulative *cumulative, struct sites *sites) {
     ARRAY_EACH (row, sites->rows) {
-        if (!row->tally.labels_key || !row->tally.amounts[HEAP_ALLOC_SPACE] ||
+        if (!row->totals.key.labels || !row->totals.amounts[HEAP_ALLOC_SPACE] ||
             find_shown(cumulative, cumulative->shown.count, row))
             continue;
         if (cumulative->labelled_rows < MAX_LABELLED_ROWS)
             cumulative->labelled_rows++;
         else
-            row->tally.labels_key = row->sample.labels.count = 0;
+            row->totals.key.labels = row->sample.labels.count = 0;
     }
     sites_merge(sites);
 }
@@ -59,7 +59,7 @@ static void admit_labels(struct cumulative *cumulative, struct sites *sites) {
 static bool add_to_shown(struct cumulative *cumulative, const struct sites *increase) {
     size_t sorted_count = cumulative->shown.count;
     ARRAY_EACH (row, increase->rows) {
-        if (!row->tally.amounts[HEAP_ALLOC_SPACE] && !row->tally.amounts[HEAP_ALLOC_OBJECTS])
+        if (!row->totals.amounts[HEAP_ALLOC_SPACE] && !row->totals.amounts[HEAP_ALLOC_OBJECTS])
             continue;
         struct shown_row *shown = find_shown(cumulative, sorted_count, row);
         if (!shown) {
@@ -68,12 +68,10 @@ static bool add_to_shown(struct cumulative *cumulative, const struct sites *incr
                 free(labels);
                 return false;
             }
-            *shown = (struct shown_row){
-                .tally = {.stack_key = row->tally.stack_key, .labels_key = row->tally.labels_key},
-                .labels = labels};
+            *shown = (struct shown_row){.totals = {.key = row->totals.key}, .labels = labels};
         }
-        shown->tally.amounts[HEAP_ALLOC_OBJECTS] += row->tally.amounts[HEAP_ALLOC_OBJECTS];
-        shown->tally.amounts[HEAP_ALLOC_SPACE] += row->tally.amounts[HEAP_ALLOC_SPACE];
+        shown->totals.amounts[HEAP_ALLOC_OBJECTS] += row->totals.amounts[HEAP_ALLOC_OBJECTS];
+        shown->totals.amounts[HEAP_ALLOC_SPACE] += row->totals.amounts[HEAP_ALLOC_SPACE];
     }
     if (cumulative->shown.count > sorted_count)
         qsort(cumulative->shown.items, cumulative->shown.count, sizeof(struct shown_row),
@@ -87,9 +85,9 @@ static bool take_in(struct cumulative *cumulative, const struct sites *sites) {
     if (!rows)
         return false;
     memcpy(rows, sites->rows.items, sites->rows.count * sizeof *rows);
-    sites_subtract_allocated(&increase, &cumulative->last_read);
+    bool ok = sites_subtract_allocated(&increase, &cumulative->last_read);
     admit_labels(cumulative, &increase);
-    bool ok = add_to_shown(cumulative, &increase) && sites_remember(sites, &cumulative->last_read);
+    ok = ok && add_to_shown(cumulative, &increase) && sites_remember(sites, &cumulative->last_read);
     free(increase.rows.items);
     return ok;
 }
@@ -97,13 +95,13 @@ static bool take_in(struct cumulative *cumulative, const struct sites *sites) {
 // A ledger keeps every stack, so each shown row finds its frames in the newest reading.
 static bool replace_allocated(const struct cumulative *cumulative, struct sites *sites) {
     ARRAY_EACH (row, sites->rows)
-        row->tally.amounts[HEAP_ALLOC_OBJECTS] = row->tally.amounts[HEAP_ALLOC_SPACE] = 0;
+        row->totals.amounts[HEAP_ALLOC_OBJECTS] = row->totals.amounts[HEAP_ALLOC_SPACE] = 0;
     size_t read_count = sites->rows.count, at = 0;
     ARRAY_EACH (shown, cumulative->shown) {
-        while (at < read_count && sites->rows.items[at].tally.stack_key < shown->tally.stack_key)
+        while (at < read_count && sites->rows.items[at].totals.key.stack < shown->totals.key.stack)
             at++;
-        struct site row = {.tally = shown->tally};
-        if (at < read_count && sites->rows.items[at].tally.stack_key == shown->tally.stack_key)
+        struct site row = {.totals = shown->totals};
+        if (at < read_count && sites->rows.items[at].totals.key.stack == shown->totals.key.stack)
             row.sample.frames = sites->rows.items[at].sample.frames;
         row.sample.labels = add_label_list(sites->profile, shown->labels);
         struct site *added = ARRAY_EXTEND(sites->rows, 1);

@@ -5,8 +5,8 @@
 #include "tools/agent/sites.h"
 
 struct shown_row {
-    struct site_tally tally; // only alloc_* is used
-    char *labels;            // a label list
+    struct site_totals totals; // only alloc_* is used
+    char *labels;              // a label list
 };
 
 // A zeroed one has shown nothing.

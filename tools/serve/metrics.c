@@ -102,7 +102,7 @@ static bool print_sites(FILE *out, const struct sites *sites) {
         struct named_stack stack = namer_stack(namer, i);
         for (int type = 0; stack.count && type < HEAP_TYPE_COUNT; type++) {
             sums[stack.names[0]].name = namer_text(namer, stack.names[0]);
-            sums[stack.names[0]].amounts[type] += sites->rows.items[i].tally.amounts[type];
+            sums[stack.names[0]].amounts[type] += sites->rows.items[i].totals.amounts[type];
         }
     }
     if (ok && has_heap_type(sites->profile, HEAP_INUSE_SPACE))

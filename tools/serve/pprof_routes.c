@@ -25,7 +25,7 @@ struct window {
     uint64_t run;
     pid_t pid;
     int64_t time_ns;
-    baseline tallies;
+    baseline totals;
     struct process *process; // this and the next only with ?rate=
     struct rate_window *rate;
 };
@@ -127,7 +127,7 @@ static void start_window(struct served *served, const struct http_request *reque
         http_fail(reply, 400, "\"seconds\" needs a running process");
     else if (query->rate && !member->process)
         http_fail(reply, 400, "\"rate\" needs a server that was given a pid");
-    else if (!sites_gather(&sites, profile) || !sites_remember(&sites, &window->tallies))
+    else if (!sites_gather(&sites, profile) || !sites_remember(&sites, &window->totals))
         http_fail(reply, 500, "out of memory");
     if (member) {
         window->run = member->run;
@@ -164,9 +164,9 @@ static void finish_window(struct served *served, const struct heap_query *query,
     if (!sites.profile || member->run != window->run) {
         http_fail(reply, 503, "%s",
                   sites.profile ? "the process replaced its program" : failure.text);
-    } else if (sites_gather(&sites, sites.profile)) {
-        sites_subtract_allocated(&sites, &window->tallies);
-        sites_subtract_live(&sites, &window->tallies);
+    } else if (sites_gather(&sites, sites.profile) &&
+               sites_subtract_allocated(&sites, &window->totals) &&
+               sites_subtract_live(&sites, &window->totals)) {
         if (query->rate)
             sites.profile->period = (int64_t)query->rate;
         bool ok = export_sites(&sites, query, sites.profile->time_ns - window->time_ns, &file);
@@ -193,7 +193,7 @@ static void answer_window(struct served *served, const struct http_request *requ
         finish_window(served, query, &window, reply);
         feed_leave(&served->feed);
     }
-    free(window.tallies.items);
+    free(window.totals.items);
 }
 
 static void answer_heap(struct served *served, const struct http_request *request,

@@ -150,7 +150,8 @@ static uint32_t gather_labels(struct merge_tables *tables, struct profile_span s
     for (size_t i = 0; i < span.count; i++) {
         const struct profile_label *label = &tables->source->labels.items[span.first + i];
         const char *key = profile_string(tables->source, label->key);
-        if (!label->text && (strcmp(key, LABEL_BORN) == 0 || strcmp(key, LABEL_MERGED) == 0))
+        if (!label->text && (strcmp(key, LABEL_BORN) == 0 || strcmp(key, LABEL_MERGED) == 0 ||
+                             strcmp(key, LABEL_INHERITED) == 0))
             continue;
         struct profile_label *copy = ARRAY_EXTEND(tables->labels, 1);
         if (!copy) {

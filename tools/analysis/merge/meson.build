@@ -3,4 +3,5 @@ tools_sources += files(
   'merge_facts.c',
   'merge_overlap.c',
   'merge_tables.c',
+  'subtract.c',
 )

@@ -16,7 +16,7 @@ struct side {
     bool *is_in_both;       // by sample
 };
 
-struct tally {
+struct change_sums {
     int64_t amounts[SIDES];
     struct estimate unshared[SIDES]; // less the samples that are in both
     bool is_used;
@@ -25,8 +25,8 @@ struct tally {
 struct comparer {
     struct side sides[SIDES];
     struct comparison *result;
-    struct tally *tallies; // by shared name
-    struct tally total;
+    struct change_sums *sums_by_name; // by shared name
+    struct change_sums total;
     struct callers *callers;
 };
 
@@ -131,15 +131,15 @@ static bool pair_samples(struct side *before, struct side *after) {
     return has_memory;
 }
 
-static void count_in(struct tally *tally, int which, const struct estimate *value,
+static void count_in(struct change_sums *sums, int which, const struct estimate *value,
                      bool is_in_both) {
-    tally->is_used = true;
-    tally->amounts[which] += value->amount;
+    sums->is_used = true;
+    sums->amounts[which] += value->amount;
     if (!is_in_both)
-        estimate_add(&tally->unshared[which], value);
+        estimate_add(&sums->unshared[which], value);
 }
 
-static bool tally_side(struct comparer *comparer, int which) {
+static bool sum_side(struct comparer *comparer, int which) {
     const struct side *side = &comparer->sides[which];
     for (size_t sample = 0; sample < side->measure.profile->samples.count; sample++) {
         struct estimate value = estimate_of(&side->measure, sample);
@@ -153,7 +153,7 @@ static bool tally_side(struct comparer *comparer, int which) {
             names[count] = side->shared_names[stack.names[count]];
         if (count == 0)
             continue;
-        count_in(&comparer->tallies[names[0]], which, &value, side->is_in_both[sample]);
+        count_in(&comparer->sums_by_name[names[0]], which, &value, side->is_in_both[sample]);
         if (!callers_add(comparer->callers, (struct named_stack){names, count},
                          which == AFTER ? value.amount : -value.amount))
             return false;
@@ -161,15 +161,16 @@ static bool tally_side(struct comparer *comparer, int which) {
     return true;
 }
 
-static struct change judge(const struct comparer *comparer, const struct tally *tally, double z) {
+static struct change judge(const struct comparer *comparer, const struct change_sums *sums,
+                           double z) {
     const struct measure *before = &comparer->sides[BEFORE].measure;
     const struct measure *after = &comparer->sides[AFTER].measure;
-    struct change change = {.before = tally->amounts[BEFORE], .after = tally->amounts[AFTER]};
+    struct change change = {.before = sums->amounts[BEFORE], .after = sums->amounts[AFTER]};
     if (comparer->result->is_paired && after->is_cumulative) {
-        change.delta = estimate_increase(&tally->unshared[BEFORE], &tally->unshared[AFTER]);
+        change.delta = estimate_increase(&sums->unshared[BEFORE], &sums->unshared[AFTER]);
     } else {
-        change.delta = tally->unshared[AFTER];
-        estimate_subtract(&change.delta, &tally->unshared[BEFORE]);
+        change.delta = sums->unshared[AFTER];
+        estimate_subtract(&change.delta, &sums->unshared[BEFORE]);
     }
     change.interval = change_interval(&change.delta, before, after, Z_95);
     struct interval strict = change_interval(&change.delta, before, after, z);
@@ -196,15 +197,15 @@ static bool judge_rows(struct comparer *comparer) {
     struct comparison *result = comparer->result;
     size_t name_count = string_table_count(&result->names), row_count = 0;
     for (size_t name = 0; name < name_count; name++)
-        row_count += comparer->tallies[name].is_used;
+        row_count += comparer->sums_by_name[name].is_used;
     double z = significance_z(row_count);
     for (size_t name = 0; name < name_count; name++) {
-        if (!comparer->tallies[name].is_used)
+        if (!comparer->sums_by_name[name].is_used)
             continue;
         struct change *row = ARRAY_EXTEND(result->rows, 1);
         if (!row)
             return false;
-        *row = judge(comparer, &comparer->tallies[name], z);
+        *row = judge(comparer, &comparer->sums_by_name[name], z);
         row->name = string_table_get(&result->names, name);
         row->callers = callers_chain(comparer->callers, name, &result->names);
     }
@@ -219,11 +220,11 @@ static bool run_comparer(struct comparer *comparer, const struct naming *naming)
     struct string_table *names = &comparer->result->names;
     if (!start_side(before, naming, names) || !start_side(after, naming, names))
         return false;
-    comparer->tallies = calloc(string_table_count(names), sizeof *comparer->tallies);
+    comparer->sums_by_name = calloc(string_table_count(names), sizeof *comparer->sums_by_name);
     comparer->callers = callers_new(string_table_count(names));
-    return comparer->tallies && comparer->callers &&
+    return comparer->sums_by_name && comparer->callers &&
            (!comparer->result->is_paired || pair_samples(before, after)) &&
-           tally_side(comparer, BEFORE) && tally_side(comparer, AFTER) && judge_rows(comparer);
+           sum_side(comparer, BEFORE) && sum_side(comparer, AFTER) && judge_rows(comparer);
 }
 
 bool compare_profiles(const struct measure *before, const struct measure *after,
@@ -240,7 +241,7 @@ bool compare_profiles(const struct measure *before, const struct measure *after,
         free(comparer.sides[which].shared_names);
         free(comparer.sides[which].is_in_both);
     }
-    free(comparer.tallies);
+    free(comparer.sums_by_name);
     callers_free(comparer.callers);
     return has_memory;
 }

@@ -11,7 +11,7 @@ static bool is_wanted(const struct profile *profile, const struct profile_label 
     if (wanted_key)
         return strcmp(key, wanted_key) == 0;
     return label->text || (strcmp(key, LABEL_BYTES) != 0 && strcmp(key, LABEL_BORN) != 0 &&
-                           strcmp(key, LABEL_MERGED) != 0);
+                           strcmp(key, LABEL_MERGED) != 0 && strcmp(key, LABEL_INHERITED) != 0);
 }
 
 static struct label_sum *sum_of(label_sum_list *sums, struct hash_index *index,

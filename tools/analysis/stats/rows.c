@@ -5,13 +5,13 @@
 #include <stdlib.h>
 #include <string.h>
 
-struct tally {
+struct row_sums {
     struct estimate flat, cum;
     size_t last_sample; // plus one: the last that counted towards `cum`
 };
 
-static bool tally_samples(const struct measure *measure, struct namer *namer, struct tally *tallies,
-                          struct callers *callers) {
+static bool sum_samples(const struct measure *measure, struct namer *namer,
+                        struct row_sums *sums_by_name, struct callers *callers) {
     for (size_t sample = 0; sample < measure->profile->samples.count; sample++) {
         struct estimate value = estimate_of(measure, sample);
         struct named_stack stack =
@@ -20,12 +20,12 @@ static bool tally_samples(const struct measure *measure, struct namer *namer, st
             continue;
         if (!callers_add(callers, stack, value.amount))
             return false;
-        estimate_add(&tallies[stack.names[0]].flat, &value);
+        estimate_add(&sums_by_name[stack.names[0]].flat, &value);
         for (size_t i = 0; i < stack.count; i++) {
-            struct tally *tally = &tallies[stack.names[i]];
-            if (tally->last_sample != sample + 1)
-                estimate_add(&tally->cum, &value);
-            tally->last_sample = sample + 1;
+            struct row_sums *sums = &sums_by_name[stack.names[i]];
+            if (sums->last_sample != sample + 1)
+                estimate_add(&sums->cum, &value);
+            sums->last_sample = sample + 1;
         }
     }
     return true;
@@ -42,22 +42,23 @@ static int compare_rows(const void *left, const void *right, void *order) {
 
 bool find_rows(const struct measure *measure, struct namer *namer, enum row_order order,
                row_list *rows) {
-    struct tally *tallies = calloc(namer_count(namer), sizeof *tallies);
+    struct row_sums *sums_by_name = calloc(namer_count(namer), sizeof *sums_by_name);
     struct callers *callers = callers_new(namer_count(namer));
-    bool has_memory = tallies && callers && tally_samples(measure, namer, tallies, callers);
+    bool has_memory = sums_by_name && callers && sum_samples(measure, namer, sums_by_name, callers);
     for (uint32_t name = 0; has_memory && name < namer_count(namer); name++) {
-        if (!tallies[name].flat.amount && !tallies[name].cum.amount)
+        if (!sums_by_name[name].flat.amount && !sums_by_name[name].cum.amount)
             continue;
         struct row *row = ARRAY_EXTEND(*rows, 1);
         has_memory = row;
         if (row)
-            *row = (struct row){namer_text(namer, name), tallies[name].flat, tallies[name].cum,
+            *row = (struct row){namer_text(namer, name), sums_by_name[name].flat,
+                                sums_by_name[name].cum,
                                 callers_chain(callers, name, namer_pool(namer))};
     }
     if (rows->count)
         qsort_r(rows->items, rows->count, sizeof *rows->items, compare_rows, &order);
     callers_free(callers);
-    free(tallies);
+    free(sums_by_name);
     return has_memory;
 }
 

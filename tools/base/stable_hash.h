@@ -1,0 +1,19 @@
+// A 64-bit hash that is the same in every run, unlike hash_bytes. Files hold its results, so it
+// must never change.
+#pragma once
+
+#include <stdint.h>
+
+// Both mix something more into `hash`, which starts as 0.
+static inline uint64_t stable_hash(uint64_t hash, uint64_t word) {
+    hash = (hash ^ word) * 0x9e3779b97f4a7c15 + 1;
+    hash = (hash ^ hash >> 32) * 0xd6e8feb86659fd93;
+    return hash ^ hash >> 32;
+}
+
+static inline uint64_t stable_hash_text(uint64_t hash, const char *text) {
+    do
+        hash = stable_hash(hash, (unsigned char)*text);
+    while (*text++);
+    return hash;
+}
