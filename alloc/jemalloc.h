@@ -3,6 +3,9 @@
 
 #include <stddef.h>
 
+// In a name for mallctl, the arena number that stands for all of them.
+#define JEMALLOC_ALL_ARENAS "4096"
+
 #pragma GCC visibility push(hidden)
 void *je_malloc(size_t size);
 void *je_calloc(size_t count, size_t size);

@@ -1,15 +1,15 @@
 // A program that the build runs, and no part of the library. It is linked with the same jemalloc,
 // builds a heap that it knows, and tries each layout that is pinned for that version. A layout is
-// proved if a walk finds exactly that heap. The verdict is printed as a header.
+// proved if a walk finds exactly that heap, and the counters are those that jemalloc reports. The
+// verdict is printed as a header.
 #include "alloc/jemalloc_handle.h"
+#include "alloc/jemalloc_statistics.h"
 #include "dump/base/count_of.h"
-#include "dump/memory/jemalloc_walk.h"
+#include "dump/memory/own_memory.h"
 
-#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 // An archive comes with no header.
 void *mallocx(size_t size, int flags);
@@ -23,20 +23,8 @@ enum { OBJECT_COUNT = 6000, LARGEST_BITS = 19 };
 static struct known_object { uint64_t address, size_bytes; } known[OBJECT_COUNT];
 static size_t known_count;
 
-// A wrong layout leads to wild addresses. Through a pipe, reading one fails and does not crash.
-static int pipe_ends[2];
-
-static bool read_own_memory(void *context, uint64_t address, void *buffer, size_t size) {
-    (void)context;
-    for (size_t done = 0; done < size;) {
-        size_t wanted = size - done < PIPE_BUF ? size - done : PIPE_BUF;
-        ssize_t sent = write(pipe_ends[1], (const void *)(uintptr_t)(address + done), wanted);
-        if (sent <= 0 || read(pipe_ends[0], (char *)buffer + done, sent) != sent)
-            return false;
-        done += sent;
-    }
-    return true;
-}
+// A wrong layout leads to wild addresses, which this source survives.
+static struct own_memory memory;
 
 static int by_address(const void *left, const void *right) {
     const struct known_object *a = left, *b = right;
@@ -135,19 +123,27 @@ static bool covers_all_memory(const struct jemalloc_heap *heap, uint64_t metadat
     return extent_bytes + metadata_bytes == statistic("stats.mapped") + statistic("stats.retained");
 }
 
+// Reading allocates a buffer. The first reading leaves one in the thread's cache, so that later
+// ones change no counter but the cache's, which is read after the buffer is back.
+static bool counters_agree(const struct jemalloc_heap *heap) {
+    struct jemalloc_counters read, asked;
+    return jemalloc_read_counters(heap, &read) && jemalloc_ask_counters(&asked) &&
+           jemalloc_ask_counters(&asked) && jemalloc_read_counters(heap, &read) &&
+           memcmp(&read, &asked, sizeof read) == 0;
+}
+
 static bool is_proved(uint32_t layout) {
     static struct trial trial;
     memset(&trial, 0, sizeof trial);
     struct jemalloc_handle handle = JEMALLOC_HANDLE(layout, JEMALLOC_PROVED);
     struct jemalloc_heap heap;
     uint64_t mismatches;
-    return jemalloc_open(&heap, (struct memory_source){.read = read_own_memory},
-                         (uintptr_t)&handle) == JEMALLOC_OK &&
+    return jemalloc_open(&heap, memory.source, (uintptr_t)&handle) == JEMALLOC_OK &&
            jemalloc_each_cached_object(&heap, note_cached, &trial) &&
            jemalloc_each_extent(&heap, check_extent, &trial, &mismatches) && !mismatches &&
            trial.found_count == known_count &&
            jemalloc_each_metadata_range(&heap, note_metadata, &trial) && trial.has_thread_state &&
-           covers_all_memory(&heap, trial.metadata_bytes);
+           covers_all_memory(&heap, trial.metadata_bytes) && counters_agree(&heap);
 }
 
 static int print_verdict(uint32_t layout, const char *proof) {
@@ -159,7 +155,7 @@ static int print_verdict(uint32_t layout, const char *proof) {
 }
 
 int main(void) {
-    if (pipe(pipe_ends) != 0 || !build_heap()) {
+    if (!own_memory_open(&memory) || !build_heap()) {
         fprintf(stderr, "jemalloc_probe: cannot build a heap\n");
         return 1;
     }

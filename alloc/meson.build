@@ -4,6 +4,7 @@ alloc_sources = files(
   'environment.c',
   'jemalloc_errno.c',
   'jemalloc_handle.c',
+  'jemalloc_statistics.c',
   'ledger_file_life.c',
   'libc_hooks.c',
   'operators.c',
@@ -31,7 +32,8 @@ configure_file(output: 'jemalloc_version.h',
   configuration: {'JEMALLOC_ARCHIVE_VERSION': '"@0@"'.format(jemalloc_version)},
 )
 if meson.can_run_host_binaries()
-  jemalloc_probe = executable('jemalloc_probe', 'jemalloc_probe.c',
+  jemalloc_probe = executable('jemalloc_probe', 'jemalloc_probe.c', 'jemalloc_statistics.c',
+    c_args: '-Dje_mallctl=mallctl', # its jemalloc is not renamed
     include_directories: includes,
     link_with: dump_archive,
     dependencies: declare_dependency(link_args: [jemalloc_archive, '-lm']),

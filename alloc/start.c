@@ -1,6 +1,7 @@
 #include "alloc/start.h"
 
 #include "alloc/environment.h"
+#include "alloc/jemalloc_handle.h"
 #include "alloc/ledger_file_life.h"
 #include "alloc/libc_hooks.h"
 #include "alloc/survey.h"
@@ -11,6 +12,7 @@
 #include "sampler/capture.h"
 #include "sampler/fork.h"
 #include "sampler/heap/events.h"
+#include "sampler/ledger/ledger.h"
 #include "sampler/unwind/rule_probe.h"
 
 #include <errno.h>
@@ -33,6 +35,7 @@ static void start_sampler(void) {
         warn_user("no memory for the profiler, so nothing will be profiled");
         return;
     }
+    ledger_publish_address(LEDGER_ADDRESS_JEMALLOC, &jemalloc_handle);
     pthread_atfork(sampler_before_fork, sampler_after_fork_in_parent, sampler_after_fork_in_child);
     ledger_file_life_start(&settings);
 }

@@ -15,12 +15,14 @@ struct jemalloc_handle {
     uint32_t proof;      // an enum jemalloc_proof, which says why the layout is 0
     char version[20];
     // The addresses of jemalloc's variables, whose own names are in the comments.
-    uint64_t page_map;      // arena_emap_global
-    uint64_t arenas;        // arenas
-    uint64_t bin_infos;     // bin_infos
-    uint64_t large_pad;     // sz_large_pad
-    uint64_t uses_hpa;      // opt_hpa
-    uint64_t junks_on_free; // opt_junk_free
+    uint64_t page_map;              // arena_emap_global
+    uint64_t arenas;                // arenas
+    uint64_t bin_infos;             // bin_infos
+    uint64_t large_pad;             // sz_large_pad
+    uint64_t uses_hpa;              // opt_hpa
+    uint64_t junks_on_free;         // opt_junk_free
+    uint64_t huge_page_mode;        // opt_thp
+    uint64_t rounds_large_to_pages; // opt_disable_large_size_classes, or 0 before 5.3.1
 };
 
 enum jemalloc_proof {
@@ -31,9 +33,25 @@ enum jemalloc_proof {
 };
 
 // Offsets and sizes are in bytes. The comments give jemalloc's names for the fields.
+struct jemalloc_counter_layout {
+    unsigned arena_internal;      // arena_t.stats.internal
+    unsigned arena_large_classes; // arena_t.stats.lstats
+    unsigned large_class_bytes;   // sizeof(arena_stats_large_t)
+    unsigned large_class_count;   // SC_NSIZES - SC_NBINS
+    unsigned arena_active;        // arena_t.pa_shard.nactive
+    unsigned arena_dirty;         // arena_t.pa_shard.pac.ecache_dirty.eset.npages
+    unsigned arena_muzzy;         // the same in ecache_muzzy
+    unsigned arena_retained;      // the same in ecache_retained
+    unsigned extent_set_bytes;    // sizeof(eset_t)
+    unsigned arena_bins;          // arena_t.bins
+    unsigned bin_bytes;           // sizeof(bin_t)
+    unsigned bin_used;            // bin_t.stats.curregs
+    unsigned base_resident;       // base_t.resident
+};
+
 struct jemalloc_layout {
-    uint32_t number; // is published, so it keeps its meaning for ever
     const char *version;
+    uint32_t number;            // is published, so it keeps its meaning for ever
     unsigned page_bits;         // LG_PAGE
     unsigned small_class_count; // SC_NBINS
     unsigned page_map_root;     // rtree_t.root
@@ -46,6 +64,7 @@ struct jemalloc_layout {
     unsigned cache_storage;     // tcache_slow_t.dyn_alloc
     unsigned cache_fast_part;   // tcache_slow_t.tcache
     unsigned cache_bin_count;   // TCACHE_NBINS_MAX
+    struct jemalloc_counter_layout counters;
 };
 
 // Returns NULL for a number that this release does not know. Numbers run from 1, with no gap.

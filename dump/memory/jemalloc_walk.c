@@ -1,11 +1,12 @@
 #include "dump/memory/jemalloc_walk.h"
 
+#include "dump/base/size_class.h"
+
 // What follows is the same in every pinned layout.
 
 // The page map is a radix tree of two levels over addresses of 48 bits. A leaf's entry is the
 // address of an extent's record, with other facts in the bits that the address does not need.
-#define ADDRESS_BITS 48
-#define ENTRY_RECORD_MASK ((UINT64_C(1) << ADDRESS_BITS) - 128)
+#define ENTRY_RECORD_MASK ((UINT64_C(1) << JEMALLOC_ADDRESS_BITS) - 128)
 
 // The start of edata_t. A slab's bitmap follows, with a set bit for each free object.
 struct extent_record {
@@ -17,7 +18,7 @@ enum { SLAB_BIT = 12, STATE_SHIFT = 17, CLASS_SHIFT = 20, FREE_COUNT_SHIFT = 28,
 // The start of bin_info_t.
 struct bin_info {
     uint64_t object_bytes, slab_bytes;
-    uint32_t object_count;
+    uint32_t object_count, shard_count;
 };
 
 // cache_bin_t: a stack of pointers that grows down from an end of which it has only the low bits.
@@ -49,10 +50,11 @@ static enum jemalloc_status read_small_classes(struct jemalloc_heap *heap) {
             return JEMALLOC_UNREADABLE;
         if (!info.object_bytes || info.object_bytes % 8 || !info.object_count ||
             info.object_count > JEMALLOC_SLAB_OBJECTS_MAX || info.slab_bytes > UINT32_MAX ||
-            info.slab_bytes / info.object_bytes < info.object_count)
+            info.slab_bytes / info.object_bytes < info.object_count ||
+            info.shard_count > JEMALLOC_SHARDS_MAX)
             return JEMALLOC_DAMAGED;
-        heap->small_classes[i] =
-            (struct jemalloc_small_class){info.object_bytes, info.slab_bytes, info.object_count};
+        heap->small_classes[i] = (struct jemalloc_small_class){info.object_bytes, info.slab_bytes,
+                                                               info.object_count, info.shard_count};
     }
     return JEMALLOC_OK;
 }
@@ -138,7 +140,7 @@ static bool describe_extent(struct extent_walk *walk, uint64_t page, uint64_t re
     extent->first_object = record.address;
     extent->object_bytes = extent->object_count = 0;
     if (extent->start > page || page - extent->start >= extent->size_bytes ||
-        extent->size_bytes > (UINT64_C(1) << ADDRESS_BITS) - extent->start)
+        extent->size_bytes > (UINT64_C(1) << JEMALLOC_ADDRESS_BITS) - extent->start)
         return false;
     if (bit_field(record.bits, STATE_SHIFT, 3) != STATE_ACTIVE) {
         // Free extents merge, so this one may have taken in the last since that was read.
@@ -195,8 +197,8 @@ bool jemalloc_each_extent(const struct jemalloc_heap *heap, jemalloc_extent_visi
                           void *context, uint64_t *mismatches) {
     struct extent_walk walk = {.heap = heap, .visit = visit, .context = context};
     unsigned page_bits = heap->layout->page_bits;
-    unsigned root_bits = (ADDRESS_BITS - page_bits) / 2;
-    unsigned leaf_bits = ADDRESS_BITS - page_bits - root_bits;
+    unsigned root_bits = (JEMALLOC_ADDRESS_BITS - page_bits) / 2;
+    unsigned leaf_bits = JEMALLOC_ADDRESS_BITS - page_bits - root_bits;
     uint64_t root = heap->handle.page_map + heap->layout->page_map_root;
     uint64_t leaves[BATCH_WORDS], leaf_count = 0;
     bool goes_on = true;
@@ -219,7 +221,7 @@ bool jemalloc_each_extent(const struct jemalloc_heap *heap, jemalloc_extent_visi
 
 bool jemalloc_each_arena(const struct jemalloc_heap *heap, jemalloc_address_visitor *visit,
                          void *context) {
-    enum { BATCH = 195 };
+    enum { BATCH = 117 };
     _Static_assert(JEMALLOC_ARENAS_MAX % BATCH == 0, "the last batch must end with the array");
     uint64_t arenas[BATCH];
     for (uint64_t first = 0; first < JEMALLOC_ARENAS_MAX; first += BATCH) {
@@ -237,7 +239,7 @@ struct arena_walk {
     jemalloc_range_visitor *visit_range;
     jemalloc_address_visitor *visit_object;
     void *context;
-    uint64_t block_count, cache_count;
+    uint64_t block_count, cache_count, cached_bytes;
 };
 
 // An arena's caches are in a ring. If its first leaves the ring during the walk, the walk never
@@ -277,7 +279,7 @@ static bool visit_arena_metadata(void *context, uint64_t arena) {
     struct base_block block;
     for (; address && ++walk->block_count <= MOST_BASE_BLOCKS; address = block.next) {
         if (!memory_read(&heap->source, address, &block, sizeof block) ||
-            (address | block.size_bytes) >> ADDRESS_BITS)
+            (address | block.size_bytes) >> JEMALLOC_ADDRESS_BITS)
             break;
         if (!walk->visit_range(walk->context, address, block.size_bytes))
             return false;
@@ -291,9 +293,24 @@ bool jemalloc_each_metadata_range(const struct jemalloc_heap *heap, jemalloc_ran
     return jemalloc_each_arena(heap, visit_arena_metadata, &walk);
 }
 
+static size_t object_count_in(const struct cache_bin *bin) {
+    return bin->top ? (uint16_t)(bin->empty - bin->top) / 8 : 0;
+}
+
+// A thread may end while it is being read, and its memory then hold anything.
+static bool read_cache_bins(const struct jemalloc_heap *heap, uint64_t cache,
+                            struct cache_bin *bins) {
+    uint64_t fast_part = memory_word(&heap->source, cache + heap->layout->cache_fast_part);
+    bool is_whole = memory_read(&heap->source, fast_part + FAST_PART_BINS, bins,
+                                heap->layout->cache_bin_count * sizeof *bins);
+    for (unsigned i = 0; is_whole && i < heap->layout->cache_bin_count; i++)
+        is_whole = object_count_in(&bins[i]) * 8 <= (uint16_t)(bins[i].empty - bins[i].full);
+    return is_whole;
+}
+
 static bool visit_cache_bin(struct arena_walk *walk, const struct cache_bin *bin) {
     uint64_t objects[BATCH_WORDS];
-    size_t count = bin->top ? (uint16_t)(bin->empty - bin->top) / 8 : 0;
+    size_t count = object_count_in(bin);
     for (size_t done = 0; done < count; done += BATCH_WORDS) {
         size_t batch = count - done < BATCH_WORDS ? count - done : BATCH_WORDS;
         if (!memory_read(&walk->heap->source, bin->top + done * 8, objects, batch * 8))
@@ -308,10 +325,8 @@ static bool visit_cache_bin(struct arena_walk *walk, const struct cache_bin *bin
 static bool visit_cache_objects(struct arena_walk *walk, uint64_t cache) {
     const struct jemalloc_heap *heap = walk->heap;
     uint64_t storage = memory_word(&heap->source, cache + heap->layout->cache_storage);
-    uint64_t fast_part = memory_word(&heap->source, cache + heap->layout->cache_fast_part);
     struct cache_bin bins[JEMALLOC_CACHE_BINS_MAX];
-    if (!memory_read(&heap->source, fast_part + FAST_PART_BINS, bins,
-                     heap->layout->cache_bin_count * sizeof *bins))
+    if (!read_cache_bins(heap, cache, bins))
         return true;
     for (unsigned i = 0; i < heap->layout->cache_bin_count; i++)
         if (!visit_cache_bin(walk, &bins[i]))
@@ -327,4 +342,27 @@ bool jemalloc_each_cached_object(const struct jemalloc_heap *heap, jemalloc_addr
                                  void *context) {
     struct arena_walk walk = {.heap = heap, .visit_object = visit, .context = context};
     return jemalloc_each_arena(heap, visit_arena_caches, &walk);
+}
+
+// A cache has a bin for each size class, from the smallest up.
+static bool add_cached_bytes(struct arena_walk *walk, uint64_t cache) {
+    struct cache_bin bins[JEMALLOC_CACHE_BINS_MAX];
+    if (!read_cache_bins(walk->heap, cache, bins))
+        return true;
+    uint64_t object_bytes = 0;
+    for (unsigned i = 0; i < walk->heap->layout->cache_bin_count; i++) {
+        object_bytes = regular_size_class(object_bytes + 1);
+        walk->cached_bytes += object_count_in(&bins[i]) * object_bytes;
+    }
+    return true;
+}
+
+static bool add_arena_cached_bytes(void *context, uint64_t arena) {
+    return each_cache(context, arena, add_cached_bytes);
+}
+
+uint64_t jemalloc_cached_bytes(const struct jemalloc_heap *heap) {
+    struct arena_walk walk = {.heap = heap};
+    jemalloc_each_arena(heap, add_arena_cached_bytes, &walk);
+    return walk.cached_bytes;
 }

@@ -9,6 +9,8 @@
 #include "dump/memory/memory_source.h"
 
 enum {
+    JEMALLOC_ADDRESS_BITS = 48,
+    JEMALLOC_SHARDS_MAX = 64,
     JEMALLOC_SMALL_CLASSES_MAX = 64,
     JEMALLOC_SLAB_OBJECTS_MAX = 8192, // of 8 bytes each, in a page of 64 KiB
     JEMALLOC_ARENAS_MAX = 4095,
@@ -32,6 +34,7 @@ struct jemalloc_heap {
     bool junks_on_free;
     struct jemalloc_small_class {
         uint64_t object_bytes, slab_bytes, object_count;
+        uint64_t shard_count; // how many bins each arena has for the class
     } small_classes[JEMALLOC_SMALL_CLASSES_MAX];
 };
 
@@ -71,3 +74,6 @@ bool jemalloc_each_metadata_range(const struct jemalloc_heap *heap, jemalloc_ran
 // thread caches, and the caches' own arrays.
 bool jemalloc_each_cached_object(const struct jemalloc_heap *heap, jemalloc_address_visitor *visit,
                                  void *context);
+
+// The bytes of the free objects in thread caches. It needs only 4 KiB of stack.
+uint64_t jemalloc_cached_bytes(const struct jemalloc_heap *heap);

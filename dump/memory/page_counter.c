@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #define PAGEMAP_PRESENT (UINT64_C(1) << 63)
+#define PAGEMAP_GUARD (UINT64_C(1) << 58)
 
 static size_t resident_in_batch(struct page_counter *counter, uint64_t page, size_t count,
                                 size_t page_bytes) {
@@ -29,4 +30,9 @@ uint64_t resident_between(struct page_counter *counter, uint64_t start, uint64_t
         pages += resident_in_batch(
             counter, page, last - page < BATCH_PAGES ? last - page : BATCH_PAGES, page_bytes);
     return pages * page_bytes;
+}
+
+bool is_guard_page(struct page_counter *counter, uint64_t address) {
+    return counter->pagemap >= 0 && resident_between(counter, address, address + 1) == 0 &&
+           !counter->failed && counter->batch.entries[0] & PAGEMAP_GUARD;
 }

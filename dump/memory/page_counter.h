@@ -7,8 +7,8 @@
 
 enum { BATCH_PAGES = 512 };
 
-// mincore is the faster, and works after privileges have been dropped. But it serves only this
-// process, and a seccomp filter (systemd's usual one, say) may kill its caller.
+// mincore is for a process that cannot open its own pagemap, as after it has dropped privileges. It
+// serves only this process, and a seccomp filter (systemd's usual one, say) may kill its caller.
 struct page_counter {
     int pagemap; // a descriptor of /proc/PID/pagemap, or -1 to use mincore
     bool failed;
@@ -20,3 +20,6 @@ struct page_counter {
 
 // The resident bytes in the pages from the one that holds `start` to the one that holds `end - 1`.
 uint64_t resident_between(struct page_counter *counter, uint64_t start, uint64_t end);
+
+// Whether a page of a mapping has been made a guard with MADV_GUARD_INSTALL. mincore cannot tell.
+bool is_guard_page(struct page_counter *counter, uint64_t address);

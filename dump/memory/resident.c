@@ -70,24 +70,40 @@ SEPARATE_FRAME static bool read_status(pid_t pid, struct resident *resident) {
     return seccomp_mode == 0;
 }
 
+static const char *next_field(const char *field) {
+    field += strcspn(field, " ");
+    return field + strspn(field, " ");
+}
+
+// A line of /proc/PID/maps has the range, the access, an offset, a device, an inode and a name.
 static bool parse_mapping(const char *line, struct mapping *mapping) {
-    uint64_t inode = 0;
-    int name_at = 0;
-    if (sscanf(line, "%" SCNx64 "-%" SCNx64 " %4s %*s %*s %" SCNu64 " %n", &mapping->start,
-               &mapping->end, mapping->access, &inode, &name_at) != 4)
+    const char *access = next_field(line), *inode = next_field(next_field(next_field(access)));
+    char *dash;
+    mapping->start = strtoull(line, &dash, 16);
+    if (*dash != '-' || !*inode || strcspn(access, " ") != sizeof mapping->access - 1)
         return false;
-    mapping->is_anonymous = inode == 0;
-    mapping->is_main_stack = inode == 0 && strcmp(line + name_at, "[stack]") == 0;
+    mapping->end = strtoull(dash + 1, NULL, 16);
+    memcpy(mapping->access, access, sizeof mapping->access - 1);
+    mapping->access[sizeof mapping->access - 1] = '\0';
+    mapping->is_anonymous = strtoull(inode, NULL, 10) == 0;
+    mapping->is_main_stack = mapping->is_anonymous && strcmp(next_field(inode), "[stack]") == 0;
     return true;
 }
 
-// Nothing names a thread's stack, but it lies right above its guard.
-static bool is_stack(const struct mapping *mapping, const struct mapping *below) {
+static bool lies_above_guard(const struct mapping *mapping, const struct mapping *below) {
+    return mapping->end - mapping->start <= LARGEST_THREAD_STACK && below->is_anonymous &&
+           below->end == mapping->start && strcmp(below->access, "---p") == 0 &&
+           below->end - below->start <= LARGEST_GUARD;
+}
+
+// Nothing names a thread's stack, but it has a guard at its low end. That is a mapping of its own
+// until glibc 2.42. From then on it is marked in the page tables, and neighbouring stacks merge
+// into one mapping of any size.
+static bool is_stack(struct page_counter *counter, const struct mapping *mapping,
+                     const struct mapping *below) {
     return mapping->is_main_stack ||
            (mapping->is_anonymous && mapping->access[1] == 'w' &&
-            mapping->end - mapping->start <= LARGEST_THREAD_STACK && below->is_anonymous &&
-            below->end == mapping->start && strcmp(below->access, "---p") == 0 &&
-            below->end - below->start <= LARGEST_GUARD);
+            (lies_above_guard(mapping, below) || is_guard_page(counter, mapping->start)));
 }
 
 // Until Linux 6.7, a thread's stack and the host's own mapping above it become one.
@@ -96,8 +112,9 @@ SEPARATE_FRAME static bool kernel_merges_stacks(void) {
     return uname(&names) == 0 && strverscmp(names.release, "6.7") < 0;
 }
 
-// The top of a stack is always in use, and its far end hardly ever. So where a large one has pages
-// near its far end, those are the stack, and the rest is a mapping that has merged with it.
+// A stack grows down, so its top is always in use and its bottom hardly ever. If a very large one
+// has pages in use near its bottom, those are the top of a stack of the usual size, and the rest is
+// a mapping that has merged with it.
 static uint64_t resident_in_stack(struct page_counter *counter, const struct mapping *stack) {
     if (!stack->is_main_stack && stack->end - stack->start > 2 * USUAL_THREAD_STACK) {
         uint64_t lowest =
@@ -115,7 +132,7 @@ static void read_maps(const struct resident_request *request, struct page_counte
     for (char line[LINE_BYTES]; line_reader_next(&reader, line, sizeof line);) {
         if (!parse_mapping(line, &mapping))
             continue;
-        if (mapping.start != request->ledger_address && is_stack(&mapping, &below))
+        if (mapping.start != request->ledger_address && is_stack(counter, &mapping, &below))
             resident->stack_bytes += resident_in_stack(counter, &mapping);
         if (mapping.start == request->ledger_address && !mapping.is_anonymous)
             resident->ledger_file_bytes = resident_between(counter, mapping.start, mapping.end);
@@ -135,15 +152,15 @@ SEPARATE_FRAME static bool read_ledger_totals(const struct ledger_source *ledger
 }
 
 static void count_pages(const struct resident_request *request, uint64_t live_bytes,
-                        bool needs_pagemap, struct resident *resident) {
+                        bool may_use_mincore, struct resident *resident) {
     struct page_counter *counter = calloc(1, sizeof *counter);
     if (!counter)
         return;
-    counter->pagemap = needs_pagemap ? open_proc(request->pid, "pagemap") : -1;
-    if (!needs_pagemap || counter->pagemap >= 0) {
+    counter->pagemap = open_proc(request->pid, "pagemap");
+    if (may_use_mincore || counter->pagemap >= 0) {
         read_maps(request, counter, resident);
         resident->has_untouched = untouched_estimate(request->ledger, live_bytes, counter,
-                                                     request->held_bytes, &resident->untouched);
+                                                     request->allocator, &resident->untouched);
     }
     if (counter->pagemap >= 0)
         close(counter->pagemap);
@@ -157,7 +174,8 @@ struct resident resident_measure(const struct resident_request *request) {
     if (!resident.has_totals ||
         !read_ledger_totals(request->ledger, &resident.index_bytes, &live_bytes))
         return (struct resident){0};
-    count_pages(request, live_bytes, request->pid || !is_unfiltered, &resident);
+    count_pages(request, live_bytes, !request->pid && is_unfiltered, &resident);
+    resident.has_huge_pages |= request->allocator->asks_for_huge_pages;
     return resident;
 }
 
@@ -182,4 +200,17 @@ void resident_add_facts(const struct resident *resident, struct profile *profile
     for (size_t i = 0; i < COUNT_OF(facts); i++)
         if (facts[i].is_known)
             profile_add_fact(profile, facts[i].key, "%" PRIu64, facts[i].bytes);
+}
+
+void add_own_memory_facts(const struct ledger_source *ledger, const struct ledger_header *header,
+                          bool (*ask_jemalloc)(struct jemalloc_counters *counters),
+                          struct profile *profile) {
+    struct allocator_state allocator =
+        allocator_state_read_own(header->addresses[LEDGER_ADDRESS_JEMALLOC]);
+    if (!allocator.has_counters && ask_jemalloc)
+        allocator.has_counters = ask_jemalloc(&allocator.counters);
+    struct resident resident = resident_measure(&(struct resident_request){
+        .ledger = ledger, .ledger_address = (uintptr_t)header, .allocator = &allocator});
+    allocator_state_add_facts(&allocator, profile);
+    resident_add_facts(&resident, profile);
 }

@@ -21,20 +21,11 @@
 #define FACT_MEMORY_UNTOUCHED_PADDING "memory.untouched_padding"
 #define FACT_MEMORY_HUGE_PAGES "memory.huge_pages" // present if the heap may have them
 
-// jemalloc's own figures, which only the library can ask for. They count untouched pages too.
-#define FACT_MEMORY_HELD "memory.held"   // by the program: its live objects with their padding
-#define FACT_MEMORY_SPARE "memory.spare" // the part of that which is large objects' spare pages
-#define FACT_MEMORY_CACHED "memory.cached"
-#define FACT_MEMORY_SLAB_FREE "memory.slab_free"
-#define FACT_MEMORY_UNRETURNED "memory.unreturned"
-#define FACT_MEMORY_LEFT_BY_DUMPS "memory.left_by_dumps" // more such pages
-#define FACT_MEMORY_METADATA "memory.metadata"
-
 struct resident_request {
     pid_t pid; // 0 for this process
     const struct ledger_source *ledger;
     uint64_t ledger_address;
-    uint64_t held_bytes; // see untouched_estimate
+    const struct allocator_state *allocator;
 };
 
 struct resident {
@@ -47,3 +38,9 @@ struct resident {
 // What cannot be read is left out, so it cannot fail.
 struct resident resident_measure(const struct resident_request *request);
 void resident_add_facts(const struct resident *resident, struct profile *profile);
+
+// Adds the whole account of this process, whose ledger starts at `header`. If the layout of its
+// jemalloc is not known, `ask_jemalloc` is called for the counters, unless it is NULL.
+void add_own_memory_facts(const struct ledger_source *ledger, const struct ledger_header *header,
+                          bool (*ask_jemalloc)(struct jemalloc_counters *counters),
+                          struct profile *profile);

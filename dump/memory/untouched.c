@@ -2,7 +2,6 @@
 // a fixed number of equal steps. So the cost does not grow with the heap.
 #include "dump/memory/untouched.h"
 
-#include "dump/base/size_class.h"
 #include "dump/ledger/ledger_scan.h"
 
 #include <math.h>
@@ -21,6 +20,7 @@ struct comb {
 
 struct probing {
     struct page_counter *counter;
+    const struct size_classes *classes;
     double step;
     struct comb requested, padding;
     double variance, untouched_variance; // of the weights
@@ -56,18 +56,19 @@ static enum ledger_status probe_sample(void *context, const struct scanned_recor
         return LEDGER_OK;
     if (sample->size > sample->weight_bytes || sample->weight_bytes > LEDGER_VALUE_MAX)
         return LEDGER_DAMAGED;
-    uint64_t spare = spare_bytes(sample->size), shift = spare ? sample->address % spare : 0;
+    uint64_t spare = spare_bytes(probing->classes, sample->size);
+    uint64_t shift = spare ? sample->address % spare : 0;
     double copies = (double)sample->weight_bytes / (double)sample->size;
     probe_part(probing, &probing->requested, sample->address, sample->size, copies);
     probe_part(probing, &probing->padding, sample->address - shift + sample->size,
-               size_class(sample->size) - sample->size + spare, copies);
+               size_class(probing->classes, sample->size) - sample->size + spare, copies);
     return LEDGER_OK;
 }
 
 // The samples' total misses jemalloc's exact one by chance. The untouched part bears a share of
 // that error, by its share of the variance.
 static double correction(const struct probing *probing, uint64_t held_bytes) {
-    if (!held_bytes || probing->untouched_variance <= 0)
+    if (probing->untouched_variance <= 0)
         return 1;
     double error = (double)held_bytes - probing->requested.covered - probing->padding.covered;
     double most = 4 * sqrt(probing->variance);
@@ -76,14 +77,17 @@ static double correction(const struct probing *probing, uint64_t held_bytes) {
 }
 
 bool untouched_estimate(const struct ledger_source *source, uint64_t live_bytes,
-                        struct page_counter *counter, uint64_t held_bytes,
+                        struct page_counter *counter, const struct allocator_state *allocator,
                         struct untouched *untouched) {
     struct probing probing = {.counter = counter,
+                              .classes = &allocator->classes,
                               .step = fmax((double)live_bytes / STEPS, SHORTEST_STEP)};
     struct ledger_scan scan = {.source = source};
     enum ledger_status status = ledger_scan(&scan, LEDGER_SAMPLES, probe_sample, &probing);
     ledger_scan_end(&scan);
-    double factor = correction(&probing, held_bytes);
+    double factor = allocator->has_counters
+                        ? correction(&probing, jemalloc_held_bytes(&allocator->counters))
+                        : 1;
     untouched->requested_bytes = (uint64_t)fmin(probing.requested.untouched * factor, 0x1p62);
     untouched->padding_bytes = (uint64_t)fmin(probing.padding.untouched * factor, 0x1p62);
     return status == LEDGER_OK && !counter->failed;

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "dump/ledger/snapshot.h"
+#include "dump/memory/allocator_state.h"
 #include "dump/memory/page_counter.h"
 
 struct untouched {
@@ -11,8 +12,7 @@ struct untouched {
     uint64_t padding_bytes; // from the end of a request to the end of its size class
 };
 
-// `live_bytes` is the samples' total. `held_bytes` is jemalloc's count of both kinds, touched or
-// not, or 0 if that is unknown.
+// `live_bytes` is the samples' total.
 bool untouched_estimate(const struct ledger_source *source, uint64_t live_bytes,
-                        struct page_counter *counter, uint64_t held_bytes,
+                        struct page_counter *counter, const struct allocator_state *allocator,
                         struct untouched *untouched);

@@ -1,6 +1,6 @@
 // Wastes 200 MiB of resident memory in the way that its argument names.
 //
-//     waste WAY [sandboxed]
+//     waste WAY [sandboxed | undumpable]
 //
 // It writes before.pb.gz and after.pb.gz, and then waits so that a test can look at it.
 #define HEAPTALLY_OPTIONAL
@@ -11,6 +11,7 @@
 #include <pthread.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #define MIB ((size_t)1 << 20)
@@ -114,6 +115,19 @@ static void stacks(void) {
     pthread_barrier_wait(&all_ready);
 }
 
+// As glibc 2.42 and later make them, where the kernel can. Status 77 says that it cannot.
+static void marked_stacks(void) {
+    enum { GUARD_INSTALL = 102 };
+    for (int i = 0; i < 50; i++) {
+        char *stack = mmap(NULL, 8 * MIB, PROT_READ | PROT_WRITE,
+                           MAP_PRIVATE | MAP_ANONYMOUS | MAP_STACK, -1, 0);
+        CHECK(stack != MAP_FAILED);
+        if (madvise(stack, sysconf(_SC_PAGESIZE), GUARD_INSTALL) != 0)
+            exit(77);
+        touch(stack + 4 * MIB, 4 * MIB);
+    }
+}
+
 // Every mapping counts towards RSS, so a file of one MiB will do.
 static void files(void) {
     int file = open("mapped", O_RDONLY);
@@ -165,6 +179,12 @@ static void die_on_mincore(void) {
     filter_calls((int[]){SYS_mincore}, 1, SECCOMP_RET_KILL_PROCESS, SECCOMP_RET_ALLOW);
 }
 
+// As a daemon does when it drops privileges. Root could open the file all the same.
+static void lose_own_pagemap(void) {
+    CHECK(geteuid() != 0 || (chmod(".", 0777) == 0 && setuid(65534) == 0));
+    CHECK(prctl(PR_SET_DUMPABLE, 0, 0, 0, 0) == 0 && open("/proc/self/pagemap", O_RDONLY) < 0);
+}
+
 #define WAY(name) \
     { #name, name }
 
@@ -175,11 +195,14 @@ int main(int argc, char **argv) {
     } WAYS[] = {WAY(live),          WAY(rounding),     WAY(alignment),       WAY(slab_free),
                 WAY(unreturned),    WAY(metadata),     WAY(heaptally),       WAY(stacks),
                 WAY(files),         WAY(shared),       WAY(other_anonymous), WAY(untouched),
-                WAY(large_objects), WAY(merged_stack), WAY(earlier_dump),    WAY(idle_threads)};
+                WAY(large_objects), WAY(merged_stack), WAY(earlier_dump),    WAY(idle_threads),
+                WAY(marked_stacks)};
     CHECK(argc >= 2);
     CHECK(prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0) == 0); // huge pages would add to the waste
-    if (argc > 2)
+    if (argc > 2 && strcmp(argv[2], "sandboxed") == 0)
         die_on_mincore();
+    if (argc > 2 && strcmp(argv[2], "undumpable") == 0)
+        lose_own_pagemap();
     CHECK(heaptally_dump("before.pb.gz") == 0);
     for (size_t i = 0; i < sizeof WAYS / sizeof *WAYS; i++)
         if (strcmp(argv[1], WAYS[i].name) == 0)

@@ -1,5 +1,6 @@
 #include "tools/process/core_file.h"
 
+#include "dump/memory/allocator_state.h"
 #include "dump/profile/heap_profile.h"
 #include "tools/process/ledger_source.h"
 
@@ -131,7 +132,9 @@ static int compare_with_segment(const void *key, const void *item) {
     return address < segment->address ? -1 : address - segment->address >= segment->size;
 }
 
-static bool read_memory(const struct core *core, uint64_t address, char *buffer, size_t size) {
+static bool read_memory(void *context, uint64_t address, void *to, size_t size) {
+    const struct core *core = context;
+    char *buffer = to;
     while (size) {
         const struct segment *segment =
             bsearch(&address, core->segments.items, core->segments.count, sizeof *segment,
@@ -172,6 +175,16 @@ static void explain_failure(const struct core *core, struct failure *failure) {
         fail(failure, "%s: the core dump leaves out some of the ledger's memory", core->name);
 }
 
+static void add_memory_facts(struct core *core, const struct ledger_source *ledger,
+                             struct profile *profile) {
+    struct ledger_header header;
+    if (ledger_read_header(ledger, &header) != LEDGER_OK)
+        return;
+    struct allocator_state allocator = allocator_state_read(
+        (struct memory_source){read_memory, core}, header.addresses[LEDGER_ADDRESS_JEMALLOC]);
+    allocator_state_add_facts(&allocator, profile);
+}
+
 static struct profile *read_profile(struct core *core, bool peak, struct failure *failure) {
     struct ledger_source source = {.read = read_ledger, .context = core};
     struct profile_request request = {.reason = "core", .peak = peak};
@@ -181,6 +194,8 @@ static struct profile *read_profile(struct core *core, bool peak, struct failure
     else if (is_cut_off(core))
         profile_add_fact(profile, FACT_WARNING,
                          "the core dump is cut off, but the ledger in it is whole");
+    else if (!peak)
+        add_memory_facts(core, &source, profile);
     return profile;
 }
 

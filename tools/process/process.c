@@ -233,13 +233,28 @@ static struct profile *name_snapshot(const struct process *process, const struct
     return profile;
 }
 
-static void add_resident_facts(const struct process *process, struct profile *profile) {
+static bool read_memory(void *context, uint64_t address, void *buffer, size_t size) {
+    const struct process *process = context;
+    return read_exactly(process->memory, address, buffer, size);
+}
+
+static struct memory_source process_memory(struct process *process) {
+    return (struct memory_source){read_memory, process};
+}
+
+static void add_memory_facts(struct process *process, const struct ledger_header *header,
+                             struct profile *profile) {
+    struct allocator_state allocator =
+        allocator_state_read(process_memory(process), header->addresses[LEDGER_ADDRESS_JEMALLOC]);
     struct resident resident =
         resident_measure(&(struct resident_request){.pid = process->pid,
                                                     .ledger = &process->source,
-                                                    .ledger_address = process->ledger_address});
-    if (!is_gone(process))
-        resident_add_facts(&resident, profile);
+                                                    .ledger_address = process->ledger_address,
+                                                    .allocator = &allocator});
+    if (is_gone(process))
+        return;
+    allocator_state_add_facts(&allocator, profile);
+    resident_add_facts(&resident, profile);
 }
 
 struct profile *process_profile(struct process *process, bool peak, struct failure *failure) {
@@ -248,9 +263,9 @@ struct profile *process_profile(struct process *process, bool peak, struct failu
     struct profile *profile = NULL;
     if (process_snapshot(process, &snapshot, failure))
         profile = name_snapshot(process, &snapshot, request, failure);
-    snapshot_end(&snapshot);
     if (profile && !peak)
-        add_resident_facts(process, profile);
+        add_memory_facts(process, &snapshot.header, profile);
+    snapshot_end(&snapshot);
     return profile;
 }
 

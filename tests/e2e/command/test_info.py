@@ -7,20 +7,25 @@ import pytest
 
 from pprof_builder import Builder
 from pprof_file import Profile
-from support import (KIB, MIB, build_host, dump_by_signal, heaptally, heaptally_json, profiled,
-                     started)
+from puppet import core_of
+from support import (KIB, LIBRARY, MIB, build_host, dump_by_signal, heaptally, heaptally_json,
+                     profiled, run, started)
 
 WASTE = 200 * MIB
 PRIVATE_ALLOCATOR = "never came from malloc"
+NOT_ON_THIS_KERNEL = 77
 NO_DECAY = "dirty_decay_ms:-1"  # so that jemalloc keeps its free pages however long a test takes
 
 
 @contextlib.contextmanager
-def wasting(way, *arguments, launcher=(), **settings):
+def wasting(way, *arguments, launcher=(), options=NO_DECAY, **settings):
     Path("mapped").write_bytes(b"x" * MIB)
-    env = profiled(seed=1, **settings) | {"MALLOC_CONF": NO_DECAY}
+    env = profiled(seed=1, **settings) | {"MALLOC_CONF": options}
     with started(*launcher, build_host("waste.c"), way, *arguments, env=env) as process:
-        assert process.stdout.readline() == "done\n"
+        line = process.stdout.readline()
+        if not line and process.wait() == NOT_ON_THIS_KERNEL:
+            pytest.skip(f"this kernel cannot make {way}")
+        assert line == "done\n"
         yield process
 
 
@@ -83,13 +88,26 @@ def test_a_sandbox_that_forbids_mincore():
         check_growth(growth(), other_anonymous=WASTE)
 
 
+@pytest.mark.parametrize("way, expected", [("untouched", "other_anonymous"), ("live", "live")])
+def test_a_process_that_cannot_open_its_own_pagemap(way, expected):
+    with wasting(way, "undumpable"):
+        check_growth(growth(), **{expected: WASTE})
+
+
+def test_stacks_whose_guards_are_marked_in_the_page_tables():
+    with wasting("marked_stacks") as process:
+        check_growth(growth(), stacks=WASTE)
+        check_growth(growth(process.pid), stacks=WASTE)
+
+
 def test_a_mapping_that_an_older_kernel_merges_with_a_stack():
     with wasting("merged_stack", launcher=["setarch", "--uname-2.6"]):
         check_growth(growth(), other_anonymous=WASTE)
 
 
 @pytest.mark.parametrize("way, line", [("large_objects", "live"), ("stacks", "stacks"),
-                                       ("slab_free", "unplaced"), ("other_anonymous", "unplaced")])
+                                       ("slab_free", "slab_free"), ("unreturned", "unreturned"),
+                                       ("other_anonymous", "other_anonymous")])
 def test_a_process_from_outside(way, line):
     with wasting(way) as process:
         memory = memory_of(process.pid)
@@ -97,6 +115,43 @@ def test_a_process_from_outside(way, line):
         check_growth(growth(process.pid), **{line: WASTE})
     assert memory["total"] == pytest.approx(int(re.search(r"VmRSS:\s*(\d+)", status)[1]) * KIB,
                                             abs=MIB)
+    assert has_note(memory, PRIVATE_ALLOCATOR) == (way == "other_anonymous")
+
+
+@pytest.mark.parametrize("options", ["tcache:false", "cache_oblivious:false", "narenas:1",
+                                     "bin_shards:1-160:8", "slab_sizes:1-4096:8"])
+def test_the_counters_are_found_whatever_jemallocs_options(options):
+    with wasting("slab_free", options=options) as process:
+        check_growth(growth(process.pid), slab_free=WASTE)
+
+
+def test_a_core_dump_has_jemallocs_lines():
+    with wasting("slab_free") as process:
+        alive, core = memory_of(process.pid), core_of(process.pid)
+    memory = memory_of(core)
+    core.unlink()
+    for line in ["live", "slab_free", "thread_caches", "unreturned", "metadata"]:
+        assert memory["lines"][line] == pytest.approx(alive["lines"][line], abs=MIB)
+    assert memory["lines"]["slab_free"] > 0.9 * WASTE and has_note(memory, "RSS is not known")
+
+
+def forget_jemallocs_layout(pid):
+    """Makes the library look as if it had been built with a version that no layout fits."""
+    with open(f"/proc/{pid}/mem", "r+b", buffering=0) as memory:
+        symbols = run("nm", LIBRARY).stdout
+        offset = int(re.search(r"(\w+) \w jemalloc_handle\n", symbols)[1], 16)
+        base = re.search(r"(\w+)-.*libheaptally", Path(f"/proc/{pid}/maps").read_text())[1]
+        memory.seek(int(base, 16) + offset + 4)
+        memory.write(bytes(4))
+
+
+@pytest.mark.parametrize("way, line", [("large_objects", "live"), ("slab_free", "unplaced"),
+                                       ("other_anonymous", "unplaced")])
+def test_an_unknown_jemalloc_is_not_read_from_outside(way, line):
+    with wasting(way) as process:
+        forget_jemallocs_layout(process.pid)
+        memory = memory_of(process.pid)
+        check_growth(growth(process.pid), **{line: WASTE})
     assert has_note(memory, "cannot be read from outside")
     assert has_note(memory, PRIVATE_ALLOCATOR) == (way == "other_anonymous")
 

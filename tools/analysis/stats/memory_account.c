@@ -2,7 +2,6 @@
 // of the live heap was asked for and how much was touched. Other anonymous memory is what is left.
 #include "tools/analysis/stats/memory_account.h"
 
-#include "dump/base/size_class.h"
 #include "dump/base/units.h"
 #include "dump/memory/resident.h"
 #include "dump/profile/heap_profile.h"
@@ -45,7 +44,18 @@ static int64_t whole_bytes(double bytes) {
     return llround(fmin(fmax(bytes, 0), LARGEST_FIGURE));
 }
 
+static struct size_classes size_classes_of(const struct profile *profile) {
+    if (fact(profile, FACT_CLASSES_PAGE) <= 0)
+        return usual_size_classes();
+    return (struct size_classes){
+        .page_bytes = fact(profile, FACT_CLASSES_PAGE),
+        .spare_bytes = fact_or_zero(profile, FACT_CLASSES_SPARE),
+        .rounds_large_to_pages = fact_or_zero(profile, FACT_CLASSES_LARGE_IN_PAGES),
+    };
+}
+
 static struct live_heap live_heap_of(const struct profile *profile) {
+    struct size_classes classes = size_classes_of(profile);
     struct live_heap live = {0};
     profile_text size_key = profile_find_string(profile, LABEL_BYTES);
     for (size_t i = 0; i < profile->samples.count; i++) {
@@ -54,8 +64,8 @@ static struct live_heap live_heap_of(const struct profile *profile) {
         int64_t size = label && label->number > 0 ? smaller(label->number, LARGEST_FIGURE) : 8;
         double objects = (double)value.amount / (double)size;
         live.requested_bytes += (double)value.amount;
-        live.rounded_bytes += objects * (double)size_class(size);
-        live.spare_bytes += objects * (double)spare_bytes(size);
+        live.rounded_bytes += objects * (double)size_class(&classes, size);
+        live.spare_bytes += objects * (double)spare_bytes(&classes, size);
         live.variance += value.variance;
     }
     return live;
@@ -223,9 +233,10 @@ bool memory_account_of(const struct profile *profile, struct memory_account *acc
         add_live_lines(profile, account, whole_bytes(live.requested_bytes),
                        whole_bytes(live.rounded_bytes + live.spare_bytes - live.requested_bytes));
         add_note(account,
-                 "jemalloc's statistics cannot be read from outside, so free space in slabs, "
+                 "The statistics of this process's jemalloc cannot be read from outside, so free "
+                 "space in slabs, "
                  "pages not yet returned, metadata and other anonymous memory are not "
-                 "placed. A dump that the process writes itself splits them.");
+                 "placed. A dump that the program asks for with heaptally_dump splits them.");
     }
     if (account->total_is_rss) {
         int64_t rest = add_kernel_lines(profile, account);
@@ -235,8 +246,9 @@ bool memory_account_of(const struct profile *profile, struct memory_account *acc
                  fact_or_zero(profile, FACT_LEDGER_BYTES) +
                      fact_or_zero(profile, FACT_MEMORY_LEFT_BY_DUMPS));
         account->total_bytes = sum_of_lines(account);
-        add_note(account, "The process could not read /proc, so this is only what jemalloc and "
-                          "heaptally held, touched or not.");
+        add_note(account,
+                 "RSS is not known of a core dump, or of a process that cannot read /proc. So "
+                 "this is only what jemalloc and heaptally held, touched or not.");
     }
     return true;
 }

@@ -1,0 +1,99 @@
+#include "dump/memory/allocator_state.h"
+
+#include "dump/base/count_of.h"
+#include "dump/base/units.h"
+#include "dump/memory/own_memory.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+// With pages of 4 KiB, jemalloc's map of them comes in leaves of 2 MiB, with 8 bytes for each page.
+#define SMALL_PAGE_BYTES (4 * KIB)
+#define PAGE_MAP_LEAF_BYTES (2 * MIB)
+
+enum { HUGE_PAGES_ALWAYS = 1 }; // jemalloc's thp_mode_always
+
+struct size_classes usual_size_classes(void) {
+    uint64_t page_bytes = sysconf(_SC_PAGESIZE);
+    return (struct size_classes){.page_bytes = page_bytes, .spare_bytes = page_bytes};
+}
+
+// These are plain variables, so they can be read whatever the layout of jemalloc's structures.
+static void read_settings(const struct jemalloc_heap *heap, struct allocator_state *state) {
+    const struct jemalloc_handle *handle = &heap->handle;
+    uint64_t pad;
+    uint8_t flag;
+    uint32_t mode;
+    // The pad is one of jemalloc's pages, unless the option cache_oblivious is off.
+    if (memory_read(&heap->source, handle->large_pad, &pad, sizeof pad) && pad <= GIB) {
+        state->classes.spare_bytes = pad;
+        state->classes.page_bytes = pad ? pad : state->classes.page_bytes;
+    }
+    if (heap->layout)
+        state->classes.page_bytes = UINT64_C(1) << heap->layout->page_bits;
+    state->classes.rounds_large_to_pages =
+        memory_read(&heap->source, handle->rounds_large_to_pages, &flag, sizeof flag) && flag;
+    state->asks_for_huge_pages =
+        memory_read(&heap->source, handle->huge_page_mode, &mode, sizeof mode) &&
+        mode == HUGE_PAGES_ALWAYS;
+}
+
+struct allocator_state allocator_state_read(struct memory_source source, uint64_t handle_address) {
+    struct allocator_state state = {.classes = usual_size_classes()};
+    struct jemalloc_heap *heap = handle_address ? malloc(sizeof *heap) : NULL;
+    if (!heap)
+        return state;
+    enum jemalloc_status status = jemalloc_open(heap, source, handle_address);
+    if (status != JEMALLOC_UNREADABLE && status != JEMALLOC_DAMAGED)
+        read_settings(heap, &state);
+    state.has_counters = status == JEMALLOC_OK && jemalloc_read_counters(heap, &state.counters);
+    free(heap);
+    return state;
+}
+
+struct allocator_state allocator_state_read_own(uint64_t handle_address) {
+    struct own_memory memory;
+    if (!own_memory_open(&memory))
+        return (struct allocator_state){.classes = usual_size_classes()};
+    struct allocator_state state = allocator_state_read(memory.source, handle_address);
+    own_memory_close(&memory);
+    return state;
+}
+
+// jemalloc takes a whole leaf of its page map to be resident, but a small heap touches little of
+// its only one.
+static uint64_t metadata_bytes(const struct allocator_state *state) {
+    const struct jemalloc_counters *counters = &state->counters;
+    uint64_t heap_bytes = counters->active_bytes + counters->dirty_bytes + counters->muzzy_bytes +
+                          counters->retained_bytes;
+    uint64_t untouched = state->classes.page_bytes == SMALL_PAGE_BYTES
+                             ? counter_less(PAGE_MAP_LEAF_BYTES, heap_bytes / SMALL_PAGE_BYTES * 8)
+                             : 0;
+    return counter_less(counters->base_bytes + counters->internal_bytes, untouched);
+}
+
+void allocator_state_add_facts(const struct allocator_state *state, struct profile *profile) {
+    const struct jemalloc_counters *counters = &state->counters;
+    uint64_t programs_dirty = counter_less(counters->dirty_bytes, state->left_by_dumps_bytes);
+    const struct {
+        const char *key;
+        bool is_known;
+        uint64_t value;
+    } facts[] = {
+        {"#" FACT_MEMORY_HELD, state->has_counters, jemalloc_held_bytes(counters)},
+        {"#" FACT_MEMORY_SPARE, state->has_counters, counters->spare_bytes},
+        {"#" FACT_MEMORY_CACHED, state->has_counters, counters->cached_bytes},
+        {"#" FACT_MEMORY_SLAB_FREE, state->has_counters, counters->slab_free_bytes},
+        {"#" FACT_MEMORY_UNRETURNED, state->has_counters, programs_dirty + counters->muzzy_bytes},
+        {"#" FACT_MEMORY_LEFT_BY_DUMPS, state->has_counters,
+         counters->dirty_bytes - programs_dirty},
+        {"#" FACT_MEMORY_METADATA, state->has_counters, metadata_bytes(state)},
+        {"#" FACT_CLASSES_PAGE, true, state->classes.page_bytes},
+        {"#" FACT_CLASSES_SPARE, true, state->classes.spare_bytes},
+        {"#" FACT_CLASSES_LARGE_IN_PAGES, true, state->classes.rounds_large_to_pages},
+    };
+    for (size_t i = 0; i < COUNT_OF(facts); i++)
+        if (facts[i].is_known)
+            profile_add_fact(profile, facts[i].key, "%" PRIu64, facts[i].value);
+}
