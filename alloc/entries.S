@@ -11,6 +11,7 @@
 #define SECOND %rsi
 #define PRODUCT %rcx
 #define PROGRAM_REALLOC realloc@PLT
+#define PROGRAM_FREE free@PLT
 
 .macro go_to target
     jmp \target
@@ -46,15 +47,24 @@
     imul %rsi, PRODUCT
 .endm
 
-// For a call whose result needs a look. It returns that result, or goes to `failed` with the size
-// as the first argument, or to `slowly` if the allocation is not passed over.
-.macro call_if_passed_over size, function, failed, slowly
+.macro call_function function
+    call \function
+.endm
+
+.macro call_through pointer
+    call *\pointer(%rip)
+.endm
+
+// For a call whose result needs a look; `how` is one of the two macros above. It returns that
+// result, or goes to `failed` with the size as the first argument, or to `slowly` if the allocation
+// is not passed over.
+.macro call_if_passed_over size, how, function, failed, slowly
     mov sampler_countdown@gottpoff(%rip), %rax
     sub \size, %fs:(%rax)
     jbe 1f
     push \size
     .cfi_adjust_cfa_offset 8
-    call \function
+    \how \function
     pop %rdi
     .cfi_adjust_cfa_offset -8
     test %rax, %rax
@@ -76,9 +86,14 @@
     xor %edx, %edx
 .endm
 
-.macro if_first_is_null target
-    test %rdi, %rdi
-    jz \target
+.macro if_first_is_below variable, target
+    cmp \variable(%rip), %rdi
+    jb \target
+.endm
+
+.macro if_first_is_at_most variable, target
+    cmp \variable(%rip), %rdi
+    jbe \target
 .endm
 
 #elif defined(__aarch64__)
@@ -87,6 +102,7 @@
 #define SECOND x1
 #define PRODUCT x12
 #define PROGRAM_REALLOC realloc
+#define PROGRAM_FREE free
 
 .macro go_to target
     b \target
@@ -105,10 +121,14 @@
 8:
 .endm
 
+.macro load_variable variable
+    adrp x9, \variable
+    ldr x9, [x9, #:lo12:\variable]
+.endm
+
 // The reads of the mask and the cell depend on the filter's address, which keeps them in order.
 .macro test_filter
-    adrp x9, address_filter
-    ldr x9, [x9, #:lo12:address_filter]
+    load_variable address_filter
     mov x10, #(FILTER_MULTIPLIER & 0xffff)
     movk x10, #(FILTER_MULTIPLIER >> 16), lsl #16
     mul x10, x0, x10
@@ -134,13 +154,22 @@
     mul PRODUCT, x0, x1
 .endm
 
-.macro call_if_passed_over size, function, failed, slowly
+.macro call_function function
+    bl \function
+.endm
+
+.macro call_through pointer
+    load_variable \pointer
+    blr x9
+.endm
+
+.macro call_if_passed_over size, how, function, failed, slowly
     if_passed_over \size, 1f
     b \slowly
 1:  stp \size, x30, [sp, #-16]!
     .cfi_adjust_cfa_offset 16
     .cfi_offset x30, -8
-    bl \function
+    \how \function
     ldp x1, x30, [sp], #16
     .cfi_adjust_cfa_offset -16
     .cfi_restore x30
@@ -161,8 +190,20 @@
     mov w2, #0
 .endm
 
-.macro if_first_is_null target
-    cbz x0, \target
+.macro if_first_is_below variable, target
+    load_variable \variable
+    cmp x0, x9
+    b.hs 8f
+    b \target
+8:
+.endm
+
+.macro if_first_is_at_most variable, target
+    load_variable \variable
+    cmp x0, x9
+    b.hi 8f
+    b \target
+8:
 .endm
 
 #endif
@@ -187,50 +228,74 @@
 
     .text
 
-begin malloc
+// A program that wraps malloc reaches the C library's under the __libc_ names.
+begin malloc, __libc_malloc
     if_passed_over FIRST, je_malloc
     go_to malloc_slowly
-finish malloc
+finish malloc, __libc_malloc
 
-// Also operator delete(void *) and delete[].
-begin free, _ZdlPv, _ZdaPv
+begin free, __libc_free, cfree
     test_filter
     if_equal je_free
     go_to free_slowly
-finish free, _ZdlPv, _ZdaPv
+finish free, __libc_free, cfree
 
 // A product that overflows counts down some other number, which biases nothing: the call fails.
-begin calloc
+begin calloc, __libc_calloc
     multiply_arguments
     if_passed_over PRODUCT, je_calloc
     go_to calloc_slowly
-finish calloc
+finish calloc, __libc_calloc
 
-begin realloc
+begin realloc, __libc_realloc
     test_filter
     if_unequal realloc_slowly
-    call_if_passed_over SECOND, je_realloc, realloc_gave_null, realloc_slowly
-finish realloc
+    call_if_passed_over SECOND, call_function, je_realloc, realloc_gave_null, realloc_slowly
+finish realloc, __libc_realloc
 
-// As in the C library, it goes through the program's realloc, which may not be ours.
+// As in the C library, these go through the program's realloc and free, which may not be ours.
 begin reallocarray
     multiply_into_second
     go_to PROGRAM_REALLOC
 finish reallocarray
 
-// operator new(size_t) and new[]
-begin _Znwm, _Znam
-    call_if_passed_over FIRST, je_malloc, new_slowly, new_slowly
-finish _Znwm, _Znam
+begin free_sized, free_aligned_sized
+    go_to PROGRAM_FREE
+finish free_sized, free_aligned_sized
 
-// operator delete(void *, size_t) and delete[]
-begin _ZdlPvm, _ZdaPvm
+// operators.c explains fast_new_allocator and lowest_fast_delete.
+
+.macro operator_new name, slowly
+begin \name
+    call_if_passed_over FIRST, call_through, fast_new_allocator, \slowly, \slowly
+finish \name
+.endm
+
+.macro operator_delete name, slowly
+begin \name
+    if_first_is_below lowest_fast_delete, \slowly
+    test_filter
+    if_equal je_free
+    go_to \slowly
+finish \name
+.endm
+
+// Unlike je_free, je_sdallocx takes no null pointer.
+.macro operator_sized_delete name, slowly
+begin \name
     clear_third_argument
-    if_first_is_null 1f
+    if_first_is_at_most lowest_fast_delete, \slowly
     test_filter
     if_equal je_sdallocx
-    go_to sdallocx
-1:  ret
-finish _ZdlPvm, _ZdaPvm
+    go_to \slowly
+finish \name
+.endm
+
+operator_new _Znwm, new_one_slowly
+operator_new _Znam, new_array_slowly
+operator_delete _ZdlPv, delete_one_slowly
+operator_delete _ZdaPv, delete_array_slowly
+operator_sized_delete _ZdlPvm, delete_sized_slowly
+operator_sized_delete _ZdaPvm, delete_array_sized_slowly
 
     .section .note.GNU-stack, "", %progbits

@@ -13,8 +13,6 @@ void *je_realloc(void *pointer, size_t size);
 void je_free(void *pointer);
 int je_posix_memalign(void **result, size_t alignment, size_t size);
 void *je_aligned_alloc(size_t alignment, size_t size);
-void *je_memalign(size_t alignment, size_t size);
-void *je_valloc(size_t size);
 void *je_mallocx(size_t size, int flags);
 void *je_rallocx(void *pointer, size_t size, int flags);
 size_t je_xallocx(void *pointer, size_t size, size_t extra, int flags);

@@ -4,18 +4,22 @@
 #include "dump/self/dump_name.h"
 #include "sampler/ledger/ledger.h"
 #include "sampler/ledger/ledger_file.h"
+#include "sampler/os/pages.h"
 #include "sampler/sampler.h"
 
 #include <errno.h>
-#include <stdlib.h>
+#include <stdatomic.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 static const char *directory; // NULL if no file is wanted
 static pid_t owner;
 
+// Forked children share the flag, so that a full directory is reported once and not by each.
+static atomic_flag *has_warned = &(atomic_flag)ATOMIC_FLAG_INIT;
+
 void ledger_file_life_resume(void) {
     static char path[PATH_MAX];
-    static bool has_warned;
     if (!sampler_hold())
         return;
     int saved_errno = errno, error = 0;
@@ -25,8 +29,7 @@ void ledger_file_life_resume(void) {
     else if (!ledger_file_attach(path))
         error = errno;
     sampler_let_go();
-    if (error && !has_warned) {
-        has_warned = true;
+    if (error && !atomic_flag_test_and_set(has_warned)) {
         warn_user("cannot keep a ledger file in %s: %s", directory,
                   error == EMEDIUMTYPE ? "a full copy-on-write file system could crash the program"
                                        : error_text(error));
@@ -34,14 +37,12 @@ void ledger_file_life_resume(void) {
     errno = saved_errno;
 }
 
-static void stop_at_quick_exit(void) {
-    ledger_file_life_stop();
-}
-
 void ledger_file_life_start(const struct settings *settings) {
     directory = settings->ledger[0] ? settings->ledger : NULL;
-    if (directory)
-        at_quick_exit(stop_at_quick_exit);
+    atomic_flag *shared = directory ? pages_map_at(NULL, sizeof *shared, PROT_READ | PROT_WRITE,
+                                                   MAP_SHARED | MAP_ANONYMOUS, -1)
+                                    : NULL;
+    has_warned = shared ? shared : has_warned;
     ledger_file_life_after_fork();
 }
 

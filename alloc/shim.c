@@ -2,9 +2,11 @@
 #include "alloc/shim.h"
 
 #include <errno.h>
+#include <gnu/libc-version.h>
 #include <malloc.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/auxv.h>
 #include <unistd.h>
 
 ENTRY void *malloc_slowly(size_t size) {
@@ -63,22 +65,40 @@ EXPORTED ENTRY int posix_memalign(void **result, size_t alignment, size_t size) 
     return error;
 }
 
+static bool is_power_of_two(size_t number) {
+    return number && !(number & (number - 1));
+}
+
+// jemalloc refuses an alignment that is no power of two, where glibc takes the next one. Past the
+// largest, it stays as it is, and is refused.
+static size_t rounded_alignment(size_t alignment) {
+    if (is_power_of_two(alignment) || alignment > SIZE_MAX / 2)
+        return alignment;
+    return alignment ? (size_t)1 << (SIZE_WIDTH - __builtin_clzl(alignment)) : 1;
+}
+
 EXPORTED ENTRY void *aligned_alloc(size_t alignment, size_t size) {
+    // Until 2.38, glibc's was memalign under another name.
+    if (!is_power_of_two(alignment) && strverscmp(gnu_get_libc_version(), "2.38") < 0)
+        alignment = rounded_alignment(alignment);
     return ALLOCATE(size, je_aligned_alloc(alignment, size));
 }
 
 EXPORTED ENTRY void *memalign(size_t alignment, size_t size) {
-    return ALLOCATE(size, je_memalign(alignment, size));
+    return ALLOCATE(size, je_aligned_alloc(rounded_alignment(alignment), size));
 }
+ALSO_EXPORTED_AS(memalign, __libc_memalign);
 
 EXPORTED ENTRY void *valloc(size_t size) {
-    return ALLOCATE(size, je_valloc(size));
+    return ALLOCATE(size, je_aligned_alloc(getauxval(AT_PAGESZ), size));
 }
+ALSO_EXPORTED_AS(valloc, __libc_valloc);
 
-// jemalloc has none. Its page-aligned size classes are whole pages, so valloc rounds as this must.
+// jemalloc rounds a size up to its alignment, as this must.
 EXPORTED ENTRY void *pvalloc(size_t size) {
-    return ALLOCATE(size, je_valloc(size));
+    return ALLOCATE(size, je_aligned_alloc(getauxval(AT_PAGESZ), size));
 }
+ALSO_EXPORTED_AS(pvalloc, __libc_pvalloc);
 
 ENTRY void *mallocx(size_t size, int flags) {
     return ALLOCATE(size, je_mallocx(size, flags));

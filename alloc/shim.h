@@ -8,6 +8,9 @@
 
 #define EXPORTED __attribute__((visibility("default")))
 
+// Gives a function of this file a second name, such as glibc's inner one.
+#define ALSO_EXPORTED_AS(function, name) __asm__(".globl " #name "\n.set " #name ", " #function)
+
 // A function that uses CALLER_REGISTERS must have a frame of its own.
 #define ENTRY __attribute__((noinline))
 
@@ -41,7 +44,6 @@ void free_slowly(void *pointer);
 void *calloc_slowly(size_t count, size_t size);
 void *realloc_slowly(void *pointer, size_t size);
 void *realloc_gave_null(size_t size);
-void *new_slowly(size_t size);
 
 EXPORTED void *mallocx(size_t size, int flags);
 EXPORTED void *rallocx(void *pointer, size_t size, int flags);

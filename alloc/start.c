@@ -4,6 +4,8 @@
 #include "alloc/jemalloc_handle.h"
 #include "alloc/ledger_file_life.h"
 #include "alloc/libc_hooks.h"
+#include "alloc/libc_redirect.h"
+#include "alloc/operators.h"
 #include "alloc/survey.h"
 #include "dump/base/quiet_write.h"
 #include "dump/self/dump_name.h"
@@ -13,6 +15,7 @@
 #include "sampler/fork.h"
 #include "sampler/heap/events.h"
 #include "sampler/ledger/ledger.h"
+#include "sampler/os/loaded_symbols.h"
 #include "sampler/unwind/rule_probe.h"
 
 #include <errno.h>
@@ -40,9 +43,19 @@ static void start_sampler(void) {
     ledger_file_life_start(&settings);
 }
 
+// dlopen allocates, so the first malloc comes before any plugin is bound to an allocator.
+static void take_over_allocation(void) {
+    int saved_errno = errno;
+    operators_init();
+    if (program_definition("malloc").module == own_module())
+        redirect_libc_malloc();
+    errno = saved_errno;
+}
+
 void start_early(void) {
     static bool is_claimed;
-    __atomic_fetch_add(&early_calls, 1, __ATOMIC_RELAXED);
+    if (__atomic_fetch_add(&early_calls, 1, __ATOMIC_RELAXED) == 0)
+        take_over_allocation();
     // A program's preinit functions run before the C library has set up the environment.
     if (!environ || __atomic_exchange_n(&is_claimed, true, __ATOMIC_RELAXED))
         return;
@@ -69,6 +82,10 @@ static void finish(int status, void *unused) {
     own_work_end(state);
 }
 
+static void finish_quickly(void) {
+    ledger_file_life_stop();
+}
+
 // A malloc that forwards to ours is as good as ours.
 static bool malloc_reaches_us(void) {
     unsigned calls_before = SHARED(early_calls);
@@ -79,7 +96,10 @@ static bool malloc_reaches_us(void) {
 }
 
 static void start_the_rest(void) {
-    if (!malloc_reaches_us()) {
+    bool is_our_malloc = malloc_reaches_us();
+    if (is_our_malloc)
+        redirect_libc_malloc();
+    if (!is_our_malloc) {
         sampler_stop_sampling();
         ledger_set_flag(LEDGER_FOREIGN_MALLOC);
         warn_user("%s has a malloc of its own, so its profiles will be empty", ledger->program);
@@ -94,6 +114,7 @@ static void start_the_rest(void) {
     helper_start(&settings);
     // Unlike a destructor, this runs after those of every library.
     on_exit(finish, NULL);
+    at_quick_exit(finish_quickly);
 }
 
 __attribute__((constructor)) static void start(void) {

@@ -1,4 +1,4 @@
-// Prints what jemalloc and glibc each know of 64 MiB from malloc, and jemalloc's arena setting.
+// Prints what mallctl and mallinfo2 each know of 64 MiB from malloc, and jemalloc's arena setting.
 #include "tests/hosts/host.h"
 
 #include <dlfcn.h>

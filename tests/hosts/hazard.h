@@ -1,5 +1,5 @@
 // What the programs that put the profiler in a hard spot have in common. Each of them prints the
-// same on plain jemalloc as under heaptally.
+// same with no preload as under heaptally.
 #pragma once
 
 #define HEAPTALLY_OPTIONAL

@@ -1,4 +1,4 @@
-"""Runs a program on plain jemalloc and under heaptally, and checks that it cannot tell."""
+"""Runs a program with no preload and under heaptally, and checks that it cannot tell."""
 import functools
 import os
 import subprocess
@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 from pprof_file import Profile
-from support import (JEMALLOC, KIB, LIBRARY, MIB, TIME_LIMIT, build_host, dumps_in, environment,
+from support import (KIB, LIBRARY, MIB, TIME_LIMIT, build_host, dumps_in, environment,
                      profiled, started)
 
 SURE = 16 * MIB  # SURE_BYTES of tests/hosts/hazard.h
@@ -87,14 +87,15 @@ class Run:
 
 def compare(*argv, warnings=0, launcher=(), library=LIBRARY, parent=Path(), malloc_conf="",
             prepare=lambda folder: None, converse=lambda process, folder: None, options=None,
-            **settings):
+            baseline="", **settings):
     """Returns the run under heaptally, which dumps at exit, with the other as its `plain`.
 
     Both must succeed with the same output, apart from at most `warnings` lines of heaptally's.
     A `launcher` runs with nothing preloaded. `prepare` fills each run's folder beforehand.
+    The plain run has glibc's malloc, unless the program needs a `baseline` such as JEMALLOC.
     """
     runs = []
-    for name, preload, env in [("plain", JEMALLOC, environment()),
+    for name, preload, env in [("plain", baseline, environment()),
                                ("profiled", library, profiled(**{"at_exit": 1} | settings))]:
         env.pop("LD_PRELOAD", None)
         command = [*launcher, "env", f"LD_PRELOAD={preload}", f"MALLOC_CONF={malloc_conf}", *argv]

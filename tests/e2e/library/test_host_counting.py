@@ -1,7 +1,7 @@
 """Patterns of allocation that make a profiler count wrongly."""
 import pytest
 from hazards import DEFAULT_RATE, SURE, about, assert_all_freed, both_rates, build_plugin, compare
-from support import KIB, MIB, build_host, heaptally_json
+from support import JEMALLOC, KIB, MIB, build_host, heaptally_json
 
 
 @both_rates
@@ -28,7 +28,7 @@ def test_mixed_and_alternating_sizes_are_estimated_fairly(rate):
 
 
 @both_rates
-def test_odd_requests_get_jemallocs_answers_and_failures_count_nothing(rate):
+def test_odd_requests_get_glibcs_answers_and_failures_count_nothing(rate):
     profile = compare(build_host("counting/odd_requests.c"), rate=rate).at_exit
     for function in "ask_the_impossible", "fail_to_grow":
         assert profile.total("alloc_objects", under=function) == 0
@@ -79,5 +79,6 @@ def test_two_runs_at_different_addresses_diff_correctly(rate, tmp_path):
 @pytest.mark.parametrize("way", [[], ["by-mib"]])
 @pytest.mark.parametrize("command, warnings", [("reset", 1), ("destroy", 1), ("purge", 0)])
 def test_a_profile_says_that_an_arena_was_discarded(command, warnings, way):
-    profile = compare(build_host("counting/discard_arena.c"), command, *way).at_exit
+    profile = compare(build_host("counting/discard_arena.c"), command, *way,
+                      baseline=JEMALLOC).at_exit
     assert sum("arena" in warning for warning in profile.warnings) == warnings

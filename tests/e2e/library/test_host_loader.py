@@ -2,7 +2,7 @@
 import pytest
 from hazards import (CUT, SURE, assert_all_freed, both_rates, build_plugin, build_twin_plugins,
                      compare, stack_of)
-from support import LIBRARY, build_host, environment, heaptally, run
+from support import JEMALLOC, LIBRARY, build_host, environment, heaptally, run
 
 
 @both_rates
@@ -94,7 +94,8 @@ def test_loading_the_profiler_late_does_no_harm(rate):
 
 @both_rates
 def test_sdallocx_and_nallocx_work_on_mallocs_memory(rate):
-    profile = compare(build_host("loader/probe_for_jemalloc.c"), rate=rate).at_exit
+    profile = compare(build_host("loader/probe_for_jemalloc.c"), rate=rate,
+                      baseline=JEMALLOC).at_exit
     assert_all_freed(profile, "allocate_for_sized_free")
     assert profile.total(leaf="hold") == SURE
 
@@ -125,10 +126,3 @@ def test_the_host_exports_names_that_those_libraries_use(rate):
     profile = compare(host, rate=rate).at_exit
     assert stack_of(profile, "hold")[:2] == ("hold", "main")
     assert int(profile.facts["memory.held"]) >= SURE
-
-
-@both_rates
-def test_a_deep_bound_plugin_runs_and_is_not_counted(rate):
-    profile = compare(build_host("loader/deep_bind.c"), build_plugin(), rate=rate).at_exit
-    assert profile.total(leaf="hold") == SURE
-    assert profile.total("alloc_space", under="plugin_allocate") == 0

@@ -7,7 +7,7 @@ from collections import defaultdict
 import pytest
 from hazards import (IN_NAMESPACES, SURE, assert_all_freed, both_rates, build_plugin, compare,
                      needs_root, require_namespaces, stack_of)
-from support import HOSTS, KIB, LIBRARY, MIB, ROOT, build_host, dumps_in, environment, run
+from support import HOSTS, JEMALLOC, KIB, LIBRARY, MIB, ROOT, build_host, dumps_in, environment, run
 
 
 def blocks_held(profiles):
@@ -157,7 +157,7 @@ def test_setpriv_drops_privileges(rate, public_folder, public_library):
 @both_rates
 def test_a_sandboxed_host_can_run_without_the_profilers_thread(rate):
     result = compare(build_host("processes/sandbox_itself.c"), build_plugin(), rate=rate,
-                     signal="none")
+                     signal="none", baseline=JEMALLOC)
     assert result.stdout == "1 thread\n"
 
 
@@ -172,14 +172,15 @@ def test_leaving_in_the_middle_of_a_dump_leaves_no_half_file(rate, way):
 
 @both_rates
 def test_a_signal_handler_calls_exit_inside_the_allocator(rate):
-    result = compare(build_host("processes/exit_inside_allocator.c"), rate=rate, warnings=1)
+    result = compare(build_host("processes/exit_inside_allocator.c"), rate=rate, warnings=1,
+                     baseline=JEMALLOC)
     assert "stuck" in result.warnings[0] if result.warnings else blocks_held(result.profiles) == [1]
 
 
 @both_rates
 def test_with_no_thread_such_an_exit_goes_without_its_dump(rate):
     result = compare(build_host("processes/exit_inside_allocator.c"), rate=rate, signal="none",
-                     warnings=1)
+                     warnings=1, baseline=JEMALLOC)
     assert "called exit inside the allocator" in result.warnings[0] and not result.profiles
 
 
@@ -192,7 +193,8 @@ def test_a_handler_that_calls_exit_elsewhere_gets_a_whole_dump():
 @pytest.mark.parametrize("limit_mib", [96, 400])
 def test_a_tight_address_space_leaves_the_host_most_of_its_room(rate, limit_mib):
     result = compare(build_host("processes/fill_address_space.c"), rate=rate, warnings=1,
-                     launcher=["prlimit", f"--as={limit_mib * MIB}"], malloc_conf="retain:false")
+                     launcher=["prlimit", f"--as={limit_mib * MIB}"], malloc_conf="retain:false",
+                     baseline=JEMALLOC)
     assert result.figure("room_mib") >= 0.8 * result.plain.figure("room_mib")
     assert result.at_exit.total(leaf="hold") == SURE
     assert_all_freed(result.at_exit, "fill")
@@ -200,7 +202,7 @@ def test_a_tight_address_space_leaves_the_host_most_of_its_room(rate, limit_mib)
 
 @both_rates
 def test_mlockall_does_not_make_the_ledgers_reservation_resident(rate):
-    result = compare(build_host("processes/lock_all_memory.c"), rate=rate)
+    result = compare(build_host("processes/lock_all_memory.c"), rate=rate, baseline=JEMALLOC)
     assert (result.figure("resident_kib") - result.plain.figure("resident_kib")) * KIB < 16 * MIB
     assert blocks_held(result.profiles) == [1, 1]
 

@@ -2,7 +2,7 @@
 import pytest
 from hazards import (CUT, SURE, about, assert_all_freed, both_rates, build_plugin, compare,
                      stack_of)
-from support import KIB, MIB, build_host, dumps_in, heaptally
+from support import JEMALLOC, KIB, MIB, build_host, dumps_in, heaptally
 
 
 @both_rates
@@ -52,7 +52,8 @@ def test_fibers_signal_stacks_and_the_smallest_thread_give_whole_stacks(rate):
 @both_rates
 def test_a_handler_allocates_after_every_instruction_of_the_profiler(rate):
     host = build_host("unwinding/allocate_in_signal_handler.c", "-Wl,-z,now")
-    result = compare(host, rate=rate, malloc_conf="tcache:false,dirty_decay_ms:-1")
+    result = compare(host, rate=rate, malloc_conf="tcache:false,dirty_decay_ms:-1",
+                     baseline=JEMALLOC)
     profile = result.at_exit
     assert result.figure("mallocs_stepped") == 4 and result.figure("steps") > 100
     assert profile.total(leaf="hold") == SURE

@@ -28,8 +28,8 @@ def test_every_entry_point_is_counted_exactly():
 @pytest.mark.parametrize("rate", [0, 1, "512K"])
 def test_jemalloc_serves_the_memory(rate):
     output = run(build_host("ask_jemalloc.c"), env=profiled(rate=rate)).stdout
-    by_jemalloc, by_glibc, _ = output.split()
-    assert (int(by_jemalloc), int(by_glibc)) == (64 * MIB, 0)
+    by_mallctl, by_mallinfo, _ = map(int, output.split())
+    assert by_mallctl == 64 * MIB and by_mallinfo == pytest.approx(64 * MIB, abs=MIB)
 
 
 def test_jemalloc_is_configured_in_the_usual_ways():

@@ -11,8 +11,7 @@ static volatile size_t beyond_memory = (size_t)1 << 60;
 
 static void *show(const char *call, void *block) {
     int error = errno;
-    printf("%s: %s, %zu usable, errno %d\n", call, block ? "a block" : "null",
-           malloc_usable_size(block), block ? 0 : error);
+    printf("%s: %s, errno %d\n", call, block ? "a block" : "null", block ? 0 : error);
     return block;
 }
 
@@ -22,15 +21,19 @@ NAMED static void ask_for_nothing(void) {
     SHOW(realloc(keep(NULL), zero));
 }
 
+NAMED static void ask_for_odd_alignments(void) {
+    free(SHOW(aligned_alloc(odd, SURE_BYTES)));
+    free(SHOW(aligned_alloc(zero, SURE_BYTES)));
+    free(SHOW(memalign(odd, SURE_BYTES)));
+}
+
 NAMED static void ask_the_impossible(void) {
     SHOW(malloc(too_many));
     SHOW(malloc(beyond_memory));
     SHOW(calloc(half, 2));
     SHOW(calloc(half + SURE_BYTES, 2));
     SHOW(reallocarray(NULL, half + SURE_BYTES, 2));
-    SHOW(aligned_alloc(odd, SURE_BYTES));
-    SHOW(aligned_alloc(zero, SURE_BYTES));
-    SHOW(memalign(odd, SURE_BYTES));
+    SHOW(memalign(too_many, SURE_BYTES));
     SHOW(memalign(half, SURE_BYTES));
     SHOW(valloc(too_many));
     void *block = NULL;
@@ -43,16 +46,18 @@ NAMED static void ask_the_impossible(void) {
 NAMED static void fail_to_grow(void *block) {
     size_t (*xallocx)(void *, size_t, size_t, int) = dlsym(RTLD_DEFAULT, "xallocx");
     void *(*rallocx)(void *, size_t, int) = dlsym(RTLD_DEFAULT, "rallocx");
-    bool expects_errno = is_profiled(); // jemalloc forgets to set it here
-    CHECK(!keep(realloc(keep(block), too_many)) && (errno == ENOMEM || !expects_errno));
+    SHOW(realloc(keep(block), too_many));
     SHOW(realloc(keep(block), beyond_memory));
-    SHOW(rallocx(block, beyond_memory, 0));
-    printf("%zu\n", xallocx(block, beyond_memory, 0, 0));
+    if (is_profiled()) {
+        CHECK(!rallocx(block, beyond_memory, 0) && errno == ENOMEM);
+        CHECK(xallocx(block, beyond_memory, 0, 0) == SURE_BYTES);
+    }
 }
 
 NAMED static void shrink_in_place(void) {
     size_t (*xallocx)(void *, size_t, size_t, int) = dlsym(RTLD_DEFAULT, "xallocx");
-    printf("%zu\n", xallocx(keep(malloc(2 * SURE_BYTES)), SURE_BYTES, 0, 0));
+    if (is_profiled())
+        CHECK(xallocx(keep(malloc(2 * SURE_BYTES)), SURE_BYTES, 0, 0) == SURE_BYTES);
 }
 
 NAMED static void free_by_realloc(void) {
@@ -72,6 +77,7 @@ NAMED static void free_after_failures(void) {
 int main(void) {
     puts("standard output has its buffer now");
     ask_for_nothing();
+    ask_for_odd_alignments();
     ask_the_impossible();
     survive_failures();
     free_after_failures();

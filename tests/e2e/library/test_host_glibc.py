@@ -1,0 +1,75 @@
+"""What programs expect of glibc's malloc and of the C++ library, beyond allocating."""
+import re
+from xml.etree import ElementTree
+
+import pytest
+from hazards import SURE, about, assert_all_freed, both_rates, build_plugin, compare
+from support import MIB, build_host
+
+NEEDED = "-Wl,--no-as-needed"
+
+
+@both_rates
+@pytest.mark.parametrize("kind", ["PLAIN", "EARLY", "WRAPPED"])
+def test_memory_crosses_to_and_from_a_deep_bound_plugin(rate, kind):
+    if kind == "EARLY":
+        host = build_host("loader/hold_one_block.c", NEEDED,
+                          build_plugin("glibc/deep_bind.c", "-DEARLY"))
+    else:
+        host = build_host("glibc/deep_bind.c", f"-D{kind}")
+    result = compare(host, launcher=["env", f"PLUGIN={build_plugin()}"], rate=rate)
+    assert "crossed over" in result.stdout
+    assert result.at_exit.total("alloc_space", under="plugin_allocator") == 2 * SURE
+    assert result.at_exit.total(under="plugin_allocator") == SURE
+
+
+def test_the_heap_is_described_in_glibcs_forms():
+    result = compare(build_host("glibc/tune_and_ask.c"), "ask")
+    forms = []
+    for run in result.plain, result:
+        xml = ElementTree.parse(run.folder / "info.xml").getroot()
+        stats = (run.folder / "stats.txt").read_text()
+        in_use = int(re.findall(r"in use bytes *= *(\d+)", stats)[-1])
+        assert in_use == pytest.approx(64 * MIB, abs=3 * MIB)
+        assert int(xml.find("system[@type='current']").get("size")) >= 62 * MIB
+        forms.append(([(part.tag, part.get("type")) for part in xml if part.tag != "heap"],
+                      re.sub(r" *\d+", "", stats).splitlines()[-5:]))
+    assert forms[0] == forms[1]
+
+
+def test_malloc_trim_gives_free_pages_back():
+    compare(build_host("glibc/tune_and_ask.c"), "trim", malloc_conf="dirty_decay_ms:-1")
+
+
+def test_mallopt_can_keep_free_pages():
+    compare(build_host("glibc/tune_and_ask.c"), "keep", malloc_conf="dirty_decay_ms:0")
+
+
+@both_rates
+def test_glibcs_inner_names_and_the_sized_frees(rate):
+    profile = compare(build_host("glibc/tune_and_ask.c"), "names", rate=rate).at_exit
+    assert profile.total("alloc_space") >= 4 * SURE > SURE > profile.total()
+    assert_all_freed(profile, "hold")
+
+
+@both_rates
+@pytest.mark.parametrize("replaced, place", [
+    ("PLAIN", "program"), ("ARRAY", "program"), ("ALIGNED", "program"), ("MALLOC", "program"),
+    ("PLAIN", "library"), ("NOTHING", "library")])
+def test_operators_forward_to_those_that_the_program_replaces(rate, replaced, place):
+    replacements = build_host("glibc/replaced_operators.cc", f"-D{replaced}",
+                              *(["-c"] if place == "program" else ["-shared", "-fPIC"]))
+    host = build_host("glibc/every_operator.cc", "-std=gnu++20", NEEDED, replacements)
+    profile = compare(host, rate=rate).at_exit
+    assert profile.total("alloc_objects", under="call_each") in range(12, 14)  # and stdout's buffer
+    assert profile.total(under="call_each") < SURE
+    header_bytes = 64 if replaced == "PLAIN" else 0
+    assert profile.total(under="keep_small_objects") == about(4096 * (8192 + header_bytes), rate)
+
+
+@pytest.mark.parametrize("call", ["atexit(allocate)", "at_quick_exit(allocate)",
+                                  "pthread_atfork(allocate, allocate, allocate)"])
+def test_the_first_malloc_comes_from_inside_a_registration(call):
+    early = build_plugin("glibc/early_registration.c", f"-DREGISTER={call}")
+    result = compare(build_host("loader/hold_one_block.c", NEEDED, early), ledger=".")
+    assert result.at_exit.total(leaf="hold") == SURE
