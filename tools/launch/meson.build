@@ -3,5 +3,6 @@ tools_sources += files(
   'library.c',
   'program.c',
   'relay.c',
+  'sanitizer.c',
   'supervisor.c',
 )

@@ -1,5 +1,7 @@
 #include "tools/launch/program.h"
 
+#include "tools/launch/sanitizer.h"
+
 #include <fcntl.h>
 #include <link.h>
 #include <stdio.h>
@@ -75,6 +77,9 @@ static void inspect_elf(int file, struct program *program) {
     } else if (strstr(loader, "ld-musl")) {
         program->obstacle = "uses musl, and the library is built for glibc";
         program->rejects_library = true;
+    } else {
+        program->obstacle = sanitizer_obstacle(file);
+        program->rejects_library = program->obstacle != NULL;
     }
 }
 

@@ -4,7 +4,7 @@ from xml.etree import ElementTree
 
 import pytest
 from hazards import SURE, about, assert_all_freed, both_rates, build_plugin, compare
-from support import MIB, build_host
+from support import COMMAND, MIB, build_host, dumps_in, environment, run
 
 NEEDED = "-Wl,--no-as-needed"
 
@@ -26,9 +26,9 @@ def test_memory_crosses_to_and_from_a_deep_bound_plugin(rate, kind):
 def test_the_heap_is_described_in_glibcs_forms():
     result = compare(build_host("glibc/tune_and_ask.c"), "ask")
     forms = []
-    for run in result.plain, result:
-        xml = ElementTree.parse(run.folder / "info.xml").getroot()
-        stats = (run.folder / "stats.txt").read_text()
+    for folder in result.plain.folder, result.folder:
+        xml = ElementTree.parse(folder / "info.xml").getroot()
+        stats = (folder / "stats.txt").read_text()
         in_use = int(re.findall(r"in use bytes *= *(\d+)", stats)[-1])
         assert in_use == pytest.approx(64 * MIB, abs=3 * MIB)
         assert int(xml.find("system[@type='current']").get("size")) >= 62 * MIB
@@ -73,3 +73,18 @@ def test_the_first_malloc_comes_from_inside_a_registration(call):
     early = build_plugin("glibc/early_registration.c", f"-DREGISTER={call}")
     result = compare(build_host("loader/hold_one_block.c", NEEDED, early), ledger=".")
     assert result.at_exit.total(leaf="hold") == SURE
+
+
+@pytest.mark.parametrize("flags, name", [
+    ("-fsanitize=address -s", "AddressSanitizer"), ("-fsanitize=thread -s", "ThreadSanitizer"),
+    ("-fsanitize=leak -s", "LeakSanitizer"),
+    ("-fsanitize=address -static-libasan", "AddressSanitizer"), ("-fsanitize=undefined", None)])
+def test_a_sanitizer_with_its_own_malloc_runs_unprofiled(flags, name):
+    host = build_host("loader/hold_one_block.c", *flags.split())
+    # The block is leaked on purpose. Older sanitizers need addresses that are not too random.
+    done = run("setarch", "-R", COMMAND, "run", host,
+               env=environment(LSAN_OPTIONS="detect_leaks=0"))
+    assert done.stdout == "done\n"
+    blamed = re.findall(r"not be profiled: it is built with (\w+)", done.stderr)
+    assert blamed == ([name] if name else [])
+    assert bool(dumps_in()) == (name is None)
