@@ -13,7 +13,6 @@ struct label_registry label_registry;
 
 static unsigned ring_count;
 static _Thread_local struct label_state *own_state;
-static _Thread_local bool is_saving; // a signal handler may change labels too
 
 // The kernel makes the id of a thread's clock from that of the thread. Unlike gettid, this needs no
 // system call that a sandbox might forbid.
@@ -79,10 +78,6 @@ static void add_entry(struct label_state *state, uint64_t now_ns) {
 }
 
 void label_ring_save(struct label_state *state) {
-    if (is_saving)
-        return;
-    is_saving = true;
-    __atomic_signal_fence(__ATOMIC_SEQ_CST);
     int saved_errno = errno;
     uint64_t lease_end_ns = SHARED(label_registry.lease_end_ns), now_ns = clock_ns(CLOCK_REALTIME);
     if (now_ns < lease_end_ns) {
@@ -98,11 +93,10 @@ void label_ring_save(struct label_state *state) {
     }
     errno = saved_errno;
     __atomic_thread_fence(__ATOMIC_RELEASE); // readers must see changed_ns before the change
-    is_saving = false;
 }
 
 static bool publish_registry(__attribute__((unused)) const struct settings *settings) {
-    ledger->addresses[LEDGER_ADDRESS_LABEL_RINGS] = (uintptr_t)&label_registry;
+    ledger_publish_address(LEDGER_ADDRESS_LABEL_RINGS, &label_registry);
     return true;
 }
 
