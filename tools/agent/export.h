@@ -1,17 +1,14 @@
 // Writes rows of sites as a pprof file that the strictest store accepts: only what the rows use,
-// numbered in order, and nothing but UTF-8.
+// numbered in order, with a name for every frame and nothing but UTF-8.
 #pragma once
 
 #include "tools/agent/sites.h"
-
-#define FRAME_OTHER "[other]" // the only frame of a row that has no stack
 
 struct export_form {
     // The columns, less any that the source lacks. A row that is 0 in all is left out.
     enum heap_type first_type, last_type;
     enum heap_type default_type;
     int64_t time_ns, duration_ns;
-    bool names_every_frame; // as module+0xoffset, for a store that would erase a bare address
 };
 
 struct encoded {

@@ -5,4 +5,5 @@ tools_sources += files(
   'loopback.c',
   'secret.c',
   'sites.c',
+  'trim.c',
 )

@@ -111,14 +111,12 @@ static bool encode(const struct push_settings *settings, const struct heap_repor
     struct export_form live = {.first_type = HEAP_INUSE_OBJECTS,
                                .last_type = HEAP_INUSE_SPACE,
                                .default_type = HEAP_INUSE_SPACE,
-                               .time_ns = report->time_ns,
-                               .names_every_frame = true};
+                               .time_ns = report->time_ns};
     struct export_form allocated = {.first_type = HEAP_ALLOC_OBJECTS,
                                     .last_type = HEAP_ALLOC_SPACE,
                                     .default_type = HEAP_ALLOC_SPACE,
                                     .time_ns = report->time_ns,
-                                    .duration_ns = report->duration_ns,
-                                    .names_every_frame = true};
+                                    .duration_ns = report->duration_ns};
     return add_body(settings, report, "HEAP", &live, bodies) &&
            add_body(settings, report, "HEAP_ALLOC", &allocated, bodies);
 }

@@ -14,5 +14,4 @@ tools_sources += files(
   'pusher.c',
   'pyroscope.c',
   'store_client.c',
-  'trim.c',
 ) + [push_proto]

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "tools/push/push_settings.h"
-#include "tools/push/trim.h"
+#include "tools/agent/trim.h"
 
 enum report_kind {
     REPORT_USUAL,

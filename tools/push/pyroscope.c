@@ -170,8 +170,7 @@ static bool encode(const struct push_settings *settings, const struct heap_repor
                                .last_type = HEAP_INUSE_SPACE,
                                .default_type = HEAP_INUSE_SPACE,
                                .time_ns = report->time_ns,
-                               .duration_ns = report->duration_ns,
-                               .names_every_frame = true};
+                               .duration_ns = report->duration_ns};
     struct profile_limits limits = {settings->max_samples, settings->max_bytes, MAX_LABEL_SETS};
     struct encoded file;
     if (!export_trimmed(&report->sites, &form, &limits, &file))

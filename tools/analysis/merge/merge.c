@@ -3,7 +3,7 @@
 #include "dump/profile/kinds.h"
 #include "tools/analysis/merge/merge_facts.h"
 #include "tools/analysis/merge/merge_overlap.h"
-#include "tools/analysis/merge/merge_tables.h"
+#include "tools/analysis/merge/copier.h"
 #include "tools/base/input_limits.h"
 
 #include <math.h>
@@ -17,18 +17,28 @@ struct merger {
     // For each of those, the column of the profile being added. PROFILE_NONE once one lacked it.
     ARRAY(uint32_t) columns;
     double magnitudes[INPUT_MAX_TYPES]; // each column's sum, signs aside
-    struct merge_tables tables;
+    struct copier copier;
     struct merge_facts facts;
     struct overlap current, previous;
     char *previous_started, *previous_run;
+    bool are_disjoint; // the profiles, so no overlap is looked for
 };
 
 struct merger *merger_new(void) {
     struct merger *merger = calloc(1, sizeof *merger);
-    if (merger && (merger->sum = merger->tables.sum = profile_new()))
+    if (merger && (merger->sum = merger->copier.copy = profile_new()))
         return merger;
     free(merger);
     return NULL;
+}
+
+struct merger *merger_new_disjoint(enum kept_labels labels) {
+    struct merger *merger = merger_new();
+    if (merger) {
+        merger->copier.rules.labels = labels;
+        merger->are_disjoint = true;
+    }
+    return merger;
 }
 
 static bool is_same_type(const struct profile *a, struct profile_type in_a, const struct profile *b,
@@ -42,8 +52,8 @@ static void start_from(struct merger *merger, const struct profile *first) {
     ARRAY_EACH (type, first->types)
         profile_add_type(sum, profile_string(first, type->name), profile_string(first, type->unit));
     sum->out_of_memory |= !ARRAY_EXTEND(merger->columns, sum->types.count);
-    sum->period_type.name = merge_tables_text(&merger->tables, first->period_type.name);
-    sum->period_type.unit = merge_tables_text(&merger->tables, first->period_type.unit);
+    sum->period_type.name = copier_text(&merger->copier, first->period_type.name);
+    sum->period_type.unit = copier_text(&merger->copier, first->period_type.unit);
 }
 
 // False if no type is left that every profile has.
@@ -74,10 +84,10 @@ static void add_header(struct merger *merger, const struct profile *profile) {
     if (profile->period > sum->period)
         sum->period = profile->period;
     if (!sum->default_type)
-        sum->default_type = merge_tables_text(&merger->tables, profile->default_type);
+        sum->default_type = copier_text(&merger->copier, profile->default_type);
     if (!sum->drop_frames) {
-        sum->drop_frames = merge_tables_text(&merger->tables, profile->drop_frames);
-        sum->keep_frames = merge_tables_text(&merger->tables, profile->keep_frames);
+        sum->drop_frames = copier_text(&merger->copier, profile->drop_frames);
+        sum->keep_frames = copier_text(&merger->copier, profile->keep_frames);
     }
 }
 
@@ -90,13 +100,13 @@ static bool adds_nothing(const struct merger *merger, const struct profile_value
 
 static const char *add_samples(struct merger *merger, const struct profile *profile) {
     struct profile *sum = merger->sum;
-    bool may_overlap = profile_fact(profile, FACT_STARTED) != NULL;
+    bool may_overlap = !merger->are_disjoint && profile_fact(profile, FACT_STARTED);
     profile_text born_key = profile_find_string(profile, LABEL_BORN);
     for (size_t sample = 0; sample < profile->samples.count; sample++) {
         const struct profile_value *values = profile_values(profile, sample);
         if (adds_nothing(merger, values))
             continue;
-        uint32_t target = merge_tables_sample(&merger->tables, &profile->samples.items[sample]);
+        uint32_t target = copier_sample(&merger->copier, &profile->samples.items[sample]);
         if (target == PROFILE_NONE)
             return NO_MEMORY;
         const struct profile_label *born = profile_find_label(profile, sample, born_key);
@@ -139,7 +149,7 @@ static void account_for_overlap(struct merger *merger, const struct profile *pro
 
 const char *merger_add(struct merger *merger, const struct profile *profile) {
     struct profile *sum = merger->sum;
-    merge_tables_set_source(&merger->tables, profile);
+    copier_set_source(&merger->copier, profile);
     if (sum->types.count == 0)
         start_from(merger, profile);
     if (sum->out_of_memory)
@@ -179,7 +189,7 @@ struct profile *merger_end(struct merger *merger) {
     struct profile *sum = merger->sum;
     merge_facts_end(&merger->facts, sum);
     drop_unshared_columns(merger);
-    merge_tables_end(&merger->tables);
+    copier_end(&merger->copier);
     overlap_end(&merger->current);
     overlap_end(&merger->previous);
     free(merger->columns.items);

@@ -1,7 +1,7 @@
 // Sums profiles one at a time, holding only the sum and a little about the last one added.
 #pragma once
 
-#include "dump/profile/profile.h"
+#include "tools/analysis/merge/copier.h"
 
 #define FACT_MERGED "merged" // how many profiles were summed
 
@@ -9,6 +9,8 @@ struct merger;
 
 // Returns NULL when memory runs out.
 struct merger *merger_new(void);
+// The same for profiles that share no sample, of which the sum keeps these labels.
+struct merger *merger_new_disjoint(enum kept_labels labels);
 
 // Returns NULL, or why the profile cannot be added. After that the merger is good only for ending.
 const char *merger_add(struct merger *merger, const struct profile *profile);

@@ -1,7 +1,10 @@
 tools_sources += files(
+  'copier.c',
+  'inheritance.c',
   'merge.c',
   'merge_facts.c',
   'merge_overlap.c',
-  'merge_tables.c',
+  'service.c',
+  'service_facts.c',
   'subtract.c',
 )

@@ -1,4 +1,4 @@
-#include "tools/push/trim.h"
+#include "tools/agent/trim.h"
 
 #include <endian.h>
 #include <stdlib.h>
