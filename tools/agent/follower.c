@@ -16,7 +16,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/inotify.h>
-#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -237,15 +236,6 @@ void follower_scan(struct follower *follower) {
     forget_retired(follower);
 }
 
-// Each member takes up to two descriptors.
-static void allow_more_files(void) {
-    struct rlimit limit;
-    if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
-        limit.rlim_cur = limit.rlim_max;
-        setrlimit(RLIMIT_NOFILE, &limit);
-    }
-}
-
 // In a container whose environment preloads the library, this command has a ledger too.
 static uint64_t find_own_run(void) {
     struct ledger_header header;
@@ -254,7 +244,7 @@ static uint64_t find_own_run(void) {
 }
 
 bool follower_start(struct follower *follower, const struct follow_target *target) {
-    allow_more_files();
+    allow_many_processes();
     *follower = (struct follower){
         .target = *target,
         .root_exit = target->root ? (int)syscall(SYS_pidfd_open, target->root, 0) : -1,

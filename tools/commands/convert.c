@@ -65,6 +65,7 @@ static const struct flag FLAGS[] = {
     TYPE_FLAG(&type),
     {"lines", &FLAG_SWITCH, &loading.symbols.wants_lines,
      .help = "add source lines where debug information is at hand"},
+    ALL_FLAG(&loading.all),
     PEAK_FLAG(&loading.peak),
     DEBUG_DIR_FLAG(&loading.symbols),
     NAMING_FLAGS(&naming),

@@ -2,8 +2,11 @@
 #include "dump/profile/heap_profile.h"
 #include "tools/input/directory.h"
 #include "tools/input/load.h"
+#include "tools/input/other_processes.h"
+#include "tools/input/service_history.h"
 #include "tools/output/file.h"
 #include "tools/output/message.h"
+#include "tools/process/pid.h"
 #include "tools/reports/diff_report.h"
 #include "tools/reports/report_parts.h"
 
@@ -52,9 +55,11 @@ static void choose_inputs(int count, char **operands, path_list *paths, const ch
     }
     *paths = expand_arguments_or_die(count, operands);
     if (paths->count < 2) {
-        if (strcmp(operands[0], "-") != 0) // a mistyped directory is reported as missing
+        // A mistyped directory is reported as missing.
+        if (strcmp(operands[0], "-") != 0 && strcmp(operands[0], EVERY_PROCESS) != 0)
             profile_free(load_unprepared_or_die(operands[0], false));
-        die("%s: diff needs two profiles, or a directory that holds two or more", operands[0]);
+        die("%s: diff needs two profiles, or a directory that holds two or more",
+            input_name(operands[0]));
     }
     inputs[0] = choose_baseline(operands[0], paths);
     inputs[1] = paths->items[paths->count - 1];
@@ -97,16 +102,28 @@ static void print_report(const struct diff_report *report) {
     output_close_or_die(out);
 }
 
-static int run_diff(int count, char **operands) {
-    path_list paths = {0};
+static void load_inputs(int count, char **operands, path_list *paths, struct profile *profiles[2],
+                        const char *names[2]) {
+    if (count == 1 && options.loading.all &&
+        load_service_change_or_die(operands[0], &options.loading, profiles)) {
+        names[0] = names[1] = operands[0];
+        return;
+    }
     const char *inputs[2];
-    choose_inputs(count, operands, &paths, inputs);
-    struct diff_report report = {.group_label = options.naming.group_label, .limit = options.limit};
-    struct profile *profiles[2];
+    choose_inputs(count, operands, paths, inputs);
     for (int i = 0; i < 2; i++) {
         profiles[i] = load_profile_or_die(inputs[i], &options.loading);
-        report.names[i] = input_name(inputs[i]);
+        names[i] = input_name(inputs[i]);
     }
+    if (count == 1)
+        warn_of_concurrent_processes(profiles[1], operands[0]);
+}
+
+static int run_diff(int count, char **operands) {
+    path_list paths = {0};
+    struct diff_report report = {.group_label = options.naming.group_label, .limit = options.limit};
+    struct profile *profiles[2];
+    load_inputs(count, operands, &paths, profiles, report.names);
     compare_or_die(profiles, &report);
     if (report.comparison.is_paired && profiles[0]->time_ns > profiles[1]->time_ns)
         say("%s is the later dump, so what grew is shown as shrinking", report.names[0]);
@@ -131,6 +148,7 @@ static const struct flag FLAGS[] = {
     GROUP_FLAG(&options.naming),
     {"fail-over", &FLAG_SIZE, &options.allowed_growth, "SIZE",
      "exit with 1 if the total surely grew by more than this", .given = &options.is_gate},
+    ALL_FLAG(&options.loading.all),
     PEAK_FLAG(&options.loading.peak),
     NAMING_FLAGS(&options.naming),
     JSON_FLAG(&options.json),

@@ -5,6 +5,8 @@
 #include "tools/cli/interrupt.h"
 #include "tools/cli/shared_flags.h"
 #include "tools/input/load.h"
+#include "tools/input/other_processes.h"
+#include "tools/input/service_load.h"
 #include "tools/output/file.h"
 #include "tools/output/human.h"
 #include "tools/output/message.h"
@@ -21,7 +23,7 @@
 static struct {
     const char *output_path;
     uint64_t window_ns, rate;
-    bool peak, has_window, has_rate;
+    bool all, peak, has_window, has_rate;
 } options;
 
 static bool is_same_file(const char *first, const char *second) {
@@ -45,45 +47,123 @@ static void check_options(const char *source) {
         die("cannot write in the current directory (%s); use -o FILE", strerror(errno));
 }
 
-static void wait_out_window(struct rate_window *window, struct process *process) {
+// One process's part in --seconds.
+struct watched {
+    struct process *process;
+    struct rate_window *rate; // NULL without --rate
+    struct snapshot start;
+    bool has_failed;
+};
+
+typedef ARRAY(struct watched) watched_list;
+
+// Without --all there is one process, and its failure is the command's.
+static void give_up_on(struct watched *watched, struct open_service *service,
+                       const struct failure *failure) {
+    if (!options.all)
+        die("%s", failure->text);
+    service_note_unread(service, failure);
+    watched->has_failed = true;
+}
+
+// Returns whether any process is still there to watch.
+static bool keep_watching(watched_list *list, struct open_service *service) {
     struct failure failure;
     struct ledger_header header;
+    bool has_any = false;
+    ARRAY_EACH (each, *list) {
+        if (!each->has_failed && !(each->rate ? rate_window_renew(each->rate, &failure)
+                                              : process_header(each->process, &header, &failure)))
+            give_up_on(each, service, &failure);
+        has_any |= !each->has_failed;
+    }
+    return has_any;
+}
+
+static void wait_out_window(watched_list *list, struct open_service *service) {
     uint64_t start_ns = clock_ns(CLOCK_MONOTONIC);
-    for (uint64_t passed_ns = 0; passed_ns < options.window_ns;
+    for (uint64_t passed_ns = 0; passed_ns < options.window_ns && keep_watching(list, service);
          passed_ns = clock_ns(CLOCK_MONOTONIC) - start_ns) {
         uint64_t left_ns = options.window_ns - passed_ns;
-        if (!(window ? rate_window_renew(window, &failure)
-                     : process_header(process, &header, &failure)))
-            die("%s", failure.text);
         if (interrupt_wait(left_ns < RATE_WINDOW_RENEW_NS ? left_ns : RATE_WINDOW_RENEW_NS, -1) ==
             WOKEN_BY_INTERRUPT)
             return;
     }
 }
 
-static struct profile *watch_window(const char *source) {
-    pid_t pid;
-    if (!names_process(source, &pid))
-        die("%s: --seconds needs a running process", source);
+static void open_watched(const char *source, struct open_service *service) {
     struct failure failure;
-    struct rate_window *window = NULL;
-    struct snapshot start;
-    struct profile *profile = NULL;
-    interrupt_catch_or_die();
-    struct process *process = process_open(pid, &failure);
-    if (!process ||
-        (options.has_rate && !(window = rate_window_open(process, options.rate, &failure))))
+    pid_t pid;
+    if (!(options.all ? names_service : names_process)(source, &pid))
+        die("%s: --seconds needs a running process", source);
+    if (options.all ? !service_open(pid, service, &failure)
+                    : !(*(struct process **)or_die(ARRAY_EXTEND(service->processes, 1)) =
+                            process_open(pid, &failure)))
         die("%s", failure.text);
-    if (process_snapshot(process, &start, &failure)) {
-        say("watching process %d for %s; Ctrl-C ends that early and keeps the result", pid,
-            human_duration((double)options.window_ns).text);
-        wait_out_window(window, process);
-        profile = process_profile_since(process, &start, &failure);
+}
+
+static watched_list start_watching(struct open_service *service) {
+    struct failure failure;
+    watched_list list = {0};
+    ARRAY_EACH (process, service->processes) {
+        struct watched *each = or_die(ARRAY_EXTEND(list, 1));
+        each->process = *process;
+        if ((options.has_rate &&
+             !(each->rate = rate_window_open(*process, options.rate, &failure))) ||
+            !process_snapshot(*process, &each->start, &failure))
+            give_up_on(each, service, &failure);
     }
-    rate_window_close(window);
+    return list;
+}
+
+static struct profile *end_watching(watched_list *list, struct open_service *service) {
+    struct failure failure;
+    profile_list profiles = {0};
+    ARRAY_EACH (each, *list) {
+        struct profile *profile =
+            each->has_failed ? NULL : process_profile_since(each->process, &each->start, &failure);
+        rate_window_close(each->rate);
+        snapshot_end(&each->start);
+        if (!profile && !each->has_failed)
+            give_up_on(each, service, &failure);
+        if (profile && !options.all)
+            return profile;
+        if (profile && !profile_list_add(&profiles, profile))
+            die("out of memory");
+    }
+    size_t ended = list->count - profiles.count;
+    struct profile *sum = service_sum_opened(service, &profiles, &failure);
+    if (!sum)
+        die("%s", failure.text);
+    if (ended)
+        profile_add_fact(sum, FACT_WARNING,
+                         "%zu of the processes could not be watched to the end, and are left out",
+                         ended);
+    return sum;
+}
+
+static struct profile *watch_window(const char *source) {
+    struct open_service service = {0};
+    interrupt_catch_or_die();
+    open_watched(source, &service);
+    watched_list list = start_watching(&service);
+    char *whom = list.count == 1 ? format_or_die("process %d", process_pid(list.items[0].process))
+                                 : format_or_die("%zu processes", list.count);
+    say("watching %s for %s; Ctrl-C ends that early and keeps the result", whom,
+        human_duration((double)options.window_ns).text);
+    wait_out_window(&list, &service);
+    struct profile *profile = end_watching(&list, &service);
     interrupt_release();
-    snapshot_end(&start);
-    process_close(process);
+    free(whom);
+    free(list.items);
+    service_close(&service);
+    return profile;
+}
+
+static struct profile *read_source(const char *source) {
+    struct failure failure;
+    struct profile *profile = load_unprepared(
+        source, &(struct load_options){.peak = options.peak, .all = options.all}, &failure);
     if (!profile)
         die("%s", failure.text);
     return profile;
@@ -95,8 +175,14 @@ static char *unused_name(const struct profile *profile) {
                *pid = profile_fact(profile, FACT_PID);
     struct stat status;
     for (unsigned number = 1;; number++) {
-        char *name = format_or_die("heaptally.%.100s.%.20s.%u.pb.gz", program ? program : "unknown",
-                                   pid ? pid : "0", number);
+        char *name = format_or_die("heaptally.%.100s.%.20s.%u.pb.gz",
+                                   program       ? program
+                                   : options.all ? "service"
+                                                 : "unknown",
+                                   pid           ? pid
+                                   : options.all ? "all"
+                                                 : "0",
+                                   number);
         for (char *at = name; *at; at++)
             if (*at == '/' || (unsigned char)*at <= ' ')
                 *at = '_';
@@ -110,14 +196,14 @@ static int run_dump(__attribute__((unused)) int count, char **operands) {
     const char *source = operands[0];
     check_options(source);
     FILE *out = options.output_path ? output_open_or_die(options.output_path, OUTPUT_BINARY) : NULL;
-    struct profile *profile =
-        options.has_window ? watch_window(source) : load_unprepared_or_die(source, options.peak);
+    struct profile *profile = options.has_window ? watch_window(source) : read_source(source);
     char *made_name = out ? NULL : unused_name(profile);
     if (made_name)
         out = output_open_or_die(made_name, OUTPUT_BINARY);
     output_profile_or_die(out, profile);
     if (out != stdout)
         output_close_or_die(out);
+    warn_of_other_processes(profile, source); // only now: it is no part of the file
     say_warnings(profile);
     if (made_name)
         say("wrote %s", made_name);
@@ -128,6 +214,7 @@ static int run_dump(__attribute__((unused)) int count, char **operands) {
 
 static const struct flag FLAGS[] = {
     OUTPUT_FLAG(&options.output_path),
+    ALL_FLAG(&options.all),
     PEAK_FLAG(&options.peak),
     {"seconds", &FLAG_DURATION, &options.window_ns, "TIME",
      .help = "wait this long, and keep only what was allocated meanwhile",

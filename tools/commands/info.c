@@ -14,7 +14,7 @@
 static struct {
     const char *type, *output_path;
     struct filter filter;
-    bool json, peak;
+    bool json, peak, all;
 } options;
 
 enum fact_form { AS_TEXT, AS_COUNT, AS_DURATION };
@@ -154,8 +154,8 @@ static json_t *json_info(const struct info *info) {
 
 static int run_info(__attribute__((unused)) int count, char **operands) {
     struct info info = {.name = input_name(operands[0])};
-    struct profile *profile =
-        load_profile_or_die(operands[0], &(struct load_options){.peak = options.peak});
+    struct profile *profile = load_profile_or_die(
+        operands[0], &(struct load_options){.peak = options.peak, .all = options.all});
     info.measure = choose_measure_or_die(profile, info.name, options.type);
     info.whole = estimate_total(&info.measure).amount;
     info.has_memory = memory_account_of(profile, &info.memory);
@@ -173,8 +173,13 @@ static int run_info(__attribute__((unused)) int count, char **operands) {
 }
 
 static const struct flag FLAGS[] = {
-    TYPE_FLAG(&options.type),          PEAK_FLAG(&options.peak),      JSON_FLAG(&options.json),
-    OUTPUT_FLAG(&options.output_path), FILTER_FLAGS(&options.filter), {0},
+    TYPE_FLAG(&options.type),
+    ALL_FLAG(&options.all),
+    PEAK_FLAG(&options.peak),
+    JSON_FLAG(&options.json),
+    OUTPUT_FLAG(&options.output_path),
+    FILTER_FLAGS(&options.filter),
+    {0},
 };
 
 static const struct example EXAMPLES[] = {

@@ -78,6 +78,7 @@ static const struct flag FLAGS[] = {
     {"lines", &FLAG_SWITCH, &options.naming.lines, .help = "make a row for each source line"},
     DEBUG_DIR_FLAG(&options.loading.symbols),
     GROUP_FLAG(&options.naming),
+    ALL_FLAG(&options.loading.all),
     NAMING_FLAGS(&options.naming),
     JSON_FLAG(&options.json),
     OUTPUT_FLAG(&options.output_path),

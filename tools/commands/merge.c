@@ -12,7 +12,8 @@ static struct load_options loading;
 static const char *output_path;
 
 static int run_merge(int count, char **operands) {
-    path_list paths = expand_arguments_or_die(count, operands);
+    path_list paths = loading.all ? copy_arguments_or_die(count, operands)
+                                  : expand_arguments_or_die(count, operands);
     FILE *out = output_open_or_die(output_path, OUTPUT_BINARY);
     struct merger *merger = or_die(merger_new());
     for (size_t i = 0; i < paths.count; i++) {
@@ -34,11 +35,8 @@ static int run_merge(int count, char **operands) {
 }
 
 static const struct flag FLAGS[] = {
-    OUTPUT_FLAG(&output_path),
-    PEAK_FLAG(&loading.peak),
-    DEBUG_DIR_FLAG(&loading.symbols),
-    FILTER_FLAGS(&loading.filter),
-    {0},
+    OUTPUT_FLAG(&output_path),        ALL_FLAG(&loading.all),        PEAK_FLAG(&loading.peak),
+    DEBUG_DIR_FLAG(&loading.symbols), FILTER_FLAGS(&loading.filter), {0},
 };
 
 static const struct example EXAMPLES[] = {
@@ -58,7 +56,7 @@ const struct command MERGE_COMMAND = {
         "Adds up samples with the same stack and labels, reading one file at a time. The sum keeps "
         "its error bounds. It drops what is true of only one process: the objects' ages, the pid, "
         "the uptime and the memory figures.\n\n"
-        "A directory stands for all of its dumps.",
+        "A directory stands for all of its dumps or, with --all, for the latest of each process.",
     .flags = FLAGS,
     .examples = EXAMPLES,
     .run = run_merge,

@@ -1,7 +1,8 @@
 // heaptally report: the page, from files.
 #include "tools/cli/shared_flags.h"
 #include "tools/input/directory.h"
-#include "tools/input/load.h"
+#include "tools/input/other_processes.h"
+#include "tools/input/service_history.h"
 #include "tools/output/file.h"
 #include "tools/output/message.h"
 #include "tools/page/page.h"
@@ -15,12 +16,14 @@ static const char *output_path;
 static struct load_options loading = {.symbols.wants_lines = true};
 static struct page_request request;
 
-static void write_page(struct profile *const *profiles, const path_list *paths, FILE *out) {
-    struct page_dump *dumps = or_die(calloc(paths->count, sizeof *dumps));
-    for (size_t i = 0; i < paths->count; i++)
-        dumps[i] = (struct page_dump){profiles[i], input_name(paths->items[i])};
+// `paths` names the profiles, or is empty if they are the moments of a service.
+static void write_page(const profile_list *profiles, const path_list *paths, FILE *out) {
+    struct page_dump *dumps = or_die(calloc(profiles->count, sizeof *dumps));
+    for (size_t i = 0; i < profiles->count; i++)
+        dumps[i] = (struct page_dump){profiles->items[i],
+                                      paths->count ? input_name(paths->items[i]) : NULL};
     request.dumps = dumps;
-    request.dump_count = paths->count;
+    request.dump_count = profiles->count;
     struct page page;
     struct failure failure;
     if (!page_render(&request, &page, &failure))
@@ -30,36 +33,41 @@ static void write_page(struct profile *const *profiles, const path_list *paths, 
     free(dumps);
 }
 
+static void load_inputs(int count, char **operands, path_list *paths, profile_list *profiles) {
+    if (count == 1 && loading.all &&
+        load_service_moments_or_die(operands[0], &loading, PAGE_MAX_DUMPS, profiles))
+        return;
+    *paths = count > 1 && loading.all ? copy_arguments_or_die(count, operands)
+                                      : expand_arguments_or_die(count, operands);
+    if (paths->count > PAGE_MAX_DUMPS)
+        die("a report holds at most %d dumps, not %zu", PAGE_MAX_DUMPS, paths->count);
+    load_profiles_or_die(paths->items, paths->count, &loading,
+                         or_die(ARRAY_EXTEND(*profiles, paths->count)));
+    if (count == 1)
+        warn_of_other_processes(profiles->items[profiles->count - 1], operands[0]);
+}
+
 static int run_report(int count, char **operands) {
-    path_list paths = expand_arguments_or_die(count, operands);
-    if (paths.count > PAGE_MAX_DUMPS)
-        die("a report holds at most %d dumps, not %zu", PAGE_MAX_DUMPS, paths.count);
     bool is_default_output = !output_path && isatty(STDOUT_FILENO);
     FILE *out = output_open_or_die(is_default_output ? DEFAULT_OUTPUT : output_path, OUTPUT_TEXT);
-
-    struct profile **profiles = or_die(calloc(paths.count, sizeof(struct profile *)));
-    load_profiles_or_die(paths.items, paths.count, &loading, profiles);
-
-    write_page(profiles, &paths, out);
+    path_list paths = {0};
+    profile_list profiles = {0};
+    load_inputs(count, operands, &paths, &profiles);
+    write_page(&profiles, &paths, out);
     output_close_or_die(out);
-    symbolize_hint(profiles[paths.count - 1]);
+    symbolize_hint(profiles.items[profiles.count - 1]);
     if (is_default_output)
         say("wrote %s", DEFAULT_OUTPUT);
-    for (size_t i = 0; i < paths.count; i++)
-        profile_free(profiles[i]);
-    free(profiles);
+    profile_list_end(&profiles);
     path_list_end(&paths);
     return EXIT_OK;
 }
 
 static const struct flag FLAGS[] = {
-    OUTPUT_FLAG(&output_path),
-    TYPE_FLAG(&request.type),
-    PEAK_FLAG(&loading.peak),
-    DEBUG_DIR_FLAG(&loading.symbols),
-    NAMING_FLAGS(&request.naming),
-    FILTER_FLAGS(&loading.filter),
-    {0},
+    OUTPUT_FLAG(&output_path),        TYPE_FLAG(&request.type),
+    ALL_FLAG(&loading.all),           PEAK_FLAG(&loading.peak),
+    DEBUG_DIR_FLAG(&loading.symbols), NAMING_FLAGS(&request.naming),
+    FILTER_FLAGS(&loading.filter),    {0},
 };
 
 static const struct example EXAMPLES[] = {

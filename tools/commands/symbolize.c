@@ -20,11 +20,8 @@ static int run_symbolize(__attribute__((unused)) int count, char **operands) {
 }
 
 static const struct flag FLAGS[] = {
-    OUTPUT_FLAG(&output_path),
-    PEAK_FLAG(&loading.peak),
-    DEBUG_DIR_FLAG(&loading.symbols),
-    FILTER_FLAGS(&loading.filter),
-    {0},
+    OUTPUT_FLAG(&output_path),        ALL_FLAG(&loading.all),        PEAK_FLAG(&loading.peak),
+    DEBUG_DIR_FLAG(&loading.symbols), FILTER_FLAGS(&loading.filter), {0},
 };
 
 static const struct example EXAMPLES[] = {

@@ -12,7 +12,7 @@ static struct {
     const char *type, *key, *output_path;
     struct row_limit limit;
     struct filter filter;
-    bool json, peak;
+    bool json, peak, all;
 } options;
 
 // One key, with its values.
@@ -124,8 +124,8 @@ static void report(const struct measure *measure, const char *name, int64_t whol
 
 static int run_tags(__attribute__((unused)) int count, char **operands) {
     const char *name = input_name(operands[0]);
-    struct profile *profile =
-        load_profile_or_die(operands[0], &(struct load_options){.peak = options.peak});
+    struct profile *profile = load_profile_or_die(
+        operands[0], &(struct load_options){.peak = options.peak, .all = options.all});
     struct measure measure = choose_measure_or_die(profile, name, options.type);
     int64_t whole = estimate_total(&measure).amount;
     filter_or_die(profile, name, &options.filter);
@@ -141,6 +141,7 @@ static const struct flag FLAGS[] = {
     ROWS_FLAG(&options.limit),
     {"by", &FLAG_TEXT, &options.key, "LABEL",
      .help = "list only this label, which may be `bytes`, the size of each object"},
+    ALL_FLAG(&options.all),
     PEAK_FLAG(&options.peak),
     JSON_FLAG(&options.json),
     OUTPUT_FLAG(&options.output_path),

@@ -13,14 +13,14 @@ static bool watches, has_interval;
 static uint64_t interval_ns = 2 * NS_PER_SECOND;
 
 static int watch(const char *argument) {
-    pid_t pid;
-    if (!parse_pid(argument, &pid))
+    pid_t pid = 0;
+    if (!parse_pid(argument, &pid) && !(loading.all && names_service(argument, &pid)))
         die("%s: --watch needs the id of a running process", argument);
     if (output_path)
         die("--watch does not go with -o; redirect its output instead");
     if (interval_ns == 0)
         die("--interval: expected more than 0");
-    top_watch_or_die(pid, loading.peak, interval_ns, options, &loading.symbols);
+    top_watch_or_die(pid, &loading, interval_ns, options);
     return EXIT_OK;
 }
 
@@ -52,6 +52,7 @@ static const struct flag FLAGS[] = {
      .help = "count only objects that had lived this long at the dump"},
     {"younger-than", &FLAG_DURATION, &options.most_age_ns, "TIME",
      .help = "count only objects that had lived no longer than this"},
+    ALL_FLAG(&loading.all),
     PEAK_FLAG(&loading.peak),
     {"watch", &FLAG_SWITCH, &watches, .help = "refresh until the process ends or you press q"},
     {"interval", &FLAG_DURATION, &interval_ns, "TIME",
@@ -68,6 +69,7 @@ static const struct example EXAMPLES[] = {
     {"heaptally top --type alloc_objects dump.pb.gz", "What has allocated most often."},
     {"heaptally top --older-than 1h --traces dumps/", "Stacks of old objects in the latest dump."},
     {"heaptally top --by tenant --focus parse_ dump.pb.gz", "Whose memory the parser holds."},
+    {"heaptally top --all --by pid 1234", "A server and its workers, each with a row."},
     {"heaptally top --watch 1234", "A running process, refreshed like top(1)."},
     {0},
 };

@@ -3,6 +3,7 @@
 #include "dump/base/clock.h"
 #include "tools/input/pprof_fields.h"
 #include "tools/output/message.h"
+#include "tools/process/pid.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -14,6 +15,7 @@
 #include <zlib.h>
 
 #define DUMP_NAMES "*.@(pb|pprof|prof|heap)?(.gz)"
+#define LEDGER_NAMES "*.ledger"
 
 struct dump {
     char *path;
@@ -50,7 +52,7 @@ static bool find_dumps(DIR *directory, const char *name, dump_list *dumps, bool 
     const char *slash = name[strlen(name) - 1] == '/' ? "" : "/";
     for (const struct dirent *entry; (entry = readdir(directory));) {
         struct stat status;
-        *has_ledgers |= fnmatch("*.ledger", entry->d_name, 0) == 0;
+        *has_ledgers |= fnmatch(LEDGER_NAMES, entry->d_name, 0) == 0;
         if (fnmatch(DUMP_NAMES, entry->d_name, FNM_EXTMATCH | FNM_PERIOD | FNM_CASEFOLD) != 0 ||
             fstatat(dirfd(directory), entry->d_name, &status, 0) != 0 || !S_ISREG(status.st_mode))
             continue;
@@ -75,9 +77,27 @@ static bool add_path(path_list *paths, char *path) {
     return entry;
 }
 
-bool expand_argument(const char *argument, path_list *paths, struct failure *failure) {
+bool names_directory(const char *argument) {
     struct stat status;
-    if (strcmp(argument, "-") == 0 || stat(argument, &status) != 0 || !S_ISDIR(status.st_mode))
+    return strcmp(argument, "-") != 0 && strcmp(argument, EVERY_PROCESS) != 0 &&
+           stat(argument, &status) == 0 && S_ISDIR(status.st_mode);
+}
+
+bool list_ledger_files(const char *folder, path_list *paths) {
+    DIR *directory = opendir(folder);
+    bool ok = directory;
+    for (const struct dirent *entry; ok && (entry = readdir(directory));) {
+        char *path;
+        if (fnmatch(LEDGER_NAMES, entry->d_name, FNM_PERIOD) == 0)
+            ok = asprintf(&path, "%s/%s", folder, entry->d_name) >= 0 && add_path(paths, path);
+    }
+    if (directory)
+        closedir(directory);
+    return ok && paths->count;
+}
+
+bool expand_argument(const char *argument, path_list *paths, struct failure *failure) {
+    if (!names_directory(argument))
         return add_path(paths, strdup(argument)) || fail(failure, "out of memory");
     DIR *directory = opendir(argument);
     if (!directory)
@@ -91,7 +111,7 @@ bool expand_argument(const char *argument, path_list *paths, struct failure *fai
     if (!has_memory)
         return fail(failure, "out of memory");
     return dumps.count || fail(failure, "%s: the directory holds no dumps%s", argument,
-                               has_ledgers ? "; name one of its ledger files" : "");
+                               has_ledgers ? "; name one of its ledger files, or use --all" : "");
 }
 
 path_list expand_arguments_or_die(int count, char **arguments) {
@@ -100,6 +120,14 @@ path_list expand_arguments_or_die(int count, char **arguments) {
     for (int i = 0; i < count; i++)
         if (!expand_argument(arguments[i], &paths, &failure))
             die("%s", failure.text);
+    return paths;
+}
+
+path_list copy_arguments_or_die(int count, char **arguments) {
+    path_list paths = {0};
+    for (int i = 0; i < count; i++)
+        if (!add_path(&paths, strdup(arguments[i])))
+            die("out of memory");
     return paths;
 }
 

@@ -8,7 +8,9 @@
 #include "tools/input/folded_read.h"
 #include "tools/input/gunzip.h"
 #include "tools/input/ledger_load.h"
+#include "tools/input/other_processes.h"
 #include "tools/input/pprof_read.h"
+#include "tools/input/service_load.h"
 #include "tools/input/text_heap.h"
 #include "tools/input/unread_formats.h"
 #include "tools/output/message.h"
@@ -27,6 +29,8 @@
 typedef ARRAY(char) byte_list;
 
 const char *input_name(const char *argument) {
+    if (strcmp(argument, EVERY_PROCESS) == 0)
+        return "all processes";
     return strcmp(argument, "-") == 0 ? "standard input" : argument;
 }
 
@@ -126,7 +130,7 @@ static struct profile *read_open_file(int file, const char *name, bool peak,
     return profile;
 }
 
-static struct profile *read_file(const char *path, bool peak, struct failure *failure) {
+struct profile *load_file(const char *path, bool peak, struct failure *failure) {
     bool is_stdin = strcmp(path, "-") == 0;
     int file = is_stdin ? STDIN_FILENO : open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
     if (file < 0) {
@@ -145,21 +149,34 @@ static struct profile *read_file(const char *path, bool peak, struct failure *fa
     return profile;
 }
 
-static struct profile *load_unprepared(const char *argument, bool peak, struct failure *failure) {
+static struct profile *load_one_process(pid_t pid, bool peak, struct failure *failure) {
+    struct profile *profile = load_process(pid, peak, failure);
+    if (!profile && failure->cause == CAUSE_UNPROFILED && count_profiled_descendants(pid))
+        fail_because(
+            failure, CAUSE_UNPROFILED,
+            "process %d: it is not profiled itself, but has descendants that are; use --all", pid);
+    return profile;
+}
+
+struct profile *load_unprepared(const char *argument, const struct load_options *options,
+                                struct failure *failure) {
     pid_t pid;
+    if (options->all)
+        return load_service(argument, options->peak, failure);
     if (names_process(argument, &pid))
-        return load_process(pid, peak, failure);
+        return load_one_process(pid, options->peak, failure);
     path_list paths = {0};
     struct profile *profile = NULL;
     if (expand_argument(argument, &paths, failure))
-        profile = read_file(paths.items[paths.count - 1], peak, failure);
+        profile = load_file(paths.items[paths.count - 1], options->peak, failure);
     path_list_end(&paths);
     return profile;
 }
 
 struct profile *load_unprepared_or_die(const char *argument, bool peak) {
     struct failure failure;
-    struct profile *profile = load_unprepared(argument, peak, &failure);
+    struct profile *profile =
+        load_unprepared(argument, &(struct load_options){.peak = peak}, &failure);
     if (!profile)
         die("%s", failure.text);
     return profile;
@@ -177,7 +194,7 @@ static bool prepare(struct profile *profile, const char *name, const struct load
 
 static struct profile *load(const char *argument, const struct load_options *options,
                             const char **idle_filter, struct failure *failure) {
-    struct profile *profile = load_unprepared(argument, options->peak, failure);
+    struct profile *profile = load_unprepared(argument, options, failure);
     if (profile)
         symbolize(&profile, 1, &options->symbols);
     if (profile && !prepare(profile, input_name(argument), options, idle_filter, failure)) {
@@ -207,7 +224,24 @@ struct profile *load_profile_or_die(const char *argument, const struct load_opti
     if (!profile)
         die("%s", failure.text);
     mention_idle_filter(idle_filter, input_name(argument));
+    warn_of_other_processes(profile, argument);
     return profile;
+}
+
+static void prepare_or_die(struct profile *profile, const char *name,
+                           const struct load_options *options) {
+    struct failure failure;
+    const char *idle_filter = NULL;
+    if (!prepare(profile, name, options, &idle_filter, &failure))
+        die("%s", failure.text);
+    mention_idle_filter(idle_filter, name);
+}
+
+void prepare_profiles_or_die(struct profile **profiles, size_t count, const char *name,
+                             const struct load_options *options) {
+    symbolize(profiles, count, &options->symbols);
+    for (size_t i = 0; i < count; i++)
+        prepare_or_die(profiles[i], name, options);
 }
 
 void load_profiles_or_die(char *const *arguments, size_t count, const struct load_options *options,
@@ -215,16 +249,14 @@ void load_profiles_or_die(char *const *arguments, size_t count, const struct loa
     struct failure failure;
     for (size_t i = 0; i < count; i++) {
         progress_show("reading file %zu of %zu", i + 1, count);
-        profiles[i] = load_unprepared_or_die(arguments[i], options->peak);
+        if (!(profiles[i] = load_unprepared(arguments[i], options, &failure)))
+            die("%s", failure.text);
+        warn_of_other_processes(profiles[i], arguments[i]);
     }
     progress_clear();
     symbolize(profiles, count, &options->symbols);
-    for (size_t i = 0; i < count; i++) {
-        const char *idle_filter = NULL;
-        if (!prepare(profiles[i], input_name(arguments[i]), options, &idle_filter, &failure))
-            die("%s", failure.text);
-        mention_idle_filter(idle_filter, input_name(arguments[i]));
-    }
+    for (size_t i = 0; i < count; i++)
+        prepare_or_die(profiles[i], input_name(arguments[i]), options);
 }
 
 void filter_or_die(struct profile *profile, const char *name, const struct filter *filter) {

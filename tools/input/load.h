@@ -7,6 +7,7 @@
 struct load_options {
     struct filter filter;
     bool peak; // the heap at its high-water mark, which an ordinary dump does not hold
+    bool all;  // the sum of a service's processes, as service_load.h describes
     struct symbolize_options symbols; // the filters see what this adds
 };
 
@@ -17,15 +18,22 @@ struct load_options {
 // starts with the file's name.
 struct profile *load_profile(const char *argument, const struct load_options *options,
                              struct failure *failure);
-// It also says, once, if a filter matched nothing.
+// It also says, once, if a filter matched nothing, and warns of processes that only --all would
+// show.
 struct profile *load_profile_or_die(const char *argument, const struct load_options *options);
 // The same for several that are wanted at once. Debug information that they share is read once.
 void load_profiles_or_die(char *const *arguments, size_t count, const struct load_options *options,
                           struct profile **profiles);
+// Does to profiles that were loaded unprepared what load_profiles_or_die would have done.
+void prepare_profiles_or_die(struct profile **profiles, size_t count, const char *name,
+                             const struct load_options *options);
 // Applies filters to a profile that was loaded without them, and says so likewise.
 void filter_or_die(struct profile *profile, const char *name, const struct filter *filter);
 
-// The profile as its source has it: not demangled, and with nothing dropped.
+// These give the profile as its source has it: not demangled, and with nothing dropped.
+struct profile *load_unprepared(const char *argument, const struct load_options *options,
+                                struct failure *failure);
+struct profile *load_file(const char *path, bool peak, struct failure *failure);
 struct profile *load_unprepared_or_die(const char *argument, bool peak);
 
 // The first step alone: a file's bytes, gzipped or not, as they are. The message names no file.

@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 struct pids {
@@ -104,4 +105,12 @@ pid_list process_list_service(pid_t root) {
             list.items[kept++] = *pid;
     list.count = kept;
     return list;
+}
+
+void allow_many_processes(void) {
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
+        limit.rlim_cur = limit.rlim_max;
+        setrlimit(RLIMIT_NOFILE, &limit);
+    }
 }

@@ -30,3 +30,7 @@ pid_list process_family(pid_t root);
 // command is left out. A descendant whose maps are closed to this user is listed, so that the
 // caller's failure to open it can be reported.
 pid_list process_list_service(pid_t root);
+
+// Raises this command's limit on open files as far as it may: each process that it reads takes one
+// or two.
+void allow_many_processes(void);

@@ -1,8 +1,8 @@
 // What differs from one profile store to another.
 #pragma once
 
-#include "tools/push/push_settings.h"
 #include "tools/agent/trim.h"
+#include "tools/push/push_settings.h"
 
 enum report_kind {
     REPORT_USUAL,

@@ -4,6 +4,7 @@
 #include "dump/profile/heap_profile.h"
 #include "dump/profile/time_profile.h"
 #include "tools/analysis/stats/facts.h"
+#include "tools/analysis/stats/members.h"
 #include "tools/output/message.h"
 
 #include <math.h>
@@ -58,7 +59,11 @@ void print_origin(FILE *out, const struct measure *measure, const char *name) {
     const char *program = profile_fact(profile, FACT_PROGRAM);
     double pid = number_fact(profile, FACT_PID), peak_ns = number_fact(profile, FACT_PEAK);
     print_text(out, program ? program : name);
-    if (!isnan(pid))
+    int64_t processes = count_fact(profile, FACT_PROCESSES, 0);
+    if (processes)
+        fprintf(out, " (%s process%s)", human_count((double)processes).text,
+                processes == 1 ? "" : "es");
+    else if (!isnan(pid))
         fprintf(out, " (pid %.0f)", pid);
     if (peak_ns < 10 * NS_PER_MS) // within a tick of the ledger's coarse clock
         fputs(" at its peak, just after its start", out);

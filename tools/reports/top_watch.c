@@ -2,8 +2,9 @@
 
 #include "tools/analysis/names/demangle.h"
 #include "tools/cli/interrupt.h"
+#include "tools/input/other_processes.h"
+#include "tools/input/service_load.h"
 #include "tools/output/message.h"
-#include "tools/process/process.h"
 
 #include <stdlib.h>
 #include <sys/ioctl.h>
@@ -61,28 +62,34 @@ static void draw(struct profile *profile, const char *name, struct top_options o
         putchar('\n');
 }
 
-void top_watch_or_die(pid_t pid, bool peak, uint64_t interval_ns, struct top_options options,
-                      const struct symbolize_options *symbols) {
+void top_watch_or_die(pid_t pid, const struct load_options *loading, uint64_t interval_ns,
+                      struct top_options options) {
     static char screen[64 * KIB]; // a frame that is written at once does not flicker
     struct failure failure;
-    struct process *process = process_open(pid, &failure);
-    if (!process)
+    struct process *process = NULL;
+    if (!loading->all && !(process = process_open(pid, &failure)))
         die("%s", failure.text);
-    char *name = format_or_die("process %d", pid);
+    char *name = pid ? format_or_die("process %d", pid) : format_or_die("all processes");
+    bool has_drawn = false;
     bool redraws = isatty(STDOUT_FILENO) && !options.json;
     setvbuf(stdout, screen, _IOFBF, sizeof screen);
     interrupt_catch_or_die();
     if (redraws)
         take_keys();
     do {
-        struct profile *profile = process_profile(process, peak, &failure);
-        if (!profile && failure.cause != CAUSE_GONE)
+        struct profile *profile = process ? process_profile(process, loading->peak, &failure)
+                                          : load_processes(pid, loading->peak, &failure);
+        bool has_ended =
+            !profile && (failure.cause == CAUSE_GONE || failure.cause == CAUSE_UNPROFILED);
+        if (!profile && !(has_ended && (process || has_drawn)))
             die("%s", failure.text);
         if (!profile) {
             say("%s", failure.text);
             break;
         }
-        symbolize(&profile, 1, symbols);
+        warn_of_descendants(profile, pid);
+        has_drawn = true;
+        symbolize(&profile, 1, &loading->symbols);
         draw(profile, name, options, redraws);
         profile_free(profile);
     } while (fflush(stdout) == 0 && !user_ends_within(interval_ns));

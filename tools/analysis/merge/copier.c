@@ -1,8 +1,7 @@
 #include "tools/analysis/merge/copier.h"
 
 #include "dump/profile/address_name.h"
-#include "dump/profile/heap_profile.h"
-#include "tools/analysis/stats/members.h"
+#include "tools/analysis/stats/label_sums.h"
 #include "tools/output/text.h"
 
 #include <stdlib.h>
@@ -130,7 +129,8 @@ static uint32_t copy_location(struct copier *copier, struct profile_location loc
         const struct profile_mapping *mapping = &copier->source->mappings.items[location.mapping];
         location.mapping = copy_mapping(copier, *mapping);
         if (location.address && !copier->copy->out_of_memory)
-            location.address += copier->copy->mappings.items[location.mapping].start - mapping->start;
+            location.address +=
+                copier->copy->mappings.items[location.mapping].start - mapping->start;
     }
     return find_or_add_location(copier, location, lines_hash);
 }
@@ -187,15 +187,9 @@ static int compare_labels(const void *left, const void *right) {
 }
 
 static bool is_kept(const struct copier *copier, const struct profile_label *label) {
-    static const char *const PARTICULAR[] = {LABEL_BORN, LABEL_MERGED, LABEL_INHERITED, LABEL_MEMBER};
     if (copier->rules.labels == KEEP_TEXT_LABELS)
         return label->text && label->key;
-    if (copier->rules.labels == KEEP_ALL_LABELS || label->text)
-        return true;
-    for (size_t i = 0; i < COUNT_OF(PARTICULAR); i++)
-        if (strcmp(profile_string(copier->source, label->key), PARTICULAR[i]) == 0)
-            return false;
-    return true;
+    return copier->rules.labels == KEEP_ALL_LABELS || !is_bookkeeping_label(copier->source, label);
 }
 
 // Leaves the labels in `copier->labels`, sorted, and returns their hash.

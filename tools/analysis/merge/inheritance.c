@@ -1,6 +1,6 @@
 #include "tools/analysis/merge/inheritance.h"
 
-#include "dump/base/clock.h"
+#include "dump/base/ledger_format.h"
 #include "dump/profile/kinds.h"
 #include "tools/analysis/stats/facts.h"
 #include "tools/base/stable_hash.h"
@@ -33,7 +33,7 @@ struct holding {
 struct process_view {
     struct profile *profile;
     uint64_t heap_key; // the same for all that descend from one exec
-    int64_t forked_ns; // 0 unless it is a forked child
+    int64_t forked_ns; // 0 also for a child that was forked within the first tick
     profile_text born_key, size_key, inherited_key;
 };
 
@@ -62,12 +62,13 @@ static int64_t birth_of(const struct process_view *view, size_t sample) {
     return born && !born->text ? born->number : NO_BIRTH;
 }
 
-// Dumps from before there was a label for it show only by their births what was inherited.
+// Dumps from before there was a label for it show only by their births what was inherited. The low
+// bits of a birth are its lane.
 static bool is_inherited(const struct process_view *view, size_t sample) {
     const struct profile_label *mark =
         profile_find_label(view->profile, sample, view->inherited_key);
     int64_t born = birth_of(view, sample);
-    return (mark && !mark->text) || (born != NO_BIRTH && born < view->forked_ns);
+    return (mark && !mark->text) || (born != NO_BIRTH && born <= view->forked_ns - LEDGER_LANES);
 }
 
 // A fork keeps every address. A frame of an interpreter has none, and goes by its name and line.
@@ -109,17 +110,18 @@ static struct heirloom *heirloom_for(struct inheritance *inheritance, uint64_t k
         if (inheritance->heirlooms.items[search.item].key == key)
             return &inheritance->heirlooms.items[search.item];
     struct heirloom *added = ARRAY_EXTEND(inheritance->heirlooms, 1);
-    if (!added || !hash_index_add(&inheritance->index, search.hash, inheritance->heirlooms.count - 1))
+    if (!added ||
+        !hash_index_add(&inheritance->index, search.hash, inheritance->heirlooms.count - 1))
         return NULL;
     *added = (struct heirloom){.key = key, .newest_holding = PROFILE_NONE};
     return added;
 }
 
 // The part of an heirloom that earlier processes have shown, and that a fork could have passed on.
-static int64_t counted_before(const struct inheritance *inheritance, const struct heirloom *heirloom,
-                              int64_t forked_ns) {
+static int64_t counted_before(const struct inheritance *inheritance,
+                              const struct heirloom *heirloom, int64_t forked_ns) {
     int64_t counted = 0;
-    for (uint32_t at = heirloom->newest_holding; forked_ns && at != PROFILE_NONE;) {
+    for (uint32_t at = heirloom->newest_holding; at != PROFILE_NONE;) {
         const struct holding *holding = &inheritance->holdings.items[at];
         if (holding->born - SAME_TICK_NS <= forked_ns &&
             __builtin_add_overflow(counted, holding->amount, &counted))
@@ -191,7 +193,7 @@ void inheritance_end(struct inheritance *inheritance) {
 
 void forget_inherited(struct profile *profile, enum forgotten what) {
     struct process_view view = view_of(profile);
-    for (size_t type = 0; view.forked_ns && type < profile->types.count; type++) {
+    for (size_t type = 0; type < profile->types.count; type++) {
         if (what == FORGET_TOTALS && !kind_of(profile, type).accumulates)
             continue;
         for (size_t sample = 0; sample < profile->samples.count; sample++)

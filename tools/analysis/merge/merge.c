@@ -1,9 +1,9 @@
 #include "tools/analysis/merge/merge.h"
 
 #include "dump/profile/kinds.h"
+#include "tools/analysis/merge/copier.h"
 #include "tools/analysis/merge/merge_facts.h"
 #include "tools/analysis/merge/merge_overlap.h"
-#include "tools/analysis/merge/copier.h"
 #include "tools/base/input_limits.h"
 
 #include <math.h>

@@ -9,6 +9,7 @@
 
 #include <inttypes.h>
 #include <math.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -77,7 +78,8 @@ static void add_members(const profile_list *profiles, struct profile *sum) {
         if (member.uptime_ns > uptime_ns)
             uptime_ns = member.uptime_ns;
     }
-    if (!all_have(profiles, FACT_RUN) || !all_have(profiles, FACT_UPTIME) || profile_fact(profiles->items[0], FACT_PEAK))
+    if (!all_have(profiles, FACT_RUN) || !all_have(profiles, FACT_UPTIME) ||
+        profile_fact(profiles->items[0], FACT_PEAK))
         return;
     const struct profile *oldest = profiles->items[0];
     profile_add_fact(sum, FACT_RUN, "%016" PRIx64,

@@ -2,16 +2,24 @@
 
 #include "dump/profile/hash_index.h"
 #include "dump/profile/heap_profile.h"
+#include "tools/analysis/stats/members.h"
 
 #include <string.h>
+
+bool is_bookkeeping_label(const struct profile *profile, const struct profile_label *label) {
+    static const char *const KEYS[] = {LABEL_BORN, LABEL_MERGED, LABEL_INHERITED, LABEL_MEMBER};
+    for (size_t i = 0; !label->text && i < COUNT_OF(KEYS); i++)
+        if (strcmp(profile_string(profile, label->key), KEYS[i]) == 0)
+            return true;
+    return false;
+}
 
 static bool is_wanted(const struct profile *profile, const struct profile_label *label,
                       const char *wanted_key) {
     const char *key = profile_string(profile, label->key);
     if (wanted_key)
         return strcmp(key, wanted_key) == 0;
-    return label->text || (strcmp(key, LABEL_BYTES) != 0 && strcmp(key, LABEL_BORN) != 0 &&
-                           strcmp(key, LABEL_MERGED) != 0 && strcmp(key, LABEL_INHERITED) != 0);
+    return label->text || (strcmp(key, LABEL_BYTES) != 0 && !is_bookkeeping_label(profile, label));
 }
 
 static struct label_sum *sum_of(label_sum_list *sums, struct hash_index *index,

@@ -11,6 +11,10 @@ struct label_sum {
 
 typedef ARRAY(struct label_sum) label_sum_list;
 
+// Whether it is one of the numbers with which the profiler tells single allocations and processes
+// apart. They mean nothing in a sum.
+bool is_bookkeeping_label(const struct profile *profile, const struct profile_label *label);
+
 // One for each key and value, by key and then the largest first. With no `key`, it leaves out the
 // profiler's own numeric labels. False when memory runs out. free(sums->items) ends the list.
 bool sum_by_label(const struct measure *measure, const char *key, label_sum_list *sums);

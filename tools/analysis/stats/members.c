@@ -13,10 +13,9 @@ void member_add(struct profile *service, const struct member *member) {
 bool member_next(const struct profile *service, size_t *position, struct member *member) {
     const char *text = profile_next_fact(service, FACT_MEMBER, position);
     int is_at_exit, used = 0;
-    if (!text ||
-        sscanf(text, "%" SCNx64 " %" SCNd64 " %" SCNd64 " %" SCNd64 " %" SCNd64 " %d %n",
-               &member->run, &member->pid, &member->began_ns, &member->uptime_ns,
-               &member->resident_bytes, &is_at_exit, &used) != 6)
+    if (!text || sscanf(text, "%" SCNx64 " %" SCNd64 " %" SCNd64 " %" SCNd64 " %" SCNd64 " %d %n",
+                        &member->run, &member->pid, &member->began_ns, &member->uptime_ns,
+                        &member->resident_bytes, &is_at_exit, &used) != 6)
         return false;
     member->is_at_exit = is_at_exit;
     member->program = text + used;

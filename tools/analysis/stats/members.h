@@ -1,7 +1,7 @@
 // What the profile of a whole service (--all) says of the processes that were summed in it.
 //
-// Such a profile reads like that of one process: FACT_STARTED is when its oldest heap began, and all
-// births and uptimes are on that clock. Nothing here prints or exits.
+// Such a profile reads like that of one process: FACT_STARTED is when its oldest heap began, and
+// all births and uptimes are on that clock. Nothing here prints or exits.
 #pragma once
 
 #include "dump/profile/profile.h"

@@ -3,6 +3,7 @@ tools_sources += files(
   'estimate.c',
   'facts.c',
   'label_sums.c',
+  'members.c',
   'memory_account.c',
   'rows.c',
   'sampling.c',

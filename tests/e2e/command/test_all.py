@@ -1,0 +1,222 @@
+"""--all: a service with workers, or a whole machine, as one heap."""
+import json
+import re
+import signal
+import subprocess
+import time
+from pathlib import Path
+
+import pytest
+
+from pprof_oracle import pprof
+from puppet import in_namespaces, puppet
+from support import (COMMAND, LIBRARY, build_host, flats, heaptally, heaptally_json, refusal, run,
+                     started, wait_for)
+
+
+def service(**settings):
+    Path("dumps").mkdir(exist_ok=True)
+    return puppet(program=build_host("service.c"), **{"out": "dumps/"} | settings)
+
+
+@pytest.fixture
+def host():
+    """A master with 10,000 bytes, and three workers that have added 100, 200 and 300."""
+    with service() as master:
+        master.do(0, "hold", 10, 1000)
+        master.do(0, "churn", 5, 1000)
+        master.workers = [master.do("spawn") for _ in range(3)]
+        for number in (1, 2, 3):
+            master.do(number, "hold", number, 100)
+        yield master
+
+
+def held(*arguments):
+    """What the master's function and the workers' hold."""
+    rows = flats(*arguments)
+    return rows.get("master_holds", 0), rows.get("worker_holds", 0)
+
+
+def dump_each(host, *numbers):
+    for number in numbers:
+        host.do(number, "dump")
+
+
+def test_a_pid_stands_for_its_descendants_and_inherited_memory_counts_once(host):
+    assert held("--all", host.pid) == (10_000, 600)
+    allocated = flats("--all", "-t", "alloc_space", host.pid)
+    assert (allocated["master_holds"], allocated["churn"]) == (10_000, 5000)
+    assert held("--all", host.workers[1]) == (10_000, 200)
+    assert "service (4 processes)" in heaptally("top", "--all", host.pid).stdout
+
+
+def test_samples_have_the_labels_of_their_process(host):
+    assert flats("--all", "--by", "pid", "--focus", "_holds", host.pid) == {
+        str(host.pid): 10_000, **{str(pid): 100 * n for n, pid in enumerate(host.workers, 1)}}
+    assert [label["key"] for label in heaptally_json("tags", "--all", host.pid)["labels"]] == [
+        "pid", "program"]
+    heaptally("dump", "--all", host.pid, "-o", "all.pb.gz")
+    report = pprof("-top", "-unit=B", "-nodefraction=0", f"-tagfocus=pid=^{host.workers[2]}$",
+                   "all.pb.gz")
+    assert re.search(r"^ *300B .* worker_holds$", report, re.M)
+
+
+def test_what_the_master_has_freed_stays_with_one_worker_that_holds_it(host):
+    host.do(0, "drop", 10)
+    assert held("--all", host.pid) == (10_000, 600)
+    for number in (1, 2, 3):
+        host.do(number, "drop", number + 4)
+    assert held("--all", host.pid) == (6000, 0)
+
+
+def test_a_later_worker_inherits_more(host):
+    host.do(0, "hold", 5, 1000)
+    host.do("spawn")
+    host.do(0, "drop", 15)
+    assert held("--all", host.pid) == (15_000, 600)
+
+
+def test_sampled_objects_count_once_with_their_error():
+    with service(rate="16K", seed=1) as host:
+        host.do(0, "hold", 20_000, 500)
+        [alone] = heaptally_json("top", "-n", 1, host.pid)["rows"]
+        for _ in range(4):
+            host.do("spawn")
+        host.do(0, "drop", 10_000)
+        host.do(1, "drop", 15_000)
+        [summed] = heaptally_json("top", "--all", "-n", 1, host.pid)["rows"]
+    assert summed == alone and alone["low"] < 10_000_000 < alone["high"]
+
+
+def test_a_directory_stands_for_the_latest_dump_of_each_process(host):
+    dump_each(host, 0, 1, 2, 3)
+    host.do(2, "hold", 1, 50)
+    dump_each(host, 2, 0)
+    heaptally("dump", "--all", host.pid, "-o", "dumps/sum.pb.gz")
+    assert held("--all", "dumps") == (10_000, 650)
+    heaptally("merge", "--all", "dumps", "-o", "merged.pb.gz")
+    assert held("merged.pb.gz") == (10_000, 650)
+    assert "worker_holds 650\n" in heaptally("convert", "--all", "--to", "folded", "--show",
+                                             "_holds", "dumps").stdout
+    assert "<html" in heaptally("report", "--all", "dumps").stdout
+
+
+def test_workers_alone_still_show_what_they_inherited(host):
+    dump_each(host, 3, 1, 2)
+    assert held("--all", "dumps") == (10_000, 600)
+    assert flats("--all", "-t", "alloc_space", "dumps")["churn"] == 5000
+
+
+def test_a_directory_of_ledger_files_is_summed_after_a_kill():
+    Path("ledgers").mkdir()
+    with service(ledger="ledgers") as host:
+        host.do(0, "hold", 1, 1000)
+        host.do("spawn")
+        host.do(1, "hold", 1, 70)
+        host.do(1, "kill")
+        assert held("--all", "ledgers") == (1000, 70)
+    assert "--all" in refusal("top", "ledgers")
+
+
+def growth(*arguments):
+    report = heaptally_json("diff", "--all", *arguments)
+    assert report["paired"]
+    return {row["name"]: row["delta"] for row in report["rows"] if row["delta"]}, report["warnings"]
+
+
+def test_diff_sets_each_process_against_its_own_first_dump(host):
+    dump_each(host, 0, 1, 2, 3)
+    assert "no process has two dumps" in refusal("diff", "--all", "dumps")
+    heaptally("dump", "--all", host.pid, "-o", "before.pb.gz")
+    host.do(1, "hold", 1, 5000)
+    host.do(3, "hold", 1, 2000)
+    dump_each(host, 3, 2, 1, 0)
+    assert growth("dumps") == growth("before.pb.gz", host.pid) == ({"worker_holds": 7000}, [])
+    heaptally("diff", "--all", "--fail-over", "6000", "dumps", status=1)
+
+
+def test_diff_tells_one_more_worker_from_a_replacement(host):
+    dump_each(host, 0, 1, 2, 3)
+    host.do(1, "kill")
+    wait_for_next_tick()
+    for number in (4, 5):
+        host.do("spawn")
+        host.do(number, "hold", 1, number * 1000)
+    dump_each(host, 0, 2, 3, 4, 5)
+    rows, warnings = growth("dumps")
+    assert rows == {"worker_holds": 5000}
+    assert [text[:22] for text in warnings] == ["2 of the processes wro", "1 of the processes joi"]
+
+
+def wait_for_next_tick():
+    """A ledger's clock is coarse, and may lag behind the time of a dump."""
+    coarse = 5  # CLOCK_REALTIME_COARSE
+    now = time.time_ns()
+    wait_for(lambda: time.clock_gettime_ns(coarse) > now + 20_000_000)
+
+
+def test_ages_hold_across_processes(host):
+    assert held("--all", "--younger-than", "1h", host.pid) == (10_000, 600)
+    assert held("--all", "--older-than", "1h", host.pid) == (0, 0)
+
+
+def test_a_window_takes_in_every_process(host):
+    with started(COMMAND, "dump", "--all", host.pid, "--seconds", "1h", "-o", "window.pb.gz",
+                 stderr=subprocess.PIPE) as watcher:
+        assert "watching 4 processes" in watcher.stderr.readline()
+        host.do(1, "churn", 2, 100)
+        host.do(2, "churn", 3, 100)
+        host.do(3, "exit")
+        watcher.send_signal(signal.SIGINT)
+        assert watcher.wait() == 0 and "1 of the processes" in watcher.stderr.read()
+    assert flats("-t", "alloc_space", "window.pb.gz") == {"churn": 500}
+
+
+def test_watch_follows_workers_as_they_come(host):
+    with started(COMMAND, "top", "--all", "--watch", "--interval", "20ms", host.pid) as watcher:
+        assert "(4 processes)" in watcher.stdout.readline()
+        host.do("spawn")
+        assert any("(5 processes)" in line for line in watcher.stdout)
+
+
+def test_without_the_flag_a_report_notes_the_others(host):
+    def warnings(*arguments):
+        return " ".join(heaptally_json(*arguments)["warnings"])
+
+    for command in ("top", "leaks", "info", "tags"):
+        assert "--all adds its 3 profiled descendants" in warnings(command, host.pid)
+    assert "--all" in heaptally("dump", host.pid, "-o", "one.pb.gz").stderr
+    assert "--all" not in warnings("top", "one.pb.gz") + warnings("top", host.workers[0])
+    dump_each(host, 0, 0)
+    assert "--all" not in warnings("top", "dumps")
+    dump_each(host, 1, 0, 0, 0, 0, 0)
+    for command in ("top", "diff"):
+        assert "dumps of others too; --all" in warnings(command, "dumps")
+
+
+def test_a_supervisor_need_not_be_profiled():
+    script = f"LD_PRELOAD={LIBRARY} HEAPTALLY_RATE=1 {build_host('service.c')}; true"
+    with started("sh", "-c", script) as shell:
+        print("0 hold 1 123", file=shell.stdin, flush=True)
+        shell.stdout.readline(), shell.stdout.readline()
+        assert held("--all", shell.pid) == (123, 0)
+        assert "use --all" in refusal("top", shell.pid)
+    with started("cat") as plain:
+        assert "neither it nor any descendant" in refusal("top", "--all", plain.pid)
+
+
+def test_with_no_operand_it_reads_every_profiled_process():
+    """In a pid namespace, where only the test's own processes can be seen."""
+    hosts = "".join(f"""
+        (echo 0 hold 1 {size}; echo spawn; echo 1 hold 1 7; exec sleep 1000) |
+            LD_PRELOAD={LIBRARY} HEAPTALLY_RATE=1 {build_host('service.c')} > {size}.out &
+        until [ "$(cat {size}.out 2>/dev/null | wc -l)" = 4 ]; do sleep 0.02; done"""
+                    for size in (100, 2000))
+    script = f"""{COMMAND} top --all 2> none.txt; {hosts}
+        {COMMAND} top --all --json > top.json && {COMMAND} dump --all && {COMMAND} leaks --all"""
+    done = run(*in_namespaces("--pid", "--fork", "--mount-proc"), "sh", "-c", script)
+    assert "no process that you may look at" in Path("none.txt").read_text()
+    rows = {row["name"]: row["flat"] for row in json.loads(Path("top.json").read_text())["rows"]}
+    assert (rows["master_holds"], rows["worker_holds"]) == (2100, 14)
+    assert held("heaptally.service.all.1.pb.gz") == (2100, 14)
+    assert "worker_holds" in done.stdout

@@ -1,0 +1,85 @@
+#include "tools/input/other_processes.h"
+
+#include "dump/profile/heap_profile.h"
+#include "tools/analysis/stats/facts.h"
+#include "tools/analysis/stats/members.h"
+#include "tools/input/directory.h"
+#include "tools/input/load.h"
+#include "tools/process/pid.h"
+#include "tools/process/process_list.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+// Reading a dump is what takes a report its time, so only this many more are read for a warning.
+#define MOST_DUMPS_READ 3
+
+size_t count_profiled_descendants(pid_t pid) {
+    pid_list family = process_list_service(pid);
+    size_t count = family.count - (family.count && family.items[0] == pid);
+    free(family.items);
+    return count;
+}
+
+static bool is_of_another_process(const char *path, const char *run, int64_t since_ns) {
+    struct failure failure;
+    struct profile *other = load_file(path, false, &failure);
+    const char *other_run = other && other->time_ns >= since_ns && !other->duration_ns &&
+                                    !profile_fact(other, FACT_PROCESSES)
+                                ? profile_fact(other, FACT_RUN)
+                                : NULL;
+    bool is_another = other_run && strcmp(other_run, run) != 0;
+    profile_free(other);
+    return is_another;
+}
+
+// A file with the process's own pid in its name, as by default, is not worth reading.
+static bool has_other_processes(const char *folder, const struct profile *profile,
+                                int64_t since_ns) {
+    const char *run = profile_fact(profile, FACT_RUN);
+    char own_mark[32];
+    snprintf(own_mark, sizeof own_mark, ".%.20s.", profile_fact(profile, FACT_PID) ?: "");
+    path_list paths = {0};
+    struct failure failure;
+    bool has_others = false;
+    if (run && expand_argument(folder, &paths, &failure)) {
+        for (size_t i = paths.count, read = 0; i-- && read < MOST_DUMPS_READ && !has_others;) {
+            if (i + 1 == paths.count || strstr(basename(paths.items[i]), own_mark))
+                continue;
+            has_others = is_of_another_process(paths.items[i], run, since_ns);
+            read++;
+        }
+    }
+    path_list_end(&paths);
+    return has_others;
+}
+
+void warn_of_descendants(struct profile *profile, pid_t pid) {
+    size_t count = profile_fact(profile, FACT_PROCESSES) ? 0 : count_profiled_descendants(pid);
+    char text[128];
+    snprintf(text, sizeof text,
+             "this is process %d alone; --all adds its %zu profiled descendant%s", pid, count,
+             count == 1 ? "" : "s");
+    if (count)
+        profile_add_fact_once(profile, FACT_WARNING, text);
+}
+
+static void warn_of_others(struct profile *profile, const char *argument, int64_t since_ns) {
+    pid_t pid;
+    if (names_process(argument, &pid))
+        warn_of_descendants(profile, pid);
+    else if (names_directory(argument) && !profile_fact(profile, FACT_PROCESSES) &&
+             has_other_processes(argument, profile, since_ns))
+        profile_add_fact_once(profile, FACT_WARNING,
+                              "this is one process, and the directory has dumps of others too; "
+                              "--all takes in the latest of each");
+}
+
+void warn_of_other_processes(struct profile *profile, const char *argument) {
+    warn_of_others(profile, argument, 0);
+}
+
+void warn_of_concurrent_processes(struct profile *profile, const char *argument) {
+    warn_of_others(profile, argument, count_fact(profile, FACT_STARTED, 0));
+}
