@@ -30,6 +30,13 @@ need() {
         apt-get install -y -qq --no-install-recommends "${missing[@]}" >&2
 }
 
+# need_listed FILE: the same for the packages that a file lists, one on a line.
+need_listed() {
+    local packages
+    mapfile -t packages < <(sed 's/ *#.*//; /^$/d' "$1")
+    need "${packages[@]}"
+}
+
 # configure FOLDER [MESON OPTION...]: sets a build folder up, once.
 configure() {
     need "${BUILD_PACKAGES[@]}"

@@ -14,6 +14,10 @@ SURE = 16 * MIB  # SURE_BYTES of tests/hosts/hazard.h
 DEFAULT_RATE = 512 * KIB
 CUT = "[cut]"
 
+# All that is off by default and changes what the library does inside a host.
+OTHER_SETTINGS = {"ledger": ".", "interval": "50ms", "keep": 2, "growth": "64M", "peak": 1,
+                  "labels": "tier=test", "thread_names": 1}
+
 both_rates = pytest.mark.parametrize("rate", [DEFAULT_RATE, 1], ids=["default_rate", "rate_1"])
 needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="only root can change its user id")
 
