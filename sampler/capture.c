@@ -1,6 +1,7 @@
 #include "sampler/capture.h"
 
 #include "sampler/labels.h"
+#include "sampler/python/interpreter.h"
 #include "sampler/sampler.h"
 #include "sampler/unwind/unwind.h"
 
@@ -15,6 +16,8 @@ static _Thread_local struct stack_window readable_stack;
 void capture_init(const struct settings *settings) {
     depth = (unsigned)settings->depth;
     labels_thread_names = settings->thread_names;
+    if (settings->python)
+        python_enable();
 }
 
 static size_t words_for(size_t bytes) {

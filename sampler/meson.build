@@ -8,5 +8,6 @@ sampler_sources = files(
 )
 subdir('os')
 subdir('ledger')
+subdir('python')
 subdir('unwind')
 subdir('heap')

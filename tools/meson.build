@@ -37,3 +37,5 @@ tools_dependencies = [
   protobuf_c,
   zlib,
 ]
+
+install_data('../include/heaptally.py', install_dir: get_option('datadir') / 'heaptally/python')

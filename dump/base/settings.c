@@ -129,6 +129,10 @@ static bool set_thread_names(const char *text, struct settings *settings) {
     return parse_switch(text, &settings->thread_names);
 }
 
+static bool set_python(const char *text, struct settings *settings) {
+    return parse_switch(text, &settings->python);
+}
+
 static bool set_ledger(const char *text, struct settings *settings) {
     return set_path(text, settings->ledger);
 }
@@ -170,6 +174,7 @@ const struct setting SETTINGS[] = {
     {"LABELS", "PAIRS", NULL, "labels on every sample",
      "pairs such as service=api,version=1.2, in at most 1022 bytes", set_labels},
     {"THREAD_NAMES", NULL, "0", "label each sample with thread=NAME", "1 or 0", set_thread_names},
+    {"PYTHON", "1|0", "1", "put the frames of Python code in stacks", "1 or 0", set_python},
     {"LEDGER", "DIR", NULL, "keep the ledger in a file in this directory, to outlive a kill",
      "a directory", set_ledger},
     {"GROWTH", "SIZE", NULL, "dump each time the heap passes its high mark by this much",

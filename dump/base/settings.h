@@ -19,6 +19,7 @@ struct settings {
     bool at_exit;
     bool peak; // the dump at exit shows the high-water mark
     bool thread_names;
+    bool python;
     bool has_seed;
     uint64_t seed;
     uint64_t exit_pid; // when not 0, only this process dumps at exit

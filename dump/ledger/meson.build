@@ -3,5 +3,6 @@ dump_sources += files(
   'sample_merge.c',
   'snapshot.c',
   'snapshot_facts.c',
+  'snapshot_locations.c',
   'snapshot_profile.c',
 )

@@ -2,6 +2,7 @@
 
 #include "dump/base/label_list.h"
 #include "dump/ledger/snapshot_facts.h"
+#include "dump/ledger/snapshot_locations.h"
 #include "dump/profile/heap_profile.h"
 #include "dump/profile/variance.h"
 
@@ -14,75 +15,6 @@ struct builder {
     ARRAY(struct profile_label) labels; // of the sample that is being built
     profile_text bytes, born, merged, nanoseconds, count;
 };
-
-static void add_mapping(struct builder *builder, const struct snapshot_module *module,
-                        uint32_t *mapping) {
-    struct profile *profile = builder->profile;
-    // has_functions is set even where names are missing, or `go tool pprof` would take them from
-    // whatever file has that path, without a look at its build id.
-    *mapping = profile_add_mapping(
-        profile, (struct profile_mapping){
-                     .start = module->start,
-                     .limit = module->limit,
-                     .file_offset = module->file_offset,
-                     .file = profile_intern(profile, builder->snapshot->text.items + module->path),
-                     .build_id = profile_intern(profile, module->build_id),
-                     .has_functions = true,
-                 });
-}
-
-static uint32_t pseudo_function(struct profile *profile, const char *name) {
-    profile_text text = profile_intern(profile, name);
-    return profile_add_function(profile,
-                                (struct profile_function){.name = text, .system_name = text});
-}
-
-static void add_locations(struct builder *builder, const struct symbol_search *search) {
-    const struct snapshot *snapshot = builder->snapshot;
-    struct profile *profile = builder->profile;
-    uint32_t *mappings = calloc(snapshot->modules.count + 1, sizeof *mappings); // by module number
-    uint32_t *functions = calloc(snapshot->frames.count, sizeof *functions);
-    if (mappings && functions) {
-        mappings[0] = PROFILE_NONE;
-        for (int wants_program = 1; wants_program >= 0; wants_program--)
-            for (size_t i = 0; i < snapshot->modules.count; i++)
-                if (snapshot->modules.items[i].is_program == wants_program)
-                    add_mapping(builder, &snapshot->modules.items[i], &mappings[i + 1]);
-        symbols_name_frames(snapshot, search, profile, functions);
-        functions[LEDGER_FRAME_CUT] = pseudo_function(profile, FRAME_CUT);
-        functions[LEDGER_FRAME_OVERFLOW] = pseudo_function(profile, FRAME_OVERFLOW);
-        for (size_t i = 0; i < snapshot->frames.count; i++) {
-            struct profile_line line = {.function = functions[i]};
-            profile_add_location(profile, (struct profile_location){
-                                              .address = snapshot->frames.items[i].address,
-                                              .mapping = mappings[snapshot->frames.items[i].module],
-                                              .lines = profile_add_lines(
-                                                  profile, &line, line.function != PROFILE_NONE),
-                                          });
-        }
-    } else {
-        profile->out_of_memory = true;
-    }
-    free(mappings);
-    free(functions);
-}
-
-// Names the locations that add_locations left blank.
-static void name_text_frames(const struct snapshot *snapshot, struct profile *profile) {
-    ARRAY_EACH (frame, snapshot->text_frames) {
-        profile_text name = profile_intern(profile, snapshot->text.items + frame->name);
-        struct profile_function function = {
-            .name = name,
-            .system_name = name,
-            .file = profile_intern(profile, snapshot->text.items + frame->file),
-            .start_line = frame->first_line,
-        };
-        struct profile_line line = {profile_add_function(profile, function), frame->line};
-        struct profile_span lines = profile_add_lines(profile, &line, 1);
-        if (!profile->out_of_memory)
-            profile->locations.items[frame->frame].lines = lines;
-    }
-}
 
 static void add_label(struct builder *builder, struct profile_label label) {
     struct profile_label *added = ARRAY_EXTEND(builder->labels, 1);
@@ -190,8 +122,7 @@ struct profile *snapshot_profile(const struct snapshot *snapshot,
         return NULL;
     describe(&builder);
     snapshot_add_facts(snapshot, request, profile);
-    add_locations(&builder, &request->search);
-    name_text_frames(snapshot, profile);
+    snapshot_add_locations(snapshot, &request->search, profile);
     profile_add_frames(profile, snapshot->stack_frames.items, snapshot->stack_frames.count);
     size_t live_count = request->peak ? 0 : snapshot->samples.count;
     ARRAY_RESERVE(profile->samples, snapshot->sites.count + live_count);

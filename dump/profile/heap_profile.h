@@ -24,6 +24,9 @@ enum heap_type {
 #define FRAME_CUT "[cut]"           // the outermost frame of a stack that is not whole
 #define FRAME_OVERFLOW "[overflow]" // the only frame of what found no room under the memory cap
 
+// The file of the mapping that holds the frames of Python code, which have no addresses.
+#define MAPPING_PYTHON "[python]"
+
 #define FACT_RUN "run" // random; new at fork and exec. Dumps that share it can be paired
 #define FACT_PROGRAM "program"
 #define FACT_PID "pid"

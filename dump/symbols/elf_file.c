@@ -1,6 +1,6 @@
 #include "dump/symbols/elf_file.h"
 
-#include "dump/base/build_id.h"
+#include "dump/base/clock.h"
 
 #include <fcntl.h>
 #include <stdlib.h>
@@ -26,22 +26,32 @@ static bool read_sections(struct elf_file *file) {
                                            file->section_count * sizeof *file->sections);
 }
 
+bool elf_file_read_build_id(const struct elf_file *file, uint64_t offset, uint64_t size,
+                            uint64_t alignment, char text[2 * BUILD_ID_MAX + 1]) {
+    char notes[MOST_NOTE_BYTES];
+    uint8_t id[BUILD_ID_MAX];
+    size = size < sizeof notes ? size : sizeof notes;
+    size_t id_size = elf_file_read(file, offset, notes, size)
+                         ? build_id_in_notes(notes, size, alignment, id)
+                         : 0;
+    build_id_text(id, id_size, text);
+    return id_size > 0;
+}
+
 static bool has_build_id(const struct elf_file *file, const char *wanted) {
     for (size_t i = 0; i < file->section_count; i++) {
         const Elf64_Shdr *section = &file->sections[i];
-        char notes[MOST_NOTE_BYTES], text[2 * BUILD_ID_MAX + 1];
-        uint8_t id[BUILD_ID_MAX];
-        size_t size = section->sh_size < sizeof notes ? section->sh_size : sizeof notes;
-        if (section->sh_type != SHT_NOTE || !elf_file_read(file, section->sh_offset, notes, size) ||
-            !(size = build_id_in_notes(notes, size, section->sh_addralign, id)))
-            continue;
-        build_id_text(id, size, text);
-        return strcmp(text, wanted) == 0;
+        char text[2 * BUILD_ID_MAX + 1];
+        if (section->sh_type == SHT_NOTE &&
+            elf_file_read_build_id(file, section->sh_offset, section->sh_size,
+                                   section->sh_addralign, text))
+            return strcmp(text, wanted) == 0;
     }
     return false;
 }
 
-bool elf_file_open(struct elf_file *file, const char *path, const struct snapshot_module *module) {
+bool elf_file_open(struct elf_file *file, const char *path, const char *build_id,
+                   const struct loaded_file *loaded) {
     // The path may come from an untrusted ledger, and merely opening a device can have effects.
     struct stat status;
     if (stat(path, &status) != 0 || !S_ISREG(status.st_mode))
@@ -52,10 +62,9 @@ bool elf_file_open(struct elf_file *file, const char *path, const struct snapsho
         return false;
     bool is_same_build =
         read_sections(file) &&
-        (module->build_id[0]
-             ? has_build_id(file, module->build_id)
-             : fstat(file->descriptor, &status) == 0 && module->inode == status.st_ino &&
-                   module->modified_ns == timespec_ns(status.st_mtim));
+        (build_id[0] ? has_build_id(file, build_id)
+                     : fstat(file->descriptor, &status) == 0 && loaded->inode == status.st_ino &&
+                           loaded->modified_ns == timespec_ns(status.st_mtim));
     if (!is_same_build)
         elf_file_close(file);
     return is_same_build;

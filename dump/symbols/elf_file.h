@@ -2,7 +2,8 @@
 // the host a file that is cut short must not bring SIGBUS. It allocates.
 #pragma once
 
-#include "dump/ledger/snapshot.h"
+#include "dump/base/build_id.h"
+#include "dump/symbols/symbols.h"
 
 #include <elf.h>
 
@@ -12,7 +13,12 @@ struct elf_file {
     size_t section_count;
 };
 
-// Opens the file only if it is the build that the module was loaded from.
-bool elf_file_open(struct elf_file *file, const char *path, const struct snapshot_module *module);
+// Opens the file only if it is the build that was loaded. `build_id` is in hex, and may be empty.
+bool elf_file_open(struct elf_file *file, const char *path, const char *build_id,
+                   const struct loaded_file *loaded);
 bool elf_file_read(const struct elf_file *file, uint64_t offset, void *buffer, size_t size);
 void elf_file_close(struct elf_file *file);
+
+// Finds a build id among the notes at `offset`, and writes it in hex.
+bool elf_file_read_build_id(const struct elf_file *file, uint64_t offset, uint64_t size,
+                            uint64_t alignment, char text[2 * BUILD_ID_MAX + 1]);

@@ -2,6 +2,7 @@
 
 #include "sampler/ledger/frames.h"
 #include "sampler/os/pages.h"
+#include "sampler/python/interpreter.h"
 #include "sampler/unwind/modules.h"
 #include "sampler/unwind/rule_probe.h"
 
@@ -90,6 +91,8 @@ static const struct rule_entry *learn_locked(uintptr_t address, bool *is_full) {
         entry.module = modules_number(&object, address, is_full);
     if (in_module ? !entry.module : !pages_readable(address + 1, 1))
         return NULL;
+    if (in_module)
+        python_consider_locked(&object);
     const struct rule_entry *known = revive(address, entry.module, &entry.frame);
     if (known)
         return known;
@@ -115,6 +118,7 @@ const struct rule_entry *rule_cache_learn(uintptr_t address, bool *is_full) {
 void rule_cache_forget(const void *link_map) {
     lock_take(&lock);
     modules_forget(link_map);
+    python_forget_locked(link_map);
     for (size_t i = 0; i < slot_count(rule_table); i++) {
         struct rule_entry *entry = &rule_table->entries[i];
         if (entry->module && !modules_is_loaded(entry->module))

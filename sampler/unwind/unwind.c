@@ -1,6 +1,7 @@
 #include "sampler/unwind/unwind.h"
 
 #include "sampler/os/pages.h"
+#include "sampler/python/walk.h"
 #include "sampler/unwind/rule_cache.h"
 
 #include <dlfcn.h>
@@ -225,8 +226,8 @@ static inline struct walk begin_walk(const struct registers *caller, struct stac
     return walk;
 }
 
-struct stack unwind(const struct registers *caller, struct stack_window *known, uint16_t *units,
-                    unsigned depth) {
+static inline struct stack unwind_native(const struct registers *caller, struct stack_window *known,
+                                         uint16_t *units, unsigned depth) {
     struct walk walk = begin_walk(caller, known);
     uint16_t *next = units;
     enum outcome outcome = WENT_ON;
@@ -250,6 +251,51 @@ struct stack unwind(const struct registers *caller, struct stack_window *known, 
     if (outcome != WAS_WHOLE)
         next = stack_put_frame(next, LEDGER_FRAME_CUT);
     return stack_finish(units, next);
+}
+
+// Puts each run of Python frames in the place of the native frame that runs it. Apart from
+// unwind_native, so that other programs pay for none of this, in time or in stack.
+__attribute__((noinline)) static struct stack unwind_with_python(const struct registers *caller,
+                                                                 struct stack_window *known,
+                                                                 uint16_t *units, unsigned room) {
+    struct walk walk = begin_walk(caller, known);
+    struct python_walk python = {0};
+    uint16_t *next = units;
+    enum outcome outcome = WENT_ON;
+    bool is_full = false;
+    while (outcome == WENT_ON && room && !is_full) {
+        const struct rule_entry *entry = entry_for(walk.address, &is_full);
+        if (!entry) {
+            outcome = walk.address + 1 == 0 ? WAS_WHOLE : WAS_CUT;
+            break;
+        }
+        python_walk_pass(&python, walk.address);
+        uintptr_t sp = walk.sp;
+        outcome = step(&walk, &entry->rule);
+        // A step out of a signal handler may go from one stack to another, over anything.
+        if (entry->rule.step != STEP_SIGNAL && python_walk_is_due(&python, sp, walk.sp)) {
+            is_full = !python_walk_take_run(&python, &next, &room);
+        } else {
+            next = stack_put_frame(next, entry->frame);
+            room--;
+        }
+    }
+    // Where the native walk was cut short, the Python callers are still known.
+    while (python.run_frames && room && !is_full)
+        is_full = !python_walk_take_run(&python, &next, &room);
+    if (outcome != WAS_WHOLE)
+        next = stack_put_frame(next, LEDGER_FRAME_CUT);
+    return stack_finish(units, is_full ? units : next);
+}
+
+struct stack unwind(const struct registers *caller, struct stack_window *known, uint16_t *units,
+                    unsigned depth) {
+    if (!SHARED(python_interpreter)) {
+        struct stack stack = unwind_native(caller, known, units, depth);
+        if (!SHARED(python_interpreter)) // unless this very walk came upon it
+            return stack;
+    }
+    return unwind_with_python(caller, known, units, depth);
 }
 
 bool unwind_finds_interrupted(const struct registers *caller, struct stack_window *known,

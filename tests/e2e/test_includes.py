@@ -14,14 +14,15 @@ def layers(folders, beneath):
 DUMP = [
     "dump/base",
     "dump/profile",
-    "dump/ledger",
     "dump/symbols",
+    "dump/ledger",
     "dump/memory",
 ]
 # This code runs inside malloc, so of dump/ it sees only dump/base, which never allocates or locks.
 SAMPLER = [
     "sampler/os",
     "sampler/ledger",
+    "sampler/python",
     "sampler/unwind",
     "sampler",
     "sampler/heap",
@@ -57,7 +58,6 @@ COMMAND = [
 # A folder may also include itself, the generated config.h and the public header.
 ALLOWED = (layers(["include"], []) | layers(DUMP, []) | layers(SAMPLER, ["dump/base"])
            | layers(LIBRARY, DUMP + SAMPLER) | layers(COMMAND, DUMP))
-ALLOWED["dump/ledger"].append("dump/symbols")
 
 SOURCES = [path.relative_to(ROOT) for top in ("include", "dump", "sampler", "alloc", "tools")
            for path in (ROOT / top).rglob("*.[chS]")]

@@ -7,8 +7,8 @@ import pytest
 
 from manual_pages import code_block
 from pprof_file import Profile
-from support import (PYTHON, build_host, dump_by_signal, environment, heaptally_json, install_under,
-                     run, started)
+from support import (PYTHON, ROOT, build_host, dump_by_signal, environment, heaptally_json,
+                     install_under, run, started)
 
 PAGES = {"systemd": "install.md", "Containers": "install.md", "Kubernetes": "install.md",
          "Rust": "runtimes.md", "Python": "runtimes.md", "A leak gate in CI": "leaks.md"}
@@ -76,8 +76,10 @@ def test_rust(installed):
 
 def test_python(installed):
     Path("app.py").write_text(recipe("Python", "python"))
-    run(PYTHON, "app.py")
-    assert re.search(r"step\n.* load\n.* index\n", follow("Python", installed))
+    run(PYTHON, "-B", "app.py", env=environment(PYTHONPATH=ROOT / "include"))
+    report = follow("Python", installed)
+    assert re.search(r"function\n.* load\S* app.py:5", report)
+    assert re.search(r"step\n.* load\n.* index\n", report)
     [label] = heaptally_json("tags", "peak.pb.gz")["labels"]
     assert label["values"][0]["total"] > 200_000 * 50  # the strings, and not only their list
 

@@ -4,7 +4,8 @@ from collections import defaultdict, namedtuple
 from pathlib import Path
 
 # stack: function names, the leaf first, with None for an address that has no name
-Sample = namedtuple("Sample", "stack addresses values labels")
+# places: the (function, file, line) of each frame that has a name
+Sample = namedtuple("Sample", "stack addresses values labels places")
 Mapping = namedtuple("Mapping", "start limit offset file build_id")
 
 
@@ -70,16 +71,20 @@ class Profile:
             for m in map(fields_of, top[3])
         ]
         functions = {last(f, 1): text[last(f, 2)] for f in map(fields_of, top[5])}
-        names, addresses = {}, {}
+        files = {last(f, 1): text[last(f, 4)] for f in map(fields_of, top[5])}
+        names, addresses, places = {}, {}, {}
         for location in map(fields_of, top[4]):
-            lines = [functions[last(fields_of(line), 1)] for line in location[4]]
-            names[last(location, 1)] = lines or [None]
+            lines = [(functions[last(line, 1)], files[last(line, 1)], last(line, 2))
+                     for line in map(fields_of, location[4])]
+            places[last(location, 1)] = lines
+            names[last(location, 1)] = [name for name, _, _ in lines] or [None]
             addresses[last(location, 1)] = last(location, 3)
         self.samples = []
         for sample in map(fields_of, top[2]):
             ids = list(numbers_in(sample[1]))
             self.samples.append(Sample(
                 stack=[name for each in ids for name in names[each]],
+                places=[place for each in ids for place in places[each]],
                 addresses=[addresses[each] for each in ids],
                 values=dict(zip(self.types, map(signed, numbers_in(sample[2])))),
                 labels={text[last(label, 1)]: text[last(label, 2)] or signed(last(label, 3))

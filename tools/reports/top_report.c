@@ -178,7 +178,9 @@ void top_report_or_die(struct profile *profile, const char *name, const struct t
         die("%s: %s", name, failure.text);
     filter_or_die(profile, name, &options->filter);
     report.total = estimate_total(&report.measure);
-    report.namer = or_die(namer_new(profile, &options->naming));
+    struct naming naming = options->naming;
+    naming.extensions = options->traces;
+    report.namer = or_die(namer_new(profile, &naming));
     if (options->traces)
         report_traces(&report);
     else

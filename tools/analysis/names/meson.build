@@ -3,5 +3,6 @@ tools_sources += files(
   'demangle.c',
   'name_pattern.c',
   'names.c',
+  'python_frames.c',
   'skipped_frames.c',
 )

@@ -3,6 +3,7 @@
 #include "dump/profile/address_name.h"
 #include "dump/profile/heap_profile.h"
 #include "tools/analysis/names/name_pattern.h"
+#include "tools/analysis/names/python_frames.h"
 #include "tools/analysis/names/skipped_frames.h"
 
 #include <inttypes.h>
@@ -23,10 +24,13 @@ enum role {
     ROLE_CUT,     // no code: it marks a stack that is not whole
 };
 
+enum language { NATIVE, PYTHON, PYTHON_INTERPRETER };
+
 struct frame {
     uint32_t name;
     uint32_t bare_name; // the same without a source line
     enum role role;
+    enum language language;
     uint32_t mapping;
     bool is_in_program; // in the program's own executable or script, and not in a library
 };
@@ -40,6 +44,7 @@ struct namer {
     uint32_t *groups; // by sample, or NULL
     bool *has_folded; // for each of the naming's wrappers: whether it matched a frame
     bool prefers_own; // the naming's `own`
+    bool keeps_extensions;
     // Room for the deepest stack.
     struct frame *stack;
     enum frame_use *uses;
@@ -131,11 +136,33 @@ static uint32_t name_address(struct namer *namer, const struct profile_location 
     return *module ? add_name(namer, "[%s]", module) : add_name(namer, "<unknown>");
 }
 
+// A Python function is always shown with its line: a script's <module> says nothing without one.
+static struct frame name_python_frame(struct namer *namer, const struct naming *naming,
+                                      uint32_t mapping, const struct profile_line *line) {
+    const struct profile *profile = namer->profile;
+    const struct profile_function *function = &profile->functions.items[line->function];
+    const char *path = profile_string(profile, function->file);
+    const char *name = profile_string(profile, function->name);
+    enum python_origin origin = python_origin_of(path);
+    return (struct frame){
+        .name = add_name(namer, "%s %s:%" PRId64, name,
+                         naming->lines ? path : python_short_path(path), line->number),
+        .bare_name = string_table_add(&namer->pool, name),
+        .role = origin == PYTHON_FOUNDATION ? ROLE_LIBRARY : ROLE_OWN,
+        .language = PYTHON,
+        .mapping = mapping,
+        .is_in_program = origin == PYTHON_OWN,
+    };
+}
+
 // `line` is NULL for a location that has none.
 static struct frame name_frame(struct namer *namer, const struct naming *naming,
                                const struct profile_location *location,
                                const struct profile_line *line) {
     const struct profile *profile = namer->profile;
+    const char *module = module_of(profile, location);
+    if (line && !naming->raw && strcmp(module, MAPPING_PYTHON) == 0)
+        return name_python_frame(namer, naming, location->mapping, line);
     struct frame frame = line ? namer->functions[line->function] : (struct frame){0};
     profile_text file = line ? profile->functions.items[line->function].file : 0;
     if (!frame.name)
@@ -146,12 +173,13 @@ static struct frame name_frame(struct namer *namer, const struct naming *naming,
                               profile_string(profile, file), line->number);
     if (!frame.bare_name)
         frame.bare_name = frame.name;
-    if (!naming->raw && frame.role != ROLE_WRAPPER &&
-        is_runtime_module(module_of(profile, location)))
+    if (!naming->raw && frame.role != ROLE_WRAPPER && is_runtime_module(module))
         frame.role = ROLE_LIBRARY;
     frame.mapping = location->mapping;
-    const char *module = module_of(profile, location);
     frame.is_in_program = *module && !is_shared_library(module);
+    if (!namer->pool.out_of_memory &&
+        is_python_interpreter(module, namer_text(namer, frame.bare_name)))
+        frame.language = PYTHON_INTERPRETER;
     return frame;
 }
 
@@ -207,6 +235,7 @@ struct namer *namer_new(const struct profile *profile, const struct naming *nami
         return NULL;
     namer->profile = profile;
     namer->prefers_own = naming->own;
+    namer->keeps_extensions = naming->extensions;
     namer->functions = calloc(profile->functions.count + 1, sizeof *namer->functions);
     namer->locations = calloc(profile->locations.count + 1, sizeof *namer->locations);
     if (namer->functions && namer->locations && name_functions(namer, naming->raw) &&
@@ -247,6 +276,31 @@ static enum frame_use use_of(const struct frame *frames, size_t count) {
     return is_own ? FRAME_NAMES_ROW : FRAME_CALLER_ONLY;
 }
 
+// In a stack with Python frames, the interpreter's own are left out, and so is the C runtime that
+// started it. A Python function names the row: the innermost that may, or else the innermost of
+// all.
+static void prefer_python(struct namer *namer, size_t depth) {
+    size_t row = depth;
+    for (size_t i = depth; i-- > 0;)
+        if (namer->stack[i].language == PYTHON && namer->stack[i].role != ROLE_WRAPPER &&
+            (row == depth || namer->stack[i].role == ROLE_OWN ||
+             namer->stack[row].role != ROLE_OWN))
+            row = i;
+    if (row == depth)
+        return;
+    size_t outermost = depth - 1;
+    while (namer->stack[outermost].language != PYTHON)
+        outermost--;
+    for (size_t i = 0; i < depth; i++) {
+        if (namer->stack[i].language == PYTHON_INTERPRETER ||
+            (i > outermost && namer->stack[i].role == ROLE_LIBRARY))
+            namer->uses[i] = FRAME_FOLDED;
+        else if (i < row && !namer->keeps_extensions)
+            namer->uses[i] = FRAME_CALLER_ONLY;
+    }
+    namer->uses[row] = FRAME_NAMES_ROW;
+}
+
 // With --own, libraries' frames cannot name the row, unless the stack has nothing else that can.
 static void prefer_program(struct namer *namer, size_t depth) {
     bool has_program = false;
@@ -267,6 +321,7 @@ struct frame_uses namer_uses(struct namer *namer, size_t sample) {
     }
     for (size_t i = 0; i < depth; i++)
         namer->uses[i] = use_of(namer->stack + i, depth - i);
+    prefer_python(namer, depth);
     if (namer->prefers_own)
         prefer_program(namer, depth);
     return (struct frame_uses){namer->uses, depth};

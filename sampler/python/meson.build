@@ -1,0 +1,7 @@
+sampler_sources += files(
+  'describe.c',
+  'interpreter.c',
+  'layout.c',
+  'line_table.c',
+  'walk.c',
+)
