@@ -226,8 +226,8 @@ bool feed_update_history(struct feed *feed, uint64_t fresh_ns, struct failure *f
     fail(failure, "none of the dumps can be read");
     path_list dumps = list_dumps(feed);
     follow_dumps(feed, &dumps, failure);
-    bool has_only_a_blank = history->moments.count == 1 && is_blank(history->moments.items);
-    if (!dumps.count && (!history->moments.count || has_only_a_blank ||
+    size_t count = history->moments.count;
+    if (!dumps.count && (!count || is_blank(&history->moments.items[count - 1]) ||
                          steady_ns() - feed->snapshot_ns >= fresh_ns))
         add_snapshot(feed, failure);
     path_list_end(&dumps);

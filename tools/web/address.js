@@ -19,8 +19,9 @@
  */
 
 /**
- * Changes the view. Typing replaces the browser's history entry; anything else adds one.
- * @typedef {(changes: Partial<View>, how?: "replace") => void} Update
+ * Changes the view, and adds a step to the browser's history. Changes with the same `edit`, such as
+ * the letters of one word, are one step.
+ * @typedef {(changes: Partial<View>, edit?: number) => void} Update
  */
 
 /** @type {Readonly<View>} */
@@ -50,14 +51,14 @@ export function viewFromAddress() {
 
 /**
  * @param {View} view
- * @param {"replace"} [how]
+ * @param {number} [edit]
  */
-export function viewToAddress(view, how) {
-    const address = new URL(location.href);
-    address.hash = String(new URLSearchParams(Object.entries(view).filter(([, value]) => value)));
-    if (address.href === location.href) return;
-    if (how === "replace") history.replaceState(null, "", address);
-    else history.pushState(null, "", address);
+export function viewToAddress(view, edit) {
+    // Only the fragment is given, since `location` lacks the name and password of the address.
+    const fragment = `#${new URLSearchParams(Object.entries(view).filter(([, value]) => value))}`;
+    if (fragment === (location.hash || "#")) return;
+    if (edit && history.state === edit) history.replaceState(edit, "", fragment);
+    else history.pushState(edit ?? null, "", fragment);
 }
 
 /**

@@ -1,17 +1,11 @@
 // The chart of the heap over time, on which one picks a moment, or two to compare.
-import {
-    chartShapes,
-    hoverShape,
-    isOneSeries,
-    pickShapes,
-    positions,
-} from "heaptally/chart_draw.js";
+import { chartShapes, hoverShape, pickShapes, positions } from "heaptally/chart_draw.js";
 import { dumpId } from "heaptally/data.js";
-import { button, fill, find, html, onKey, part, refill } from "heaptally/dom.js";
+import { button, fill, find, html, nameElement, onKey, part, refill } from "heaptally/dom.js";
 import { amount, baseName, clock, moment } from "heaptally/format.js";
 import { heapHistory } from "heaptally/heap_history.js";
-import { remembered } from "heaptally/model.js";
 import { exactly } from "heaptally/patterns.js";
+import { remembered } from "heaptally/remembered.js";
 import { hideTooltip, showTooltip, terms } from "heaptally/tooltip.js";
 
 /** @import { Band } from "heaptally/heap_history.js" */
@@ -23,31 +17,51 @@ const baseMenu = find("base", HTMLSelectElement);
 const layer = (/** @type {string} */ name) => find(`chart-${name}`, SVGElement);
 const history = remembered(heapHistory);
 
-const fillMenus = remembered((/** @type {import("heaptally/data.js").Data} */ { dumps }) => {
-    const needsNames = !isOneSeries(dumps);
-    const options = () =>
-        dumps.map(({ name, time_ms }, index) =>
-            html(
-                "option",
-                { value: index },
-                [index + 1, time_ms && clock(time_ms), needsNames && baseName(name)]
-                    .filter(Boolean)
-                    .join(" · "),
-            ),
-        );
-    fill(dumpMenu, options());
-    fill(baseMenu, [html("option", { value: -1 }, "nothing"), ...options()]);
-});
+const LATEST = "latest";
 
 /**
- * @param {Band} band
- * @param {number} index
+ * Changes a menu's options in place, so that a new snapshot does not disturb one that is open.
+ * @param {HTMLSelectElement} menu
+ * @param {{id: string, value: string | number, text: string}[]} choices
  */
-function bandTitle({ title }, index) {
-    return [
-        html("span", { class: `swatch band-${title === undefined ? "other" : index}` }),
-        html("span", { class: "name" }, title ?? "all others"),
-    ];
+function setOptions(menu, choices) {
+    const ids = new Set(choices.map(({ id }) => id));
+    for (const option of [...menu.options]) if (!ids.has(option.dataset.id ?? "")) option.remove();
+    choices.forEach(({ id, value, text }, index) => {
+        if (menu.options[index]?.dataset.id !== id)
+            menu.add(html("option", { "data-id": id }), index);
+        menu.options[index].value = String(value);
+        if (menu.options[index].text !== text) menu.options[index].text = text;
+    });
+    menu.length = choices.length;
+}
+
+const fillMenus = remembered(
+    (/** @type {Model["data"]} */ data, /** @type {Model["runs"]} */ runs) => {
+        const needsNames = runs.length > 1 || !runs[0].isTimed;
+        const dumps = data.dumps.map(({ name, time_ms }, index) => {
+            const words = [
+                !data.live && index + 1,
+                time_ms && clock(time_ms),
+                needsNames && baseName(name),
+            ];
+            return {
+                id: dumpId(data, index),
+                value: index,
+                text: words.filter(Boolean).join(" · ") || "no time",
+            };
+        });
+        setOptions(
+            dumpMenu,
+            data.live ? [...dumps, { id: LATEST, value: LATEST, text: "the latest" }] : dumps,
+        );
+        setOptions(baseMenu, [{ id: "", value: -1, text: "nothing" }, ...dumps]);
+    },
+);
+
+/** @param {Band} band */
+function bandTitle({ title, colour }) {
+    return [html("span", { class: `swatch ${colour}` }), nameElement(title ?? "all others")];
 }
 
 export class Chart {
@@ -75,7 +89,10 @@ export class Chart {
         chart.addEventListener("keydown", (event) => this.press(event));
         for (const menu of [dumpMenu, baseMenu])
             menu.addEventListener("change", () =>
-                this.pick(Number(dumpMenu.value), Number(baseMenu.value)),
+                this.pick(
+                    dumpMenu.value === LATEST ? -1 : Number(dumpMenu.value),
+                    Number(baseMenu.value),
+                ),
             );
         new ResizeObserver(() => this.draw()).observe(chart);
     }
@@ -93,28 +110,30 @@ export class Chart {
     }
 
     xs() {
-        return positions(this.model.data.dumps, chart.clientWidth);
+        return positions(this.model, chart.clientWidth);
     }
 
     draw() {
-        const { data, dump, base, type } = this.model;
+        const { data, dump, base, type, view, runs } = this.model;
         if (data.dumps.length < 2) return;
         this.drawBands(this.heap(), chart.clientWidth);
         fill(layer("picks"), pickShapes(this.xs(), dump, base));
-        fillMenus(data);
-        dumpMenu.value = String(dump);
-        baseMenu.value = String(base);
+        fillMenus(data, runs);
+        const chosen = [data.live && !view.dump ? LATEST : String(dump), String(base)];
+        [dumpMenu, baseMenu].forEach(
+            (menu, at) => menu.value === chosen[at] || (menu.value = chosen[at]),
+        );
         chart.ariaValueMax = String(data.dumps.length);
         chart.ariaValueNow = String(dump + 1);
         refill(
             part("chart-legend"),
-            this.heap().bands.map((band, index) => {
+            this.heap().bands.map((band) => {
                 const search = band.title === undefined ? "" : exactly(band.title);
-                const isOn = Boolean(search) && search === this.model.view.search;
+                const isOn = Boolean(search) && search === view.search;
                 return button(
-                    { "data-id": search, title: band.title, "aria-pressed": isOn },
+                    { "data-id": search || "others", title: band.title, "aria-pressed": isOn },
                     () => this.update({ search: isOn ? "" : search }),
-                    ...bandTitle(band, index),
+                    ...bandTitle(band),
                     html("span", {}, amount(band.values[dump], type.unit)),
                 );
             }),
@@ -122,14 +141,16 @@ export class Chart {
     }
 
     /**
-     * A live page follows the latest dump while its address names none.
-     * @param {number} dump
+     * A live page follows the latest dump while its address names none, so there a dump that has
+     * been picked is always named.
+     * @param {number} dump -1 to follow the latest
      * @param {number} base
      */
     pick(dump, base) {
         const { data } = this.model;
+        const isDefault = dump < 0 || (!data.live && dump === data.dumps.length - 1);
         this.update({
-            dump: dump === data.dumps.length - 1 ? "" : dumpId(data, dump),
+            dump: isDefault ? "" : dumpId(data, dump),
             base: base < 0 || base === dump ? "" : dumpId(data, base),
         });
     }
@@ -150,8 +171,7 @@ export class Chart {
 
     /** @param {PointerEvent} [event] Left out when the drag is given up. */
     endDrag(event) {
-        const last = this.model.data.dumps.length - 1; // a live page's history may have shrunk
-        const from = Math.min(this.dragged, last);
+        const from = this.dragged;
         this.dragged = -1;
         if (!event || from < 0) return this.draw();
         const to = this.dumpAt(event);
@@ -175,8 +195,8 @@ export class Chart {
                 "div",
                 { class: "bands" },
                 terms([
-                    ...bands.map((band, at) => [
-                        html("span", {}, ...bandTitle(band, at)),
+                    ...bands.map((band) => [
+                        html("span", {}, ...bandTitle(band)),
                         amount(band.values[index], unit),
                     ]),
                     ["Total", html("b", {}, amount(totals[index], unit))],
@@ -200,7 +220,7 @@ export class Chart {
             ArrowRight: move(dump + 1),
             Home: move(0),
             End: move(last),
-            Escape: () => this.pick(dump, -1),
+            Escape: () => this.update({ base: "" }),
         });
     }
 }

@@ -1,44 +1,48 @@
-// Draws the heap over time: stacked areas for one process, and columns for dumps of several.
-import { fact } from "heaptally/data.js";
+// Draws the heap over time: stacked areas for a process with several dumps, and otherwise columns.
 import { svg } from "heaptally/dom.js";
 import { amount, clock, day, scaleFor } from "heaptally/format.js";
 
 /** @import { Dump } from "heaptally/data.js" */
 /** @import { HeapHistory } from "heaptally/heap_history.js" */
 /** @import { Model } from "heaptally/model.js" */
+/** @import { Run } from "heaptally/runs.js" */
 
-export const CHART_HEIGHT = 156;
+const CHART_HEIGHT = 156;
 const [LEFT, RIGHT, TOP, BOTTOM] = [64, 12, 20, CHART_HEIGHT - 22];
 const LABEL_WIDTH = 96;
 const NARROWEST_WITH_GAP = 6;
+const GAP_BETWEEN_RUNS = 8; // on each side of the line between them
+const LETTER_WIDTH = 6;
 const DAY_MS = 86400e3;
 
-/** @param {Dump[]} dumps */
-export function isOneSeries(dumps) {
-    const run = fact(dumps[0], "run");
-    return (
-        dumps.length > 2 &&
-        dumps.every(
-            (dump, index) =>
-                fact(dump, "run") === run && dump.time_ms > (dumps[index - 1]?.time_ms ?? 0),
-        )
-    );
+/**
+ * Each run has a share of the width for each of its dumps.
+ * @param {Run} run
+ * @param {number} count How many dumps there are in all.
+ * @param {number} width
+ */
+function edgesOf({ first, last }, count, width) {
+    return [first, last + 1].map((index) => LEFT + ((width - LEFT - RIGHT) * index) / count);
 }
 
 /**
  * Where each dump is, from the chart's left edge.
- * @param {Dump[]} dumps
+ * @param {Model} model
  * @param {number} width
  */
-export function positions(dumps, width) {
-    const [first, last] = [dumps[0].time_ms, dumps[dumps.length - 1].time_ms];
-    const byTime = isOneSeries(dumps);
-    return dumps.map(
-        ({ time_ms }, index) =>
-            LEFT +
-            (width - LEFT - RIGHT) *
-                (byTime ? (time_ms - first) / (last - first) : (index + 0.5) / dumps.length),
-    );
+export function positions({ data: { dumps }, runs }, width) {
+    return runs.flatMap((run) => {
+        const own = dumps.slice(run.first, run.last + 1);
+        const [left, right] = edgesOf(run, dumps.length, width);
+        if (!run.isTimed)
+            return own.map((_dump, at) => left + ((right - left) * (at + 0.5)) / own.length);
+        const gap = runs.length > 1 ? Math.min(GAP_BETWEEN_RUNS, (right - left) / 8) : 0;
+        const [from, to] = [own[0].time_ms, own[own.length - 1].time_ms];
+        return own.map(
+            ({ time_ms }) =>
+                left + gap + ((right - left - 2 * gap) * (time_ms - from)) / (to - from),
+        );
+    });
 }
 
 /**
@@ -81,33 +85,55 @@ function timeLabels(dumps, xs, width) {
 }
 
 /**
- * @param {Dump[]} dumps
+ * @param {Run[]} runs
  * @param {HeapHistory} heap
  * @param {number[]} xs
  * @param {(value: number) => number} y
+ * @param {number} spacing Between columns.
  */
-function bandShapes(dumps, { bands }, xs, y) {
-    const spacing = xs[1] - xs[0];
+function bandShapes(runs, { bands }, xs, y, spacing) {
     // Gaps and outlines would wash out columns that are only a few pixels wide.
-    const isCrowded = !isOneSeries(dumps) && spacing < NARROWEST_WITH_GAP;
+    const isCrowded = spacing < NARROWEST_WITH_GAP && runs.some((run) => !run.isTimed);
     const half = isCrowded ? spacing / 2 : Math.min(40, 0.4 * spacing);
     let floor = xs.map(() => 0);
-    return bands.map(({ title, values }, band) => {
-        const [low, high] = [
-            floor,
-            floor.map((below, index) => below + Math.max(0, values[index])),
-        ];
-        floor = high;
-        const edge = (/** @type {number[]} */ levels) => xs.map((x, i) => `${x},${y(levels[i])}`);
-        const d = isOneSeries(dumps)
-            ? `M${[...edge(high), ...edge(low).reverse()].join(" ")}Z`
-            : xs
-                  .map(
-                      (x, i) => `M${x - half},${y(low[i])}V${y(high[i])}h${2 * half}V${y(low[i])}Z`,
-                  )
-                  .join("");
-        const colour = `band-${title === undefined ? "other" : band}`;
-        return svg("path", { class: `band ${colour} ${isCrowded ? "" : "outlined"}`, d });
+    return bands.map(({ colour, values }) => {
+        const low = floor;
+        const high = (floor = low.map((below, index) => below + Math.max(0, values[index])));
+        const outlines = runs.map(({ first, last, isTimed }) => {
+            const own = Array.from({ length: last + 1 - first }, (_none, at) => first + at);
+            const edge = (/** @type {number[]} */ levels) =>
+                own.map((i) => `${xs[i]},${y(levels[i])}`);
+            const column = (/** @type {number} */ i) =>
+                `M${xs[i] - half},${y(low[i])}V${y(high[i])}h${2 * half}V${y(low[i])}Z`;
+            return isTimed
+                ? `M${[...edge(high), ...edge(low).reverse()].join(" ")}Z`
+                : own.map(column).join("");
+        });
+        const look = `band ${colour} ${isCrowded ? "" : "outlined"}`;
+        return svg("path", { class: look, d: outlines.join("") });
+    });
+}
+
+/**
+ * A line where each process's dumps end, and its name where there is room.
+ * @param {Model} model
+ * @param {number} width
+ */
+function runShapes({ data: { dumps }, runs }, width) {
+    if (runs.length === 1 && !runs[0].hasEnded) return [];
+    return runs.map((run) => {
+        const [left, x] = edgesOf(run, dumps.length, width);
+        const title = [
+            `${run.title}${run.hasEnded ? " ended" : ""}`,
+            run.hasEnded ? "ended" : "",
+        ].find((text) => text.length * LETTER_WIDTH + 2 * GAP_BETWEEN_RUNS < x - left);
+        return svg(
+            "g",
+            { class: run.hasEnded ? "run ended" : "run" },
+            (run.hasEnded || run.last < dumps.length - 1) &&
+                svg("line", { x1: x, x2: x, y1: 2, y2: BOTTOM }),
+            svg("text", { x: x - 2 * GAP_BETWEEN_RUNS, y: 12, "text-anchor": "end" }, title),
+        );
     });
 }
 
@@ -117,8 +143,9 @@ function bandShapes(dumps, { bands }, xs, y) {
  * @param {HeapHistory} heap
  * @param {number} width
  */
-export function chartShapes({ data: { dumps }, type: { unit } }, heap, width) {
-    const xs = positions(dumps, width);
+export function chartShapes(model, heap, width) {
+    const [{ dumps }, { unit }] = [model.data, model.type];
+    const xs = positions(model, width);
     const highest = Math.max(1, ...heap.totals);
     const y = (/** @type {number} */ value) => BOTTOM - ((BOTTOM - TOP) * value) / highest;
     const step = gridStep(highest, unit);
@@ -132,7 +159,8 @@ export function chartShapes({ data: { dumps }, type: { unit } }, heap, width) {
                 amount(value, unit).replace(/\.0+\b/, ""),
             ),
         );
-    return [...grid, ...bandShapes(dumps, heap, xs, y), ...timeLabels(dumps, xs, width)];
+    const bands = bandShapes(model.runs, heap, xs, y, (width - LEFT - RIGHT) / dumps.length);
+    return [...grid, ...bands, ...runShapes(model, width), ...timeLabels(dumps, xs, width)];
 }
 
 /**

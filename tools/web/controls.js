@@ -1,7 +1,8 @@
 // The buttons, boxes and shortcuts that change the view.
 import { chosenLabels, toggleLabel } from "heaptally/address.js";
-import { button, find, html, onKey, part, refill } from "heaptally/dom.js";
-import { typeTitle } from "heaptally/format.js";
+import { button, find, html, onKey, paragraphs, part, refill } from "heaptally/dom.js";
+import { fitHelp } from "heaptally/help.js";
+import { trendTitle } from "heaptally/tooltip.js";
 
 /** @import { Update, View } from "heaptally/address.js" */
 /** @import { Model } from "heaptally/model.js" */
@@ -12,8 +13,21 @@ const NO_FILTERS = { focus: "", ignore: "", hide: "", labels: "" };
 
 /** @param {Model} model */
 function typesInOrder({ data }) {
-    const names = data.types.map(({ name }) => name);
-    return [...new Set([...TYPE_ORDER.filter((name) => names.includes(name)), ...names])];
+    const rank = (/** @type {string} */ name) => TYPE_ORDER.concat(name).indexOf(name);
+    return data.types.toSorted((a, b) => rank(a.name) - rank(b.name));
+}
+
+/**
+ * What the reader must be told of a box whose pattern has no effect.
+ * @param {Model} model
+ * @param {(typeof PATTERNS)[number]} name
+ */
+function patternNote({ view, patterns }, name) {
+    const { error, frames } = patterns[name];
+    const box = find(name, HTMLInputElement).ariaLabel;
+    if (error) return html("span", { class: "error" }, `${box}: ${error}. It is not applied.`);
+    const isIdle = name !== "search" && view[name] && !frames.includes(1);
+    return Boolean(isIdle) && `${box}: no function, file or module matches.`;
 }
 
 export class Controls {
@@ -26,14 +40,22 @@ export class Controls {
         this.update = update;
         for (const name of PATTERNS) {
             const input = find(name, HTMLInputElement);
-            input.addEventListener("input", () => update({ [name]: input.value }, "replace"));
+            let edit = 1;
+            input.addEventListener(
+                "focus",
+                (event) => (edit = performance.timeOrigin + event.timeStamp),
+            );
+            input.addEventListener("input", () => update({ [name]: input.value }, edit));
         }
         const clicks = {
             "reset-zoom": () => update({ zoom: "" }),
             "clear-filters": () => update(NO_FILTERS),
             lines: () => this.toggle("lines"),
             wrappers: () => this.toggle("wrappers"),
-            "show-help": () => find("help", HTMLDialogElement).showModal(),
+            "show-help": () => {
+                fitHelp(this.model);
+                find("help", HTMLDialogElement).showModal();
+            },
         };
         for (const [id, act] of Object.entries(clicks)) part(id).addEventListener("click", act);
         document.addEventListener("keydown", (event) => this.press(event));
@@ -41,17 +63,26 @@ export class Controls {
 
     /** @param {"lines" | "wrappers"} name */
     toggle(name) {
-        if (!part(name).hidden) this.update({ [name]: this.model.view[name] ? "" : "1", zoom: "" });
+        if (part(name).hidden) return;
+        // With lines told apart the boxes are other ones, so a zoom cannot stay.
+        this.update({
+            [name]: this.model.view[name] ? "" : "1",
+            ...(name === "lines" && { zoom: "" }),
+        });
     }
 
     /** @param {KeyboardEvent} event */
     press(event) {
-        if (event.target instanceof Element && event.target.closest("input, select, dialog"))
+        const { target } = event;
+        if (!(target instanceof HTMLElement) || target.closest("dialog") || event.isComposing)
             return;
+        const leave = () => target.blur();
+        if (target.matches("input")) return onKey(event, { Enter: leave, Escape: leave });
+        if (target.matches("select")) return onKey(event, { Escape: leave });
         const types = typesInOrder(this.model).slice(0, 9);
         onKey(event, {
             ...Object.fromEntries(
-                types.map((type, index) => [index + 1, () => this.update({ type })]),
+                types.map(({ name }, index) => [index + 1, () => this.update({ type: name })]),
             ),
             "/": () => find("search", HTMLInputElement).select(),
             f: () => find("focus", HTMLInputElement).select(),
@@ -90,15 +121,21 @@ export class Controls {
         for (const name of PATTERNS) {
             const input = find(name, HTMLInputElement);
             if (input.value !== view[name]) input.value = view[name];
+            input.ariaInvalid = String(Boolean(model.patterns[name].error));
         }
+        paragraphs(
+            part("pattern-notes"),
+            PATTERNS.map((name) => patternNote(model, name)),
+        );
         this.choices(
             "types",
-            typesInOrder(model).map((type) => [
-                typeTitle(type),
-                type === model.type.name,
-                { type },
+            typesInOrder(model).map(({ name, title }) => [
+                title,
+                name === model.type.name,
+                { type: name },
             ]),
         );
+        part("types").hidden = data.types.length < 2;
         this.choices("directions", [
             ["Top-down", !bottomUp, { direction: "", zoom: "" }],
             ["Bottom-up", bottomUp, { direction: "bottom-up", zoom: "" }],
@@ -109,6 +146,8 @@ export class Controls {
         ]);
         part("widths").hidden = !model.comparing;
         part("key-trends").hidden = !model.comparing;
+        for (const trend of /** @type {const} */ (["grew", "shrank"]))
+            part(`key-${trend}`).textContent = trendTitle(model, trend).toLowerCase();
         part("key-modules").hidden = model.comparing;
         part("lines").hidden = !data.frames.line.some(Boolean);
         part("lines").ariaPressed = String(view.lines === "1");
@@ -119,7 +158,11 @@ export class Controls {
             part("chosen-labels"),
             chosenLabels(view.labels).map((label) =>
                 button(
-                    { class: "chip", title: "Stop filtering by this label" },
+                    {
+                        class: "chip",
+                        "data-id": label.join("="),
+                        title: "Stop filtering by this label",
+                    },
                     () => this.update({ labels: toggleLabel(view.labels, label) }),
                     html("span", { class: "name" }, label.join("=")),
                 ),

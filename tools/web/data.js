@@ -16,7 +16,9 @@
 /**
  * @typedef {object} SampleType
  * @property {string} name
+ * @property {string} title
  * @property {string} unit
+ * @property {boolean} is_heap
  * @property {boolean} is_cumulative
  * @property {(number | null)[]} rates By dump, for intervals; null where there are none.
  * @property {Spans} spans
@@ -27,7 +29,7 @@
  * @property {number} total_bytes
  * @property {boolean} total_is_rss
  * @property {number} swapped_bytes
- * @property {{title: string, bytes: number}[]} lines
+ * @property {{key: string, title: string, bytes: number}[]} lines
  * @property {string[]} notes
  */
 
@@ -41,6 +43,7 @@
  * @property {string[]} comments
  * @property {string[]} warnings
  * @property {Memory | null} memory
+ * @property {Leaks} [leaks] In a dump that an earlier server sent: that server's verdicts.
  */
 
 /**
@@ -51,6 +54,8 @@
  * @property {number} bytes_per_hour
  * @property {string} reason
  */
+
+/** @typedef {{dump_count: number, rows: LeakRow[], notes: string[]}} Leaks */
 
 /**
  * As in tools/page/catalogue.h.
@@ -75,7 +80,7 @@
  * @property {SampleType[]} types
  * @property {string} default_type
  * @property {Catalogue} catalogue
- * @property {{dump_count: number, rows: LeakRow[], notes: string[]}} leaks
+ * @property {Leaks} leaks
  */
 
 /** @typedef {Packed & ReturnType<typeof openCatalogue>} Data */
@@ -83,7 +88,9 @@
 // As `enum frame_use` in tools/analysis/names/names.h.
 export const FRAME_NAMES_ROW = 0;
 export const FRAME_FOLDED = 2;
-const FRAME_USE_COUNT = 3;
+export const FRAME_USE_COUNT = 3;
+
+export const FRAME_FIELDS = 4; // name, file, line and module
 
 /** @param {string} base64 */
 function fromBase64(base64) {
@@ -107,7 +114,9 @@ function field(records, offset, size) {
 
 /** @param {Catalogue} catalogue */
 function openCatalogue({ texts, frames, stacks, label_sets, sites }) {
-    const [name, file, line, module] = [0, 1, 2, 3].map((offset) => field(frames, offset, 4));
+    const [name, file, line, module] = [0, 1, 2, 3].map((offset) =>
+        field(frames, offset, FRAME_FIELDS),
+    );
     const start = stacks.ends.map((_end, stack) => stacks.ends[stack - 1] ?? 0);
     const uses = new Uint8Array(stacks.items.length);
     const stackFrames = stacks.items.map((item, at) => {
@@ -135,7 +144,7 @@ function openCatalogue({ texts, frames, stacks, label_sets, sites }) {
 
 /**
  * @param {string} base64
- * @returns {Promise<Data>}
+ * @returns {Promise<Packed>}
  */
 export async function unpack(base64) {
     const stream = new Blob([fromBase64(base64)])
@@ -146,13 +155,19 @@ export async function unpack(base64) {
     const jsonEnd = buffer.byteLength - 4;
     const jsonSize = new DataView(buffer).getUint32(jsonEnd, true);
     const json = new TextDecoder().decode(new Uint8Array(buffer, jsonEnd - jsonSize, jsonSize));
-    /** @type {Packed} */
-    const packed = JSON.parse(json, (_key, value) => {
+    return JSON.parse(json, (_key, value) => {
         if (value?.column === "u32") return new Uint32Array(buffer, value.offset, value.count);
         if (value?.column === "f32") return new Float32Array(buffer, value.offset, value.count);
         if (value?.column === "f64") return new Float64Array(buffer, value.offset, value.count);
         return value;
     });
+}
+
+/**
+ * @param {Packed} packed
+ * @returns {Data}
+ */
+export function openData(packed) {
     return { ...packed, ...openCatalogue(packed.catalogue) };
 }
 

@@ -1,6 +1,6 @@
 // Builds elements. Strings only ever become text nodes, so a name can never be taken for markup.
 
-/** @typedef {Node | string | false | undefined} Child */
+/** @typedef {Node | string | false | null | undefined} Child */
 /** @typedef {Record<string, string | number | boolean | undefined>} Attributes */
 
 /**
@@ -64,6 +64,32 @@ export function button(attributes, act, ...children) {
 }
 
 /**
+ * Fills an element with a paragraph for each sentence.
+ * @param {HTMLElement} element
+ * @param {Child[]} sentences
+ */
+export function paragraphs(element, sentences) {
+    fill(
+        element,
+        sentences.map((sentence) => sentence && html("p", {}, sentence)),
+    );
+}
+
+/**
+ * A function's name. One with packages or namespaces loses its start when there is too little room,
+ * since the end is what tells it from its neighbours.
+ * @param {string} name
+ */
+export function nameElement(name) {
+    const isQualified = /::|[./]/.test(name);
+    return html(
+        "span",
+        { class: `name ${isQualified ? "qualified" : ""}` },
+        html("bdi", { dir: "ltr" }, name),
+    );
+}
+
+/**
  * A horizontal bar, filled to a share of its width.
  * @param {number} share
  */
@@ -92,18 +118,21 @@ export function part(id) {
 }
 
 /**
- * Like fill, but the keyboard's focus stays on the element with the same `data-id`.
+ * Like fill, but the keyboard's focus stays on the element with the same `data-id` or, if that has
+ * gone, on the one that takes its place.
  * @param {HTMLElement} element
  * @param {Child[]} children
  */
 export function refill(element, children) {
-    const focused = document.activeElement;
-    const id = element.contains(focused) ? focused?.getAttribute("data-id") : null;
+    const candidates = () =>
+        [...element.querySelectorAll("[data-id]")].filter((each) => each instanceof HTMLElement);
+    const index = candidates().findIndex((each) => each.contains(document.activeElement));
+    const id = candidates()[index]?.dataset.id;
     fill(element, children);
-    if (!id) return;
-    for (const candidate of element.querySelectorAll("[data-id]"))
-        if (candidate instanceof HTMLElement && candidate.dataset.id === id)
-            candidate.focus({ preventScroll: true });
+    if (index < 0) return;
+    const now = candidates();
+    const heir = now.find((each) => each.dataset.id === id) ?? now[index] ?? now[now.length - 1];
+    heir?.focus({ preventScroll: true });
 }
 
 /**

@@ -1,8 +1,9 @@
 // The flame graph: pointing, zooming and the keyboard. flame_paint.js draws it.
 import { fill, find, html, onKey, part } from "heaptally/dom.js";
-import { ROW_HEIGHT, layOut, paint } from "heaptally/flame_paint.js";
+import { ROW_HEIGHT, layOut, markUnseenMatches, paint } from "heaptally/flame_paint.js";
 import { counted } from "heaptally/format.js";
-import { describePlace, hideTooltip, showTooltip } from "heaptally/tooltip.js";
+import { showSearchNote } from "heaptally/search_note.js";
+import { describeNode, hideTooltip, showTooltip } from "heaptally/tooltip.js";
 
 /** @import { Box } from "heaptally/flame_paint.js" */
 /** @import { Model } from "heaptally/model.js" */
@@ -22,11 +23,14 @@ export class Flame {
         this.model = model;
         this.update = update;
         this.zoomed = model.tree.root;
+        this.zoomedAddress = "";
         /** Where the keyboard is. */
         this.cursor = model.tree.root;
         /** @type {Box[][]} */
         this.rows = [];
         this.width = 0;
+        /** Whether the outline follows the keyboard, and not the pointer. */
+        this.isAtCursor = false;
 
         scroller.addEventListener("scroll", () => this.paint());
         scroller.addEventListener("keydown", (event) => this.press(event));
@@ -36,7 +40,11 @@ export class Flame {
         scroller.addEventListener("blur", () => this.point(undefined));
         canvas.addEventListener("pointermove", (event) => this.point(this.boxAt(event), event));
         canvas.addEventListener("pointerleave", () => this.point(undefined));
-        canvas.addEventListener("click", (event) => this.click(this.boxAt(event)));
+        // The second click of a double one would land on the new zoom, and undo it.
+        canvas.addEventListener(
+            "click",
+            (event) => event.detail > 1 || this.click(this.boxAt(event)),
+        );
         matchMedia("(prefers-color-scheme: dark)").addEventListener("change", () => this.paint());
         new ResizeObserver(() => {
             if (scroller.clientWidth === this.width) this.paint();
@@ -49,19 +57,24 @@ export class Flame {
         const { tree, view } = model;
         const [oldTree, oldZoom] = [this.model.tree, this.model.view.zoom];
         if (tree !== oldTree) this.cursor = tree.nodeAt(oldTree.addressOf(this.cursor));
-        if (tree !== oldTree || tree.addressOf(this.zoomed) !== view.zoom)
+        if (tree !== oldTree || this.zoomedAddress !== view.zoom)
             this.zoomed = tree.nodeAt(view.zoom);
+        this.zoomedAddress = view.zoom;
         const isNewZoom = view.zoom !== oldZoom || !this.rows.length;
         this.model = model;
+        const wasPointing = !marker.hidden;
         marker.hidden = true;
         part("flame-empty").hidden = tree.root.weight > 0;
         part("reset-zoom").hidden = this.zoomed === tree.root;
+        showSearchNote(model, this.zoomed, this.update);
         this.draw(isNewZoom);
+        if (wasPointing && this.isAtCursor) this.point(this.boxOf(this.cursor));
     }
 
     draw(scrollToZoomed = false) {
         this.width = scroller.clientWidth;
         this.rows = layOut(this.model.tree, this.zoomed, this.width);
+        markUnseenMatches(this.model, this.rows);
         graph.style.height = `${this.rows.length * ROW_HEIGHT}px`;
         // Slivers often go much deeper than all else, and should not leave the card half empty.
         const isWide = (/** @type {Box} */ box) => box.width > this.width / 100;
@@ -90,6 +103,7 @@ export class Flame {
      */
     point(box, pointer) {
         marker.hidden = !box;
+        this.isAtCursor = !pointer;
         canvas.classList.toggle("pointing", Boolean(box));
         if (!box) return hideTooltip();
         const y = (box.node.depth + (box.narrow ? 1 : 0)) * ROW_HEIGHT;
@@ -99,7 +113,6 @@ export class Flame {
             width: `${Math.max(1, box.width - 1)}px`,
         });
         if (pointer) return showTooltip(pointer.clientX, pointer.clientY, this.describe(box));
-        marker.scrollIntoView({ block: "nearest" });
         const { left, bottom } = marker.getBoundingClientRect();
         showTooltip(left, bottom - 8, this.describe(box));
         fill(part("flame-status"), this.describe(box));
@@ -113,8 +126,7 @@ export class Flame {
                 html("div", { class: "name" }, counted(narrow.length, "narrow frame")),
                 html("div", { class: "quiet" }, "Click for the widest of them."),
             ];
-        const place = model.selection.stacks.places[node.place];
-        return describePlace(model, place, model.tree.total(node), model.tree.self(node));
+        return describeNode(model, model.tree, node);
     }
 
     /** @param {Box | undefined} box */
@@ -128,7 +140,8 @@ export class Flame {
     /** @param {TreeNode} node */
     zoomTo(node) {
         this.cursor = this.zoomed = node;
-        this.update({ zoom: this.model.tree.addressOf(node) });
+        this.zoomedAddress = this.model.tree.addressOf(node);
+        this.update({ zoom: this.zoomedAddress });
     }
 
     /** @param {TreeNode | undefined} node */
@@ -141,6 +154,8 @@ export class Flame {
         const box = this.boxOf(node) ?? this.boxOf(this.cursor) ?? this.boxOf(this.zoomed);
         if (box) this.cursor = box.node;
         this.point(box);
+        marker.scrollIntoView({ block: "nearest" });
+        this.point(box); // the tooltip goes where the box now is
     }
 
     /** @param {KeyboardEvent} event */

@@ -12,6 +12,7 @@ import { ROOT, pathTo } from "heaptally/tree.js";
  * @property {number} x
  * @property {number} width
  * @property {TreeNode[]} [narrow] Nodes that are too narrow for a box each.
+ * @property {boolean} [hidesMatch] What is sought lies under it, in a frame that has no box.
  */
 
 export const ROW_HEIGHT = 21;
@@ -19,6 +20,7 @@ const NARROWEST = 2;
 const NARROWEST_WITH_TEXT = 30;
 const PADDING = 5;
 const SHADES = 4;
+const MATCH_STRIP_HEIGHT = 4;
 
 /**
  * The boxes of each row, from left to right, with `zoomed` as wide as the graph.
@@ -64,13 +66,34 @@ function addChildren(row, tree, parent, scale) {
 }
 
 /**
+ * For each stack that holds a match but shows none, marks its last box. The match may be too
+ * narrow, folded away, or outside the zoom.
+ * @param {Model} model
+ * @param {Box[][]} rows
+ */
+export function markUnseenMatches({ matches, tree }, rows) {
+    if (!matches) return;
+    /** @type {(Box | undefined)[]} By place in `tree.sites`. */
+    const lastBox = new Array(tree.sites.length);
+    const isSeen = new Uint8Array(tree.sites.length);
+    for (const box of rows.flat()) {
+        for (const { from, to } of box.narrow ?? [box.node]) lastBox.fill(box, from, to);
+        if (!box.narrow && matches.places[box.node.place])
+            isSeen.fill(1, box.node.from, box.node.to);
+    }
+    lastBox.forEach((box, at) => {
+        if (box && !isSeen[at] && matches.isSite[tree.sites[at]]) box.hidesMatch = true;
+    });
+}
+
+/**
  * The name, in theme.css, of a box's colour.
  * @param {Model} model
  * @param {Box} box
  */
-function colourOf(model, { node, narrow }) {
+function colourOf(model, { node, narrow, hidesMatch }) {
     const { matches, selection, tree } = model;
-    if (narrow) return narrow.some((each) => matches?.[each.place]) ? "match" : "narrow";
+    if (narrow) return hidesMatch ? "match" : "narrow";
     if (model.comparing) {
         const total = tree.total(node);
         const trend = model.intervals.trend(total, selection.stackCount);
@@ -79,7 +102,7 @@ function colourOf(model, { node, narrow }) {
         return `${trend}-${Math.min(SHADES - 1, Math.floor(Math.sqrt(share) * SHADES))}`;
     }
     if (node.place === ROOT) return "noise";
-    if (matches?.[node.place]) return "match";
+    if (matches?.places[node.place]) return "match";
     const { hash, module } = selection.stacks.places[node.place];
     return `${/\.so(\.|$)/.test(module) ? "library" : "program"}-${hash % SHADES}`;
 }
@@ -113,8 +136,8 @@ function write(pen, model, { node, narrow, x, width }, y, letterWidth) {
  */
 export function paint(canvas, model, rows, zoomed, scrolled) {
     const pen = /** @type {CanvasRenderingContext2D} */ (canvas.getContext("2d"));
-    const { width, height } = canvas.getBoundingClientRect();
-    canvas.width = Math.round(width * devicePixelRatio);
+    const { width: fullWidth, height } = canvas.getBoundingClientRect();
+    canvas.width = Math.round(fullWidth * devicePixelRatio);
     canvas.height = Math.round(height * devicePixelRatio);
     pen.scale(devicePixelRatio, devicePixelRatio);
 
@@ -133,20 +156,27 @@ export function paint(canvas, model, rows, zoomed, scrolled) {
         for (const box of rows[depth]) {
             const name = colourOf(model, box);
             const isMissed =
-                model.matches && name !== "match" && (box.narrow || !model.matches[box.node.place]);
+                model.matches &&
+                name !== "match" &&
+                (box.narrow || !model.matches.places[box.node.place]);
             const isFaint = isMissed || depth < zoomed.depth;
             pen.globalAlpha = isFaint ? 0.35 : 1;
             pen.fillStyle = colour(name);
+            const width = Math.max(1, box.width - 1);
             if (box.width < NARROWEST_WITH_TEXT) {
-                pen.fillRect(box.x, y, Math.max(1, box.width - 1), ROW_HEIGHT - 1);
-                continue;
+                pen.fillRect(box.x, y, width, ROW_HEIGHT - 1);
+            } else {
+                pen.beginPath();
+                pen.roundRect(box.x, y, width, ROW_HEIGHT - 1, 3);
+                pen.fill();
+                pen.globalAlpha = isFaint || box.narrow ? 0.7 : 1;
+                pen.fillStyle = colour("text");
+                write(pen, model, box, y + ROW_HEIGHT / 2, letterWidth);
             }
-            pen.beginPath();
-            pen.roundRect(box.x, y, box.width - 1, ROW_HEIGHT - 1, 3);
-            pen.fill();
-            pen.globalAlpha = isFaint || box.narrow ? 0.7 : 1;
-            pen.fillStyle = colour("text");
-            write(pen, model, box, y + ROW_HEIGHT / 2, letterWidth);
+            if (!box.hidesMatch) continue;
+            pen.globalAlpha = 1;
+            pen.fillStyle = colour("match-below");
+            pen.fillRect(box.x, y + ROW_HEIGHT - 1 - MATCH_STRIP_HEIGHT, width, MATCH_STRIP_HEIGHT);
         }
     }
 }

@@ -22,19 +22,6 @@ const PLAIN_SCALE = [
     [1e12, "T"],
 ];
 
-/** @type {Record<string, string | undefined>} */
-const TYPE_TITLES = {
-    inuse_space: "Bytes in use",
-    inuse_objects: "Objects in use",
-    alloc_space: "Bytes allocated",
-    alloc_objects: "Objects allocated",
-};
-
-/** @param {string} name */
-export function typeTitle(name) {
-    return Object.hasOwn(TYPE_TITLES, name) ? String(TYPE_TITLES[name]) : name;
-}
-
 /**
  * The largest multiple of a unit that a value reaches once it is rounded, and its name.
  * @param {number} value
@@ -113,6 +100,9 @@ export function moment(ms) {
     return `${day(ms)}, ${new Date(ms).toLocaleTimeString("en-GB", { timeZoneName: "short" })}`;
 }
 
+// The dot of a file's name, or before the number of a Go closure, does not end a qualifier.
+const QUALIFIER_END = /::(?=[\w~])|\/(?=\w)|(?<! \S*)\.(?!so\b|func\d)(?=[A-Za-z_(])/g;
+
 /**
  * A function's name in at most `room` letters. Its packages, namespaces and classes give way first,
  * since its neighbours mostly share them.
@@ -121,12 +111,13 @@ export function moment(ms) {
  */
 export function shortened(name, room) {
     if (name.length <= room) return name;
-    let rest = name;
-    for (const qualifier of name.matchAll(/(::|\/|\)\.)(?=\w|~)/g)) {
-        rest = name.slice(qualifier.index + qualifier[0].length);
+    let isQualified = false;
+    for (const qualifier of name.matchAll(QUALIFIER_END)) {
+        const rest = name.slice(qualifier.index + qualifier[0].length);
         if (rest.length < room) return `…${rest}`;
+        isQualified = true;
     }
-    return rest.length <= room ? rest : `${rest.slice(0, room - 1)}…`;
+    return isQualified ? `…${name.slice(name.length + 1 - room)}` : `${name.slice(0, room - 1)}…`;
 }
 
 /** @param {string} path */

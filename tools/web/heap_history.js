@@ -6,12 +6,37 @@
 /**
  * @typedef {object} Band
  * @property {string | undefined} title Undefined for all the other functions.
+ * @property {string} colour A class of theme.css.
  * @property {number[]} values One for each dump.
  */
 
 /** @typedef {{bands: Band[], totals: number[]}} HeapHistory */
 
 const NAMED_BANDS = 7; // theme.css has a colour for each
+
+/** @type {Map<string, number>} Each function's first colour, in the order of giving. */
+const firstColours = new Map();
+
+/**
+ * A function keeps its colour through filters, types and new dumps, unless one that had that colour
+ * before it is shown too.
+ * @param {string[]} titles
+ */
+function coloursOf(titles) {
+    /** @type {(string | undefined)[]} */
+    const owners = Array.from({ length: NAMED_BANDS });
+    for (const [title, colour] of firstColours)
+        if (titles.includes(title)) owners[colour] ??= title;
+    const timesGiven = (/** @type {number} */ colour) =>
+        [...firstColours.values()].filter((each) => each === colour).length;
+    for (const title of titles.filter((each) => !owners.includes(each))) {
+        const free = [...owners.keys()].filter((colour) => owners[colour] === undefined);
+        const [colour] = free.sort((a, b) => timesGiven(a) - timesGiven(b));
+        owners[colour] = title;
+        if (!firstColours.has(title)) firstColours.set(title, colour);
+    }
+    return titles.map((title) => owners.indexOf(title));
+}
 
 /**
  * @param {Data} data
@@ -34,7 +59,8 @@ export function heapHistory({ dumps }, { spans }, { places, path, end }, shown) 
 
     const bandOf = new Uint8Array(places.length).fill(largest.length);
     largest.forEach((place, band) => (bandOf[place] = band));
-    const titles = [...largest.map((place) => places[place].title), undefined];
+    const named = largest.map((place) => places[place].title);
+    const [titles, colours] = [[...named, undefined], coloursOf(named)];
     const steps = titles.map(() => new Float64Array(dumps.length + 1));
     spans.site.forEach((site, span) => {
         if (!shown[site]) return;
@@ -46,7 +72,11 @@ export function heapHistory({ dumps }, { spans }, { places, path, end }, shown) 
     const bands = titles
         .map((title, band) => {
             let value = 0;
-            return { title, values: dumps.map((_dump, index) => (value += steps[band][index])) };
+            return {
+                title,
+                colour: `band-${colours[band] ?? "other"}`,
+                values: dumps.map((_dump, index) => (value += steps[band][index])),
+            };
         })
         .filter(({ values }) => values.some(Boolean));
     const totals = dumps.map((_dump, index) =>

@@ -2,8 +2,9 @@
 import { chosenLabels, toggleLabel } from "heaptally/address.js";
 import { bar, button, find, html, part, refill } from "heaptally/dom.js";
 import { amount, counted, signed } from "heaptally/format.js";
-import { remembered } from "heaptally/model.js";
-import { matcher } from "heaptally/patterns.js";
+import { readPattern } from "heaptally/patterns.js";
+import { remembered } from "heaptally/remembered.js";
+import { NO_LABEL, hasChosen, valuesIn } from "heaptally/selection.js";
 import { after, before, change } from "heaptally/tally.js";
 import { amountTerms, terms, withTooltip } from "heaptally/tooltip.js";
 
@@ -15,32 +16,44 @@ const VALUES_SHOWN = 8;
 const finder = find("label-search", HTMLInputElement);
 
 /**
- * The values of each key, the largest first. The choice of labels is left out of account, or
- * there would be no second value to choose.
+ * The values of each key, the largest first, among the sites that the other keys' choices keep.
+ * A key's own choice is left out of account, or there would be no second value to choose.
  * @param {Data} data
  * @param {Selection} selection
+ * @param {string} labels
  */
-function valuesByKey(data, selection) {
+function valuesByKey(data, selection, labels) {
     const { start, end } = selection.stacks;
-    /** @type {Map<string, Map<string, number[]>>} */
-    const keys = new Map();
+    /** @type {Map<number, number[]>} */
+    const sitesBySet = new Map();
     data.sites.labels.forEach((set, site) => {
         const tally = selection.of(site);
         if (start[site] === end[site] || (!before(tally) && !after(tally))) return;
-        for (const [key, value] of data.labelSets[set]) {
-            const values = keys.get(key) ?? new Map();
-            if (!values.has(value)) keys.set(key, values.set(value, []));
-            values.get(value).push(site);
-        }
+        if (!sitesBySet.get(set)?.push(site)) sitesBySet.set(set, [site]);
     });
+    const keys = new Set(
+        [...sitesBySet.keys()].flatMap((set) => data.labelSets[set].map(([key]) => key)),
+    );
     return [...keys]
-        .sort(([a], [b]) => a.localeCompare(b))
-        .map(([key, values]) => ({
-            key,
-            values: [...values]
-                .map(([value, sites]) => ({ value, tally: selection.sum(Uint32Array.from(sites)) }))
-                .sort((a, b) => Math.abs(change(b.tally)) - Math.abs(change(a.tally))),
-        }));
+        .sort((a, b) => a.localeCompare(b))
+        .map((key) => {
+            const others = chosenLabels(labels).filter((label) => label[0] !== key);
+            /** @type {Map<string, number[][]>} */
+            const values = new Map();
+            for (const [set, sites] of sitesBySet)
+                if (hasChosen(data.labelSets[set], others))
+                    for (const value of valuesIn(data.labelSets[set], key))
+                        if (!values.get(value)?.push(sites)) values.set(value, [sites]);
+            return {
+                key,
+                values: [...values]
+                    .map(([value, sites]) => ({
+                        value,
+                        tally: selection.sum(Uint32Array.from(sites.flat())),
+                    }))
+                    .sort((a, b) => Math.abs(change(b.tally)) - Math.abs(change(a.tally))),
+            };
+        });
 }
 
 const keysOf = remembered(valuesByKey);
@@ -64,14 +77,21 @@ export class Labels {
     }
 
     draw() {
-        const keys = keysOf(this.model.data, this.model.selection);
-        const matches = matcher(finder.value, "i");
+        const keys = keysOf(this.model.data, this.model.selection, this.model.view.labels);
+        const names = keys.flatMap(({ key, values }) =>
+            values.map(({ value }) => `${key}=${value}`),
+        );
+        const { expression, error, matches } = readPattern(finder.value, names, true);
+        finder.ariaInvalid = String(Boolean(error));
+        part("label-error").textContent = error;
         part("labels-card").hidden = !keys.length;
         finder.hidden = !finder.value && keys.every(({ values }) => values.length <= VALUES_SHOWN);
         refill(
             part("labels"),
             keys.map(({ key, values }) => {
-                const found = values.filter(({ value }) => matches(`${key}=${value}`));
+                const found = values.filter(
+                    ({ value }) => !expression || matches(`${key}=${value}`),
+                );
                 const left = found.length - VALUES_SHOWN;
                 return (
                     found.length > 0 &&
@@ -110,7 +130,7 @@ export class Labels {
         const element = button(
             { "data-id": id, "aria-pressed": isOn },
             () => this.update({ labels: toggleLabel(view.labels, label) }),
-            html("span", { class: "name" }, label[1]),
+            html("span", { class: label[1] === NO_LABEL ? "name quiet" : "name" }, label[1]),
             bar(change(tally) / largest),
             html(
                 "span",

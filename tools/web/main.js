@@ -2,41 +2,47 @@
 import { viewFromAddress, viewToAddress } from "heaptally/address.js";
 import { Chart } from "heaptally/chart.js";
 import { Controls } from "heaptally/controls.js";
-import { unpack } from "heaptally/data.js";
+import { openData, unpack } from "heaptally/data.js";
 import { part } from "heaptally/dom.js";
 import { showFindings } from "heaptally/findings.js";
 import { Flame } from "heaptally/flame.js";
 import { Labels } from "heaptally/labels.js";
-import { followServer } from "heaptally/live.js";
+import { Live } from "heaptally/live.js";
 import { buildModel } from "heaptally/model.js";
 import { showSummary } from "heaptally/summary.js";
 import { Table } from "heaptally/table.js";
-import { hideTooltip } from "heaptally/tooltip.js";
+import { hideTooltip, pointAgain } from "heaptally/tooltip.js";
 
 async function start() {
-    const packed = part("data").textContent;
-    let model = buildModel(await unpack(packed), viewFromAddress());
+    let model = buildModel(openData(await unpack(part("data").textContent)), viewFromAddress());
+    /** @type {{show: (drawn: typeof model) => void}[]} */
     const parts = [Controls, Chart, Table, Labels, Flame].map((Part) => new Part(model, update));
+    if (model.data.live) parts.push(new Live(model, update, take));
 
     function show(data = model.data, view = model.view) {
         model = buildModel(data, view);
         hideTooltip();
-        showSummary(model);
+        showSummary(model, update);
         showFindings(model, update);
         for (const each of parts) each.show(model);
     }
 
     /** @type {import("heaptally/address.js").Update} */
-    function update(changes, how) {
+    function update(changes, edit) {
         show(model.data, { ...model.view, ...changes });
-        viewToAddress(model.view, how);
+        viewToAddress(model.view, edit);
+    }
+
+    /** @param {import("heaptally/data.js").Data} data */
+    function take(data) {
+        show(data);
+        pointAgain();
     }
 
     part("report").hidden = false;
     show();
     part("loading").hidden = true;
     addEventListener("popstate", () => show(model.data, viewFromAddress()));
-    if (model.data.live) followServer(packed, model.data.live.refresh_seconds, show);
 }
 
 start().catch((error) => {

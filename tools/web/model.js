@@ -1,30 +1,16 @@
 // From the data and the view to all that the parts of the page draw. Each step remembers its last
 // result, so a zoom or a search does not repeat the work that comes before it.
 import { dumpIndex } from "heaptally/data.js";
+import { remembered } from "heaptally/remembered.js";
+import { findRuns } from "heaptally/runs.js";
+import { findMatches, readSearch } from "heaptally/search.js";
 import { Selection, sitesShown, tallySites } from "heaptally/selection.js";
-import { findPlaces, placesMatching, shapeStacks } from "heaptally/stacks.js";
+import { findPlaces, readFilter, shapeStacks } from "heaptally/stacks.js";
 import { Intervals } from "heaptally/statistics.js";
 import { after, before } from "heaptally/tally.js";
 import { Tree } from "heaptally/tree.js";
 
 /** @typedef {ReturnType<typeof buildModel>} Model */
-
-/**
- * Makes a function that does its work again only when an argument has changed.
- * @template {unknown[]} Arguments
- * @template Result
- * @param {(...given: Arguments) => Result} work
- * @returns {(...given: Arguments) => Result}
- */
-export function remembered(work) {
-    /** @type {{given: Arguments, result: Result} | undefined} */
-    let last;
-    return (...given) => {
-        if (!last || last.given.some((argument, index) => argument !== given[index]))
-            last = { given, result: work(...given) };
-        return last.result;
-    };
-}
 
 /**
  * @template {unknown[]} Arguments
@@ -43,7 +29,12 @@ function tabulate(selection) {
 
 const steps = {
     places: remembered(findPlaces),
-    matches: remembered(placesMatching),
+    runs: remembered(findRuns),
+    focus: remembered(readFilter),
+    ignore: remembered(readFilter),
+    hide: remembered(readFilter),
+    search: remembered(readSearch),
+    matches: remembered(findMatches),
     stacks: remembered(shapeStacks),
     shown: remembered(sitesShown),
     tallies: remembered(tallySites),
@@ -70,7 +61,11 @@ export function buildModel(data, view) {
     const bottomUp = view.direction === "bottom-up";
 
     const places = steps.places(data, view.lines === "1");
-    const stacks = steps.stacks(data, places, wrappers, view.focus, view.ignore, view.hide);
+    const focus = steps.focus(data, view.focus);
+    const ignore = steps.ignore(data, view.ignore);
+    const hide = steps.hide(data, view.hide);
+    const search = steps.search(data, places, view.search);
+    const stacks = steps.stacks(data, places, wrappers, focus, ignore, hide);
     const shown = steps.shown(data, stacks, view.labels);
     const tallies = steps.tallies(data, type, dump, base, isIncrease);
     const selection = steps.selection(stacks, shown, tallies, comparing && view.width === "change");
@@ -85,7 +80,15 @@ export function buildModel(data, view) {
         shown,
         selection,
         isDumpMissing: Boolean((view.dump && namedDump < 0) || (view.base && namedBase < 0)),
-        matches: steps.matches(places, view.search),
+        runs: steps.runs(data),
+        leaks: data.dumps[dump].leaks ?? data.leaks,
+        isBackwards:
+            data.dumps[dump].time_ms > 0 && data.dumps[base]?.time_ms > data.dumps[dump].time_ms,
+        patterns: { search, focus, ignore, hide },
+        isFiltered: Boolean(
+            focus.expression || ignore.expression || hide.expression || view.labels,
+        ),
+        matches: steps.matches(data, selection, search, hide),
         table: steps.table(selection),
         tree: steps.tree(selection, bottomUp),
         intervals: steps.intervals(type, dump, base, isIncrease),

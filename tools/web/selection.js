@@ -1,7 +1,6 @@
 // The numbers that the view has chosen: one type, in one dump or two, for the sites that pass
 // the filters.
 import { chosenLabels } from "heaptally/address.js";
-import { anyMarked } from "heaptally/stacks.js";
 import {
     BEFORE,
     CHANGE,
@@ -13,24 +12,41 @@ import {
     tallyAt,
 } from "heaptally/tally.js";
 
-/** @import { Data, SampleType, Spans } from "heaptally/data.js" */
+/** @import { Data, Label, SampleType, Spans } from "heaptally/data.js" */
 /** @import { Stacks } from "heaptally/stacks.js" */
 
+export const NO_LABEL = "(none)"; // stands for a key that a site lacks, as in `top --by`
+
 /**
- * Marks the sites that have a stack left and, for each key chosen, one of its chosen values.
+ * A set's values for a key. Another tool's profile may give a sample several.
+ * @param {Label[]} set
+ * @param {string} key
+ */
+export function valuesIn(set, key) {
+    const values = set.filter((label) => label[0] === key).map((label) => label[1]);
+    return values.length ? values : [NO_LABEL];
+}
+
+/**
+ * Whether a set of labels has, for each key chosen, one of its chosen values.
+ * @param {Label[]} set
+ * @param {Label[]} chosen
+ */
+export function hasChosen(set, chosen) {
+    return chosen.every(([key]) =>
+        valuesIn(set, key).some((value) => chosen.some(([k, v]) => k === key && v === value)),
+    );
+}
+
+/**
+ * Marks the sites that have a stack left, and the chosen labels.
  * @param {Data} data
  * @param {Stacks} stacks
  * @param {string} labels
  */
 export function sitesShown(data, stacks, labels) {
     const chosen = chosenLabels(labels);
-    const passes = data.labelSets.map((set) =>
-        chosen.every(([key]) =>
-            set.some(
-                (label) => label[0] === key && chosen.some(([k, v]) => k === key && v === label[1]),
-            ),
-        ),
-    );
+    const passes = data.labelSets.map((set) => hasChosen(set, chosen));
     return Uint8Array.from(data.sites.labels, (set, site) =>
         Number(passes[set] && stacks.end[site] > stacks.start[site]),
     );
@@ -107,17 +123,6 @@ export class Selection {
     /** @param {number} site */
     of(site) {
         return tallyAt(this.tallies, site);
-    }
-
-    /**
-     * All that has a marked place in its stack.
-     * @param {Uint8Array} marks
-     */
-    under(marks) {
-        const { path, start, end } = this.stacks;
-        return this.sum(
-            this.sites.filter((site) => anyMarked(marks, path, start[site], end[site])),
-        );
     }
 
     /** Each place's own tally, and that of all stacks that hold it. Recursion counts once. */

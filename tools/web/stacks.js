@@ -2,9 +2,10 @@
 import { FRAME_FOLDED, FRAME_NAMES_ROW } from "heaptally/data.js";
 import { baseName } from "heaptally/format.js";
 import { hashOf } from "heaptally/hash.js";
-import { matcher } from "heaptally/patterns.js";
+import { namesALine, readPattern } from "heaptally/patterns.js";
 
 /** @import { Data } from "heaptally/data.js" */
+/** @import { Pattern } from "heaptally/patterns.js" */
 
 /**
  * A place is what a box or a row stands for: a function, or one line of it.
@@ -22,14 +23,19 @@ import { matcher } from "heaptally/patterns.js";
  * @property {Uint32Array} ofFrame
  */
 
+/** @typedef {Pattern & {frames: Uint8Array}} Filter `frames` marks those that match. */
+
 /**
  * A site's stack is path[start[site]] up to path[end[site]], the root first. It is empty if a
- * filter has dropped it.
+ * filter has dropped it. With all its frames, it is whole[start[site]] up to whole[wholeEnd[site]].
  * @typedef {object} Stacks
  * @property {Place[]} places
  * @property {Uint32Array} path Indices into `places`.
  * @property {Uint32Array} start
  * @property {Uint32Array} end
+ * @property {Uint32Array} whole Indices into `places`.
+ * @property {Uint32Array} wholeEnd
+ * @property {Uint8Array} drawn Marks the items of `whole` that are neither hidden nor folded.
  */
 
 /**
@@ -40,15 +46,15 @@ import { matcher } from "heaptally/patterns.js";
 export function findPlaces({ frames, texts }, byLine) {
     /** @type {Place[]} */
     const list = [];
-    /** @type {Map<string | number, number>} */
+    /** @type {Map<string, number>} */
     const known = new Map();
     const ofFrame = frames.name.map((nameText, frame) => {
+        const [name, file] = [texts[nameText], texts[frames.file[frame]]];
         const line = byLine ? frames.line[frame] : 0;
-        const identity = line ? `${nameText} ${frames.file[frame]} ${line}` : nameText;
+        const identity = line ? `${name}\0${file}\0${line}` : name;
         let place = known.get(identity);
         if (place === undefined) {
-            const name = texts[nameText];
-            const source = texts[frames.file[frame]] + (line ? `:${line}` : "");
+            const source = line ? `${file}:${line}` : file;
             const title = line ? `${name} ${baseName(source)}` : name;
             const module = texts[frames.module[frame]];
             place = list.push({ name, title, hash: hashOf(title), source, module }) - 1;
@@ -60,16 +66,28 @@ export function findPlaces({ frames, texts }, byLine) {
 }
 
 /**
- * As in pprof, a frame matches by its function, its source file or its module.
+ * As in pprof, a frame matches by its function, its source file or its module. It also matches by
+ * its line, as `shop.c:21` or as the title of its row.
  * @param {Data} data
- * @param {string} pattern
+ * @param {string} text
+ * @returns {Filter}
  */
-function framesMatching({ frames, texts }, pattern) {
-    if (!pattern) return new Uint8Array(frames.name.length);
-    const matches = texts.map(matcher(pattern, ""));
-    return Uint8Array.from(frames.name, (name, frame) =>
-        Number(matches[name] || matches[frames.file[frame]] || matches[frames.module[frame]]),
+export function readFilter(data, text) {
+    const { frames, texts } = data;
+    const lines = namesALine(text) ? findPlaces(data, true) : undefined;
+    const lineNames = lines?.list.flatMap(({ title, source }) => [title, source]) ?? [];
+    const pattern = readPattern(text, texts.concat(lineNames), false);
+    const isText = texts.map(pattern.matches);
+    const isLine = lines?.list.map(({ title, source }) => [title, source].some(pattern.matches));
+    const marks = Uint8Array.from(frames.name, (name, frame) =>
+        Number(
+            isText[name] ||
+                isText[frames.file[frame]] ||
+                isText[frames.module[frame]] ||
+                Boolean(lines && isLine?.[lines.ofFrame[frame]]),
+        ),
     );
+    return { ...pattern, frames: marks };
 }
 
 /**
@@ -109,44 +127,32 @@ function framesDrawn({ stacks: { frames, uses, start, end } }, hidden, keepsWrap
  * @param {Data} data
  * @param {Places} places
  * @param {boolean} keepsWrappers
- * @param {string} focus
- * @param {string} ignore
- * @param {string} hide
+ * @param {Filter} focus
+ * @param {Filter} ignore
+ * @param {Filter} hide
  * @returns {Stacks}
  */
 export function shapeStacks(data, places, keepsWrappers, focus, ignore, hide) {
     const { frames, start, end: wholeEnd } = data.stacks;
-    const [focused, ignored, hidden] = [focus, ignore, hide].map((p) => framesMatching(data, p));
-    const drawn = framesDrawn(data, hidden, keepsWrappers);
-    const path = new Uint32Array(frames.length);
+    const drawn = framesDrawn(data, hide.frames, keepsWrappers);
+    const [whole, path] = [new Uint32Array(frames.length), new Uint32Array(frames.length)];
+    for (let at = 0; at < frames.length; at++) whole[at] = places.ofFrame[frames[at]];
     const end = start.slice();
     for (let stack = 0; stack < end.length; stack++) {
-        const from = start[stack];
-        const to = wholeEnd[stack];
-        if (focus && !anyMarked(focused, frames, from, to)) continue;
-        if (ignore && anyMarked(ignored, frames, from, to)) continue;
-        let length = 0;
-        for (let at = from; at < to; at++)
-            if (drawn[at]) path[from + length++] = places.ofFrame[frames[at]];
-        end[stack] = from + length;
+        const [from, to] = [start[stack], wholeEnd[stack]];
+        if (focus.expression && !anyMarked(focus.frames, frames, from, to)) continue;
+        if (ignore.expression && anyMarked(ignore.frames, frames, from, to)) continue;
+        for (let at = from; at < to; at++) if (drawn[at]) path[end[stack]++] = whole[at];
     }
+    const bySite = (/** @type {Uint32Array} */ byStack) =>
+        data.sites.stack.map((stack) => byStack[stack]);
     return {
         places: places.list,
         path,
-        start: data.sites.stack.map((stack) => start[stack]),
-        end: data.sites.stack.map((stack) => end[stack]),
+        start: bySite(start),
+        end: bySite(end),
+        whole,
+        wholeEnd: bySite(wholeEnd),
+        drawn,
     };
-}
-
-/**
- * Marks the places that a search finds; undefined when nothing is being sought.
- * @param {Places} places
- * @param {string} search
- */
-export function placesMatching(places, search) {
-    if (!search) return undefined;
-    const matches = matcher(search, "i");
-    return Uint8Array.from(places.list, ({ name, title }) =>
-        Number(matches(name) || matches(title)),
-    );
 }

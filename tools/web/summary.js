@@ -1,27 +1,24 @@
 // The top of the page: whose heap this is, how large, and what the reader must know about it.
-import { fact } from "heaptally/data.js";
-import { button, fill, html, part } from "heaptally/dom.js";
+import { dumpId, fact } from "heaptally/data.js";
+import { button, html, part, refill } from "heaptally/dom.js";
 import {
     amount,
     baseName,
+    clock,
     counted,
     duration,
     moment,
     percent,
     signed,
-    typeTitle,
 } from "heaptally/format.js";
-import { remembered } from "heaptally/model.js";
 import { after, before, change } from "heaptally/tally.js";
-import { TREND_TITLES, intervalText } from "heaptally/tooltip.js";
+import { intervalText, trendTitle } from "heaptally/tooltip.js";
 
+/** @import { Update } from "heaptally/address.js" */
 /** @import { Child } from "heaptally/dom.js" */
 /** @import { Model } from "heaptally/model.js" */
-/** @import { Selection } from "heaptally/selection.js" */
 
-const matched = remembered((/** @type {Selection} */ selection, /** @type {Uint8Array} */ marks) =>
-    selection.under(marks),
-);
+const UNFILTERED = ", without the filters";
 
 /**
  * @param {string} id
@@ -46,11 +43,16 @@ function whyNoInterval({ data, dump, base }) {
         : "No interval: how it was sampled is not known";
 }
 
+/** @param {string} title "Bytes in use" loses its capital, and "CPU time" does not. */
+function inSentence(title) {
+    return title.replace(/^[A-Z](?![A-Z])/, (letter) => letter.toLowerCase());
+}
+
 /** @param {Model} model */
 function totalFigure(model) {
     const {
         selection: { total },
-        type: { name, unit },
+        type: { title, unit },
         intervals,
     } = model;
     const interval = intervalText(model, total);
@@ -59,22 +61,28 @@ function totalFigure(model) {
         : interval === "exact"
           ? "Exact"
           : `95% interval: ${interval}`;
-    if (!model.comparing)
-        return figure("total", typeTitle(name), [amount(after(total), unit)], note);
+    if (!model.comparing) return figure("total", title, [amount(after(total), unit)], note);
     const trend = intervals.trend(total);
     return figure(
         "total",
-        `Change in ${typeTitle(name).toLowerCase()}`,
+        `Change in ${inSentence(title)}`,
         [
             signed(change(total), unit),
-            html("span", { class: `badge ${trend}` }, TREND_TITLES[trend]),
+            html("span", { class: `badge ${trend}` }, trendTitle(model, trend)),
         ],
         note,
     );
 }
 
 /** @param {Model} model */
-function comparisonFigure({ data: { dumps }, dump, base, selection: { total }, type: { unit } }) {
+function comparisonFigure({
+    data: { dumps, live },
+    dump,
+    base,
+    isBackwards,
+    selection: { total },
+    type: { unit },
+}) {
     const [from, to] = [dumps[base], dumps[dump]];
     const gap =
         from.time_ms && to.time_ms
@@ -82,15 +90,19 @@ function comparisonFigure({ data: { dumps }, dump, base, selection: { total }, t
             : "";
     return figure(
         "compared",
-        "Before and after",
+        isBackwards ? "Later and earlier" : "Before and after",
         [`${amount(before(total), unit)} → ${amount(after(total), unit)}`],
-        `Dumps ${base + 1} and ${dump + 1}${gap}`,
+        // A live page's dumps change their numbers as the history is thinned out.
+        live
+            ? `${clock(from.time_ms)} and ${clock(to.time_ms)}${gap}`
+            : `Dumps ${base + 1} and ${dump + 1}${gap}`,
     );
 }
 
 /** @param {Model} model */
 function samplingText({ data, dump, type }) {
     const coarsest = type.rates[dump];
+    if (!type.is_heap) return "";
     if (!coarsest)
         return coarsest === 0 && data.dumps[dump].period === 1 ? "Every allocation recorded" : "";
     const finest = Number(fact(data.dumps[dump], "finest_rate"));
@@ -101,26 +113,25 @@ function samplingText({ data, dump, type }) {
 /** @param {Model} model */
 function stacksFigure(model) {
     const { total, unfiltered, stackCount } = model.selection;
-    const { view } = model;
-    const isFiltered = view.focus || view.ignore || view.hide || view.labels;
     return figure(
         "stacks",
         "Stacks",
         [stackCount.toLocaleString("en-US")],
-        isFiltered
+        model.isFiltered
             ? `Filters keep ${percent(after(total), after(unfiltered))} of the total`
             : samplingText(model),
     );
 }
 
 /** @param {Model} model */
-function residentFigure({ data, dump }) {
+function residentFigure({ data, dump, isFiltered }) {
     const { memory } = data.dumps[dump];
     if (!memory?.lines.length) return undefined;
     const largest = memory.lines.reduce((a, b) => (b.bytes > a.bytes ? b : a));
     return figure(
         "resident",
-        memory.total_is_rss ? "Resident memory" : "Held by the allocator",
+        (memory.total_is_rss ? "Resident memory" : "Held by the allocator") +
+            (isFiltered ? UNFILTERED : ""),
         [amount(memory.total_bytes, "bytes")],
         largest.bytes > memory.total_bytes
             ? `Less than the ${amount(largest.bytes, "bytes")} of ${largest.title}`
@@ -129,7 +140,7 @@ function residentFigure({ data, dump }) {
 }
 
 /** @param {Model} model */
-function leaksFigure({ data: { leaks } }) {
+function leaksFigure({ leaks, isFiltered }) {
     if (!leaks.rows.length) return undefined;
     const having = (/** @type {string} */ verdict) =>
         leaks.rows.filter((row) => row.verdict === verdict);
@@ -139,12 +150,13 @@ function leaksFigure({ data: { leaks } }) {
     const noneFound = bytesThatAre("unclear") > bytesThatAre("steady") ? "Unclear" : "None found";
     return figure(
         "leak-count",
-        "Leaks",
+        "Growing" + (isFiltered ? UNFILTERED : ""),
         [
             button(
                 {
                     class: found.length ? "link trend grew" : "link trend",
                     title: "Go to the verdicts",
+                    "data-id": "verdicts",
                 },
                 () => part("leaks-card").scrollIntoView({ block: "nearest" }),
                 found.length ? counted(found.length, "site") : noneFound,
@@ -156,20 +168,43 @@ function leaksFigure({ data: { leaks } }) {
     );
 }
 
-/** @param {Model} model */
-function matchedText({ matches, selection, comparing, type: { unit } }) {
-    if (!matches) return "";
-    const tally = matched(selection, matches);
-    if (!before(tally) && !after(tally)) return "No match";
-    const share = percent(after(tally), after(selection.total));
-    return `${share} matched · ${(comparing ? signed : amount)(change(tally), unit)}`;
+/**
+ * @param {Model} model
+ * @param {Update} update
+ * @returns {Child[]}
+ */
+function warningsOf(model, update) {
+    const { data, dump, base, runs } = model;
+    const swap = () => update({ dump: dumpId(data, base), base: dumpId(data, dump) });
+    const restarted = data.live && runs.length > 1 && runs[runs.length - 2];
+    return [
+        ...new Set([...data.dumps[dump].warnings, ...(data.dumps[base]?.warnings ?? [])]),
+        model.isDumpMissing && "The address names a dump that this page does not hold.",
+        model.comparing &&
+            !model.intervals.areKnown &&
+            "With no intervals, the colours cannot tell a real change from noise.",
+        model.isBackwards &&
+            html(
+                "span",
+                {},
+                "This comparison runs backwards in time, so what has grown is shown as less. ",
+                button({ class: "link", "data-id": "swap" }, swap, "Swap the two"),
+            ),
+        restarted &&
+            restarted.hasEnded &&
+            `The process with ${restarted.title} has ended, and was last seen at ` +
+                `${clock(data.dumps[restarted.last].time_ms)}. The chart still has its history.`,
+    ];
 }
 
-/** @param {Model} model */
-export function showSummary(model) {
+/**
+ * @param {Model} model
+ * @param {Update} update
+ */
+export function showSummary(model, update) {
     const { data, comparing } = model;
     const dump = data.dumps[model.dump];
-    const title = baseName(fact(dump, "program") ?? dump.name) || "Heap profile";
+    const title = baseName(fact(dump, "program") ?? dump.name) || "Profile";
     const pid = fact(dump, "pid");
     document.title = `${title} · heaptally`;
     part("title").textContent = title;
@@ -181,20 +216,15 @@ export function showSummary(model) {
         .filter(Boolean)
         .join(" · ");
 
-    const warnings = new Set([...dump.warnings, ...(data.dumps[model.base]?.warnings ?? [])]);
-    if (model.isDumpMissing) warnings.add("The address names a dump that this page does not hold.");
-    if (comparing && !model.intervals.areKnown)
-        warnings.add("With no intervals, the colours cannot tell a real change from noise.");
-    fill(
+    refill(
         part("warnings"),
-        [...warnings].map((text) => html("p", {}, text)),
+        warningsOf(model, update).map((warning) => warning && html("p", {}, warning)),
     );
-    fill(part("figures"), [
+    refill(part("figures"), [
         totalFigure(model),
         comparing && comparisonFigure(model),
         stacksFigure(model),
         !comparing && residentFigure(model),
         leaksFigure(model),
     ]);
-    part("matched").textContent = matchedText(model);
 }

@@ -1,10 +1,10 @@
 // The table of functions. A row opens into its callees, top-down, or its callers, bottom-up.
-import { bar, button, html, onKey, part, refill } from "heaptally/dom.js";
+import { bar, button, html, nameElement, onKey, part, refill } from "heaptally/dom.js";
 import { amount, counted, percent, signed } from "heaptally/format.js";
-import { remembered } from "heaptally/model.js";
 import { exactly, orExactly } from "heaptally/patterns.js";
+import { remembered } from "heaptally/remembered.js";
 import { after, before, change } from "heaptally/tally.js";
-import { describePlace, intervalText, withTooltip } from "heaptally/tooltip.js";
+import { describeNode, describePlace, intervalText, withTooltip } from "heaptally/tooltip.js";
 import { Tree } from "heaptally/tree.js";
 
 /** @import { Model } from "heaptally/model.js" */
@@ -17,6 +17,7 @@ import { Tree } from "heaptally/tree.js";
  * @typedef {object} Column
  * @property {string} title
  * @property {string} [sort] Its name in the address.
+ * @property {string} [kind] A class for its heading.
  * @property {(row: Row) => number} [size] Sorts the largest first.
  * @property {(row: Row) => HTMLElement} cell
  */
@@ -37,11 +38,13 @@ function columnsFor(model) {
     } = model;
     const cell = (/** @type {string} */ text, kind = "") => html("td", { class: kind }, text);
     /** @type {Column} */
-    const interval = {
+    const intervalColumn = {
         title: "95% interval",
+        kind: "interval",
         cell: ({ self }) =>
-            cell(before(self) || after(self) ? intervalText(model, self) : "", "quiet"),
+            cell(before(self) || after(self) ? intervalText(model, self) : "", "interval quiet"),
     };
+    const interval = intervals.areKnown ? [intervalColumn] : [];
     if (!model.comparing) {
         const whole = after(selection.total);
         /** @type {(title: string, sort: "self" | "total") => Column[]} */
@@ -55,6 +58,7 @@ function columnsFor(model) {
             },
             {
                 title: "Share",
+                kind: "share",
                 cell: (row) =>
                     html(
                         "td",
@@ -64,7 +68,7 @@ function columnsFor(model) {
                     ),
             },
         ];
-        return [...sized("Self", "self"), interval, ...sized("Total", "total")];
+        return [...sized("Self", "self"), ...interval, ...sized("Total", "total")];
     }
     /** @type {(title: string, sort: string, value: (tally: Tally) => number) => Column} */
     const side = (title, sort, value) => ({
@@ -89,7 +93,7 @@ function columnsFor(model) {
         side("Self before", "before", before),
         side("Self after", "after", after),
         changed("Self change", "self", table.leafCount),
-        interval,
+        ...interval,
         changed("Total change", "total", selection.stackCount),
     ];
 }
@@ -111,7 +115,7 @@ export class Table {
         this.refresh = remembered((/** @type {unknown[]} */ ..._causes) => {
             const { table, matches } = this.model;
             this.columns = columnsFor(this.model);
-            this.rows = this.sorted(table.rows.filter((row) => matches?.[row.place] ?? true));
+            this.rows = this.sorted(table.rows.filter((row) => matches?.places[row.place] ?? true));
             this.draw();
         });
     }
@@ -149,7 +153,11 @@ export class Table {
 
     draw() {
         const { rows, columns, model } = this;
-        const headings = [{ title: "Function", sort: "name" }, ...columns];
+        const headings = [
+            { title: "Function", sort: "name" },
+            ...columns,
+            { title: "", kind: "actions" },
+        ];
         refill(
             part("table-head"),
             headings.map((column) => this.heading(column)),
@@ -160,12 +168,12 @@ export class Table {
         part("table-note").textContent =
             `${counted(rows.length, model.view.lines ? "line" : "function")}` +
             `${model.matches ? " found" : ""}. Open a row for its ` +
-            `${model.bottomUp ? "callers" : "callees"}.`;
+            (model.bottomUp ? "callers, and how much of its Self each leads to." : "callees.");
     }
 
-    /** @param {{title: string, sort?: string}} column */
-    heading({ title, sort }) {
-        if (!sort) return html("th", { scope: "col" }, title);
+    /** @param {{title: string, sort?: string, kind?: string}} column */
+    heading({ title, sort, kind }) {
+        if (!sort) return html("th", { scope: "col", class: kind }, title);
         const { name, sign } = this.order();
         const direction = (sort === "name") === sign > 0 ? "ascending" : "descending";
         const choose = () => this.update({ sort: sort === name && sign > 0 ? `-${sort}` : sort });
@@ -198,7 +206,7 @@ export class Table {
         };
         const cell = html(
             "td",
-            { colspan: this.columns.length + 1 },
+            { colspan: this.columns.length + 2 },
             button(
                 { class: "link", "data-id": `more${parentId}` },
                 more,
@@ -240,29 +248,15 @@ export class Table {
                 this.update({ search: exactly(place.title) });
                 part("flame-card").scrollIntoView({ block: "nearest" });
             },
-            Only: () => this.update({ focus: exactly(place.name) }),
-            Drop: () => this.update({ ignore: orExactly(this.model.view.ignore, place.name) }),
+            Only: () => this.update({ focus: exactly(place.title) }),
+            Drop: () => this.update({ ignore: orExactly(this.model.patterns.ignore, place.title) }),
         };
-        const name = html(
-            "td",
-            {},
-            html(
-                "div",
-                { class: "function" },
-                html("span", { class: "name" }, place.title),
-                html(
-                    "span",
-                    { class: "actions" },
-                    ...Object.entries(actions).map(([title, act]) =>
-                        button({ tabindex: -1 }, act, title),
-                    ),
-                ),
-            ),
-        );
+        const name = html("td", {}, html("div", { class: "function" }, nameElement(place.title)));
         name.style.setProperty("--level", String(level));
         const element = html(
             "tr",
             {
+                class: isOpen ? "open" : undefined,
                 tabindex: -1,
                 "data-id": id,
                 "aria-level": level,
@@ -270,13 +264,21 @@ export class Table {
             },
             name,
             ...this.columns.map((column) => column.cell(row)),
+            // They have a cell of their own, so that none can appear under a click on the name.
+            html(
+                "td",
+                { class: "actions" },
+                ...Object.entries(actions).map(([title, act]) =>
+                    button({ tabindex: -1 }, act, title),
+                ),
+            ),
         );
 
         const toggle = () => {
             if (!this.open.delete(id)) this.open.set(id, FIRST_ROWS);
             this.draw();
         };
-        element.addEventListener("click", toggle);
+        element.addEventListener("click", () => getSelection()?.toString() || toggle());
         element.addEventListener("keydown", (event) =>
             onKey(event, {
                 ArrowUp: () => focusNeighbour(element, -1),
@@ -288,7 +290,11 @@ export class Table {
                 x: actions.Drop,
             }),
         );
-        return withTooltip(element, () => describePlace(model, place, row.total, row.self));
+        return withTooltip(element, () =>
+            row.tree && row.node
+                ? describeNode(model, row.tree, row.node)
+                : describePlace(model, place, row.total, row.self),
+        );
     }
 }
 

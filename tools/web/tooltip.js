@@ -1,10 +1,11 @@
 // The one tooltip, and what it says of a function.
 import { fill, html, part } from "heaptally/dom.js";
-import { amount, baseName, exact, percent, signed } from "heaptally/format.js";
+import { amount, baseName, exact, percent, shortened, signed } from "heaptally/format.js";
 import { after, before, change } from "heaptally/tally.js";
 
 /** @import { Child } from "heaptally/dom.js" */
 /** @import { Model } from "heaptally/model.js" */
+/** @import { Place } from "heaptally/stacks.js" */
 /** @import { Tally } from "heaptally/tally.js" */
 
 const GAP = 14;
@@ -26,6 +27,20 @@ export function showTooltip(x, y, content) {
 
 export function hideTooltip() {
     tooltip.hidden = true;
+}
+
+/** @type {PointerEvent | undefined} The last move, until the pointer leaves or a key is pressed. */
+let pointer;
+addEventListener("pointermove", (event) => (pointer = event));
+addEventListener("keydown", () => (pointer = undefined), true);
+document.documentElement.addEventListener("pointerleave", () => (pointer = undefined));
+
+/** After new data has been drawn: brings the tooltip back, for what is now under the pointer. */
+export function pointAgain() {
+    if (!pointer) return;
+    const { clientX, clientY } = pointer;
+    const move = new PointerEvent("pointermove", { clientX, clientY, bubbles: true });
+    document.elementFromPoint(clientX, clientY)?.dispatchEvent(move);
 }
 
 /**
@@ -58,14 +73,14 @@ export function terms(rows) {
 }
 
 /**
- * "11.9 MiB to 13.0 MiB", "exact" or "unknown".
+ * "11.9 MiB to 13.0 MiB" or "exact"; empty where the sampling is not known.
  * @param {Model} model
  * @param {Tally} tally
  */
 export function intervalText({ intervals, comparing, type }, tally) {
     const interval = intervals.of(tally);
     const format = comparing ? signed : amount;
-    if (!interval) return "unknown";
+    if (!interval) return "";
     if (interval.low === interval.high) return "exact";
     return `${format(interval.low, type.unit)} to ${format(interval.high, type.unit)}`;
 }
@@ -79,41 +94,69 @@ export function intervalText({ intervals, comparing, type }, tally) {
 export function amountTerms(model, tally) {
     const { unit } = model.type;
     const digits = html("span", { class: "quiet" }, ` ${exact(change(tally), unit)}`);
-    const interval = ["95% interval", intervalText(model, tally)];
+    const interval = model.intervals.areKnown ? [["95% interval", intervalText(model, tally)]] : [];
     if (!model.comparing)
-        return [["Total", html("b", {}, amount(after(tally), unit)), digits], interval];
+        return [["Total", html("b", {}, amount(after(tally), unit)), digits], ...interval];
     return [
         ["Before", amount(before(tally), unit)],
         ["After", amount(after(tally), unit)],
         ["Change", html("b", {}, signed(change(tally), unit)), digits],
-        interval,
+        ...interval,
     ];
 }
 
-export const TREND_TITLES = {
+const TREND_TITLES = {
     grew: "Grew",
     shrank: "Shrank",
     noise: "Within sampling noise",
     same: "No change",
 };
+// Seen from a later dump, a leak is smaller in an earlier one. It has not shrunk.
+const BACKWARDS_TITLES = { ...TREND_TITLES, grew: "Was larger", shrank: "Was smaller" };
 
 /**
  * @param {Model} model
- * @param {import("heaptally/stacks.js").Place | undefined} place Undefined for all stacks.
+ * @param {keyof typeof TREND_TITLES} trend
+ */
+export function trendTitle({ isBackwards }, trend) {
+    return (isBackwards ? BACKWARDS_TITLES : TREND_TITLES)[trend];
+}
+
+/**
+ * @param {Model} model
+ * @param {Place | undefined} place Undefined for all stacks.
  * @param {Tally} total
  * @param {Tally} self
+ * @param {Place} [owner] The callee whose `self` it is, for a caller.
  * @returns {Child[]}
  */
-export function describePlace(model, place, total, self) {
+export function describePlace(model, place, total, self, owner) {
     const where = place && [place.source, baseName(place.module)].filter(Boolean).join(" · ");
     const rows = amountTerms(model, total);
     if (!model.comparing) rows.push(["Share", percent(after(total), after(model.selection.total))]);
-    rows.push(["Self", (model.comparing ? signed : amount)(change(self), model.type.unit)]);
+    rows.push([
+        "Self",
+        (model.comparing ? signed : amount)(change(self), model.type.unit),
+        owner &&
+            html("span", { class: "quiet" }, ` of ${shortened(owner.name, 40)}, called this way`),
+    ]);
     const trend = model.comparing && model.intervals.trend(total, model.selection.stackCount);
     return [
         html("div", { class: "name" }, place?.name ?? "All stacks"),
         where && html("div", { class: "quiet where" }, where),
         terms(rows),
-        trend && html("span", { class: `badge ${trend}` }, TREND_TITLES[trend]),
+        trend && html("span", { class: `badge ${trend}` }, trendTitle(model, trend)),
     ];
+}
+
+/**
+ * @param {Model} model
+ * @param {import("heaptally/tree.js").Tree} tree
+ * @param {import("heaptally/tree.js").TreeNode} node
+ */
+export function describeNode(model, tree, node) {
+    const { places } = model.selection.stacks;
+    const owner = tree.ownerOfSelf(node);
+    const callee = owner === node ? undefined : places[owner.place];
+    return describePlace(model, places[node.place], tree.total(node), tree.self(node), callee);
 }

@@ -112,13 +112,21 @@ export class Tree {
     }
 
     /**
-     * What the node's function allocated itself. Among one function's callers, it is the part of
-     * that function's own that came this way.
+     * The function whose own amount a node shows as its Self. In a tree of callers that is the one
+     * that they all lead to, since a caller's own amount has nothing to do with that call.
+     * @param {TreeNode} node
+     */
+    ownerOfSelf(node) {
+        return (this.step < 0 && pathTo(node).find(({ place }) => place !== ROOT)) || node;
+    }
+
+    /**
+     * The part of a node's total that its ownerOfSelf allocated itself.
      * @param {TreeNode} node
      */
     self(node) {
         const { end } = this.selection.stacks;
-        const offset = this.step < 0 && this.root.place !== ROOT ? 0 : this.step * node.depth;
+        const offset = this.step * this.ownerOfSelf(node).depth;
         return this.selection.sum(
             this.sites
                 .subarray(node.from, node.to)
@@ -127,47 +135,84 @@ export class Tree {
     }
 
     /**
-     * A short name for a node that holds in other dumps too: its title and a hash of its path.
+     * Goes along a site's whole stack, in the tree's direction, until `isEnd` likes a frame.
+     * Returns that frame's hash, which covers the way to it, and the drawn places on the way.
+     * @param {number} site
+     * @param {(hash: number, place: number, depth: number) => boolean} isEnd
+     */
+    walk(site, isEnd) {
+        const { whole, drawn, start, wholeEnd, places } = this.selection.stacks;
+        const first = this.step < 0 ? wholeEnd[site] - 1 : start[site];
+        let [hash, depth] = [0, 0];
+        for (let at = first; at >= start[site] && at < wholeEnd[site]; at += this.step) {
+            hash = mix(hash, places[whole[at]].hash);
+            depth += drawn[at];
+            if (!isEnd(hash, whole[at], depth)) continue;
+            const way = [];
+            for (let each = first; way.length < depth; each += this.step)
+                if (drawn[each]) way.push(whole[each]);
+            return { hash, way };
+        }
+        return undefined;
+    }
+
+    /**
+     * A short name for a node of a whole tree: its title and a hash of the way to it. That takes in
+     * the frames that are not drawn, so it holds in other dumps, and whatever is hidden or folded.
      * @param {TreeNode} node
      */
     addressOf(node) {
         if (!node.parent) return "";
-        const { places } = this.selection.stacks;
-        const hash = pathTo(node)
-            .slice(1)
-            .reduce((sum, each) => mix(sum, places[each.place].hash), 0);
-        return `${places[node.place].title}@${hash.toString(36)}`;
+        const found = this.walk(
+            this.sites[node.from],
+            (_hash, _place, depth) => depth === node.depth,
+        );
+        return `${this.selection.stacks.places[node.place].title}@${found?.hash.toString(36)}`;
     }
 
     /**
-     * The node at an address, or the root if the tree has none.
+     * The node at an address or, if the tree lacks it, the last one on the way there.
      * @param {string} address
      */
     nodeAt(address) {
-        if (!address) return this.root;
         const wanted = parseInt(address.slice(address.lastIndexOf("@") + 1), 36);
         const title = address.slice(0, address.lastIndexOf("@"));
-        const { places } = this.selection.stacks;
-        for (const site of this.sites) {
-            let hash = 0;
-            for (let depth = 1, place; (place = this.placeAt(site, depth)) !== ROOT; depth++) {
-                hash = mix(hash, places[place].hash);
-                if (hash === wanted && places[place].title === title)
-                    return this.follow(site, depth);
-            }
+        const { places, start } = this.selection.stacks;
+        /** @type {(hash: number, place: number) => boolean} */
+        const isWanted = (hash, place) => hash === wanted && places[place].title === title;
+        for (let site = 0; address && site < start.length; site++) {
+            const found = this.walk(site, isWanted);
+            if (found) return this.follow(found.way);
         }
         return this.root;
     }
 
     /**
-     * @param {number} site
-     * @param {number} depth
+     * The first marked node on the heaviest of some sites' stacks, or else that stack's last node.
+     * @param {Uint32Array} sites At least one.
+     * @param {Uint8Array} marks By place.
      */
-    follow(site, depth) {
+    heaviestOf(sites, marks) {
+        const { weight } = this.selection;
+        const site = sites.reduce((a, b) => (weight[b] > weight[a] ? b : a));
+        const way = [];
+        for (let place; (place = this.placeAt(site, way.length + 1)) !== ROOT;) {
+            way.push(place);
+            if (marks[place]) break;
+        }
+        return this.follow(way);
+    }
+
+    /**
+     * Goes down through some places, as far as the tree has them.
+     * @param {number[]} way
+     */
+    follow(way) {
         let node = this.root;
-        while (node.depth < depth) {
-            const place = this.placeAt(site, node.depth + 1);
-            node = /** @type {TreeNode} */ (this.children(node).find((c) => c.place === place));
+        for (const place of way) {
+            const child = this.children(node).find((each) => each.place === place);
+            if (!child) break;
+            node = child;
         }
         return node;
     }

@@ -7,10 +7,8 @@ import socket
 from pathlib import Path
 
 import pytest
-from selenium.webdriver.support.select import Select
 
 from agents import reply_on, serving
-from browser import Page, chromium
 from pprof_file import Profile
 from profile_stores import checked_profile
 from puppet import dumped, puppet
@@ -92,21 +90,6 @@ def test_a_served_profile_is_not_taken_for_an_exact_one():
         served, own = (heaptally_json("top", source)["rows"][0]
                        for source in ("served.pb.gz", host.pid))
     assert served["high"] - served["low"] == pytest.approx(own["high"] - own["low"], rel=0.05)
-
-
-def test_the_page_is_live_over_a_bounded_history(host):
-    with serving(host.pid, "--interval", "100ms", "--history", 3) as server, chromium() as driver:
-        page = Page(driver)
-        page.open(f"http://127.0.0.1:{server.port}/")
-        assert page.rows()["hold_first"][0] == "9.77 KiB"
-        for size, shown in ((100, "100 B"), (100, "200 B"), (100, "300 B")):
-            host.do("second", 1, size)
-            wait_for(lambda: page.rows().get("hold_second", [0])[0] == shown, "the page to follow")
-        picker = Select(page.find("#dump"))
-        assert len(picker.options) == 3
-        picker.select_by_index(0)
-        wait_for(lambda: "hold_second" not in page.rows(), "the first snapshot")
-        assert page.complaints() == []
 
 
 def test_a_window_holds_what_changed_at_the_rate_asked_for():

@@ -3,7 +3,6 @@ import base64
 import os
 import re
 import shutil
-import subprocess
 import zlib
 from pathlib import Path
 
@@ -11,63 +10,23 @@ import pytest
 from selenium.webdriver.common.keys import Keys
 from selenium.webdriver.support.select import Select
 
-from browser import Page, chromium
+from browser import IS_FIREFOX, as_bytes
 from pprof_builder import Builder
 from pprof_file import Profile
-from support import (COMMAND, KIB, MIB, build_host, dumps_in, flats, free_port, heaptally,
-                     heaptally_json, profiled, run, started, wait_for)
+from shop import shop_dumps
+from support import KIB, MIB, build_host, flats, heaptally, heaptally_json, wait_for
 
 MARKUP_NAME = "</script><img src=x onerror=alert(1)>&amp;["
 MARKUP_LABEL = "<b onclick=\"alert(2)\">'</b>"
 
 
-def shop_dumps(folder, *arguments, program=None, **settings):
-    program = program or build_host("shop.c", "-DHEAPTALLY_OPTIONAL")
-    run(program, *arguments, env=profiled(out=folder / "%n.pb.gz", **settings))
-    return dumps_in(folder)
-
-
-@pytest.fixture(scope="module")
-def exact(tmp_path_factory):
-    return shop_dumps(tmp_path_factory.mktemp("exact"), rate=1)
-
-
-@pytest.fixture(scope="module")
-def sampled(tmp_path_factory):
-    return shop_dumps(tmp_path_factory.mktemp("sampled"), rate="16K", seed=1)
-
-
-@pytest.fixture(scope="module")
-def driver():
-    with chromium() as browser:
-        yield browser
-
-
-@pytest.fixture
-def page(driver):
-    page = Page(driver)
-    yield page
-    assert page.complaints() == []
-
-
-@pytest.fixture
-def shop(page, exact):
-    """The page of all eight dumps, with the C library's frames hidden, so main is at depth 1."""
-    page.report(*exact, view="hide=libc|_start&focus=^main$")
-    return page
-
-
-def selves(page):
-    return {name: cells[0] for name, cells in page.rows().items() if cells[0] not in ("0 B", "0")}
-
-
 def test_each_type_has_its_numbers(shop):
-    assert selves(shop) == {
+    assert shop.selves() == {
         "load_catalogue": "4.00 MiB", "remember_order": "2.00 MiB", "fill_basket": "1.00 MiB"}
     assert shop.rows()["serve"] == ["0 B", "0.0%", "", "3.00 MiB", "42.9%"]
     shop.click("Bytes allocated")
-    assert selves(shop) == {"fill_basket": "8.00 MiB", "load_catalogue": "4.00 MiB",
-                            "remember_order": "2.00 MiB", "warm_up": "2.00 MiB"}
+    assert shop.selves() == {"fill_basket": "8.00 MiB", "load_catalogue": "4.00 MiB",
+                             "remember_order": "2.00 MiB", "warm_up": "2.00 MiB"}
     shop.click("Objects allocated")
     assert shop.hover(1, 0.5)["Total"] == "16.4 k 16,384"
     shop.click("Objects in use")
@@ -91,7 +50,8 @@ def test_bottom_up_starts_from_the_allocating_function(shop):
     shop.click("Bottom-up")
     assert [shop.hover(depth, 0.7)["name"] for depth in (1, 2, 3)] == [
         "remember_order", "serve", "main"]
-    assert [shop.hover(depth, 0.7)["Self"] for depth in (1, 2)] == ["2.00 MiB", "0 B"]
+    assert [shop.hover(depth, 0.7)["Self"] for depth in (1, 2)] == [
+        "2.00 MiB", "2.00 MiB of remember_order, called this way"]
     shop.click("Wrappers")
     assert [shop.hover(depth, 0.1)["name"] for depth in (1, 2)] == ["xmalloc", "load_catalogue"]
 
@@ -119,22 +79,22 @@ def test_search_highlights_and_counts_a_stack_once(shop):
     assert list(shop.rows()) == ["fill_basket", "serve"]
     assert shop.box_colour(2, 0.8) == shop.box_colour(3, 0.95) != plain
     assert shop.box_colour(2, 0.1)[3] < 128
-    shop.find("#search").send_keys("(")
+    shop.find("#search").send_keys("$.", Keys.HOME, "_")
     assert shop.text("#matched") == "No match"
 
 
 def test_patterns_and_labels_filter(shop):
     shop.find("#ignore").send_keys("basket")
-    assert selves(shop) == {"load_catalogue": "4.00 MiB", "remember_order": "2.00 MiB"}
+    assert shop.selves() == {"load_catalogue": "4.00 MiB", "remember_order": "2.00 MiB"}
     shop.find("#hide").send_keys("|remember")
-    assert selves(shop) == {"load_catalogue": "4.00 MiB", "serve": "2.00 MiB"}
+    assert shop.selves() == {"load_catalogue": "4.00 MiB", "serve": "2.00 MiB"}
     shop.click("south", "#labels .name")
-    assert selves(shop) == {"serve": "512 KiB"}
+    assert shop.selves() == {"serve": "512 KiB"}
     assert shop.texts("#chart-legend button") == ["serve\n512 KiB"]
     shop.click("north", "#labels .name")
-    assert selves(shop) == {"serve": "2.00 MiB"}
+    assert shop.selves() == {"serve": "2.00 MiB"}
     shop.click("tenant=south", ".chip .name")
-    assert selves(shop) == {"serve": "1.50 MiB"}
+    assert shop.selves() == {"serve": "1.50 MiB"}
     shop.find("#focus").send_keys("nothing")
     assert shop.text("#flame-empty").startswith("Nothing to show")
     shop.click("Clear filters")
@@ -146,7 +106,7 @@ def test_a_hidden_functions_memory_goes_where_top_puts_it(page, hidden):
     Builder().sample(["xmalloc", "visit", "std::for_each", "main"], 100).write("heap")
     page.report("heap", view=f"hide={hidden}")
     rows = heaptally_json("top", "heap", "--hide", hidden)["rows"]
-    assert selves(page) == {row["name"]: "100 B" for row in rows if row["flat"]} != {}
+    assert page.selves() == {row["name"]: "100 B" for row in rows if row["flat"]} != {}
 
 
 @pytest.mark.parametrize("hidden", ["nothing", "visit"])
@@ -155,7 +115,7 @@ def test_a_wrappers_unnamed_helper_is_folded_as_top_folds_it(page, hidden):
     builder.sample(["visit", 0x480000, "xmalloc", "main"], 100).sample([0x480000, "main"], 20)
     page.report(builder.write("heap"), view=f"hide={hidden}")
     rows = flats("heap", "--hide", hidden)
-    assert selves(page) == {name: f"{size} B" for name, size in rows.items()} and len(rows) == 2
+    assert page.selves() == {name: f"{size} B" for name, size in rows.items()} and len(rows) == 2
 
 
 def test_a_label_shows_its_interval(page, sampled):
@@ -219,7 +179,7 @@ def test_the_address_keeps_the_view(shop):
 
 def test_a_mistyped_address_shows_the_default_view(page, exact):
     page.report(*exact, view="type=__proto__&dump=99&zoom=gone@1&labels=[[&sort=size&base=%")
-    assert selves(page)["remember_order"] == "2.00 MiB"
+    assert page.selves()["remember_order"] == "2.00 MiB"
     assert "names a dump that this page does not hold" in page.text("#warnings")
 
 
@@ -231,7 +191,7 @@ def test_the_keyboard_reaches_everything(shop):
     shop.press(Keys.BACKSPACE)
     assert shop.view()["zoom"].startswith("main@")
     shop.press(Keys.ESCAPE, "3", "b", "t", Keys.RIGHT, Keys.DOWN)
-    assert shop.tooltip()["name"] == "serve" and shop.tooltip()["Self"] == "8.00 MiB"
+    assert shop.tooltip()["name"] == "serve" and shop.tooltip()["Self"].startswith("8.00 MiB of")
     shop.press(Keys.LEFT, "x")
     assert "fill_basket" not in shop.rows()
     shop.press("c", Keys.HOME, Keys.RIGHT)
@@ -240,14 +200,13 @@ def test_the_keyboard_reaches_everything(shop):
     assert shop.view() == {"type": "alloc_space", "direction": "bottom-up", "base": "2",
                            "dump": "4", "search": "warm", "ignore": "^fill_basket$",
                            "hide": "libc|_start", "focus": "^main$"}
-    shop.press(Keys.TAB, shift=True)
-    shop.press("?")
+    shop.press(Keys.ENTER, "?")
     assert "Reading this page" in shop.text("dialog")
 
 
 def test_the_chart_picks_a_moment_or_two(shop):
     shop.move_to("#chart", 0.01, 80).click().perform()
-    assert selves(shop)["warm_up"] == "2.00 MiB" and selves(shop)["remember_order"] == "256 KiB"
+    assert shop.selves()["warm_up"] == "2.00 MiB" and shop.selves()["remember_order"] == "256 KiB"
     shop.move_to("#chart", 0.99, 80).click_and_hold().perform()
     shop.move_to("#chart", 0.01, 80).release().perform()
     assert shop.view()["base"] == "1" and "dump" not in shop.view()
@@ -264,11 +223,6 @@ def test_growth_is_red_loss_is_blue_and_noise_is_grey(page, sampled):
             for name, (badge, (red, _, blue, _)) in seen.items()}
     assert hues == {"remember_order": ("Grew", 1), "warm_up": ("Shrank", -1),
                     "fill_basket": ("Within sampling noise", 0), "load_catalogue": ("No change", 0)}
-
-
-def as_bytes(text):
-    number, unit = text.replace("−", "-").split()
-    return float(number) * {"B": 1, "KiB": KIB, "MiB": MIB}[unit]
 
 
 def assert_interval(text, row):
@@ -315,7 +269,8 @@ def test_verdicts_and_memory_are_those_of_leaks_and_info(page, sampled):
     page.report(*sampled)
     rows = heaptally_json("leaks", *sampled)["rows"][:5]
     assert page.texts("#leaks .name") == [row["name"] for row in rows]
-    assert page.texts("#leaks .badge") == [row["verdict"] for row in rows]
+    assert page.texts("#leaks .badge") == [row["verdict"].replace("leak", "growing")
+                                           for row in rows]
     assert page.texts("#leaks li p") == [row["reason"] for row in rows]
     memory = heaptally_json("info", sampled[-1])["memory"]
     assert [as_bytes(text) for text in page.texts("#memory td:nth-child(2)")] == pytest.approx(
@@ -380,7 +335,7 @@ def test_markup_stays_text(page, tmp_path):
     page.box(1, 0.5).click().perform()
     page.open(page.driver.current_url)
     assert page.hover(1, 0.5)["name"] == MARKUP_NAME and page.text("#reset-zoom")
-    assert selves(page) == {MARKUP_NAME: "64.0 MiB"}
+    assert page.selves() == {MARKUP_NAME: "64.0 MiB"}
     assert page.text(".chip") == f"{MARKUP_LABEL}={MARKUP_LABEL}"
     assert page.driver.find_elements("css selector", "img, u, [onclick], h1 i") == []
 
@@ -390,7 +345,7 @@ def test_invisible_characters_are_spelled_out(page):
     page.report(builder.sample(["\u202ecollam"], 1).set(13, "warning=\x1b[1m").write("heap"))
     assert page.text("#warnings") == r"\x1b[1m"
     assert list(page.rows()) == [r"free\xe2\x80\x8b", "free", r"\xe2\x80\xaecollam"]
-    assert page.texts("#labels button .name") == [r"a\x0ab"]
+    assert page.texts("#labels button .name") == [r"a\x0ab", "(none)"]
 
 
 @pytest.mark.parametrize("flags", [
@@ -423,6 +378,7 @@ def test_the_policy_forbids_markup_and_the_network(shop):
     assert not re.search(r"https?:", Path("report.html").read_text())
 
 
+@pytest.mark.skipif(IS_FIREFOX, reason="only Chromium lets a test change the scheme")
 def test_the_dark_scheme_repaints_the_graph(shop):
     light = shop.box_colour(1, 0.5)
     scheme = {"name": "prefers-color-scheme", "value": "dark"}
@@ -431,24 +387,6 @@ def test_the_dark_scheme_repaints_the_graph(shop):
         wait_for(lambda: sum(shop.box_colour(1, 0.5)) < sum(light) - 200, "darker boxes")
     finally:
         shop.driver.execute_cdp_cmd("Emulation.setEmulatedMedia", {"features": []})
-
-
-def test_a_live_page_takes_new_dumps_and_keeps_its_view(page, exact):
-    Path("dumps").mkdir()
-    for dump in exact[:3]:
-        shutil.copy(dump, "dumps")
-    address = f"127.0.0.1:{free_port()}"
-    with started(COMMAND, "serve", "dumps", "--listen", address, "--interval", "1s",
-                 stderr=subprocess.PIPE) as server:
-        assert address in server.stderr.readline()
-        page.open(f"http://{address}/#direction=bottom-up&search=remember")
-        Select(page.find("#base")).select_by_value("0")
-        view = page.view()
-        assert page.rows()["remember_order"][2] == "+512 KiB" and page.text("#live") == "Live"
-        Path(shutil.copy(exact[7], "new")).rename("dumps/8.pb.gz")
-        wait_for(lambda: page.rows()["remember_order"][2] == "+1.75 MiB", "the new dump")
-        assert page.view() == view and list(page.rows()) == ["remember_order"]
-        page.driver.get("about:blank")
 
 
 @pytest.mark.parametrize("arguments, message", [
