@@ -63,18 +63,16 @@ subdir('dump')
 subdir('sampler')
 subdir('alloc')
 
-# zlib and protobuf-c are linked in and hidden: loaded beside the host, they would stand in for a
-# plugin's own copies. jemalloc's own profiler gets a private libgcc for the same reason.
+# jemalloc's own profiler gets a private libgcc, which cannot stand in for a plugin's own.
 library_arguments = ['-ftls-model=initial-exec', '-fasynchronous-unwind-tables']
-library = shared_library('heaptally', alloc_sources, sampler_sources, self_dump_sources, jemalloc,
+library = shared_library('heaptally', alloc_sources, sampler_sources, sealed_dump, jemalloc,
   version: meson.project_version(),
   soversion: '0',
   include_directories: includes,
   c_args: library_arguments,
   gnu_symbol_visibility: 'hidden',
   link_with: dump_archive,
-  dependencies: [cc.find_library('z', static: true), cc.find_library('protobuf-c', static: true),
-                 libunwind, libm],
+  dependencies: [libunwind, libm],
   link_args: ['-static-libgcc', '-Wl,-z,now,-z,nodelete,--gc-sections',
               '-Wl,--version-script=' + meson.project_source_root() / 'alloc/exports.map'],
   link_depends: export_map,

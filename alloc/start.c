@@ -1,17 +1,16 @@
 #include "alloc/start.h"
 
+#include "alloc/dump_triggers.h"
 #include "alloc/environment.h"
 #include "alloc/jemalloc_handle.h"
 #include "alloc/ledger_file_life.h"
-#include "alloc/libc_hooks.h"
 #include "alloc/libc_redirect.h"
+#include "alloc/next_function.h"
 #include "alloc/operators.h"
-#include "alloc/survey.h"
+#include "alloc/own_work.h"
 #include "dump/base/quiet_write.h"
+#include "dump/runtime/runtime.h"
 #include "dump/self/dump_name.h"
-#include "dump/self/helper.h"
-#include "dump/self/own_profile.h"
-#include "sampler/capture.h"
 #include "sampler/fork.h"
 #include "sampler/heap/events.h"
 #include "sampler/label_ring.h"
@@ -22,6 +21,8 @@
 #include <errno.h>
 #include <pthread.h>
 #include <stdlib.h>
+#include <string.h>
+#include <sys/auxv.h>
 #include <unistd.h>
 
 bool has_started;
@@ -32,6 +33,7 @@ static unsigned early_calls;
 // ones: jemalloc can call malloc, through pthread_create or a hook, while it holds its own.
 static void start_sampler(void) {
     static const struct sampler_client *const CLIENTS[] = {&HEAP_CLIENT, &LABEL_RING_CLIENT, NULL};
+    runtime_init(&errno, getauxval(AT_PAGESZ), strerrordesc_np);
     warnings_init();
     settings_from_environment(&settings);
     dump_name_init(&settings);
@@ -69,22 +71,10 @@ static void start_child(void) {
     int saved_errno = errno;
     dump_name_restart();
     ledger_file_life_after_fork();
-    helper_after_fork();
-    errno = saved_errno;
-}
-
-static void finish(int status, void *unused) {
-    (void)status, (void)unused;
     int state = own_work_begin();
-    bool is_chosen = !settings.exit_pid || settings.exit_pid == (uint64_t)getpid();
-    bool wants_dump = (settings.at_exit || settings.peak) && is_chosen && sampler_is_running();
-    helper_finish(wants_dump, wants_dump && sampler_is_interrupted(CALLER_REGISTERS()));
-    ledger_file_life_stop();
+    dump_triggers_restart();
     own_work_end(state);
-}
-
-static void finish_quickly(void) {
-    ledger_file_life_stop();
+    errno = saved_errno;
 }
 
 // A malloc that forwards to ours is as good as ours.
@@ -111,11 +101,7 @@ static void start_the_rest(void) {
     }
     // This one runs after jemalloc's, when a child can allocate again.
     pthread_atfork(NULL, NULL, start_child);
-    own_profile_survey = &JEMALLOC_SURVEY;
-    helper_start(&settings);
-    // Unlike a destructor, this runs after those of every library.
-    on_exit(finish, NULL);
-    at_quick_exit(finish_quickly);
+    dump_triggers_start(&settings);
 }
 
 __attribute__((constructor)) static void start(void) {
@@ -125,7 +111,7 @@ __attribute__((constructor)) static void start(void) {
     environ = variables ? variables : no_variables;
     start_early();
     environ = variables;
-    libc_hooks_init();
+    next_functions_init();
     if (sampler_is_running())
         start_the_rest();
     SHARE(has_started, true);

@@ -1,6 +1,7 @@
 // The calls of heaptally.h, apart from snapshots. They may allocate and block.
 #include "heaptally.h"
 
+#include "alloc/jemalloc_statistics.h"
 #include "alloc/start.h"
 #include "dump/self/own_profile.h"
 #include "sampler/heap/countdown.h"
@@ -23,12 +24,13 @@ static bool is_running(void) {
 }
 
 static int dump(const char *path, bool peak) {
-    start_sampler_once();
-    int saved_errno = errno, state = own_work_begin();
-    struct dump_file *file = malloc(sizeof *file); // the caller's stack may be small
-    int error = file && own_profile_dump("call", peak, path, file) == 0 ? 0 : errno;
-    free(file);
-    own_work_end(state);
+    if (!is_running())
+        return fail_with(ENOTSUP);
+    int saved_errno = errno;
+    const struct own_request request = {"call", peak, jemalloc_ask_counters};
+    sampler_pause();
+    int error = own_profile_dump(&request, path) == 0 ? 0 : errno;
+    sampler_resume();
     errno = saved_errno;
     return fail_with(error);
 }

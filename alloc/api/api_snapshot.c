@@ -2,15 +2,20 @@
 #include "heaptally.h"
 
 #include "alloc/api/ticker.h"
+#include "alloc/jemalloc_statistics.h"
+#include "alloc/own_work.h"
 #include "alloc/start.h"
 #include "dump/base/label_list.h"
 #include "dump/profile/address_name.h"
 #include "dump/profile/heap_profile.h"
 #include "dump/profile/pprof_write.h"
+#include "dump/runtime/private_heap.h"
 #include "dump/self/own_profile.h"
+#include "sampler/sampler.h"
 
 #include <errno.h>
 #include <stdlib.h>
+#include <string.h>
 
 struct heaptally_site {
     const struct heaptally_snapshot *snapshot;
@@ -18,6 +23,7 @@ struct heaptally_site {
 };
 
 struct heaptally_snapshot {
+    struct private_heap *heap; // has all that the other members point to
     struct own_profile own;
     uint64_t totals[HEAP_TYPE_COUNT];
     ARRAY(struct heaptally_site) sites;
@@ -85,30 +91,33 @@ static bool name_frames(heaptally_snapshot *snapshot) {
     return !profile->out_of_memory;
 }
 
+// Returns 0 or an errno value.
+static int fill(heaptally_snapshot *snapshot) {
+    const struct own_request request = {"call", false, jemalloc_ask_counters};
+    struct private_heap *outer = private_heap_enter(true);
+    int error = own_profile_take(&snapshot->own, &request) == 0 ? 0 : errno;
+    if (!error && !(list_sites(snapshot) && name_frames(snapshot)))
+        error = ENOMEM;
+    snapshot->heap = private_heap_use(outer);
+    return error;
+}
+
 heaptally_snapshot *heaptally_snapshot_take(void) {
     start_sampler_once();
-    int saved_errno = errno, state = own_work_begin();
+    int saved_errno = errno;
+    sampler_pause();
     heaptally_snapshot *snapshot = calloc(1, sizeof *snapshot);
-    if (!snapshot || own_profile_take(&snapshot->own, "call", false) != 0) {
-        free(snapshot);
-        snapshot = NULL;
-    } else if (!list_sites(snapshot) || !name_frames(snapshot)) {
+    int error = !sampler_is_running() ? ENOTSUP : snapshot ? fill(snapshot) : ENOMEM;
+    sampler_resume();
+    if (error)
         heaptally_snapshot_free(snapshot);
-        snapshot = NULL;
-        errno = ENOMEM;
-    } else {
-        errno = saved_errno;
-    }
-    own_work_end(state);
-    return snapshot;
+    errno = error ? error : saved_errno;
+    return error ? NULL : snapshot;
 }
 
 void heaptally_snapshot_free(heaptally_snapshot *snapshot) {
-    if (!snapshot)
-        return;
-    own_profile_end(&snapshot->own);
-    free(snapshot->sites.items);
-    free(snapshot->frame_names.items);
+    if (snapshot)
+        private_heap_delete(snapshot->heap);
     free(snapshot);
 }
 
@@ -124,23 +133,23 @@ uint64_t heaptally_snapshot_total(const heaptally_snapshot *snapshot, heaptally_
 }
 
 int heaptally_snapshot_write(const heaptally_snapshot *snapshot, const char *path) {
-    if (!is_valid(snapshot))
-        return -1;
-    int state = own_work_begin();
-    struct dump_file *file = malloc(sizeof *file);
-    int result = file ? dump_file_write(snapshot->own.profile, path, file) : -1;
-    free(file);
-    own_work_end(state);
-    return result;
+    return is_valid(snapshot) ? own_profile_write(snapshot->own.profile, path) : -1;
 }
 
 int heaptally_snapshot_encode(const heaptally_snapshot *snapshot, void **bytes, size_t *size) {
     if (!is_valid(snapshot && bytes && size))
         return -1;
-    int state = own_work_begin();
-    int result = pprof_encode(snapshot->own.profile, bytes, size);
-    own_work_end(state);
-    return result;
+    struct private_heap *outer = private_heap_enter(true);
+    void *encoded, *copy = NULL; // the caller passes it to free
+    size_t length;
+    sampler_pause();
+    if (pprof_encode(snapshot->own.profile, &encoded, &length) == 0 && (copy = malloc(length))) {
+        *bytes = memcpy(copy, encoded, length);
+        *size = length;
+    }
+    sampler_resume();
+    private_heap_delete(private_heap_use(outer));
+    return copy ? 0 : -1;
 }
 
 size_t heaptally_snapshot_site_count(const heaptally_snapshot *snapshot) {

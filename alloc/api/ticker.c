@@ -1,16 +1,21 @@
 #include "alloc/api/ticker.h"
 
-#include "dump/self/host_threads.h"
-#include "dump/self/own_profile.h"
-#include "dump/self/own_thread.h"
+#include "alloc/first_thread.h"
+#include "alloc/own_work.h"
+#include "dump/base/clock.h"
+#include "dump/runtime/raw_thread.h"
+#include "dump/self/thread_census.h"
 
 #include <errno.h>
 #include <semaphore.h>
+#include <signal.h>
 #include <stdlib.h>
+#include <sys/prctl.h>
 #include <unistd.h>
 
 struct ticker {
-    struct own_thread thread;
+    pthread_t thread;
+    pid_t thread_id;
     pid_t owner;
     uint64_t interval_ns;
     void (*tick)(void *context);
@@ -26,6 +31,12 @@ static void ticker_free(struct ticker *ticker) {
     free(ticker);
 }
 
+// glibc ends a process when its last thread ends, and counts a ticker's. So once main has called
+// pthread_exit, a ticker has to find out when the host has no thread left, and end too.
+static bool host_threads_remain(void) {
+    return !first_thread_has_ended() || census_finds_later_threads();
+}
+
 // False if it is time to end instead. It wakes each second to see whether the host has gone.
 static bool wait_until(struct ticker *ticker, uint64_t turn_ns) {
     for (uint64_t now_ns; (now_ns = clock_ns(CLOCK_MONOTONIC)) < turn_ns;) {
@@ -37,8 +48,7 @@ static bool wait_until(struct ticker *ticker, uint64_t turn_ns) {
     return sem_trywait(&ticker->stop) != 0;
 }
 
-static void tick_until_stopped(void *context) {
-    struct ticker *ticker = own_ticker = context;
+static void tick_until_stopped(struct ticker *ticker) {
     uint64_t start_ns = clock_ns(CLOCK_MONOTONIC);
     while (!ticker->stopped_itself) {
         uint64_t turn = (clock_ns(CLOCK_MONOTONIC) - start_ns) / ticker->interval_ns + 1;
@@ -50,21 +60,41 @@ static void tick_until_stopped(void *context) {
     ticker_free(ticker);
 }
 
+static void *thread_main(void *ticker) {
+    own_ticker = ticker;
+    own_ticker->thread_id = gettid();
+    prctl(PR_SET_NAME, "heaptally tick");
+    census_own_thread_begins();
+    tick_until_stopped(ticker);
+    census_own_thread_ends();
+    return NULL;
+}
+
+// Returns 0 or an errno value. The thread has every signal blocked, so it takes none of the host's.
+static int start_thread(struct ticker *ticker) {
+    pthread_attr_t attributes;
+    sigset_t all;
+    sigfillset(&all);
+    pthread_attr_init(&attributes);
+    int error = pthread_attr_setsigmask_np(&attributes, &all);
+    if (!error)
+        error = pthread_create(&ticker->thread, &attributes, thread_main, ticker);
+    pthread_attr_destroy(&attributes);
+    return error;
+}
+
 struct ticker *ticker_start(uint64_t interval_ns, void (*tick)(void *context), void *context) {
-    int state = own_work_begin();
     struct ticker *ticker = malloc(sizeof *ticker);
-    own_work_end(state);
     if (!ticker)
         return NULL;
     *ticker = (struct ticker){
-        .thread = {.name = "heaptally tick", .run = tick_until_stopped, .context = ticker},
         .owner = getpid(),
         .interval_ns = interval_ns,
         .tick = tick,
         .context = context,
     };
     sem_init(&ticker->stop, 0, 0);
-    int error = own_thread_start(&ticker->thread, true);
+    int error = start_thread(ticker);
     if (!error)
         return ticker;
     free(ticker);
@@ -79,7 +109,10 @@ void ticker_stop(struct ticker *ticker) {
     }
     if (ticker->owner == getpid()) {
         sem_post(&ticker->stop);
-        own_thread_join(&ticker->thread);
+        int state = own_work_begin();
+        pthread_join(ticker->thread, NULL);
+        await_thread_removal(ticker->thread_id);
+        own_work_end(state);
     }
     ticker_free(ticker);
 }

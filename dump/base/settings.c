@@ -67,6 +67,13 @@ static bool set_signal(const char *text, struct settings *settings) {
     return true;
 }
 
+static bool set_thread(const char *text, struct settings *settings) {
+    if (!text_is(text, "auto") && !text_is(text, "always"))
+        return false;
+    settings->thread_stands = text_is(text, "always");
+    return true;
+}
+
 static bool set_at_exit(const char *text, struct settings *settings) {
     return parse_switch(text, &settings->at_exit);
 }
@@ -157,7 +164,9 @@ const struct setting SETTINGS[] = {
      "a directory, or a file name whose only fields are %e, %p, %n, %t, %h and %%", set_out},
     {"SIGNAL", "NAME", "USR2", "the signal that asks for a dump, or none",
      "a signal that a program can use, such as USR1 or RTMIN+3, or none", set_signal},
-    {"AT_EXIT", NULL, "0", "dump at normal exit", "1 or 0", set_at_exit},
+    {"THREAD", "WHEN", "auto", "auto, or always to keep the dump thread standing from the start",
+     "auto or always", set_thread},
+    {"AT_EXIT", NULL, "0", "dump when the program ends", "1 or 0", set_at_exit},
     {"EXIT_PID", "PID", NULL, "only the process with this id dumps at exit", "a process id",
      set_exit_pid},
     {"PEAK", NULL, "0", "dump the heap's high-water mark at exit", "1 or 0", set_peak},

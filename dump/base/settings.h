@@ -17,7 +17,8 @@ struct settings {
     uint64_t rate;
     int signal; // 0 for none
     bool at_exit;
-    bool peak; // the dump at exit shows the high-water mark
+    bool peak;          // the dump at exit shows the high-water mark
+    bool thread_stands; // the dump thread is there from the start
     bool thread_names;
     bool python;
     bool has_seed;

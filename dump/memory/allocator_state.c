@@ -75,7 +75,6 @@ static uint64_t metadata_bytes(const struct allocator_state *state) {
 
 void allocator_state_add_facts(const struct allocator_state *state, struct profile *profile) {
     const struct jemalloc_counters *counters = &state->counters;
-    uint64_t programs_dirty = counter_less(counters->dirty_bytes, state->left_by_dumps_bytes);
     const struct {
         const char *key;
         bool is_known;
@@ -85,9 +84,8 @@ void allocator_state_add_facts(const struct allocator_state *state, struct profi
         {"#" FACT_MEMORY_SPARE, state->has_counters, counters->spare_bytes},
         {"#" FACT_MEMORY_CACHED, state->has_counters, counters->cached_bytes},
         {"#" FACT_MEMORY_SLAB_FREE, state->has_counters, counters->slab_free_bytes},
-        {"#" FACT_MEMORY_UNRETURNED, state->has_counters, programs_dirty + counters->muzzy_bytes},
-        {"#" FACT_MEMORY_LEFT_BY_DUMPS, state->has_counters,
-         counters->dirty_bytes - programs_dirty},
+        {"#" FACT_MEMORY_UNRETURNED, state->has_counters,
+         counters->dirty_bytes + counters->muzzy_bytes},
         {"#" FACT_MEMORY_METADATA, state->has_counters, metadata_bytes(state)},
         {"#" FACT_CLASSES_PAGE, true, state->classes.page_bytes},
         {"#" FACT_CLASSES_SPARE, true, state->classes.spare_bytes},

@@ -13,7 +13,7 @@
 #define FACT_MEMORY_CACHED "memory.cached"
 #define FACT_MEMORY_SLAB_FREE "memory.slab_free"
 #define FACT_MEMORY_UNRETURNED "memory.unreturned"
-#define FACT_MEMORY_LEFT_BY_DUMPS "memory.left_by_dumps" // more such pages
+#define FACT_MEMORY_LEFT_BY_DUMPS "memory.left_by_dumps" // more such pages; only in older dumps
 #define FACT_MEMORY_METADATA "memory.metadata"
 
 // The fields of struct size_classes.
@@ -24,7 +24,6 @@
 struct allocator_state {
     bool has_counters;
     struct jemalloc_counters counters;
-    uint64_t left_by_dumps_bytes; // of the dirty pages
     struct size_classes classes;
     bool asks_for_huge_pages;
 };

@@ -33,10 +33,13 @@ enum heap_type {
 #define FACT_HOST "host"
 // One of signal, timer, exit, call, growth, limit, process, window, ledger and core.
 #define FACT_REASON "reason"
-#define FACT_WARNING "warning" // a sentence that every report shows; may repeat
-#define FACT_STARTED "started" // when the heap began, in nanoseconds since 1970; fork keeps it
-#define FACT_UPTIME "uptime"   // nanoseconds from then to the dump, on the clock of `born`
-#define FACT_FORKED "forked"   // in a forked child: the moment of the fork, on that clock
+// Only if the program had begun to end: a fatal signal's name, such as SIGTERM, or the value below.
+#define FACT_ENDING "ending"
+#define FACT_ENDING_EXIT "exit" // destructors may have run
+#define FACT_WARNING "warning"  // a sentence that every report shows; may repeat
+#define FACT_STARTED "started"  // when the heap began, in nanoseconds since 1970; fork keeps it
+#define FACT_UPTIME "uptime"    // nanoseconds from then to the dump, on the clock of `born`
+#define FACT_FORKED "forked"    // in a forked child: the moment of the fork, on that clock
 // The profile's period is the rate at the dump. These bound every rate that has been in force.
 #define FACT_FINEST_RATE "finest_rate"
 #define FACT_COARSEST_RATE "coarsest_rate"

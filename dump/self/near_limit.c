@@ -49,8 +49,11 @@ static char *find_line(const char *folder, const char *name, const char *prefix,
 static bool read_number(const char *folder, const char *name, const char *prefix,
                         uint64_t *number) {
     char *text = find_line(folder, name, prefix, false);
-    char *rest, *word = text ? strtok_r(text, " \t\r", &rest) : NULL;
-    bool is_number = word && parse_count(word, number);
+    char *end = text;
+    uint64_t value = text ? strtoull(text, &end, 10) : 0;
+    bool is_number = end != text && strchr(" \t\r", *end);
+    if (is_number)
+        *number = value;
     free(text);
     return is_number;
 }
@@ -64,7 +67,7 @@ static void measure(const char *folder, const struct version *version, int *per_
     // Page cache fills any cgroup that reads files, and is given up before anything is killed.
     read_number(folder, "memory.stat", version->reclaimable, &reclaimable);
     usage -= reclaimable < usage ? reclaimable : usage;
-    int share = usage >= limit ? 1000 : (int)((long double)usage * 1000 / limit);
+    int share = usage >= limit ? 1000 : (int)((double)usage * 1000 / (double)limit);
     if (share > *per_mille)
         *per_mille = share;
 }

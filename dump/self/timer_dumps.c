@@ -1,6 +1,7 @@
 #include "dump/self/timer_dumps.h"
 
 #include "dump/base/clock.h"
+#include "dump/runtime/private_heap.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -12,6 +13,7 @@ struct timer_dump {
     char path[];
 };
 
+static struct private_heap *heap;
 static struct timer_dump *oldest, *newest;
 static uint64_t count;
 
@@ -29,7 +31,11 @@ static void delete_oldest(void) {
 
 void timer_dumps_add(const struct dump_file *file, uint64_t keep) {
     size_t path_size = strlen(file->path) + 1;
-    struct timer_dump *dump = keep ? calloc(1, sizeof *dump + path_size) : NULL;
+    if (!keep)
+        return;
+    struct private_heap *outer = heap ? private_heap_use(heap) : private_heap_enter(false);
+    struct timer_dump *dump = calloc(1, sizeof *dump + path_size);
+    heap = private_heap_use(outer);
     if (!dump)
         return;
     dump->inode = file->status.st_ino;
@@ -41,7 +47,7 @@ void timer_dumps_add(const struct dump_file *file, uint64_t keep) {
         delete_oldest();
 }
 
-// The list is left as it is, since the fork may have come in the middle of a change to it.
 void timer_dumps_disown(void) {
+    heap = NULL; // it is not inherited
     count = 0;
 }

@@ -28,6 +28,7 @@ SAMPLER = [
     "sampler/heap",
 ]
 LIBRARY = [
+    "dump/runtime",
     "dump/self",
     "alloc",
     "alloc/api",

@@ -14,6 +14,7 @@ STORE = """--service --version --label --token-file --basic-auth-file --tenant-f
 FLAGS = {
     "run": f"""--rate -o,--out --signal --at-exit --exit-pid --peak --interval --keep --depth
                --memory --seed --labels --thread-names --ledger --growth --near-limit --cgroup
+               --thread
                --no-at-exit --serve --serve-token-file --no-auth --allow-rate --serve-interval
                --history --push --push-interval {STORE}""",
     "top": f"""-t,--type -n,--rows --cum --traces --lines --debug-dir --by --older-than
@@ -35,7 +36,7 @@ FLAGS = {
     "push": f"--to --interval --once --from-now --state {STORE}",
 }
 SETTINGS = """RATE OUT SIGNAL AT_EXIT EXIT_PID PEAK INTERVAL KEEP DEPTH MEMORY SEED LABELS
-              THREAD_NAMES LEDGER GROWTH NEAR_LIMIT CGROUP""".split()
+              THREAD THREAD_NAMES LEDGER GROWTH NEAR_LIMIT CGROUP""".split()
 ROUTES = {"/": 200, "/metrics": 200, "/debug/pprof": 301, "/debug/pprof/": 200,
           "/debug/pprof/heap": 200, "/debug/pprof/allocs": 200, "/debug/pprof/symbol": 200}
 

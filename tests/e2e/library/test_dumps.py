@@ -72,8 +72,9 @@ def test_nothing_is_written_unless_asked(program):
     assert (os.listdir(), done.stderr) == ([], "")
 
 
-@pytest.mark.parametrize("settings, threads", [({}, 2), ({"signal": "none"}, 1),
-                                               ({"signal": "none", "interval": "1h"}, 2)])
+@pytest.mark.parametrize("settings, threads", [
+    ({}, 1), ({"at_exit": 1, "growth": "1G"}, 1), ({"thread": " Always\r"}, 2),
+    ({"signal": "none", "interval": "1h"}, 2)])
 def test_there_is_a_thread_only_when_needed_and_no_descriptor(program, settings, threads):
     with started(program, env=profiled(rate=1, **settings)) as host:
         host.stdout.readline()

@@ -112,9 +112,9 @@ def test_a_daemons_files_are_not_touched(rate, confinement, public_folder):
     assert len(files) == 16
     assert {file.read_bytes() for file in files} == {b"the daemon's own bytes\n"}
     if confinement == "nothing":
-        assert blocks_held(result.profiles) == [1, 1]
+        assert blocks_held(result.profiles) == [0, 1, 1]  # the first is the daemon's parent's
     else:  # the program's file may be out of reach, and its names with it
-        profile = result.read("inside") if confinement == "chroot" else result.at_exit
+        profile = result.read("inside") if confinement == "chroot" else result.dumped_on("exit")[0]
         [block] = [sample for sample in profile.samples if sample.values["inuse_space"] == SURE]
         assert block.stack[0] in ("hold", None) and len(block.stack) > 3
 
@@ -171,17 +171,11 @@ def test_leaving_in_the_middle_of_a_dump_leaves_no_half_file(rate, way):
 
 
 @both_rates
-def test_a_signal_handler_calls_exit_inside_the_allocator(rate):
-    result = compare(build_host("processes/exit_inside_allocator.c"), rate=rate, warnings=1,
+@pytest.mark.parametrize("dump_signal", ["USR2", "none"])
+def test_a_signal_handler_calls_exit_inside_the_allocator(rate, dump_signal):
+    result = compare(build_host("processes/exit_inside_allocator.c"), rate=rate, signal=dump_signal,
                      baseline=JEMALLOC)
-    assert "stuck" in result.warnings[0] if result.warnings else blocks_held(result.profiles) == [1]
-
-
-@both_rates
-def test_with_no_thread_such_an_exit_goes_without_its_dump(rate):
-    result = compare(build_host("processes/exit_inside_allocator.c"), rate=rate, signal="none",
-                     warnings=1, baseline=JEMALLOC)
-    assert "called exit inside the allocator" in result.warnings[0] and not result.profiles
+    assert blocks_held(result.profiles) == [1]
 
 
 def test_a_handler_that_calls_exit_elsewhere_gets_a_whole_dump():
@@ -208,10 +202,16 @@ def test_mlockall_does_not_make_the_ledgers_reservation_resident(rate):
 
 
 @both_rates
-def test_the_host_runs_when_threads_are_refused(rate):
-    result = compare(build_host("loader/hold_one_block.c"), rate=rate, warnings=1,
+def test_the_host_writes_its_own_dumps_when_threads_are_refused(rate):
+    result = compare(build_host("processes/exec_itself.c"), rate=rate, interval="off",
                      launcher=[build_host("processes/refuse_threads.c")])
-    assert "thread" in result.warnings[0]
+    assert blocks_held(result.dumped_on("signal")) == blocks_held(result.dumped_on("exit")) == [1]
+
+
+def test_a_timer_that_gets_no_thread_is_reported():
+    result = compare(build_host("loader/hold_one_block.c"), warnings=1, interval="1h",
+                     launcher=[build_host("processes/refuse_threads.c")])
+    assert "cannot start a thread" in result.warnings[0]
     assert result.at_exit.total(leaf="hold") == SURE
 
 

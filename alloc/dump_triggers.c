@@ -1,0 +1,88 @@
+#include "alloc/dump_triggers.h"
+
+#include "alloc/blocked_signals.h"
+#include "alloc/ending.h"
+#include "alloc/first_thread.h"
+#include "alloc/held_signals.h"
+#include "dump/base/quiet_write.h"
+#include "dump/runtime/runtime.h"
+#include "dump/runtime/sandbox.h"
+#include "dump/runtime/signal_bits.h"
+#include "dump/self/dump_thread.h"
+#include "sampler/heap/peak.h"
+#include "sampler/sampler.h"
+
+#include <sys/syscall.h>
+
+static const struct settings *settings;
+static atomic_long signalled_child; // that took the dump signal before its fork handlers had run
+
+static void on_held_signal(int number, siginfo_t *details, void *context) {
+    int saved_errno = errno;
+    if (number != settings->signal)
+        ending_die_of(number, details, context);
+    else if (dump_thread_is_out_of_reach())
+        signalled_child = runtime_syscall(SYS_getpid);
+    else
+        dump_thread_ask(DUMP_FOR_SIGNAL);
+    errno = saved_errno;
+}
+
+static void on_growth(void) {
+    dump_thread_ask(DUMP_FOR_GROWTH);
+}
+
+static void hold_signals(void) {
+    held_signals_want(signal_bit(settings->signal) | ending_fatal_signals());
+}
+
+void dump_triggers_start(const struct settings *given) {
+    settings = given;
+    first_thread_watch(blocked_signals_note_first_thread_end);
+    dump_thread_begin(settings, on_held_signal);
+    blocked_signals_init(settings->signal);
+    ending_init(settings);
+    held_signals_init(settings->signal, on_held_signal, blocked_signals_note_handler);
+    hold_signals();
+    if (settings->signal && held_signals_is_hosts(settings->signal))
+        warn_user("the program already handles or ignores signal %d, so that will not dump; "
+                  "pick another with HEAPTALLY_SIGNAL",
+                  settings->signal);
+    if (settings->growth_bytes)
+        peak_watch_growth(settings->growth_bytes, on_growth);
+}
+
+void dump_triggers_restart(void) {
+    if (!settings)
+        return;
+    bool was_first_thread = first_thread_is_caller();
+    first_thread_watch(blocked_signals_note_first_thread_end);
+    ending_restart();
+    if (sampler_is_running()) { // or else the dump thread stays out of reach
+        dump_thread_begin(settings, on_held_signal);
+        blocked_signals_restart(was_first_thread);
+    }
+    held_signals_forget_other_threads();
+    hold_signals();
+    long child = atomic_exchange(&signalled_child, 0);
+    if (child && child == runtime_syscall(SYS_getpid))
+        dump_thread_ask(DUMP_FOR_SIGNAL);
+}
+
+void dump_triggers_escape_sandbox(void) {
+    if (settings && (settings->signal || settings->growth_bytes))
+        dump_thread_ask(STAND_FOR_SANDBOX);
+}
+
+void dump_triggers_heed_filter(void) {
+    if (!settings)
+        return;
+    // The filter is not yet in force, so our calls may still do what it forbids.
+    uint64_t signals = signal_bit(settings->signal) | ending_fatal_signals();
+    bool handlers_can_return = sandbox_allows(SYS_rt_sigreturn);
+    unsigned bound = sandbox_overlook_newest();
+    held_signals_want(signals);
+    if (!handlers_can_return && settings->signal && !held_signals_is_hosts(settings->signal))
+        blocked_signals_spare_caller();
+    sandbox_inherit(bound);
+}

@@ -1,0 +1,125 @@
+#include "dump/runtime/raw_thread.h"
+
+#include "dump/base/clock.h"
+#include "dump/runtime/arch.h"
+#include "dump/runtime/sandbox.h"
+
+#include <errno.h>
+#include <linux/futex.h>
+#include <sched.h>
+#include <stdatomic.h>
+#include <stddef.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#define STACK_BYTES (128 * KIB) // small, since mlockall makes all of it resident
+#define NAP_NS 20000
+// A debugger keeps a thread that has ended until it has looked at it, so the wait has a limit.
+#define MOST_NAPS 10000
+
+// Those of pthread_create, which is what sandboxes and debuggers expect.
+#define CLONE_FLAGS                                                                     \
+    (CLONE_VM | CLONE_FS | CLONE_FILES | CLONE_SIGHAND | CLONE_THREAD | CLONE_SYSVSEM | \
+     CLONE_SETTLS | CLONE_PARENT_SETTID | CLONE_CHILD_CLEARTID)
+
+// What the thread pointer points to. The x86-64 ABI wants its own address in the first word.
+struct thread_header {
+    struct thread_header *self;
+    struct raw_thread *thread;
+};
+
+static _Thread_local char sealed_variable; // shows where sealed code has its thread-local variables
+
+// A thread-local variable lies at the same distance from every thread's pointer. Sealed code uses
+// errno and a few variables of its own, so the storage has to reach both, in either direction.
+static size_t storage_reach(size_t page) {
+    const char *pointer = __builtin_thread_pointer();
+    const ptrdiff_t offsets[] = {(const char *)&errno - pointer, &sealed_variable - pointer};
+    size_t reach = 0;
+    for (int i = 0; i < 2; i++) {
+        size_t distance = offsets[i] < 0 ? -offsets[i] : offsets[i];
+        reach = distance > reach ? distance : reach;
+    }
+    return (reach / page + 2) * page;
+}
+
+// From low to high: a guard, the stack, and the thread-local storage. It is kept for the next time.
+static bool map_memory(struct raw_thread *thread) {
+    if (thread->stack_top)
+        return true;
+    size_t page = sysconf(_SC_PAGESIZE), reach = storage_reach(page);
+    char *start =
+        (char *)syscall(SYS_mmap, NULL, page + STACK_BYTES + 2 * reach, PROT_READ | PROT_WRITE,
+                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_STACK | MAP_NORESERVE, -1, 0L);
+    if (start == MAP_FAILED)
+        return false;
+    syscall(SYS_mprotect, start, page, PROT_NONE);
+    thread->stack_top = start + page + STACK_BYTES;
+    thread->thread_pointer = thread->stack_top + reach;
+    struct thread_header *header = (struct thread_header *)thread->thread_pointer;
+    *header = (struct thread_header){header, thread};
+    return true;
+}
+
+static void thread_main(void) {
+    struct raw_thread *thread = ((struct thread_header *)__builtin_thread_pointer())->thread;
+    thread->last_id = thread->id;
+    sandbox_inherit(thread->sandbox);
+    syscall(SYS_prctl, PR_SET_NAME, thread->name);
+    thread->run();
+}
+
+int raw_thread_start(struct raw_thread *thread) {
+    if (sandbox_punishes(SYS_clone, (const uint64_t[6]){CLONE_FLAGS}) ||
+        !sandbox_allows(SYS_exit) || !sandbox_allows(SYS_futex))
+        return EPERM;
+    if (!map_memory(thread))
+        return errno;
+    raw_thread_join(thread);
+    thread->sandbox = sandbox_inheritance();
+    long result = arch_clone(CLONE_FLAGS, thread->stack_top, &thread->id, thread->thread_pointer,
+                             thread_main);
+    return result < 0 ? (int)-result : 0;
+}
+
+bool raw_thread_lend_stack(struct raw_thread *thread, void (*run)(void)) {
+    if (!map_memory(thread))
+        return false;
+    raw_thread_join(thread);
+    arch_call_on_stack(thread->stack_top, run);
+    return true;
+}
+
+void raw_thread_join(struct raw_thread *thread) {
+    for (pid_t id; (id = thread->id);)
+        syscall(SYS_futex, &thread->id, FUTEX_WAIT, id, NULL);
+    raw_thread_see_off(thread);
+}
+
+// The kernel clears a thread's id well before it takes the thread out of its process.
+void await_thread_removal(pid_t id) {
+    for (int naps = 0; naps < MOST_NAPS && syscall(SYS_tgkill, getpid(), id, 0) == 0; naps++)
+        syscall(SYS_futex, &naps, FUTEX_WAIT_PRIVATE, naps, &(struct timespec){0, NAP_NS});
+    // This takes the kernel's lock under which the thread leaves its group, just after its id goes.
+    syscall(SYS_rt_sigpending, &(uint64_t){0}, sizeof(uint64_t));
+}
+
+void raw_thread_see_off(struct raw_thread *thread) {
+    pid_t id = thread->last_id;
+    if (!id)
+        return;
+    await_thread_removal(id);
+    atomic_compare_exchange_strong(&thread->last_id, &id, 0);
+}
+
+void raw_thread_forget(struct raw_thread *thread) {
+    thread->id = thread->last_id = 0;
+}
+
+uint64_t raw_thread_cpu_ns(const struct raw_thread *thread) {
+    enum { THREAD_SCHEDULER_CLOCK = 6 }; // the kernel's encoding, as in pthread_getcpuclockid
+    unsigned id = thread->id;
+    return id ? clock_ns((clockid_t)(~id << 3 | THREAD_SCHEDULER_CLOCK)) : 0;
+}

@@ -1,0 +1,15 @@
+// The part of the C library that a dump needs.
+//
+// A dump runs on a thread that glibc does not know of, at any moment. So it may call nothing that
+// the host can interpose, that takes a lock, or that uses glibc's state for a thread. The functions
+// of this folder have the standard names, and seal.sh binds the library's copy of dump/ to them.
+// Each is safe in a signal handler, and none is a cancellation point.
+#pragma once
+
+#include <stddef.h>
+
+// Call it before anything else in dump/: it tells what only glibc knows.
+void runtime_init(const int *own_errno, size_t page_bytes, const char *(*describe_error)(int));
+
+// This folder's `syscall`, for code outside the seal. It heeds the host's sandbox.
+long runtime_syscall(long number, ...);

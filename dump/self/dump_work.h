@@ -1,0 +1,14 @@
+// Writes the dumps that were asked for, and those that the timer and the memory limit call for.
+// Only one thread at a time may call it. It blocks, and may change errno.
+#pragma once
+
+#include "dump/base/settings.h"
+
+// At start-up and in a forked child: starts the timer.
+void dump_work_begin(const struct settings *settings);
+
+// `dumps` is a set of the DUMP_FOR_ requests.
+void dump_work_do(unsigned dumps, bool heeds_clock);
+
+// On CLOCK_MONOTONIC: when there will be work although nobody asks. UINT64_MAX for never.
+uint64_t dump_work_next_ns(void);

@@ -1,0 +1,63 @@
+// What the dump thread has been asked to do, and whether it exists. All of that is one atomic word,
+// so that a signal handler can ask at any moment, and no request is lost as the thread ends.
+//
+// Nothing here allocates, locks, waits or touches errno. The caller does the starting and waking.
+#pragma once
+
+#include <stdatomic.h>
+#include <stdbool.h>
+
+enum request {
+    // Asking for one of these again, before the thread has taken it, changes nothing.
+    DUMP_FOR_SIGNAL = 1 << 0,
+    DUMP_FOR_GROWTH = 1 << 1,
+    DUMP_FOR_EXIT = 1 << 2,
+    ANY_DUMP = DUMP_FOR_SIGNAL | DUMP_FOR_GROWTH | DUMP_FOR_EXIT,
+
+    // The reasons for the thread to stand, that is, to stay when it has nothing to do.
+    STAND_FOR_SETTINGS = 1 << 3, // a timer, a limit, or HEAPTALLY_THREAD
+    STAND_FOR_SANDBOX = 1 << 4,  // a thread that started later would be inside the host's sandbox
+    STAND_FOR_SIGNAL = 1 << 5,   // the host blocks every signal, so the thread has to take ours
+    ANY_STAND = STAND_FOR_SETTINGS | STAND_FOR_SANDBOX | STAND_FOR_SIGNAL,
+
+    // The program is ending. Dumps that were asked for are still written, but no more are accepted,
+    // or a wait for them might never end. Standing and suspensions no longer count.
+    REQUESTS_CLOSED = 1 << 6,
+
+    // The thread's own state.
+    THREAD_EXISTS = 1 << 7,
+    THREAD_WORKS = 1 << 8,
+    THREAD_AWAITS_SIGNAL = 1 << 9, // and so does not notice a futex's wake-up
+
+    // The remaining bits count suspensions. During one, no thread starts and a running one ends.
+    ONE_SUSPENSION = 1 << 10,
+};
+
+struct requests {
+    atomic_uint state;
+};
+
+// What the caller of a change has to do. Only one caller at a time is told to start the thread.
+enum follow_up { DO_NOTHING, START_THREAD, WAKE_BY_FUTEX, WAKE_BY_SIGNAL };
+
+enum follow_up requests_add(struct requests *requests, unsigned added);
+enum follow_up requests_withdraw(struct requests *requests, unsigned withdrawn);
+enum follow_up requests_suspend(struct requests *requests);
+enum follow_up requests_resume(struct requests *requests);
+
+// Whether a thread in this state is to go on, if it exists.
+bool requests_need_thread(unsigned state);
+
+// The rest are for the thread, or for a caller that could not start it.
+
+// Returns the dumps to write, and marks the thread as working until requests_done.
+unsigned requests_take(struct requests *requests);
+void requests_done(struct requests *requests);
+
+// Marks the thread as gone, unless it is still needed. Leave ANY_STAND out of `heeded` to end
+// although there is a reason to stand, and leave everything out to give up.
+bool requests_retire(struct requests *requests, unsigned heeded);
+
+// Marks the thread as waiting for a signal until its next requests_take. False if the state is no
+// longer `seen`.
+bool requests_await_signal(struct requests *requests, unsigned seen);

@@ -1,0 +1,21 @@
+// Tells the host's threads from ours, for a thread of ours must not keep a process alive.
+// Nothing here allocates or locks; it may change errno.
+#pragma once
+
+#include <stdbool.h>
+
+// The first and the last thing that a thread of ours does.
+void census_own_thread_begins(void);
+void census_own_thread_ends(void);
+
+// In a forked child.
+void census_restart(void);
+
+// Whether the host has threads besides its first, which the kernel counts even when it has ended.
+// False without /proc.
+bool census_finds_later_threads(void);
+
+// For the dump thread. glibc ends the process with its last thread, but a thread that leaves by a
+// raw system call, or that seccomp kills, goes unnoticed. If the host has no thread left, this ends
+// the process as its first thread ended.
+void census_end_deserted_process(void);
