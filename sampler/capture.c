@@ -14,6 +14,7 @@ static bool labels_thread_names;
 static _Thread_local struct stack_window readable_stack;
 
 void capture_init(const struct settings *settings) {
+    thread_stack_init();
     depth = (unsigned)settings->depth;
     labels_thread_names = settings->thread_names;
     if (settings->python)

@@ -1,4 +1,5 @@
 sampler_sources += files(
   'lock.c',
   'pages.c',
+  'thread_stack.c',
 )

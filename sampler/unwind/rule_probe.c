@@ -310,15 +310,19 @@ bool rule_probe_load(void) {
         !(libunwind.get_register = dlsym(library, NAME_OF(unw_get_reg))) ||
         !(libunwind.search_table = dlsym(library, NAME_OF(UNW_OBJ(dwarf_search_unwind_table)))))
         return false;
-    unw_accessors_t accessors = {
-        .find_proc_info = find_entry,
-        .put_unwind_info = release_entry,
-        .get_dyn_info_list_addr = no_dynamic_entries,
-        .access_mem = access_memory,
-        .access_reg = access_register,
-    };
+    // libunwind copies the whole table, and later versions of it have a longer one than our header.
+    static struct {
+        unw_accessors_t known;
+        void *added_later[16];
+    } accessors = {.known = {
+                       .find_proc_info = find_entry,
+                       .put_unwind_info = release_entry,
+                       .get_dyn_info_list_addr = no_dynamic_entries,
+                       .access_mem = access_memory,
+                       .access_reg = access_register,
+                   }};
     // A new address space has no cache, which suits us: each address is asked about once.
-    space = libunwind.create_space(&accessors, 0);
+    space = libunwind.create_space(&accessors.known, 0);
     if (!space || !start_without_pipe())
         return false;
     getcontext(&probe_context);

@@ -8,6 +8,9 @@
 
 enum { LARGEST_FRAME = 8 << 20 };
 
+// No stack lies this high. Below it, adding a rule's offset to a stack pointer cannot wrap.
+#define ADDRESS_LIMIT (UINT64_C(1) << 63)
+
 struct walk {
     uintptr_t address; // the return address less one, which is inside the call
     uintptr_t sp, fp;
@@ -22,6 +25,16 @@ static uintptr_t page_of(uintptr_t address) {
     return address & ~(uintptr_t)(SMALLEST_PAGE - 1);
 }
 
+// Only the thread's own stack is sure to be there for the next walk. A wrong unwind entry can lead
+// off the top of any other, into memory that the program may unmap.
+static void remember(struct stack_window window, struct stack_window *known) {
+    struct stack_window own = thread_stack();
+    window.low = window.low > own.low ? window.low : own.low;
+    window.high = window.high < own.high ? window.high : own.high;
+    if (window.low < window.high)
+        *known = window;
+}
+
 // Widens the window up to `end`, page by page, unless it runs into what the thread already knows.
 __attribute__((noinline)) static bool widen(struct walk *walk, uintptr_t end) {
     struct stack_window *window = &walk->window, *known = walk->known;
@@ -31,17 +44,18 @@ __attribute__((noinline)) static bool widen(struct walk *walk, uintptr_t end) {
         if (known && window->high >= known->low && window->high < known->high)
             window->high = known->high;
         else if (pages_readable(window->high, 1))
-            window->high += SMALLEST_PAGE;
+            window->high = page_of(window->high) + SMALLEST_PAGE;
         else
             return false;
     }
     if (known)
-        *known = *window;
+        remember(*window, known);
     return true;
 }
 
-// What a thread knows may be out of date, when it was a fiber's stack. Unwind entries stay within
-// the real stack anyway, but a guess could go anywhere, so everything is probed from there on.
+// A program may protect parts of its own stack, as guards for fibers that it keeps there. Unwind
+// entries keep clear of those, but a guess could go anywhere, so everything is probed from there
+// on.
 static void distrust(struct walk *walk, uintptr_t sp) {
     if (walk->known || sp < walk->window.low || sp > walk->window.high)
         walk->window = (struct stack_window){page_of(sp), page_of(sp)};
@@ -75,7 +89,8 @@ static enum outcome step_by_rule(struct walk *walk, const struct rule *rule) {
     if (rule->step == STEP_LEAF ? !return_address
                                 : !read_word(walk, base + rule->return_offset, &return_address))
         return WAS_CUT;
-    if (rule->restores_fp && !read_word(walk, fp_slot, &walk->fp))
+    if (base < walk->sp || base >= ADDRESS_LIMIT ||
+        (rule->restores_fp && !read_word(walk, fp_slot, &walk->fp)))
         return WAS_CUT;
     return arrive(walk, return_address, base);
 }
@@ -119,7 +134,7 @@ static enum outcome step_out_of_signal(struct walk *walk) {
     if (!read_word(walk, context + ARCH_SIGNAL_PC, &walk->address) ||
         !read_word(walk, context + ARCH_SIGNAL_FP, &walk->fp) ||
         !read_word(walk, context + ARCH_SIGNAL_LINK, &walk->link) ||
-        !read_word(walk, context + ARCH_SIGNAL_SP, &sp))
+        !read_word(walk, context + ARCH_SIGNAL_SP, &sp) || sp >= ADDRESS_LIMIT)
         return WAS_CUT;
     walk->sp = sp;
     distrust(walk, sp); // the handler may have had a stack of its own

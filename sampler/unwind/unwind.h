@@ -4,12 +4,11 @@
 
 #include "sampler/ledger/stacks.h"
 #include "sampler/os/arch.h"
+#include "sampler/os/thread_stack.h"
 
-// Addresses that are known to be readable. Each thread keeps one, zeroed at first, for its stack.
-struct stack_window {
-    uintptr_t low, high;
-};
-
+// `known` is the part of the thread's own stack that earlier walks have found readable. Each thread
+// keeps one, zeroed at first.
+//
 // `units` holds STACK_UNITS(depth). A stack that is not whole ends in LEDGER_FRAME_CUT. When the
 // ledger has no room for one of its frames, the stack is empty.
 struct stack unwind(const struct registers *caller, struct stack_window *known, uint16_t *units,

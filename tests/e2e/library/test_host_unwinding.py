@@ -1,8 +1,12 @@
 """Stacks that are hard to walk, and moments at which it is hard to walk them."""
+import signal
+from pathlib import Path
+
 import pytest
 from hazards import (CUT, SURE, about, assert_all_freed, both_rates, build_plugin, compare,
                      stack_of)
-from support import JEMALLOC, KIB, MIB, build_host, dumps_in, heaptally
+from puppet import dumped
+from support import JEMALLOC, KIB, MIB, build_host, dumps_in, heaptally, profiled, run
 
 
 @both_rates
@@ -104,3 +108,16 @@ def test_memory_stays_under_the_cap_and_reports_say_what_was_lost(rate, kind):
     for command in ["top", path], ["diff", path, path], ["tags", path]:
         done = heaptally(*command)
         assert all(warning in done.stdout + done.stderr for warning in profile.warnings), command
+
+
+@both_rates
+@pytest.mark.parametrize("thread", ["main", "thread"])
+@pytest.mark.parametrize("way", ["unmap", "protect"])
+def test_a_walk_that_strays_off_a_switched_stack_trusts_no_earlier_walk(rate, way, thread):
+    profile = compare(build_host("unwinding/switch_stacks.c"), way, thread, rate=rate).at_exit
+    assert stack_of(profile, "work") == ("hold", "work", "call_on_stack", CUT)
+
+
+def test_a_threads_own_stack_is_probed_only_once():
+    run(build_host("unwinding/probe_own_stack.c"), env=profiled(ledger="."), status=-signal.SIGKILL)
+    assert dumped(*Path().glob("*.ledger")).total(under="allocate_twice") == 4 * SURE
