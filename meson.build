@@ -65,7 +65,7 @@ subdir('alloc')
 
 # jemalloc's own profiler gets a private libgcc, which cannot stand in for a plugin's own.
 library_arguments = ['-ftls-model=initial-exec', '-fasynchronous-unwind-tables']
-library = shared_library('heaptally', alloc_sources, sampler_sources, sealed_dump, jemalloc,
+library = shared_library('heaptally', alloc_sources, sampler_sources, sealed_dump[0], jemalloc,
   version: meson.project_version(),
   soversion: '0',
   include_directories: includes,

@@ -1,16 +1,11 @@
-// <string.h>, and strtoull, as in the C locale.
+// <string.h>, and strtoull, as in the C locale. Names are in parentheses where glibc may have a
+// macro.
 #include <errno.h>
 #include <limits.h>
 #include <stdbool.h>
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
-
-// In newer versions of glibc these are macros that preserve const.
-#undef memchr
-#undef strchr
-#undef strrchr
-#undef strstr
 
 // Eight bytes at any address.
 typedef uint64_t word __attribute__((aligned(1), may_alias));
@@ -55,7 +50,7 @@ int memcmp(const void *left, const void *right, size_t size) {
     return at < size ? a[at] - b[at] : 0;
 }
 
-void *memchr(const void *bytes, int byte, size_t size) {
+void *(memchr)(const void *bytes, int byte, size_t size) {
     for (const unsigned char *next = bytes; size--; next++)
         if (*next == (unsigned char)byte)
             return (void *)next;
@@ -91,18 +86,18 @@ int strcmp(const char *left, const char *right) {
     return strncmp(left, right, PTRDIFF_MAX);
 }
 
-char *strchr(const char *text, int letter) {
+char *(strchr)(const char *text, int letter) {
     for (; *text != (char)letter; text++)
         if (!*text)
             return NULL;
     return (char *)text;
 }
 
-char *strrchr(const char *text, int letter) {
+char *(strrchr)(const char *text, int letter) {
     return memrchr(text, letter, strlen(text) + 1);
 }
 
-char *strstr(const char *text, const char *part) {
+char *(strstr)(const char *text, const char *part) {
     for (size_t length = strlen(part); strncmp(text, part, length) != 0; text++)
         if (!*text)
             return NULL;

@@ -24,7 +24,7 @@ endforeach
 # plugin's own copies.
 sealed_dump = custom_target('sealed_dump',
   input: [runtime_archive, self_archive, dump_archive],
-  output: 'sealed_dump.o',
-  command: [find_program('sh'), seal, '@OUTPUT@', find_program('nm'), find_program('objcopy'),
+  output: ['sealed_dump.o', 'sealed_dump.o.names'],
+  command: [find_program('sh'), seal, '@OUTPUT0@', find_program('nm'), find_program('objcopy'),
             '@INPUT@', cc.cmd_array()],
 )

@@ -27,7 +27,7 @@ def names(some_rows):
 # Each section's function, and the rows that --rows can pick in it.
 SECTIONS = {
     "loops": (overhead.loops, names(rows.LOOPS)),
-    "helper": (overhead.helper, names(overhead.LOCK_ROWS)),
+    "one-thread": (overhead.one_thread, names(overhead.LOCK_ROWS)),
     "programs": (overhead.programs, names(rows.PROGRAMS)),
     "loop-counts": (instructions.loop_counts, names(rows.LOOPS)),
     "program-counts": (instructions.program_counts, names(rows.PROGRAMS)),

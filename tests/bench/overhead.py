@@ -1,4 +1,4 @@
-"""The sections that time rows under many columns: loops, programs, helper and ledger."""
+"""The sections that time rows under many columns: loops, programs, one-thread and ledger."""
 import columns as known
 import evidence
 import rounds
@@ -8,11 +8,11 @@ import tables
 LOCK_ROWS = [
     work.STDIO_AND_SHARED_PTR,
     work.locks("stdio", "its stdio alone", shared_ptr=0, iterations=200_000),
+    work.locks("putc", "only putc and shared_ptr copies", formats=0, iterations=400_000),
     work.locks("shared-ptr", "its shared_ptr copies alone", stdio=0, iterations=400_000),
 ]
 # Columns that no target depends on run in one round of so many, unless --columns picks them.
-SELDOM_RUN = {"glibc": 5, "rate-0": 2, "no-signal": 2, "tcmalloc": 5, "tcmalloc-sampled": 5,
-              "heaptrack": 12}
+SELDOM_RUN = {"glibc": 5, "rate-0": 2, "tcmalloc": 5, "tcmalloc-sampled": 5, "heaptrack": 12}
 
 
 def usual_columns(plan):
@@ -74,15 +74,20 @@ def loops(plan, targets):
 
 def programs(plan, targets):
     """Real programs"""
-    columns = plan.columns([*usual_columns(plan), known.without_signal(plan.build),
-                            known.HEAPTRACK])
+    columns = plan.columns([*usual_columns(plan), known.HEAPTRACK])
     compare_with_peers(plan, targets, plan.rows(work.PROGRAMS), columns, plan.rounds(25))
 
 
-def helper(plan, targets):
-    """What the helper thread costs a single-threaded program"""
-    columns = [known.JEMALLOC, plan.build, *plan.other_builds, known.without_signal(plan.build)]
-    compare(plan.rows(LOCK_ROWS), plan.columns(columns), plan.rounds(21))
+def one_thread(plan, targets):
+    """A single-threaded program keeps the fast paths of stdio and shared_ptr"""
+    standing = plan.build.but(name="thread-always").setting(HEAPTALLY_THREAD="always")
+    rows = plan.rows(LOCK_ROWS)
+    columns = plan.columns([known.JEMALLOC, plan.build, *plan.other_builds, standing])
+    results = compare(rows, columns, plan.rounds(21))
+    for row in rows:
+        for build in plan.builds():
+            cost = results.series(row, build.name) / results.series(row, "jemalloc")
+            targets.at_most(row.title, build, cost, 1.03, tables.ratio)
 
 
 def ledger(plan, targets):

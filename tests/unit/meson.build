@@ -74,3 +74,27 @@ foreach name, checks : {'ledger': address_checks, 'ledger_threads': thread_check
     dependencies: [cmocka, libm],
   )
 endforeach
+
+executable('test_requests', 'test_requests.c', '../../dump/self/requests.c',
+  c_args: thread_checks,
+  link_args: thread_checks,
+  include_directories: includes,
+  dependencies: cmocka,
+)
+
+# The private C library is tested beside glibc's, so its standard names get a prefix.
+joined_runtime = custom_target('joined_runtime',
+  input: runtime_archive,
+  output: 'joined_runtime.o',
+  command: [cc.cmd_array(), '-r', '-nostdlib', '-o', '@OUTPUT@', '-Wl,--whole-archive', '@INPUT@'],
+)
+renamed_runtime = custom_target('renamed_runtime',
+  input: [joined_runtime, sealed_dump[1]],
+  output: 'renamed_runtime.o',
+  command: ['sh', '-c', '"$0" $(sed "s/.*/--redefine-sym=&=private_&/" "$2") "$1" "$3"',
+            find_program('objcopy'), '@INPUT@', '@OUTPUT@'],
+)
+executable('test_runtime', 'test_runtime.c', renamed_runtime,
+  include_directories: includes,
+  dependencies: [cmocka, libm],
+)

@@ -4,7 +4,7 @@
 #include <memory>
 #include <new>
 
-static bool uses_stdio, uses_shared_ptr;
+static bool uses_stdio, uses_formats, uses_shared_ptr;
 
 NAMED static void new_and_delete(worker *self, long iterations) {
     static void *objects[SLOTS];
@@ -41,12 +41,12 @@ NAMED static void locks(worker *, long iterations) {
         keep(shared.get());
         for (int copies = 0; uses_shared_ptr && copies < 16; copies++)
             read_copy(shared);
-        if (uses_stdio) {
+        if (uses_stdio && uses_formats)
             fprintf(sink, "%ld: ", shared->number);
-            for (int letter = 'a'; letter < 'a' + 16; letter++)
-                putc(letter, sink);
+        for (int letter = 'a'; uses_stdio && letter < 'a' + 16; letter++)
+            putc(letter, sink);
+        if (uses_stdio && uses_formats)
             fputs(" done\n", sink);
-        }
     }
     fclose(sink);
 }
@@ -54,6 +54,7 @@ NAMED static void locks(worker *, long iterations) {
 int main(int argc, char **argv) {
     CHECK(argc > 1);
     uses_stdio = argument(argv, "stdio", 1);
+    uses_formats = argument(argv, "formats", 1);
     uses_shared_ptr = argument(argv, "shared_ptr", 1);
     time_loop(argv, strcmp(argv[1], "new") == 0 ? new_and_delete : locks);
 }
