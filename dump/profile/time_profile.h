@@ -6,15 +6,21 @@
 #pragma once
 
 #define LABEL_THREAD "thread" // the thread's name
-#define LABEL_STATE "state"   // running, runnable, waiting, uninterruptible or stopped
+#define LABEL_STATE "state"   // one of the STATE_ values
 #define LABEL_MODE "mode"     // of a CPU sample: user or kernel
 #define LABEL_LOCK "lock"     // what is waited for: mutex, rwlock or join
 #define LABEL_OWNER "owner"   // the name of the thread that holds the lock, or is being joined
 
+#define STATE_RUNNING "running"
+#define STATE_RUNNABLE "runnable" // queued for a processor
+#define STATE_WAITING "waiting"
+#define STATE_UNINTERRUPTIBLE "uninterruptible" // most often for a disk
+#define STATE_STOPPED "stopped"
+
 // Each is the only frame of time for which there is no stack.
 #define FRAME_RUNNING "[running]"   // on a processor, where no sample saw it
 #define FRAME_RUNNABLE "[runnable]" // woken, and queued for a processor
-#define FRAME_KERNEL "[kernel]"     // in the kernel, as the thread ended
+#define FRAME_KERNEL "[kernel]"     // in the kernel, during an exec or an exit
 
 #define REASON_RECORD "record"
 #define FACT_CPU_USED "cpu_used"               // nanoseconds, by the kernel's own count

@@ -3,6 +3,7 @@
 
 // Taking profiles
 COMMAND(RUN)
+COMMAND(RECORD)
 
 // Reading them
 COMMAND(TOP)

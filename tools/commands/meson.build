@@ -9,6 +9,7 @@ tools_sources += files(
   'ps.c',
   'push.c',
   'rate.c',
+  'record.c',
   'report.c',
   'run.c',
   'serve.c',

@@ -215,15 +215,15 @@ void launch_exec(const struct launch *launch) {
         snprintf(pid, sizeof pid, "%d", getpid());
         put_setting("EXIT_PID", pid);
     }
-    if (!launch->program.rejects_library)
+    if (launch->library && !launch->program.rejects_library)
         preload_or_die(launch->library);
     if (launch->is_found && launch->settings.ledger[0])
         make_ledger_directory(launch->settings.ledger);
     // A closed stderr is no reason to keep the command from running.
     sighandler_t on_broken_pipe = signal(SIGPIPE, SIG_IGN);
-    if (launch->program.obstacle)
+    if (launch->program.obstacle && !launch->is_quiet)
         say("%s will not be profiled: it %s", launch->program.path, launch->program.obstacle);
-    else if (launch->is_found)
+    else if (launch->is_found && !launch->is_quiet)
         announce(&launch->settings);
     signal(SIGPIPE, on_broken_pipe);
 

@@ -5,13 +5,19 @@
 #include "tools/cli/command.h"
 #include "tools/launch/program.h"
 
+#include <sys/types.h>
+
 struct launch {
     char **argv;
-    char *library;
+    char *library;            // NULL to preload nothing
     struct settings settings; // as the library will read them
     struct program program;
     bool is_found;
     bool dumps_alone_at_exit; // the command, and none of its children
+    bool is_quiet;            // it is not run for its dumps, so nothing is said of them
+    // If not NULL, relay_start_or_die holds the child back while the parent calls this, which may
+    // die.
+    void (*before_exec)(pid_t command);
 };
 
 // A flag for each HEAPTALLY_ setting. Each checks its value and puts it in the environment.

@@ -23,15 +23,24 @@ pid_t relay_start_or_die(const struct launch *launch) {
     sigfillset(&all);
     sigprocmask(SIG_SETMASK, &all, &inherited);
     sighandler_t on_child = signal(SIGCHLD, SIG_DFL); // if it were ignored, no status would be kept
-    int loaded[2];
-    pid_t command = pipe2(loaded, O_CLOEXEC) == 0 ? fork() : -1;
+    int gate[2], loaded[2];
+    pid_t command = pipe2(gate, O_CLOEXEC) == 0 && pipe2(loaded, O_CLOEXEC) == 0 ? fork() : -1;
     if (command < 0)
         die("cannot start %s: %s", launch->argv[0], strerror(errno));
     if (command == 0) {
+        close(gate[1]);
+        if (read(gate[0], &(char){0}, 1) != 1) // the parent has died
+            _exit(EXIT_ERROR);
         signal(SIGCHLD, on_child);
         sigprocmask(SIG_SETMASK, &inherited, NULL);
         launch_exec(launch);
     }
+    if (launch->before_exec)
+        launch->before_exec(command);
+    if (write(gate[1], "", 1) != 1)
+        die("cannot start %s: %s", launch->argv[0], strerror(errno));
+    close(gate[0]);
+    close(gate[1]);
     close(loaded[1]);
     while (read(loaded[0], &(char){0}, 1) < 0 && errno == EINTR) {
     }

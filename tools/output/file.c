@@ -1,5 +1,6 @@
 #include "tools/output/file.h"
 
+#include "dump/profile/heap_profile.h"
 #include "dump/profile/pprof_write.h"
 #include "tools/output/message.h"
 
@@ -124,4 +125,20 @@ static int write_to_stream(void *stream, const void *bytes, size_t size) {
 void output_profile_or_die(FILE *out, const struct profile *profile) {
     if (pprof_write(profile, write_to_stream, out) != 0)
         die_of_errno();
+}
+
+char *output_unused_name(const char *prefix, const struct profile *profile) {
+    const char *program = profile_fact(profile, FACT_PROGRAM),
+               *pid = profile_fact(profile, FACT_PID);
+    struct stat status;
+    for (unsigned number = 1;; number++) {
+        char *name = format_or_die("%s.%.100s.%.20s.%u.pb.gz", prefix,
+                                   program ? program : "unknown", pid ? pid : "0", number);
+        for (char *at = name; *at; at++)
+            if (*at == '/' || (unsigned char)*at <= ' ')
+                *at = '_';
+        if (lstat(name, &status) != 0)
+            return name;
+        free(name);
+    }
 }

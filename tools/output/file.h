@@ -15,3 +15,6 @@ void output_close_or_die(FILE *out);
 
 // Writes a gzipped pprof file to an open output.
 void output_profile_or_die(FILE *out, const struct profile *profile);
+
+// PREFIX.PROGRAM.PID.N.pb.gz, with the first N that is free. The caller frees it.
+char *output_unused_name(const char *prefix, const struct profile *profile);

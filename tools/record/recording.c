@@ -1,0 +1,82 @@
+#include "tools/record/recording.h"
+
+#include "tools/process/process_list.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+enum { MOST_WARNINGS = 8 }; // each of a thousand workers may have one of its own
+
+struct subject *recording_find_subject(const struct recording *recording, pid_t pid) {
+    for (size_t i = recording->subjects.count; i-- > 0;)
+        if (recording->subjects.items[i]->pid == pid)
+            return recording->subjects.items[i];
+    return NULL;
+}
+
+struct subject *recording_add_subject(struct recording *recording, pid_t pid) {
+    struct subject *subject = subject_new(pid, &recording->files);
+    struct subject **entry = subject ? ARRAY_EXTEND(recording->subjects, 1) : NULL;
+    if (entry)
+        return *entry = subject;
+    if (subject)
+        subject_free(subject);
+    recording->tally.out_of_memory = true;
+    return NULL;
+}
+
+void recording_find_descendants(struct recording *recording) {
+    pid_list family = process_family(recording->request.pid);
+    ARRAY_EACH (pid, family) {
+        // `run --serve` is a child of nothing that it records, but `serve` may be.
+        if (*pid == getpid() || recording_find_subject(recording, *pid))
+            continue;
+        recording->has_other_processes = true;
+        struct subject *subject =
+            recording->request.takes_descendants ? recording_add_subject(recording, *pid) : NULL;
+        if (subject)
+            subject_reload(subject);
+    }
+    free(family.items);
+}
+
+struct thread *recording_thread(struct recording *recording, struct subject *subject, pid_t id) {
+    struct thread *thread = subject_thread(subject, id);
+    recording->tally.out_of_memory |= !thread;
+    return thread;
+}
+
+struct tally_key recording_bare_key(struct recording *recording, const struct subject *subject,
+                                    const struct thread *thread) {
+    struct tally *tally = &recording->tally;
+    struct tally_key key = {.labels = tally_labels(tally, ""),
+                            .thread = tally_text(tally, thread->name)};
+    if (recording->request.labels_processes) {
+        key.pid = subject->pid;
+        key.program = tally_text(tally, subject->program);
+    }
+    return key;
+}
+
+struct tally_key recording_key(struct recording *recording, const struct subject *subject,
+                               const struct thread *thread, uint64_t time_ns) {
+    struct tally_key key = recording_bare_key(recording, subject, thread);
+    if (subject->labels) {
+        char list[LABEL_LIST_BYTES];
+        if (!label_reader_read(subject->labels, thread->inner_id, time_ns, list))
+            recording->samples_without_labels++;
+        key.labels = tally_labels(&recording->tally, list);
+    }
+    return key;
+}
+
+void recording_warn(struct recording *recording, const char *format, ...) {
+    char text[1024];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+    if (string_table_count(&recording->warnings) <= MOST_WARNINGS)
+        string_table_add(&recording->warnings, text);
+}

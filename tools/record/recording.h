@@ -1,0 +1,43 @@
+// The state of a recording, which its samplers share. Only this folder sees it.
+#pragma once
+
+#include "tools/record/cpu_events.h"
+#include "tools/record/recorder.h"
+#include "tools/record/subject.h"
+
+struct recording {
+    struct record_request request;
+    uint64_t period_ns;
+    code_file_list files;
+    ARRAY(struct subject *) subjects; // that of request.pid is the first, also once it has ended
+    struct tally tally;
+    struct stack stack; // the one being walked
+
+    struct cpu_events *events; // NULL if the kind needs none, or can do without
+    uint64_t samples, lost_records, samples_without_labels;
+    uint64_t started_ns, looked_ns, next_look_ns, next_tending_ns, ended_ns; // on the steady clock
+    uint64_t started_real_ns;
+    uint64_t used_ns; // of CPU time, up to `ended_ns`
+    bool has_looked, has_other_processes;
+    struct string_table warnings;
+};
+
+// The latest with this pid, or NULL.
+struct subject *recording_find_subject(const struct recording *recording, pid_t pid);
+// NULL when memory runs out.
+struct subject *recording_add_subject(struct recording *recording, pid_t pid);
+// Adds the descendants that /proc lists, if the recording takes those in, with their maps.
+void recording_find_descendants(struct recording *recording);
+// Finds or adds it. NULL when memory runs out.
+struct thread *recording_thread(struct recording *recording, struct subject *subject, pid_t id);
+
+// A key with all that says whose a sample is, and no stack or labels of the program's.
+struct tally_key recording_bare_key(struct recording *recording, const struct subject *subject,
+                                    const struct thread *thread);
+// The same, with the labels that the thread had at a time on CLOCK_REALTIME.
+struct tally_key recording_key(struct recording *recording, const struct subject *subject,
+                               const struct thread *thread, uint64_t time_ns);
+
+// Gives the profile a warning, once.
+__attribute__((format(printf, 2, 3))) void recording_warn(struct recording *recording,
+                                                          const char *format, ...);

@@ -1,0 +1,133 @@
+#include "tools/record/tally_locations.h"
+
+#include "dump/profile/address_name.h"
+#include "tools/symbols/lookup.h"
+#include "tools/symbols/symbolize.h"
+
+#include <stdlib.h>
+
+static const struct tally_module *module_at(const struct tally *tally, uint32_t number) {
+    return key_table_get(&tally->modules, number);
+}
+
+static const struct tally_location *location_at(const struct tally *tally, uint32_t number) {
+    return key_table_get(&tally->locations, number);
+}
+
+// NULL for a frame that is no code.
+static const struct tally_module *module_of(const struct tally *tally, uint32_t location) {
+    uint32_t module = location_at(tally, location)->module;
+    return module == PROFILE_NONE ? NULL : module_at(tally, module);
+}
+
+static void set_name(struct profile *profile, uint32_t location, const char *name) {
+    char *bare = strndup(name, strcspn(name, "@")); // a symbol's version is no part of its name
+    profile->out_of_memory |= !bare;
+    profile_text text = bare ? profile_intern(profile, bare) : 0;
+    free(bare);
+    struct profile_line line = {
+        .function = profile_add_function(profile, (struct profile_function){text, text, 0, 0})};
+    if (!profile->out_of_memory)
+        profile->locations.items[location].lines = profile_add_lines(profile, &line, 1);
+}
+
+// Returns the mapping of each module, or NULL.
+static uint32_t *add_mappings(const struct tally *tally, const char *program,
+                              struct profile *profile) {
+    uint32_t *mappings = calloc(tally->modules.keys.count + 1, sizeof *mappings);
+    for (int wants_program = 1; mappings && wants_program >= 0; wants_program--)
+        for (uint32_t i = 0; i < tally->modules.keys.count; i++) {
+            const struct tally_module *module = module_at(tally, i);
+            const struct code_file *file = module->file;
+            if (!file)
+                mappings[i] = PROFILE_NONE;
+            else if ((strcmp(basename(file->path), program) == 0) == wants_program)
+                mappings[i] = profile_add_mapping(
+                    profile, (struct profile_mapping){
+                                 .start = module->start,
+                                 .limit = module->limit,
+                                 .file_offset = module->file_offset,
+                                 .file = profile_intern(profile, file->path),
+                                 .build_id = profile_intern(profile, file->object.build_id),
+                                 // Without a build id, no other file can be shown to be this one.
+                                 .has_functions = !file->object.build_id[0],
+                             });
+        }
+    return mappings;
+}
+
+static int by_file_then_address(const void *left, const void *right, void *tally) {
+    const struct lookup *a = left, *b = right;
+    uintptr_t of_a = (uintptr_t)module_of(tally, a->location)->file,
+              of_b = (uintptr_t)module_of(tally, b->location)->file;
+    if (of_a != of_b)
+        return of_a < of_b ? -1 : 1;
+    return (a->address > b->address) - (a->address < b->address);
+}
+
+// The files have been open since they were first needed, so this works for a process that has
+// ended, is in a container or has had its files replaced.
+static void name_from_open_files(const struct tally *tally, struct profile *profile) {
+    struct lookup *all = calloc(tally->locations.keys.count + 1, sizeof *all);
+    size_t count = 0;
+    profile->out_of_memory |= !all;
+    for (uint32_t i = 0; all && i < tally->locations.keys.count; i++) {
+        const struct tally_module *module = module_of(tally, i);
+        if (module && module->is_placed)
+            all[count++] = (struct lookup){
+                .address = location_at(tally, i)->address - module->load_bias, .location = i};
+    }
+    if (count)
+        qsort_r(all, count, sizeof *all, by_file_then_address, (void *)tally);
+    for (size_t first = 0, end = 0; first < count; first = end) {
+        const struct code_file *file = module_of(tally, all[first].location)->file;
+        while (end < count && module_of(tally, all[end].location)->file == file)
+            end++;
+        lookup_symbols((struct lookups){all + first, end - first}, &file->object,
+                       code_file_symbol_table(file));
+    }
+    for (size_t i = 0; i < count; i++)
+        if (all[i].symbol)
+            set_name(profile, all[i].location, all[i].symbol);
+    free(all);
+}
+
+// Samples fall all over a function. Named each for its own address, they would make many small
+// rows and no large one.
+static void name_for_function_starts(const struct tally *tally, struct profile *profile) {
+    for (uint32_t i = 0; i < tally->locations.keys.count; i++) {
+        const struct tally_module *module = module_of(tally, i);
+        struct profile_location start = profile->locations.items[i];
+        struct address_range function;
+        char name[ADDRESS_NAME_BYTES];
+        if (start.lines.count || !module || !module->is_placed ||
+            !code_file_function(module->file, start.address - module->load_bias, &function))
+            continue;
+        start.address = function.start + module->load_bias;
+        set_name(profile, i, address_name(profile, &start, name));
+    }
+}
+
+void tally_add_locations(const struct tally *tally, const char *program, struct profile *profile) {
+    uint32_t *mappings = add_mappings(tally, program, profile);
+    profile->out_of_memory |= !mappings;
+    for (uint32_t i = 0; mappings && i < tally->locations.keys.count; i++) {
+        const struct tally_location *location = location_at(tally, i);
+        bool is_code = location->module != PROFILE_NONE;
+        profile_add_location(profile,
+                             (struct profile_location){
+                                 .address = location->address,
+                                 .mapping = is_code ? mappings[location->module] : PROFILE_NONE});
+        if (!is_code)
+            set_name(profile, i, string_table_get(&tally->texts, location->name));
+    }
+    free(mappings);
+    if (profile->out_of_memory)
+        return;
+    name_from_open_files(tally, profile);
+    symbolize(&profile, 1, &(struct symbolize_options){0}); // adds what separate debug files know
+    name_for_function_starts(tally, profile);
+    // Or else `go tool pprof` would take names from any file that has the path.
+    ARRAY_EACH (mapping, profile->mappings)
+        mapping->has_functions = true;
+}
