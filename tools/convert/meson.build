@@ -1,4 +1,6 @@
 tools_sources += files(
+  'call_graph.c',
   'callgrind.c',
+  'dot.c',
   'folded.c',
 )

@@ -134,19 +134,6 @@ static const char *read_gperftools_header(struct reader *reader, struct text lin
     return NULL;
 }
 
-static uint32_t location_at(struct reader *reader, uint64_t address) {
-    struct profile *profile = reader->profile;
-    struct hash_search search = {.hash = hash_bytes(&address, sizeof address)};
-    while (hash_index_next(&reader->locations, &search))
-        if (profile->locations.items[search.item].address == address)
-            return search.item;
-    uint32_t added = profile_add_location(
-        profile, (struct profile_location){.address = address, .mapping = PROFILE_NONE});
-    if (!profile->out_of_memory && !hash_index_add(&reader->locations, search.hash, added))
-        profile->out_of_memory = true;
-    return added;
-}
-
 static const char *read_stack(struct reader *reader, struct text line) {
     reader->stack.count = 0;
     for (uint64_t return_address; take_hex(&line, &return_address);) {
@@ -155,7 +142,8 @@ static const char *read_stack(struct reader *reader, struct text line) {
         uint32_t *frame = ARRAY_EXTEND(reader->stack, 1);
         if (!frame)
             return NO_MEMORY;
-        *frame = location_at(reader, return_address - (return_address > 0));
+        *frame = location_of_address(reader->profile, &reader->locations,
+                                     return_address - (return_address > 0));
     }
     if (reader->profile->locations.count > INPUT_MAX_LOCATIONS)
         return "there are more addresses than the limit";

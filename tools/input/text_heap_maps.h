@@ -1,8 +1,11 @@
-// The memory map at the end of a text heap profile.
+// The memory map at the end of a text heap profile, or of a CPU profile from gperftools.
 #pragma once
 
 #include "dump/profile/profile.h"
 #include "tools/input/text_scan.h"
+
+// Finds or adds a location with no mapping yet. `index` starts zeroed, and the caller ends it.
+uint32_t location_of_address(struct profile *profile, struct hash_index *index, uint64_t address);
 
 // Whether this line is the heading that the map follows.
 bool is_map_heading(struct text line);

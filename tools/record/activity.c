@@ -6,11 +6,14 @@
 
 void activity_note_look(struct thread *thread, uint64_t ns) {
     struct thread_activity *activity = &thread->activity;
+    uint64_t waits_before = activity->switches.voluntary;
     activity->seen_ns += ns;
     if (thread_read_switches(thread->id, &activity->switches) && !activity->has_switches) {
         activity->switches_before = activity->switches;
         activity->has_switches = true;
     }
+    if (activity->switches.voluntary != waits_before)
+        activity->seen_after_wait_ns += ns;
 }
 
 void activity_note_sample(struct recording *recording, struct thread *thread,
@@ -35,11 +38,15 @@ static void add_time(struct recording *recording, struct tally_key key, const ch
                                      .ns_variance = ns * step_ns});
 }
 
-// A thread is queued after it was taken off a processor, or after it was woken.
+// A thread is queued after it was taken off a processor, or after it was woken. Only a look that
+// follows a wait can have found the second, and the counts of both say how likely that is.
 static double share_forced_off(const struct thread_activity *activity) {
     double forced = (double)(activity->switches.forced - activity->switches_before.forced);
     double woken = (double)(activity->switches.voluntary - activity->switches_before.voluntary);
-    return woken > 0 ? forced / (forced + woken) : 1;
+    if (woken <= 0 || activity->seen_ns == 0)
+        return 1;
+    double after_wait = (double)activity->seen_after_wait_ns / (double)activity->seen_ns;
+    return 1 - after_wait * woken / (forced + woken);
 }
 
 void activity_settle(struct recording *recording, const struct subject *subject,
@@ -69,7 +76,7 @@ void activity_settle(struct recording *recording, const struct subject *subject,
     key.stack = tally_stand_in(&recording->tally, FRAME_RUNNABLE);
     add_time(recording, key, STATE_RUNNABLE, queued_ns - sampled_ns * queued_per_ns, period_ns);
 
-    activity->seen_ns = 0;
+    activity->seen_ns = activity->seen_after_wait_ns = 0;
     activity->times_before = thread->times;
     activity->switches_before = activity->switches;
 }

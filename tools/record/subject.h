@@ -19,6 +19,7 @@ struct thread_wait {
 // A thread's time on a processor or queued for one, since that was last added to the tally.
 struct thread_activity {
     uint64_t seen_ns; // what the looks that found it so stand for
+    uint64_t seen_after_wait_ns; // the part of that from the first look after each wait
     struct thread_times times_before;
     struct thread_switches switches_before, switches;
     bool has_switches;

@@ -5,6 +5,10 @@
 #include "tools/record/activity.h"
 
 #include <errno.h>
+#include <sched.h>
+#include <sys/syscall.h>
+
+#define SHORT_TURN_NS (NS_PER_MS / 2)
 
 // Without perf events, nothing tells of new mappings. A stack that leads nowhere suggests one.
 #define SHORTEST_MAP_LIFE_NS (50 * NS_PER_MS)
@@ -186,8 +190,26 @@ static void look_at(struct recording *recording, struct subject *subject, struct
     wait->is_counted = ns > 0;
 }
 
+// A look that has to wait for a processor tends to get one when the thread on it blocks, and so sees
+// too many waits. From Linux 6.12 on, a thread that asks for short turns is let in at once.
+static void ask_for_short_turns(void) {
+    struct { // struct sched_attr, which older C libraries lack
+        uint32_t size, policy;
+        uint64_t flags;
+        int32_t nice;
+        uint32_t priority;
+        uint64_t turn_ns, deadline_ns, period_ns;
+    } own = {0};
+    if (syscall(SYS_sched_getattr, 0, &own, sizeof own, 0) != 0 || own.policy != SCHED_OTHER)
+        return;
+    own.turn_ns = SHORT_TURN_NS;
+    syscall(SYS_sched_setattr, 0, &own, 0);
+}
+
 void wait_sampler_look(struct recording *recording, uint64_t ns) {
     bool is_one_moment = recording->request.kind == RECORD_THREADS;
+    if (!recording->has_looked)
+        ask_for_short_turns();
     ARRAY_EACH (each, recording->subjects) {
         struct subject *subject = *each;
         if (subject_has_exited(subject))
