@@ -24,3 +24,13 @@ static inline const char *address_name(const struct profile *profile,
              location->address - mapping->start + mapping->file_offset);
     return name;
 }
+
+// A recording of time gives code with no symbol the address_name of its function's start, so that
+// the function is one row. That is no name: a real one may replace it.
+static inline bool location_is_named(const struct profile *profile,
+                                     const struct profile_location *location) {
+    if (location->lines.count != 1 || location->mapping == PROFILE_NONE)
+        return location->lines.count > 0;
+    const struct profile_line *line = &profile->lines.items[location->lines.first];
+    return !strstr(profile_string(profile, profile->functions.items[line->function].name), "+0x");
+}

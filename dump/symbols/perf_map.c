@@ -72,8 +72,7 @@ static bool is_own_map(const struct stat *file, struct identity identity, uint64
            timespec_ns(file->st_mtim) + FILE_CLOCK_LAG_NS >= started_ns;
 }
 
-static int open_map(const char *process, uint64_t started_ns, char line[LONGEST_LINE]) {
-    struct identity identity = read_identity(process, line);
+static int open_map(const char *process, struct identity identity, uint64_t started_ns) {
     char path[PROC_PATH_BYTES];
     snprintf(path, sizeof path, "%s/root/tmp/perf-%" PRIu64 ".map", process, identity.pid);
     struct stat status;
@@ -140,12 +139,23 @@ static void name_from(int file, char line[LONGEST_LINE], struct places places,
     free(found);
 }
 
-void perf_map_name_locations(struct profile *profile, const char *process, uint64_t started_ns) {
+// `ended` is NULL for a process that can still say who it is.
+static void name_locations(struct profile *profile, const char *process,
+                           const struct identity *ended, uint64_t started_ns) {
     struct places places = places_unnamed(profile, NULL);
     char *line = places.count ? malloc(LONGEST_LINE) : NULL;
-    int file = line ? open_map(process, started_ns, line) : -1;
+    int file =
+        line ? open_map(process, ended ? *ended : read_identity(process, line), started_ns) : -1;
     if (file >= 0)
         name_from(file, line, places, profile);
     free(line);
     free(places.items);
+}
+
+void perf_map_name_locations(struct profile *profile, const char *process, uint64_t started_ns) {
+    name_locations(profile, process, NULL, started_ns);
+}
+
+void perf_map_name_for_ended(struct profile *profile, uint64_t pid, uint64_t started_ns) {
+    name_locations(profile, "/proc/self", &(struct identity){pid, geteuid()}, started_ns);
 }

@@ -12,3 +12,5 @@
 // folder in /proc of the process or of one of its threads. A file that was last written before
 // `started_ns`, counted from 1970, is of an earlier process with the same id, and is not used.
 void perf_map_name_locations(struct profile *profile, const char *process, uint64_t started_ns);
+// The same for a process that has ended, from our own /tmp. The file has to be ours, or root's.
+void perf_map_name_for_ended(struct profile *profile, uint64_t pid, uint64_t started_ns);

@@ -169,35 +169,12 @@ static struct profile *read_source(const char *source) {
     return profile;
 }
 
-// The first name of the library's usual pattern that is free.
-static char *unused_name(const struct profile *profile) {
-    const char *program = profile_fact(profile, FACT_PROGRAM),
-               *pid = profile_fact(profile, FACT_PID);
-    struct stat status;
-    for (unsigned number = 1;; number++) {
-        char *name = format_or_die("heaptally.%.100s.%.20s.%u.pb.gz",
-                                   program       ? program
-                                   : options.all ? "service"
-                                                 : "unknown",
-                                   pid           ? pid
-                                   : options.all ? "all"
-                                                 : "0",
-                                   number);
-        for (char *at = name; *at; at++)
-            if (*at == '/' || (unsigned char)*at <= ' ')
-                *at = '_';
-        if (lstat(name, &status) != 0)
-            return name;
-        free(name);
-    }
-}
-
 static int run_dump(__attribute__((unused)) int count, char **operands) {
     const char *source = operands[0];
     check_options(source);
     FILE *out = options.output_path ? output_open_or_die(options.output_path, OUTPUT_BINARY) : NULL;
     struct profile *profile = options.has_window ? watch_window(source) : read_source(source);
-    char *made_name = out ? NULL : unused_name(profile);
+    char *made_name = out ? NULL : output_unused_name("heaptally", profile);
     if (made_name)
         out = output_open_or_die(made_name, OUTPUT_BINARY);
     output_profile_or_die(out, profile);

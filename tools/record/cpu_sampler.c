@@ -44,7 +44,7 @@ static uint32_t stack_of(struct recording *recording, struct subject *subject,
         return tally_stand_in(&recording->tally, FRAME_KERNEL);
     if (!recording->stack.is_whole)
         touch_hole(subject, sample);
-    return tally_stack(&recording->tally, &recording->stack, subject->pid);
+    return tally_stack(&recording->tally, &recording->stack, subject->stamp);
 }
 
 static void take_sample(struct recording *recording, struct subject *subject, struct thread *thread,

@@ -20,6 +20,7 @@ struct subject *subject_new(pid_t pid, code_file_list *files) {
                                 .pid_file = (int)syscall(SYS_pidfd_open, pid, 0),
                                 .memory = -1,
                                 .map = {.files = files, .pid = pid}};
+    subject->stamp = (struct process_stamp){pid, thread_started_ns((struct thread_id){pid, pid})};
     pid_t inner;
     subject->is_nested = thread_read_inner_id((struct thread_id){pid, pid}, &inner) && inner != pid;
     subject_reopen(subject);

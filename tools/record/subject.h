@@ -18,7 +18,7 @@ struct thread_wait {
 
 // A thread's time on a processor or queued for one, since that was last added to the tally.
 struct thread_activity {
-    uint64_t seen_ns; // what the looks that found it so stand for
+    uint64_t seen_ns;            // what the looks that found it so stand for
     uint64_t seen_after_wait_ns; // the part of that from the first look after each wait
     struct thread_times times_before;
     struct thread_switches switches_before, switches;
@@ -47,6 +47,7 @@ struct thread {
 
 struct subject {
     pid_t pid;
+    struct process_stamp stamp;
     int pid_file; // readable once it has ended; -1 if it had before it was found
     enum { SUBJECT_ALIVE, SUBJECT_ENDED, SUBJECT_FORGOTTEN } life;
     bool is_nested; // its own ids are not ours

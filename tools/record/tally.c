@@ -36,8 +36,9 @@ static uint32_t named_location(struct tally *tally, const char *name) {
     return number_of(tally, &tally->locations, &location, sizeof location);
 }
 
-static uint32_t module_of(struct tally *tally, const struct code_mapping *mapping, pid_t pid) {
-    struct tally_module module = {.pid = pid};
+static uint32_t module_of(struct tally *tally, const struct code_mapping *mapping,
+                          struct process_stamp process) {
+    struct tally_module module = {.process = process};
     if (mapping && mapping->file)
         module = (struct tally_module){.file = mapping->file,
                                        .start = mapping->start,
@@ -48,14 +49,14 @@ static uint32_t module_of(struct tally *tally, const struct code_mapping *mappin
     return number_of(tally, &tally->modules, &module, sizeof module);
 }
 
-uint32_t tally_stack(struct tally *tally, const struct stack *stack, pid_t pid) {
+uint32_t tally_stack(struct tally *tally, const struct stack *stack, struct process_stamp process) {
     uint32_t locations[MOST_FRAMES + 1];
     struct tally_location location = {0};
     size_t count = 0;
     for (; count < stack->count; count++) {
         const struct stack_frame *frame = &stack->frames[count];
         if (count == 0 || frame->mapping != frame[-1].mapping)
-            location.module = module_of(tally, frame->mapping, pid);
+            location.module = module_of(tally, frame->mapping, process);
         location.address = frame->address;
         locations[count] = number_of(tally, &tally->locations, &location, sizeof location);
     }

@@ -5,12 +5,17 @@
 #include "tools/record/key_table.h"
 #include "tools/record/stack_walk.h"
 
+// Tells a process from an earlier one with the same id.
+struct process_stamp {
+    uint64_t pid, started_ns; // the second since 1970
+};
+
 // A mapping of a file, or all the generated code of one process.
 struct tally_module {
     struct code_file *file; // NULL for generated code
     uint64_t start, limit, file_offset, load_bias;
-    uint32_t is_placed; // the file is open, and `load_bias` is known
-    pid_t pid;          // only for generated code
+    uint64_t is_placed;           // the file is open, and `load_bias` is known
+    struct process_stamp process; // only for generated code
 };
 
 struct tally_location {
@@ -46,7 +51,7 @@ uint32_t tally_text(struct tally *tally, const char *text);
 uint32_t tally_labels(struct tally *tally, const char *list);
 
 // A stack that is not whole gets FRAME_CUT for its outermost frame.
-uint32_t tally_stack(struct tally *tally, const struct stack *stack, pid_t pid);
+uint32_t tally_stack(struct tally *tally, const struct stack *stack, struct process_stamp process);
 // A stack of one frame, such as FRAME_RUNNING.
 uint32_t tally_stand_in(struct tally *tally, const char *name);
 

@@ -1,6 +1,7 @@
 #include "tools/record/tally_locations.h"
 
 #include "dump/profile/address_name.h"
+#include "dump/symbols/perf_map.h"
 #include "tools/symbols/lookup.h"
 #include "tools/symbols/symbolize.h"
 
@@ -20,8 +21,8 @@ static const struct tally_module *module_of(const struct tally *tally, uint32_t 
     return module == PROFILE_NONE ? NULL : module_at(tally, module);
 }
 
-static void set_name(struct profile *profile, uint32_t location, const char *name) {
-    char *bare = strndup(name, strcspn(name, "@")); // a symbol's version is no part of its name
+static void set_name(struct profile *profile, uint32_t location, const char *name, size_t length) {
+    char *bare = strndup(name, length);
     profile->out_of_memory |= !bare;
     profile_text text = bare ? profile_intern(profile, bare) : 0;
     free(bare);
@@ -88,8 +89,39 @@ static void name_from_open_files(const struct tally *tally, struct profile *prof
     }
     for (size_t i = 0; i < count; i++)
         if (all[i].symbol)
-            set_name(profile, all[i].location, all[i].symbol);
+            set_name(profile, all[i].location, all[i].symbol,
+                     strcspn(all[i].symbol, "@")); // less its version
     free(all);
+}
+
+// Each process has a perf map of its own, so its addresses are named in a profile of their own.
+static void name_generated_code(const struct tally *tally, uint32_t module,
+                                struct profile *profile) {
+    struct profile *own = profile_new();
+    profile->out_of_memory |= !own;
+    if (!own)
+        return;
+    for (uint32_t i = 0; i < tally->locations.keys.count; i++)
+        if (location_at(tally, i)->module == module)
+            profile_add_location(own, profile->locations.items[i]);
+    struct process_stamp process = module_at(tally, module)->process;
+    struct proc_folder folder;
+    if (proc_find_folder((pid_t)process.pid, &folder) == 0)
+        perf_map_name_locations(own, folder.path, process.started_ns);
+    else
+        perf_map_name_for_ended(own, process.pid, process.started_ns);
+    profile->out_of_memory |= own->out_of_memory;
+    for (uint32_t i = 0, next = 0; i < tally->locations.keys.count && !own->out_of_memory; i++) {
+        if (location_at(tally, i)->module != module)
+            continue;
+        struct profile_span lines = own->locations.items[next++].lines;
+        if (lines.count)
+            set_name(profile, i,
+                     profile_string(
+                         own, own->functions.items[own->lines.items[lines.first].function].name),
+                     SIZE_MAX);
+    }
+    profile_free(own);
 }
 
 // Samples fall all over a function. Named each for its own address, they would make many small
@@ -104,7 +136,7 @@ static void name_for_function_starts(const struct tally *tally, struct profile *
             !code_file_function(module->file, start.address - module->load_bias, &function))
             continue;
         start.address = function.start + module->load_bias;
-        set_name(profile, i, address_name(profile, &start, name));
+        set_name(profile, i, address_name(profile, &start, name), sizeof name);
     }
 }
 
@@ -119,7 +151,7 @@ void tally_add_locations(const struct tally *tally, const char *program, struct 
                                  .address = location->address,
                                  .mapping = is_code ? mappings[location->module] : PROFILE_NONE});
         if (!is_code)
-            set_name(profile, i, string_table_get(&tally->texts, location->name));
+            set_name(profile, i, string_table_get(&tally->texts, location->name), SIZE_MAX);
     }
     free(mappings);
     if (profile->out_of_memory)
@@ -127,6 +159,9 @@ void tally_add_locations(const struct tally *tally, const char *program, struct 
     name_from_open_files(tally, profile);
     symbolize(&profile, 1, &(struct symbolize_options){0}); // adds what separate debug files know
     name_for_function_starts(tally, profile);
+    for (uint32_t module = 0; module < tally->modules.keys.count; module++)
+        if (!module_at(tally, module)->file)
+            name_generated_code(tally, module, profile);
     // Or else `go tool pprof` would take names from any file that has the path.
     ARRAY_EACH (mapping, profile->mappings)
         mapping->has_functions = true;

@@ -1,5 +1,7 @@
 #include "tools/record/thread_files.h"
 
+#include "dump/base/clock.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
@@ -73,6 +75,18 @@ bool thread_read_name(struct thread_id id, char name[THREAD_NAME_SIZE], char *st
     snprintf(name, THREAD_NAME_SIZE, "%.*s", (int)(close - open - 1), open + 1);
     *state = close[2];
     return true;
+}
+
+uint64_t thread_started_ns(struct thread_id id) {
+    enum { FIELDS_BEFORE_START = 20 }; // counted from the end of the name
+    char text[STATUS_BYTES];
+    const char *field = read_file(id, "stat", text, sizeof text) ? strrchr(text, ')') : NULL;
+    for (int i = 0; field && i < FIELDS_BEFORE_START; i++)
+        field = strchr(field + 1, ' ');
+    uint64_t ticks, now_ns = clock_ns(CLOCK_REALTIME);
+    if (!field || sscanf(field, "%" SCNu64, &ticks) != 1)
+        return now_ns;
+    return now_ns - clock_ns(CLOCK_BOOTTIME) + ticks * (NS_PER_SECOND / sysconf(_SC_CLK_TCK));
 }
 
 bool thread_read_switches(struct thread_id id, struct thread_switches *switches) {

@@ -1,5 +1,5 @@
 // What /proc says of one thread. Reading it neither stops nor wakes the thread.
-// Each function returns false, with errno set, if the file cannot be read.
+// A result of false, with errno set, means that the file cannot be read.
 #pragma once
 
 #include <stdbool.h>
@@ -33,6 +33,9 @@ bool thread_read_call(struct thread_id id, struct thread_call *call);
 
 // `state` is a letter, as ps shows it.
 bool thread_read_name(struct thread_id id, char name[THREAD_NAME_SIZE], char *state);
+
+// When it started, since 1970, to within a hundredth of a second; or now, if it has ended.
+uint64_t thread_started_ns(struct thread_id id);
 
 // How often it has left a processor.
 struct thread_switches {

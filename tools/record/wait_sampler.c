@@ -114,7 +114,7 @@ static void read_wait(struct recording *recording, struct subject *subject, stru
     thread_read_name(thread->id, thread->name, &state);
     struct tally *tally = &recording->tally;
     wait->key = recording_key(recording, subject, thread, time_ns);
-    wait->key.stack = tally_stack(tally, &recording->stack, subject->pid);
+    wait->key.stack = tally_stack(tally, &recording->stack, subject->stamp);
     wait->key.lock = tally_text(tally, lock_kind_name(wait->lock.kind));
     if (kind != RECORD_CONTENTION)
         wait->key.state = tally_text(tally, state_name(state));
@@ -190,8 +190,8 @@ static void look_at(struct recording *recording, struct subject *subject, struct
     wait->is_counted = ns > 0;
 }
 
-// A look that has to wait for a processor tends to get one when the thread on it blocks, and so sees
-// too many waits. From Linux 6.12 on, a thread that asks for short turns is let in at once.
+// A look that has to wait for a processor tends to get one when the thread on it blocks, and so
+// sees too many waits. From Linux 6.12 on, a thread that asks for short turns is let in at once.
 static void ask_for_short_turns(void) {
     struct { // struct sched_attr, which older C libraries lack
         uint32_t size, policy;

@@ -1,3 +1,4 @@
+#include "dump/profile/address_name.h"
 #include "dump/profile/heap_profile.h"
 #include "tools/analysis/names/python_frames.h"
 #include "tools/analysis/names/skipped_frames.h"
@@ -49,7 +50,7 @@ static double weigh_frames(const struct profile *profile, size_t type, double *u
         for (uint32_t i = 0; weight > 0 && i < frames.count; i++) {
             const struct profile_location *location =
                 &profile->locations.items[profile->frames.items[frames.first + i]];
-            if (location->lines.count == 0 && location->mapping != PROFILE_NONE)
+            if (!location_is_named(profile, location) && location->mapping != PROFILE_NONE)
                 unnamed[location->mapping] += weight;
             else if (location->lines.count == 0 && location->address)
                 unnamed[profile->mappings.count] += weight;
