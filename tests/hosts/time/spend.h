@@ -29,7 +29,10 @@ __attribute__((always_inline)) static inline int64_t burn(int64_t ns) {
 
 static inline pthread_t start_named(const char *name, void *(*work)(void *), void *argument) {
     pthread_t thread;
+    char own_name[16];
+    pthread_getname_np(pthread_self(), own_name, sizeof own_name);
+    pthread_setname_np(pthread_self(), name); // inherited, so it holds from the first instruction
     CHECK(pthread_create(&thread, NULL, work, argument) == 0);
-    pthread_setname_np(thread, name);
+    pthread_setname_np(pthread_self(), own_name);
     return thread;
 }
