@@ -21,7 +21,7 @@ struct stack_memory {
 };
 
 static inline bool stack_memory_holds(const struct stack_memory *memory, uint64_t address) {
-    return memory->size >= sizeof(uint64_t) &&
+    return memory->bytes && memory->size >= sizeof(uint64_t) &&
            address - memory->start <= memory->size - sizeof(uint64_t);
 }
 
