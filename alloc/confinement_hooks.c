@@ -176,6 +176,8 @@ long hook_syscall(long number, long a, long b, long c, long d, long e, long f) {
         if ((int)a == SECCOMP_SET_MODE_FILTER)
             return install_filter((void *)c, b & SECCOMP_FILTER_FLAG_TSYNC, number, a, b, c);
         break;
+    case SYS_exit_group:
+        _exit((int)a);
     case SYS_landlock_restrict_self:
         dump_triggers_escape_sandbox();
         break;

@@ -38,6 +38,7 @@ static void hold_signals(void) {
 
 void dump_triggers_start(const struct settings *given) {
     settings = given;
+    runtime_align_clocks(clock_gettime);
     first_thread_watch(blocked_signals_note_first_thread_end);
     dump_thread_begin(settings, on_held_signal);
     blocked_signals_init(settings->signal);

@@ -3,6 +3,7 @@
 
 #include "alloc/jemalloc_statistics.h"
 #include "alloc/start.h"
+#include "dump/runtime/runtime.h"
 #include "dump/self/own_profile.h"
 #include "sampler/heap/countdown.h"
 #include "sampler/heap/peak.h"
@@ -29,6 +30,7 @@ static int dump(const char *path, bool peak) {
     int saved_errno = errno;
     const struct own_request request = {"call", peak, jemalloc_ask_counters};
     sampler_pause();
+    runtime_align_clocks(clock_gettime);
     int error = own_profile_dump(&request, path) == 0 ? 0 : errno;
     sampler_resume();
     errno = saved_errno;

@@ -10,6 +10,7 @@
 #include "dump/profile/heap_profile.h"
 #include "dump/profile/pprof_write.h"
 #include "dump/runtime/private_heap.h"
+#include "dump/runtime/runtime.h"
 #include "dump/self/own_profile.h"
 #include "sampler/sampler.h"
 
@@ -94,6 +95,7 @@ static bool name_frames(heaptally_snapshot *snapshot) {
 // Returns 0 or an errno value.
 static int fill(heaptally_snapshot *snapshot) {
     const struct own_request request = {"call", false, jemalloc_ask_counters};
+    runtime_align_clocks(clock_gettime);
     struct private_heap *outer = private_heap_enter(true);
     int error = own_profile_take(&snapshot->own, &request) == 0 ? 0 : errno;
     if (!error && !(list_sites(snapshot) && name_frames(snapshot)))

@@ -1,4 +1,5 @@
 // System calls, signal sets and errno. None is a cancellation point.
+#include "dump/base/clock.h"
 #include "dump/runtime/arch.h"
 #include "dump/runtime/runtime.h"
 #include "dump/runtime/sandbox.h"
@@ -118,10 +119,33 @@ int sigismember(const sigset_t *set, int number) {
     return (signal_bits(set) & signal_bit(number)) != 0;
 }
 
+// How far the host's clocks are ahead of the kernel's.
+static _Atomic uint64_t skews_ns[CLOCK_MONOTONIC + 1];
+
 // Callers take it that a clock can be read, so one that a sandbox forbids stands at 0.
+static uint64_t kernel_clock_ns(clockid_t clock) {
+    struct timespec time = {0};
+    syscall(SYS_clock_gettime, clock, &time);
+    return timespec_ns(time);
+}
+
+void runtime_align_clocks(int (*read_hosts_clock)(clockid_t, struct timespec *)) {
+    int saved_errno = errno;
+    for (clockid_t clock = CLOCK_REALTIME; clock <= CLOCK_MONOTONIC; clock++) {
+        struct timespec time;
+        uint64_t before_ns = kernel_clock_ns(clock);
+        if (!before_ns || read_hosts_clock(clock, &time) != 0)
+            continue;
+        uint64_t hosts_ns = timespec_ns(time), after_ns = kernel_clock_ns(clock);
+        skews_ns[clock] = before_ns <= hosts_ns && hosts_ns <= after_ns ? 0 : hosts_ns - after_ns;
+    }
+    errno = saved_errno;
+}
+
 int clock_gettime(clockid_t clock, struct timespec *time) {
-    *time = (struct timespec){0};
-    return (int)syscall(SYS_clock_gettime, clock, time);
+    bool may_be_skewed = clock == CLOCK_REALTIME || clock == CLOCK_MONOTONIC;
+    *time = ns_timespec(kernel_clock_ns(clock) + (may_be_skewed ? skews_ns[clock] : 0));
+    return 0;
 }
 
 // Compiled code, zlib's and protobuf-c's included, calls these when it finds itself broken.

@@ -59,7 +59,7 @@ static void write_apart(void) {
 static void have_work_done(void) {
     dumps_in_hand = requests_take(&requests);
     is_time_for_work =
-        !(requests.state & REQUESTS_CLOSED) && clock_ns(CLOCK_MONOTONIC) >= dump_work_next_ns();
+        !(requests.state & REQUESTS_CLOSED) && clock_ns(TIMER_CLOCK) >= dump_work_next_ns();
     if (dumps_in_hand || is_time_for_work) {
         if (raw_thread_start(&writer) == 0)
             raw_thread_join(&writer);
@@ -97,7 +97,7 @@ static bool await_signal(uint64_t timeout_ns) {
 // Returns false if there is no way to wait.
 static bool stand_by(void) {
     unsigned state = requests.state;
-    uint64_t now_ns = clock_ns(CLOCK_MONOTONIC), next_ns = dump_work_next_ns();
+    uint64_t now_ns = clock_ns(TIMER_CLOCK), next_ns = dump_work_next_ns();
     if ((state & ANY_DUMP) || !requests_need_thread(state) || next_ns <= now_ns)
         return true;
     census_end_deserted_process();

@@ -17,9 +17,9 @@ void dump_work_begin(const struct settings *given) {
     timer_dumps_disown();
     next_timer_ns = next_poll_ns = UINT64_MAX;
     if (settings->interval_ns)
-        next_timer_ns = clock_ns(CLOCK_MONOTONIC) + settings->interval_ns;
+        next_timer_ns = clock_ns(TIMER_CLOCK) + settings->interval_ns;
     if (settings->near_limit_per_mille)
-        next_poll_ns = clock_ns(CLOCK_MONOTONIC) + LIMIT_POLL_NS;
+        next_poll_ns = clock_ns(TIMER_CLOCK) + LIMIT_POLL_NS;
 }
 
 uint64_t dump_work_next_ns(void) {
@@ -34,7 +34,7 @@ static bool is_near_limit(void) {
 }
 
 static void do_timed_work(struct dump_file *file) {
-    uint64_t now_ns = clock_ns(CLOCK_MONOTONIC), interval_ns = settings->interval_ns;
+    uint64_t now_ns = clock_ns(TIMER_CLOCK), interval_ns = settings->interval_ns;
     if (now_ns >= next_timer_ns) {
         next_timer_ns = now_ns + interval_ns - (now_ns - next_timer_ns) % interval_ns;
         if (own_profile_dump_or_warn(&(struct own_request){.reason = "timer"}, file))

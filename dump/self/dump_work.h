@@ -4,11 +4,13 @@
 
 #include "dump/base/settings.h"
 
+#define TIMER_CLOCK CLOCK_MONOTONIC_RAW // which no fake clock of the host's moves
+
 // At start-up and in a forked child: starts the timer.
 void dump_work_begin(const struct settings *settings);
 
 // `dumps` is a set of the DUMP_FOR_ requests.
 void dump_work_do(unsigned dumps, bool heeds_clock);
 
-// On CLOCK_MONOTONIC: when there will be work although nobody asks. UINT64_MAX for never.
+// On TIMER_CLOCK: when there will be work although nobody asks. UINT64_MAX for never.
 uint64_t dump_work_next_ns(void);

@@ -1,4 +1,5 @@
 tools_sources += files(
+  'habits.c',
   'launch.c',
   'library.c',
   'program.c',

@@ -80,6 +80,7 @@ static void inspect_elf(int file, struct program *program) {
     } else {
         program->obstacle = sanitizer_obstacle(file);
         program->rejects_library = program->obstacle != NULL;
+        program->habits = read_habits(file);
     }
 }
 

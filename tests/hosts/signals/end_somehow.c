@@ -2,7 +2,7 @@
 #include "tests/hosts/hazard.h"
 
 #include <assert.h>
-#include <fcntl.h>
+#include <sys/syscall.h>
 
 static void say_handled(int number) {
     (void)number;
@@ -66,6 +66,8 @@ static void end_by_call(const char *way) {
         _exit(3);
     if (is(way, "_Exit"))
         _Exit(4);
+    if (is(way, "exit_group"))
+        syscall(SYS_exit_group, 6);
     if (is(way, "quick_exit"))
         quick_exit(5);
     if (is(way, "daemon") && daemon(1, 1) == 0)
