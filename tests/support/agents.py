@@ -4,7 +4,7 @@ import http.client
 import itertools
 import re
 import signal
-from collections import namedtuple
+from collections import Counter, namedtuple
 from pathlib import Path
 
 from pprof_file import Profile
@@ -67,6 +67,25 @@ class Agent:
     def pprof(self, name, *flags, login=""):
         url = f"http://{login}127.0.0.1:{self.port}/debug/pprof/{name}"
         return pprof("-top", "-unit=B", "-nodefraction=0", *flags, url, env=agent_environment())
+
+
+class Scraper:
+    """Subtracts each scrape from the next as Grafana Alloy does: by addresses and labels."""
+
+    def __init__(self, server):
+        self.server, self.shown, self.allocated = server, {}, Counter()
+
+    def scrape(self):
+        profile = self.server.profile("allocs")
+        rows = {(*s.addresses, *sorted(s.labels.items())): s for s in profile.samples}
+        assert len(rows) == len(profile.samples) <= 16_000
+        assert all(key in rows for key, value in self.shown.items() if value)
+        for key, sample in rows.items():
+            increase = sample.values["alloc_space"] - self.shown.get(key, 0)
+            assert increase >= 0
+            self.allocated[sample.stack[0]] += increase
+            self.shown[key] = sample.values["alloc_space"]
+        return profile
 
 
 def reply_on(connection):

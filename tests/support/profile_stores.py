@@ -139,7 +139,7 @@ class Pyroscope(Store):
             require(dict(pairs).get("__name__"), "no __name__")
             for sample in map(fields_of, series[2]):
                 profile = self.check_profile(last(sample, 1), pairs)
-                # The server keeps one profile for each set of labels and millisecond.
+                # In the end, one profile is kept for each set of labels and millisecond.
                 if (moment := (frozenset(pairs), profile.time_ns // 10**6)) not in self.moments:
                     self.moments.add(moment)
                     self.files.append(last(sample, 1))
@@ -189,11 +189,12 @@ class CloudProfiler(Store):
         require(re.fullmatch("[a-z][-a-z0-9:.]{4,61}[a-z0-9]", route[1]), "bad project")
         require(re.fullmatch("[a-z0-9]([-a-z0-9_.]{0,253}[a-z0-9])?", deployment["target"]),
                 "bad target")
-        for labels in (deployment["labels"], body["labels"]):
-            for name, value in labels.items():
-                require(re.fullmatch("[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?", name), "bad label name")
-                require(len(value.encode()) <= 512, "a label value is too long")
-            require(len("".join([*labels, *labels.values()]).encode()) <= 1024, "labels too long")
+        pairs = [*deployment["labels"].items(), *body["labels"].items()]
+        for name, value in pairs:
+            require(re.fullmatch("[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?", name), "bad label name")
+            require(len(value.encode()) <= 512, "a label value is too long")
+        require(sum(len((name + value).encode()) for name, value in pairs) <= 1024,
+                "labels too long")
         data = base64.b64decode(body["profileBytes"], validate=True)
         require(data[:2] == b"\x1f\x8b", "the profile is not gzip")
         profile = checked_profile(data)

@@ -40,8 +40,10 @@ bool follow_target_for(const char *operand, struct follow_target *target) {
     struct stat status = {0};
     *target = (struct follow_target){0};
     pid_t pid;
-    if (names_process(operand, &pid))
-        return check_family(target->root = pid);
+    if (names_service(operand, &pid)) {
+        *target = (struct follow_target){.root = pid, .is_everyone = !pid};
+        return !pid || check_family(pid);
+    }
     if (strcmp(operand, "-") != 0 && stat(operand, &status) != 0)
         return complain("%s: %s", operand, strerror(errno));
     if (S_ISDIR(status.st_mode))

@@ -6,12 +6,13 @@
 
 struct follow_target {
     pid_t root;         // it and its descendants; 0 for none
+    bool is_everyone;   // every profiled process that may be read
     const char *folder; // of ledger files; may be NULL
     const char *file;   // one ledger file; may be NULL
     const char *dump;   // any other file, which has nothing to follow; may be NULL
     bool owns_folder;   // and so deletes the files of retired processes
-    bool since_fork;    // alloc_* leaves out what a forked child inherited
 };
 
-// For a pid, a folder or a file. On failure, as when the process cannot be read, it prints why.
+// For a pid, EVERY_PROCESS, a folder or a file. On failure, as when the process cannot be read, it
+// prints why.
 bool follow_target_for(const char *operand, struct follow_target *target);

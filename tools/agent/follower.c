@@ -50,10 +50,8 @@ static struct followed *member_for(struct follower *follower, const struct ledge
         free(member);
         return NULL;
     }
-    *member = (struct followed){.run = header->run,
-                                .began_ns = header->started_ns + header->forked_ns,
-                                .ledger_file = -1,
-                                .since_fork = follower->target.since_fork};
+    *member = (struct followed){
+        .run = header->run, .began_ns = header->started_ns + header->forked_ns, .ledger_file = -1};
     set_pid(member, header, (pid_t)header->pid);
     return *added = member;
 }
@@ -166,8 +164,6 @@ static bool add_process(struct follower *follower, pid_t pid, struct failure *fa
         process_close(process);
         return true;
     }
-    if (member->since_fork)
-        process_count_since_fork(process);
     member->process = process;
     member->was_seen_running = member->is_in_family = true;
     set_pid(member, &header, pid);
@@ -175,13 +171,17 @@ static bool add_process(struct follower *follower, pid_t pid, struct failure *fa
     return true;
 }
 
+// A `root` of 0 stands for every process.
 static void scan_family(struct follower *follower, pid_t root) {
-    pid_list family = process_family(root);
+    pid_list family = root ? process_family(root) : process_list_service(0);
     struct failure failure;
-    ARRAY_EACH (pid, family)
-        if (!add_process(follower, *pid, &failure) && failure.cause == CAUSE_REFUSED &&
-            !follower->target.folder)
-            warn_once(follower, failure.text);
+    ARRAY_EACH (pid, family) {
+        if (add_process(follower, *pid, &failure) || failure.cause != CAUSE_REFUSED ||
+            follower->target.folder)
+            continue;
+        warn_once(follower, failure.text);
+        follower->refused_count++;
+    }
     free(family.items);
 }
 
@@ -219,6 +219,14 @@ static void forget_retired(struct follower *follower) {
     follower->members.count = kept;
 }
 
+static int oldest_first(const void *left, const void *right) {
+    const struct followed *a = *(struct followed *const *)left,
+                          *b = *(struct followed *const *)right;
+    if (a->began_ns != b->began_ns)
+        return a->began_ns < b->began_ns ? -1 : 1;
+    return (a->pid > b->pid) - (a->pid < b->pid);
+}
+
 void follower_scan(struct follower *follower) {
     char events[4096];
     while (read(follower->folder_events, events, sizeof events) > 0) {
@@ -231,9 +239,15 @@ void follower_scan(struct follower *follower) {
         inotify_add_watch(follower->folder_events, follower->target.folder, LEDGER_EVENTS);
         scan_folder(follower);
     }
+    follower->refused_count = 0;
     if (follower->target.root)
         scan_families(follower);
+    if (follower->target.is_everyone)
+        scan_family(follower, 0);
     forget_retired(follower);
+    if (follower->members.count)
+        qsort(follower->members.items, follower->members.count, sizeof(struct followed *),
+              oldest_first);
 }
 
 // In a container whose environment preloads the library, this command has a ledger too.
@@ -277,7 +291,8 @@ bool follower_is_done(const struct follower *follower) {
         if (!(*member)->is_retired)
             return false;
     const struct follow_target *target = &follower->target;
-    return target->root ? follower->root_has_ended : !target->folder && !target->dump;
+    return target->root ? follower->root_has_ended
+                        : !target->is_everyone && !target->folder && !target->dump;
 }
 
 enum fate followed_fate(const struct followed *member) {
@@ -304,7 +319,6 @@ struct profile *followed_profile(const struct followed *member, struct failure *
         member->process ? process_profile(member->process, false, failure) : NULL;
     if (!profile && member->ledger_file >= 0) {
         struct ledger_source source = ledger_file_source(&member->ledger_file);
-        source.since_fork = member->since_fork;
         profile = ledger_source_profile(&source, member->name,
                                         &(struct profile_request){.reason = "ledger"}, failure);
     }

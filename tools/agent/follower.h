@@ -1,5 +1,6 @@
-// Keeps track of the profiled processes in one family, or with a ledger in one folder, as they come
-// and go. It holds their ledger files open, so that it can still read one whose process has ended.
+// Keeps track of the profiled processes in one family, on the whole machine or with a ledger in one
+// folder, as they come and go. It holds their ledger files open, so that it can still read one
+// whose process has ended.
 #pragma once
 
 #include "tools/agent/follow_target.h"
@@ -13,23 +14,24 @@ struct followed {
     char name[280];          // "redis-server (pid 123)"
     struct process *process; // NULL if only its file can be read
     int ledger_file;         // -1 if it has none
-    bool since_fork;
     bool was_seen_running;
-    bool is_retired;
+    bool is_retired;                 // it has ended, and the caller has no more use for it
     bool was_idle;                   // before the last scan, nothing had its ledger file mapped
     bool is_in_family, is_in_folder; // at the last scan
-    void *notes;                     // the caller's
+    void *notes;                     // whatever the caller keeps for this process
 };
 
 enum fate { FATE_RUNNING, FATE_EXITED, FATE_KILLED };
 
 struct follower {
     struct follow_target target;
-    ARRAY(struct followed *) members; // the retired too, while their files are in the folder
+    ARRAY(struct followed *)
+    members; // the oldest first; the retired too, while their files are there
     // One of these turns readable when a scan would find news. Either may be -1, and the first
     // stays readable once the root has ended.
     int root_exit, folder_events;
-    uint64_t own_run; // this command's, if it is profiled too
+    uint64_t own_run;     // this command's, if it is profiled too
+    size_t refused_count; // processes that the last scan was not allowed to read
     bool root_has_ended, has_warned;
 };
 

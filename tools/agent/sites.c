@@ -51,6 +51,27 @@ void sites_end(struct sites *sites) {
     *sites = (struct sites){0};
 }
 
+struct profile *heap_profile_like(const struct profile *model) {
+    struct profile *profile = profile_new();
+    for (int type = 0; profile && type < HEAP_TYPE_COUNT; type++)
+        profile_add_kind(profile, &KINDS[type]);
+    if (!profile || !model)
+        return profile;
+    profile_set_heap_period(profile, model->period);
+    profile->time_ns = model->time_ns;
+    profile->duration_ns = model->duration_ns;
+    ARRAY_EACH (comment, model->comments)
+        profile_add_comment(profile, profile_string(model, *comment));
+    return profile;
+}
+
+uint32_t site_add_to(struct copier *copier, const struct site *row) {
+    uint32_t sample = copier_sample(copier, &row->sample);
+    for (int type = 0; sample != PROFILE_NONE && type < HEAP_TYPE_COUNT; type++)
+        profile_values(copier->copy, sample)[type].amount += row->totals.amounts[type];
+    return sample;
+}
+
 void sites_merge(struct sites *sites) {
     struct site *rows = sites->rows.items;
     qsort(rows, sites->rows.count, sizeof *rows, compare_site_keys);

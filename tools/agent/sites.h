@@ -3,6 +3,7 @@
 #pragma once
 
 #include "dump/profile/kinds.h"
+#include "tools/analysis/merge/copier.h"
 #include "tools/analysis/merge/subtract.h"
 
 // `push` saves these between its runs, so the layout is part of that file's format.
@@ -30,9 +31,17 @@ bool has_heap_type(const struct profile *profile, enum heap_type type);
 // Whether the profile has any of the four.
 bool is_heap_profile(const struct profile *profile);
 
-// Takes the profile over. `sites` needs sites_end whatever the result.
+// Takes the profile over. `sites` needs sites_end whatever the result; to keep the profile, free
+// only `rows.items`.
 bool sites_gather(struct sites *sites, struct profile *profile);
 void sites_end(struct sites *sites);
+
+// A profile with Go's four columns, no samples, and the times, period and facts of `model`, which
+// may be NULL. Returns NULL when memory runs out.
+struct profile *heap_profile_like(const struct profile *model);
+// Adds a row of the copier's source to a copy that heap_profile_like has made. Returns the copy's
+// sample, or PROFILE_NONE when memory runs out.
+uint32_t site_add_to(struct copier *copier, const struct site *row);
 
 // Restores the order after rows were added or changed, and sums those with equal keys.
 void sites_merge(struct sites *sites);

@@ -1,28 +1,37 @@
 #include "tools/agent/trim.h"
 
 #include <endian.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
 // What each unit of each column weighs: its share of the column's total.
 struct scales {
     double of[HEAP_TYPE_COUNT];
+    bool keeps_allocating_rows;
 };
 
 static struct scales scales_for(const struct sites *sites, const struct export_form *form) {
     struct scales scales = {0};
     for (enum heap_type type = form->first_type; type <= form->last_type; type++) {
-        int64_t total = sites_total(sites, type);
-        scales.of[type] = total ? 1 / (double)total : 0;
+        double total = 0; // signs aside, since what is live may fall within a window
+        ARRAY_EACH (row, sites->rows)
+            total += fabs((double)row->totals.amounts[type]);
+        scales.of[type] = total > 0 ? 1 / total : 0;
     }
     return scales;
 }
 
+static bool must_stay(const struct site *row, const struct scales *scales) {
+    return scales->keeps_allocating_rows &&
+           (row->totals.amounts[HEAP_ALLOC_OBJECTS] || row->totals.amounts[HEAP_ALLOC_SPACE]);
+}
+
 // A row that matters in any one column is worth keeping.
 static double weight_of(const struct site *row, const struct scales *scales) {
-    double weight = 0;
+    double weight = must_stay(row, scales) ? HEAP_TYPE_COUNT : 0; // more than any other row's
     for (int type = 0; type < HEAP_TYPE_COUNT; type++)
-        weight += (double)row->totals.amounts[type] * scales->of[type];
+        weight += fabs((double)row->totals.amounts[type]) * scales->of[type];
     return weight;
 }
 
@@ -59,7 +68,8 @@ static bool limit_label_sets(struct sites *sites, size_t limit, struct scales *s
         qsort(sets.rows.items, limit, sizeof *set, compare_site_keys);
         ARRAY_EACH (row, sites->rows) {
             struct site_totals wanted = {.key.labels = row->totals.key.labels};
-            if (!bsearch(&wanted, sets.rows.items, limit, sizeof *set, compare_site_keys))
+            if (!must_stay(row, scales) &&
+                !bsearch(&wanted, sets.rows.items, limit, sizeof *set, compare_site_keys))
                 row->totals.key.labels = row->sample.labels.count = 0;
         }
         sites_merge(sites);
@@ -106,6 +116,7 @@ static bool export_heaviest(struct sites *sorted, const struct export_form *form
 bool export_trimmed(const struct sites *sites, const struct export_form *form,
                     const struct profile_limits *limits, struct encoded *file) {
     struct scales scales = scales_for(sites, form);
+    scales.keeps_allocating_rows = limits->keeps_allocating_rows;
     struct sites copy = {.profile = sites->profile};
     bool ok = copy_rows_with_values(sites, form, &copy) &&
               limit_label_sets(&copy, limits->label_sets, &scales);

@@ -3,10 +3,17 @@
 
 #include "tools/agent/export.h"
 
+#define STORE_MAX_SAMPLES 16000 // Pyroscope refuses a profile with more
+// A tenant of Pyroscope may have 5,000 active series, and each label set of each process is one.
+#define STORE_MAX_LABEL_SETS 100
+
 struct profile_limits {
     uint64_t samples;
     uint64_t unpacked_bytes;
     size_t label_sets; // a store makes a series of each
+    // Rows with alloc_* stay as they are, for a scraper that subtracts what it saw last. The caller
+    // has seen to it that they are fewer than `samples`.
+    bool keeps_allocating_rows;
 };
 
 // The lightest label sets lose their labels, and the lightest rows become one "[other]" stack.

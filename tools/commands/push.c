@@ -18,13 +18,12 @@ static bool push_operand(struct pusher *pusher, const char *operand) {
                                 input_name(operand));
     if (!pusher_keep_state(pusher))
         return false;
-    target.since_fork = true;
     struct follower follower;
     bool ok = follower_start(&follower, &target);
     if (ok && !once && !follower.members.count)
-        say("%s: waiting for a profiled process", operand);
+        say("%s: waiting for a profiled process", input_name(operand));
     if (ok)
-        ok = once ? pusher_send_once(pusher, &follower, target.root)
+        ok = once ? pusher_send_once(pusher, &follower, settings.all ? 0 : target.root)
                   : pusher_follow(pusher, &follower, interrupt_catch_or_die());
     follower_end(&follower);
     return ok;
@@ -43,6 +42,9 @@ static int run_push(__attribute__((unused)) int count, char **operands) {
 static const struct flag FLAGS[] = {
     {"to", &FLAG_TEXT, &settings.url, "URL", .help = "the store's address (required)"},
     PUSH_FLAGS(&settings, ""),
+    {"all", &FLAG_ALL, &settings.all,
+     .help = "count inherited memory once, and with --once take the descendants too; with no "
+             "operand, follow every profiled process"},
     {"once", &FLAG_SWITCH, &once, .help = "push once, and exit with 0 if the store took it"},
     {"from-now", &FLAG_SWITCH, &settings.from_now,
      .help = "leave out of a first push what was allocated before it"},

@@ -1,5 +1,6 @@
 // heaptally serve: answers over HTTP as a Go service does.
 #include "tools/cli/interrupt.h"
+#include "tools/cli/shared_flags.h"
 #include "tools/input/load.h"
 #include "tools/output/message.h"
 #include "tools/serve/server.h"
@@ -37,12 +38,14 @@ static int run_serve(__attribute__((unused)) int count, char **operands) {
 static const struct flag FLAGS[] = {
     {"listen", &FLAG_TEXT, &settings.listen.address, "ADDRESS",
      "where to listen (default: " DEFAULT_ADDRESS ")", .letter = 'l'},
+    ALL_FLAG(&settings.all),
     SERVE_FLAGS(&settings, ""),
     {0},
 };
 
 static const struct example EXAMPLES[] = {
     {"heaptally serve 1234", "Serve a running process on this machine only."},
+    {"heaptally serve --all 1234", "Serve a server and its workers as one heap."},
     {"heaptally serve dumps/", "Browse a directory of dumps as it fills."},
     {"heaptally serve 1234 --listen :6060 --token-file token", "Let a scraper in."},
     {0},

@@ -22,6 +22,9 @@ const struct flag SUPERVISOR_FLAGS[] = {
      "serve the heap over HTTP, at an address such as 127.0.0.1:6060",
      .heading = "Serving, as in 'heaptally serve'"},
     SERVE_FLAGS(&serving, "serve-"),
+    {"all", &FLAG_SWITCH, &serving.all,
+     .help = "serve the command and its descendants as one heap; push inherited memory once",
+     .given = &pushing.all},
     {"push", &FLAG_TEXT, &pushing.url, "URL", "push the heap to the profile store at this address",
      .heading = "Pushing, as in 'heaptally push'"},
     PUSH_FLAGS(&pushing, "push-"),
@@ -45,6 +48,8 @@ bool supervisor_is_wanted(void) {
     if (!pushing.url && (pushing.token_file || pushing.basic_auth_file || pushing.tenant_file))
         die("--token-file, --basic-auth-file and --tenant-file go with --push URL; to guard "
             "--serve, use --serve-token-file");
+    if (serving.all && !serving.listen.address && !pushing.url)
+        die("--all goes with --serve or --push; to have every process dump at exit, use --at-exit");
     return serving.listen.address || pushing.url;
 }
 
@@ -79,10 +84,8 @@ static void *serve(void *context) {
 
 static void *push(void *context) {
     const struct agents *agents = context;
-    struct follow_target target = {.root = agents->command,
-                                   .folder = agents->ledger_folder,
-                                   .owns_folder = true,
-                                   .since_fork = true};
+    struct follow_target target = {
+        .root = agents->command, .folder = agents->ledger_folder, .owns_folder = true};
     struct follower follower;
     if (follower_start(&follower, &target))
         pusher_follow(agents->pusher, &follower, agents->stop);

@@ -136,3 +136,10 @@ void set_style(FILE *out, enum style style) {
         isatty(fileno(out)))
         fprintf(out, "\033[%sm", CODES[style]);
 }
+
+void utf8_cut(char *valid_text, size_t most_bytes) {
+    size_t length = strnlen(valid_text, most_bytes);
+    while ((valid_text[length] & 0xc0) == 0x80) // a byte that continues a character
+        length--;
+    valid_text[length] = '\0';
+}

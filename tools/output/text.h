@@ -9,6 +9,9 @@
 char *utf8_text(const char *text);
 char *terminal_text(const char *text);
 
+// Cuts the result of utf8_text, in place and between characters, if it is longer.
+void utf8_cut(char *valid_text, size_t most_bytes);
+
 // Prints terminal_text(text).
 void print_text(FILE *out, const char *text);
 

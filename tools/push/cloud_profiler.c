@@ -3,14 +3,20 @@
 #include "tools/output/base64.h"
 #include "tools/output/json.h"
 #include "tools/output/message.h"
+#include "tools/output/text.h"
 #include "tools/push/protocol.h"
 
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/param.h>
 
 #define MAX_VALUE_BYTES 512
 #define MAX_LABELS_BYTES 1024
+// Of those, what a profile's own labels may need: the names instance, program, pid and killed, a
+// host name of 64 bytes, a program's name of MAX_PROGRAM_BYTES, a pid of 7 digits, and "true".
+#define MAX_PROGRAM_BYTES 128
+#define OWN_LABELS_BYTES (24 + 64 + MAX_PROGRAM_BYTES + 7 + 4)
 
 static bool check_labels(const struct push_settings *settings) {
     size_t version_bytes = settings->version ? strlen(settings->version) : 0;
@@ -27,9 +33,10 @@ static bool check_labels(const struct push_settings *settings) {
                             MAX_VALUE_BYTES);
         bytes += strlen(label->name) + strlen(label->value);
     }
-    if (bytes > MAX_LABELS_BYTES)
-        return complain("--label: Cloud Profiler takes at most %d bytes of labels",
-                        MAX_LABELS_BYTES);
+    if (bytes > MAX_LABELS_BYTES - OWN_LABELS_BYTES)
+        return complain("--label: Cloud Profiler takes at most %d bytes of labels, of which "
+                        "instance, program and pid leave %d",
+                        MAX_LABELS_BYTES, MAX_LABELS_BYTES - OWN_LABELS_BYTES);
     return true;
 }
 
@@ -59,10 +66,20 @@ static char *path(const struct push_settings *settings) {
                                                                                             : text;
 }
 
-static json_t *labels_object(const struct push_label *labels, size_t count) {
+// Values are cut to what is left of `*room`, since a host or program may have any name.
+static json_t *labels_object(const struct push_label *labels, size_t count, size_t *room) {
     json_t *object = json_object();
-    for (size_t i = 0; i < count; i++)
-        json_object_set_new(object, labels[i].name, json_text(labels[i].value));
+    for (size_t i = 0; i < count && strlen(labels[i].name) < *room; i++) {
+        *room -= strlen(labels[i].name);
+        char *value = utf8_text(labels[i].value);
+        if (value) {
+            utf8_cut(value, strcmp(labels[i].name, "program") == 0 ? MIN(*room, MAX_PROGRAM_BYTES)
+                                                                   : MIN(*room, MAX_VALUE_BYTES));
+            *room -= strlen(value);
+        }
+        json_object_set_new(object, labels[i].name, json_string(value));
+        free(value);
+    }
     return object;
 }
 
@@ -72,9 +89,11 @@ static json_t *describe(const struct push_settings *settings, const struct heap_
     // Those that all replicas share come first, and name the deployment.
     size_t shared = settings->labels.count;
     shared += shared < count && strcmp(labels[shared].name, "version") == 0;
+    size_t room = MAX_LABELS_BYTES;
+    json_t *of_deployment = labels_object(labels, shared, &room);
+    json_t *of_profile = labels_object(labels + shared, count - shared, &room);
     return json_pack("{s{ss ss so} so}", "deployment", "projectId", settings->project, "target",
-                     settings->service, "labels", labels_object(labels, shared), "labels",
-                     labels_object(labels + shared, count - shared));
+                     settings->service, "labels", of_deployment, "labels", of_profile);
 }
 
 static bool set_duration(json_t *body, uint64_t ns) {

@@ -86,7 +86,7 @@ static void take_result(struct outbox *outbox, const struct post_result *result)
     uint64_t wait_ns = back_off(outbox, result->retry_after_ns);
     outbox->unanswered += result->outcome == POST_UNANSWERED;
     letter->deferrals += result->outcome == POST_DEFERRED;
-    if (result->outcome == POST_UNANSWERED && !outbox->rules.ignores_repeats)
+    if (result->outcome == POST_UNANSWERED && !outbox->rules.resends_unanswered)
         lose_first(outbox, "no answer came, so a second try might count twice; gave up on",
                    result->reason);
     else if (letter->deferrals == MAX_DEFERRALS)

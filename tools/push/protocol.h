@@ -27,9 +27,9 @@ struct request_bodies {
 struct retry_rules {
     uint64_t first_delay_ns, longest_delay_ns;
     double growth;
-    // Whether the store can tell a repeat. If not, a request that got no answer is never resent,
-    // since it may have been counted.
-    bool ignores_repeats;
+    // A request that got no answer may have been counted, so only a store that sooner or later
+    // drops a repeat gets it again.
+    bool resends_unanswered;
 };
 
 struct protocol {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "dump/base/units.h"
+#include "tools/agent/trim.h"
 #include "tools/cli/command.h"
 
 #define MAX_USER_LABELS 15
@@ -19,13 +20,14 @@ struct push_settings {
     uint64_t max_samples, max_bytes;
     const char *state_folder;
     bool from_now;
+    bool all; // --once takes a whole family, and live memory that was inherited counts once
 };
 
-// Pyroscope takes 16,000 samples, and a burst of 2 MB before it throttles.
-#define PUSH_DEFAULTS                                                                              \
-    {                                                                                              \
-        .interval_ns = 60 * NS_PER_SECOND, .timeout_ns = 10 * NS_PER_SECOND, .max_samples = 16000, \
-        .max_bytes = 1900 * KIB                                                                    \
+// Pyroscope takes a burst of 2 MB before it throttles.
+#define PUSH_DEFAULTS                                                        \
+    {                                                                        \
+        .interval_ns = 60 * NS_PER_SECOND, .timeout_ns = 10 * NS_PER_SECOND, \
+        .max_samples = STORE_MAX_SAMPLES, .max_bytes = 1900 * KIB            \
     }
 
 extern const struct flag_kind FLAG_PUSH_LABELS; // struct push_settings

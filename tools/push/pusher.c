@@ -1,6 +1,7 @@
 #include "tools/push/pusher.h"
 
 #include "tools/agent/schedule.h"
+#include "tools/analysis/merge/inheritance.h"
 #include "tools/analysis/stats/facts.h"
 #include "tools/output/message.h"
 #include "tools/push/outbox.h"
@@ -23,10 +24,11 @@ struct pusher {
     struct store_client *client;
     struct outbox outbox;
     struct push_state state;
-    uint64_t started_ns;  // since 1970
-    int64_t brief_run_ns; // the time given to the latest REPORT_BRIEF_RUN
-    bool skips_the_past;  // of processes that began before that
-    bool saves_at_end;    // and not before each push
+    struct inheritance inheritance; // with --all: what this round has already sent as live
+    uint64_t started_ns;            // since 1970
+    int64_t brief_run_ns;           // the time given to the latest REPORT_BRIEF_RUN
+    bool skips_the_past;            // of processes that began before that
+    bool saves_at_end;              // and not before each push
 };
 
 // The notes on a followed process.
@@ -75,6 +77,7 @@ void pusher_free(struct pusher *pusher) {
         return;
     store_client_free(pusher->client);
     push_state_close(&pusher->state);
+    inheritance_end(&pusher->inheritance);
     free(pusher);
 }
 
@@ -202,6 +205,9 @@ static void push_member(struct pusher *pusher, struct followed *member, enum fat
             lose(pusher, member->name, failure.text);
         return;
     }
+    forget_inherited(profile, FORGET_TOTALS); // the parent's pushes have those
+    if (pusher->settings->all && fate == FATE_RUNNING)
+        profile->out_of_memory |= !inheritance_count_once(&pusher->inheritance, profile);
     struct heap_report report = {.kind = kind_of_report(progress, fate)};
     bool ok = gather(pusher, profile, &report.sites);
     set_times(&report, member, progress);
@@ -240,6 +246,7 @@ static void push_those_due(struct pusher *pusher, struct follower *follower) {
             retire(pusher, member);
         has_worked = true;
     }
+    inheritance_end(&pusher->inheritance);
     if (has_worked)
         malloc_trim(0);
 }
@@ -324,8 +331,9 @@ bool pusher_send_once(struct pusher *pusher, struct follower *follower, pid_t on
     ARRAY_EACH (member, follower->members)
         has_found |= !only || (*member)->pid == only;
     if (!has_found)
-        return complain(only ? "that process is not profiled itself; give the pid of one that is"
-                             : "there is no ledger file to push");
+        return complain(
+            only ? "that process is not profiled itself; give the pid of one that is, or use --all"
+                 : "there is no profiled process or ledger file to push");
     ARRAY_EACH (member, follower->members) {
         if (!only || (*member)->pid == only)
             send_member_once(pusher, *member, only || follower->target.file);

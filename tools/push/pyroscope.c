@@ -16,8 +16,6 @@
 #define MAX_LABEL_NAMES 30
 #define MAX_NAME_BYTES 1024
 #define MAX_VALUE_BYTES 2048
-// A tenant may have 5,000 active series, and each label set of each process is one.
-#define MAX_LABEL_SETS 100
 
 #define FIXED_LABELS 3 // __name__, __delta__ and service_name
 
@@ -81,10 +79,7 @@ static void fit_value(struct profile *profile, struct profile_label *label) {
         profile->out_of_memory = true;
         return;
     }
-    size_t length = strnlen(value, MAX_VALUE_BYTES);
-    while ((value[length] & 0xc0) == 0x80) // not within a character
-        length--;
-    value[length] = '\0';
+    utf8_cut(value, MAX_VALUE_BYTES);
     label->text = profile_intern(profile, value);
     free(value);
 }
@@ -171,7 +166,8 @@ static bool encode(const struct push_settings *settings, const struct heap_repor
                                .default_type = HEAP_INUSE_SPACE,
                                .time_ns = report->time_ns,
                                .duration_ns = report->duration_ns};
-    struct profile_limits limits = {settings->max_samples, settings->max_bytes, MAX_LABEL_SETS};
+    struct profile_limits limits = {settings->max_samples, settings->max_bytes,
+                                    .label_sets = STORE_MAX_LABEL_SETS};
     struct encoded file;
     if (!export_trimmed(&report->sites, &form, &limits, &file))
         return false;
@@ -183,11 +179,12 @@ static bool encode(const struct push_settings *settings, const struct heap_repor
 const struct protocol PYROSCOPE_PROTOCOL = {
     .name = "pyroscope",
     .content_type = "application/proto",
-    // Those of Grafana Alloy, the server's own client.
+    // Those of Grafana Alloy, the server's own client. Pyroscope 1 drops a repeat at once, and
+    // Pyroscope 2 counts it until it has compacted its blocks; either beats a lost profile.
     .retries = {.first_delay_ns = 500 * NS_PER_MS,
                 .longest_delay_ns = 300 * NS_PER_SECOND,
                 .growth = 2,
-                .ignores_repeats = true},
+                .resends_unanswered = true},
     .reads_environment = true,
     .check = check,
     .path = path,

@@ -148,7 +148,7 @@ static bool prepare_transfer(struct store_client *client) {
     curl_easy_setopt(transfer, CURLOPT_WRITEDATA, client);
     // libcurl itself sends a request again when a connection that it reused dies.
     curl_easy_setopt(transfer, CURLOPT_FORBID_REUSE,
-                     (long)!client->protocol->retries.ignores_repeats);
+                     (long)!client->protocol->retries.resends_unanswered);
     if (client->is_loopback)
         curl_easy_setopt(transfer, CURLOPT_PROXY, "");
     const char *authorities = getenv("SSL_CERT_FILE");
@@ -242,7 +242,6 @@ static void blot_out_credentials(const struct store_client *client, char *text) 
 
 // Connect's errors are {"message": ...}. Google's are the same inside "error", with details.
 static void read_error_body(struct store_client *client, struct post_result *result) {
-    client->answer[client->answer_size] = '\0';
     json_t *body = json_loads(client->answer, 0, NULL), *detail;
     json_t *error =
         json_is_object(json_object_get(body, "error")) ? json_object_get(body, "error") : body;
@@ -261,6 +260,14 @@ static void read_error_body(struct store_client *client, struct post_result *res
         *--end = '\0';
 }
 
+// No store answers a push with a page, but a proxy that wants a login does, and with 200.
+static bool is_web_page(const struct store_client *client) {
+    const char *type = NULL, *start = client->answer;
+    curl_easy_getinfo(client->transfer, CURLINFO_CONTENT_TYPE, &type);
+    start += strspn(start, " \t\r\n\xef\xbb\xbf"); // the last three are a byte order mark
+    return (type && strcasestr(type, "html") && *start) || *start == '<';
+}
+
 static void judge_answer(struct store_client *client, long status, struct post_result *result) {
     bool is_passing = status == 408 || status == 409 || status == 429 || status >= 500;
     result->outcome = status / 100 == 2 ? POST_ACCEPTED
@@ -270,6 +277,15 @@ static void judge_answer(struct store_client *client, long status, struct post_r
     curl_easy_getinfo(client->transfer, CURLINFO_RETRY_AFTER, &seconds);
     if (seconds > 0)
         result->retry_after_ns = MIN(seconds, INT_MAX) * NS_PER_SECOND;
+    client->answer[client->answer_size] = '\0';
+    if (result->outcome == POST_ACCEPTED && is_web_page(client)) {
+        result->outcome = POST_REJECTED;
+        snprintf(result->reason, sizeof result->reason,
+                 "HTTP %ld, but with a web page, such as a login form, and not a store's answer; "
+                 "check the URL and the credentials",
+                 status);
+        return;
+    }
     read_error_body(client, result);
     const char *why = status / 100 == 3 ? "a redirect, which is never followed; give the final URL"
                                         : client->answer;

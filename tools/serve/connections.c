@@ -6,6 +6,9 @@
 
 #define REQUEST_NS (10 * NS_PER_SECOND)
 #define REPLY_NS (60 * NS_PER_SECOND)
+// What a client gets for either while others may be waiting for its place. A prompt one needs a
+// small part of that, even on a busy machine.
+#define CROWDED_NS (2 * NS_PER_SECOND)
 
 // The connection's thread then sees the end of its input, and closes the socket.
 static void cut_off_locked(struct connection *connection) {
@@ -19,19 +22,11 @@ static void wait_for_client_locked(struct connection *connection, uint64_t patie
 }
 
 struct connection *connection_add(struct connections *all, int socket) {
-    struct connection *unused = NULL, *slowest = NULL;
-    size_t used = 0;
+    struct connection *unused = NULL;
     pthread_mutex_lock(&all->lock);
-    for (struct connection *each = all->open; each < all->open + MAX_CONNECTIONS; each++) {
-        used += each->waiting_since_ns != 0;
+    for (struct connection *each = all->open; !unused && each < all->open + MAX_CONNECTIONS; each++)
         if (!each->waiting_since_ns)
             unused = each;
-        else if (each->deadline_ns != UINT64_MAX &&
-                 (!slowest || each->waiting_since_ns < slowest->waiting_since_ns))
-            slowest = each;
-    }
-    if (slowest && used >= MAX_CONNECTIONS / 2)
-        cut_off_locked(slowest);
     if (unused) {
         unused->socket = socket;
         wait_for_client_locked(unused, REQUEST_NS);
@@ -59,10 +54,17 @@ void connection_is_answered(struct connections *all, struct connection *connecti
 }
 
 void connections_expire(struct connections *all) {
-    uint64_t now_ns = steady_ns();
     pthread_mutex_lock(&all->lock);
-    for (struct connection *each = all->open; each < all->open + MAX_CONNECTIONS; each++)
-        if (each->waiting_since_ns && each->deadline_ns < now_ns)
+    uint64_t now_ns = steady_ns();
+    size_t used = 0;
+    for (const struct connection *each = all->open; each < all->open + MAX_CONNECTIONS; each++)
+        used += each->waiting_since_ns != 0;
+    for (struct connection *each = all->open; each < all->open + MAX_CONNECTIONS; each++) {
+        bool is_in_the_way =
+            used >= MAX_CONNECTIONS / 2 && now_ns - each->waiting_since_ns > CROWDED_NS;
+        if (each->waiting_since_ns && each->deadline_ns != UINT64_MAX &&
+            (each->deadline_ns < now_ns || is_in_the_way))
             cut_off_locked(each);
+    }
     pthread_mutex_unlock(&all->lock);
 }

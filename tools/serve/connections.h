@@ -5,12 +5,12 @@
 #include <pthread.h>
 #include <stdint.h>
 
-#define MAX_CONNECTIONS 128
+#define MAX_CONNECTIONS 512
 
 struct connection {
     int socket;
     uint64_t waiting_since_ns; // 0 in an unused entry
-    uint64_t deadline_ns;      // UINT64_MAX while it is the client that waits, or once it is cut
+    uint64_t deadline_ns;      // UINT64_MAX while the server is at work, or once it is cut off
 };
 
 struct connections {
@@ -18,8 +18,7 @@ struct connections {
     struct connection open[MAX_CONNECTIONS];
 };
 
-// When half the entries are taken, this cuts off the client that has dawdled longest. Returns NULL
-// if there is no room.
+// Returns NULL if there is no room.
 struct connection *connection_add(struct connections *all, int socket);
 void connection_remove(struct connections *all, struct connection *connection);
 
@@ -28,5 +27,6 @@ void connection_is_served(struct connections *all, struct connection *connection
 // The reply is ready for the client to read.
 void connection_is_answered(struct connections *all, struct connection *connection);
 
-// Cuts off those that are overdue. Call it about once a second.
+// Cuts off those that are overdue, which is sooner while half the entries are taken. Call it about
+// once a second.
 void connections_expire(struct connections *all);

@@ -1,22 +1,56 @@
-// Allocation totals as a scraper needs them: no row ever falls, and none takes over what another
-// has shown. A ledger's own rows do both, when it folds the totals of spent labels away.
+// Allocation totals as a scraper needs them. It subtracts what it saw last, row by row, so no row
+// may fall or vanish, and none may take over what another has shown. A ledger's own rows do that
+// when it reuses the record of spent labels, and a service's do when a worker ends. So this keeps
+// totals of its own, and adds to them what each process has allocated since it was last read.
 #pragma once
 
 #include "tools/agent/sites.h"
 
-struct shown_row {
-    struct site_totals totals; // only alloc_* is used
-    char *labels;              // a label list
+// In what cumulative_show gives: FACT_SAMPLES_DROPPED, with that of the processes that have ended.
+#define FACT_DROPPED_EVER "samples_dropped_ever"
+
+// The last reading of one process.
+struct last_reading {
+    uint64_t run;
+    int64_t heap_started_ns; // the same for all that descend from one exec
+    baseline totals;
+    int64_t dropped_samples;
+    bool counts_inherited;
+    bool has_ended;
+};
+
+struct row_state {
+    int64_t hidden_bytes; // allocated at this stack, and shown under FRAME_OTHER
+    bool is_shown;
 };
 
 // A zeroed one has shown nothing.
 struct cumulative {
-    baseline last_read;
-    ARRAY(struct shown_row) shown; // in the order of their keys
-    size_t labelled_rows;
+    struct copier rows;             // its copy has a sample for each row, shown or not
+    ARRAY(struct row_state) states; // one for each of those
+    ARRAY(struct site_key)
+    labelled; // shown rows with labels: their stack's sample, and their labels
+    struct hash_index labelled_index;
+    size_t shown_count;
+    double allocated_bytes; // in all
+    int64_t dropped_samples;
+    ARRAY(struct last_reading) readings;
 };
 
-// Takes in a newer reading of the same run, and rewrites its alloc_* columns. Returns false when
-// memory runs out.
-bool cumulative_apply(struct cumulative *cumulative, struct sites *sites);
+enum lineage {
+    MAY_BE_ELDEST, // what it inherited counts, unless a relative has been taken in before it
+    IS_LATECOMER,  // its allocations count from its fork
+};
+
+// Takes in a newer reading of a process, whose allocation totals it may spoil. Relatives must come
+// oldest first. False when memory runs out.
+bool cumulative_take_in(struct cumulative *cumulative, uint64_t run, struct profile *profile,
+                        enum lineage lineage);
+// No more readings of this process will come. What it has allocated stays in the totals.
+void cumulative_retire(struct cumulative *cumulative, uint64_t run);
+
+// A profile with these allocation totals, in fewer than STORE_MAX_SAMPLES rows, and with what is
+// live in `reading`, which it frees. NULL when memory runs out.
+struct profile *cumulative_show(struct cumulative *cumulative, struct profile *reading);
+
 void cumulative_end(struct cumulative *cumulative);

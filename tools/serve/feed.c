@@ -1,10 +1,12 @@
 #include "tools/serve/feed.h"
 
 #include "tools/agent/schedule.h"
-#include "tools/input/directory.h"
+#include "tools/analysis/names/demangle.h"
 #include "tools/input/load.h"
+#include "tools/input/service_load.h"
+#include "tools/input/service_series.h"
 #include "tools/output/message.h"
-#include "tools/serve/cumulative.h"
+#include "tools/serve/reading.h"
 
 #include <malloc.h>
 #include <stdlib.h>
@@ -16,13 +18,18 @@
 #define REST_FACTOR 3
 #define LONGEST_REST_NS NS_PER_SECOND
 
-bool feed_start(struct feed *feed, const struct follow_target *target, size_t history_limit) {
-    *feed = (struct feed){.lock = PTHREAD_MUTEX_INITIALIZER, .history.limit = history_limit};
+bool feed_start(struct feed *feed, const struct follow_target *target, size_t history_limit,
+                bool is_service) {
+    *feed = (struct feed){.lock = PTHREAD_MUTEX_INITIALIZER,
+                          .is_service = is_service,
+                          .history.limit = history_limit};
     mallopt(M_ARENA_MAX, 1); // or each client's thread would keep a heap of its own
     return follower_start(&feed->follower, target);
 }
 
-static void retire(struct followed *member) {
+static void retire(struct feed *feed, struct followed *member) {
+    feed_take_last_reading(feed, member);
+    cumulative_retire(&feed->totals, member->run);
     if (member->notes)
         cumulative_end(member->notes);
     free(member->notes);
@@ -30,9 +37,11 @@ static void retire(struct followed *member) {
 }
 
 void feed_end(struct feed *feed) {
+    cumulative_end(&feed->totals); // first, so that no last readings are taken for it
     ARRAY_EACH (member, feed->follower.members)
-        retire(*member);
+        retire(feed, *member);
     follower_end(&feed->follower);
+    dump_catalog_end(&feed->catalog);
     history_clear(&feed->history);
     free(feed->known_dumps.items);
 }
@@ -61,15 +70,15 @@ void feed_scan(struct feed *feed) {
         if (fate == FATE_KILLED && !feed->follower.target.root &&
             (!killed || killed->began_ns < member->began_ns)) {
             if (killed)
-                retire(killed);
+                retire(feed, killed);
             killed = member;
         } else if (fate != FATE_RUNNING) {
-            retire(member);
+            retire(feed, member);
         }
     }
 }
 
-static struct followed *choose(const struct feed *feed, pid_t pid, enum fate fate) {
+struct followed *feed_choose(const struct feed *feed, pid_t pid, enum fate fate) {
     struct followed *oldest = NULL;
     ARRAY_EACH (each, feed->follower.members) {
         struct followed *member = *each;
@@ -83,7 +92,7 @@ static struct followed *choose(const struct feed *feed, pid_t pid, enum fate fat
     return oldest;
 }
 
-static path_list list_dumps(const struct feed *feed) {
+path_list feed_list_dumps(const struct feed *feed) {
     const struct follow_target *target = &feed->follower.target;
     path_list paths = {0};
     struct failure none;
@@ -92,44 +101,52 @@ static path_list list_dumps(const struct feed *feed) {
     return paths;
 }
 
-static struct profile *load_dump(const char *path, struct failure *failure) {
-    return load_profile(path, &(struct load_options){0}, failure);
-}
-
-struct profile *feed_read(struct feed *feed, pid_t pid, struct followed **member,
-                          struct failure *failure) {
-    feed_scan(feed);
-    path_list dumps = {0};
-    if (!(*member = choose(feed, pid, FATE_RUNNING)) && !pid)
-        dumps = list_dumps(feed);
-    struct profile *profile = NULL;
-    if (dumps.count)
-        profile = load_dump(dumps.items[dumps.count - 1], failure);
-    else if (*member || (*member = choose(feed, pid, FATE_KILLED)))
-        profile = followed_profile(*member, failure);
-    else if (pid)
-        fail_because(failure, CAUSE_GONE, "process %d is not one of those served here", pid);
-    else
-        fail_because(failure, CAUSE_GONE, "there is no profiled process or dump to serve just now");
-    path_list_end(&dumps);
-    return profile;
-}
-
-bool feed_accumulate(struct followed *member, struct sites *sites) {
-    if (!member->notes)
-        member->notes = calloc(1, sizeof(struct cumulative));
-    return member->notes && cumulative_apply(member->notes, sites);
-}
-
 bool feed_is_running(const struct feed *feed) {
-    return choose(feed, 0, FATE_RUNNING);
+    return feed_choose(feed, 0, FATE_RUNNING);
 }
 
-static uint32_t stamp_of(const char *path) {
-    struct stat status = {0};
-    stat(path, &status);
-    uLong sum = crc32(0, (const Bytef *)path, strlen(path));
-    return crc32(sum, (const Bytef *)&status.st_ctim, sizeof status.st_ctim);
+static uint32_t stamp_of(const text_list *paths) {
+    uLong sum = 0;
+    ARRAY_EACH (path, *paths) {
+        struct stat status = {0};
+        stat(*path, &status);
+        sum = crc32(sum, (const Bytef *)*path, strlen(*path));
+        sum = crc32(sum, (const Bytef *)&status.st_ctim, sizeof status.st_ctim);
+    }
+    return sum;
+}
+
+// The files of each moment that the page could show: one dump, or one of each process of a service.
+static service_moments list_moments(struct feed *feed, const path_list *dumps,
+                                    struct failure *failure) {
+    const char *folder = feed->follower.target.folder;
+    service_moments moments = {0};
+    if (feed->is_service && folder && dumps->count &&
+        !dump_catalog_update(&feed->catalog, folder, failure))
+        return moments;
+    bool ok = true;
+    if (dumps->count && feed->catalog.processes.count) {
+        ok = service_moments_of(&feed->catalog, SIZE_MAX, &moments);
+    } else {
+        for (size_t i = 0; ok && i < dumps->count; i++) {
+            text_list *paths = ARRAY_EXTEND(moments, 1);
+            if ((ok = paths && ARRAY_EXTEND(*paths, 1)))
+                paths->items[0] = dumps->items[i];
+        }
+    }
+    if (!ok)
+        service_moments_end(&moments);
+    return ok ? moments : (service_moments){0};
+}
+
+static struct profile *load_moment(const struct feed *feed, const text_list *paths,
+                                   struct failure *failure) {
+    if (!feed->catalog.processes.count)
+        return load_profile(paths->items[0], &(struct load_options){0}, failure);
+    struct profile *sum = load_service_files(paths, false, WITH_PID, failure);
+    if (sum)
+        demangle_functions(sum);
+    return sum;
 }
 
 static int compare_stamps(const void *left, const void *right) {
@@ -151,7 +168,7 @@ static bool is_in_history(const struct history *history, uint32_t stamp) {
 
 // Loads the files that are new, so that what the page has shown stays. Of too many, it takes some
 // that are evenly spaced back from the newest. `stamps` has one for each of `dumps`.
-static void load_new_dumps(struct feed *feed, const path_list *dumps, const uint32_t *stamps,
+static void load_new_dumps(struct feed *feed, const service_moments *dumps, const uint32_t *stamps,
                            struct failure *failure) {
     struct history *history = &feed->history;
     size_t *fresh = calloc(dumps->count + 1, sizeof *fresh), fresh_count = 0;
@@ -162,9 +179,9 @@ static void load_new_dumps(struct feed *feed, const path_list *dumps, const uint
     size_t count = fresh_count < history->limit ? fresh_count : history->limit;
     for (size_t back = count; back--;) {
         size_t index = fresh[fresh_count - 1 - (back ? back * (fresh_count - 1) / (count - 1) : 0)];
-        struct profile *profile = load_dump(dumps->items[index], failure);
+        struct profile *profile = load_moment(feed, &dumps->items[index], failure);
         if (profile)
-            history_add(history, profile, basename(dumps->items[index]), stamps[index]);
+            history_add(history, profile, basename(dumps->items[index].items[0]), stamps[index]);
         else
             say("%s", failure->text);
     }
@@ -172,7 +189,7 @@ static void load_new_dumps(struct feed *feed, const path_list *dumps, const uint
 }
 
 // A dump leaves the history when its file goes, as under HEAPTALLY_KEEP, unless it is pinned.
-static void follow_dumps(struct feed *feed, const path_list *dumps, struct failure *failure) {
+static void follow_dumps(struct feed *feed, const service_moments *dumps, struct failure *failure) {
     struct history *history = &feed->history;
     stamp_list sorted = {0};
     uint32_t *stamps = calloc(dumps->count + 1, sizeof *stamps);
@@ -181,7 +198,7 @@ static void follow_dumps(struct feed *feed, const path_list *dumps, struct failu
         return;
     }
     for (size_t i = 0; i < dumps->count; i++)
-        sorted.items[i] = stamps[i] = stamp_of(dumps->items[i]);
+        sorted.items[i] = stamps[i] = stamp_of(&dumps->items[i]);
     if (sorted.count)
         qsort(sorted.items, sorted.count, sizeof *stamps, compare_stamps);
     if (sorted.count != feed->known_dumps.count ||
@@ -204,8 +221,7 @@ static bool is_blank(const struct moment *moment) {
 }
 
 static void add_snapshot(struct feed *feed, struct failure *failure) {
-    struct followed *member;
-    struct profile *profile = feed_read(feed, 0, &member, failure);
+    struct profile *profile = feed_read(feed, 0, FOR_REPORT, failure);
     if (!profile)
         return;
     struct history *history = &feed->history;
@@ -224,8 +240,10 @@ static void add_snapshot(struct feed *feed, struct failure *failure) {
 bool feed_update_history(struct feed *feed, uint64_t fresh_ns, struct failure *failure) {
     const struct history *history = &feed->history;
     fail(failure, "none of the dumps can be read");
-    path_list dumps = list_dumps(feed);
-    follow_dumps(feed, &dumps, failure);
+    path_list dumps = feed_list_dumps(feed);
+    service_moments moments = list_moments(feed, &dumps, failure);
+    follow_dumps(feed, &moments, failure);
+    service_moments_end(&moments);
     size_t count = history->moments.count;
     if (!dumps.count && (!count || is_blank(&history->moments.items[count - 1]) ||
                          steady_ns() - feed->snapshot_ns >= fresh_ns))

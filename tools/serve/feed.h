@@ -3,7 +3,9 @@
 #pragma once
 
 #include "tools/agent/follower.h"
-#include "tools/agent/sites.h"
+#include "tools/input/directory.h"
+#include "tools/input/dump_catalog.h"
+#include "tools/serve/cumulative.h"
 #include "tools/serve/history.h"
 
 #include <pthread.h>
@@ -12,8 +14,13 @@ typedef ARRAY(uint32_t) stamp_list; // as in struct moment
 
 struct feed {
     pthread_mutex_t lock;
-    uint64_t entered_cpu_ns, rested_ns;
+    uint64_t entered_cpu_ns; // the CPU time of the thread that has it, when it entered
+    uint64_t rested_ns;      // the next job starts no sooner, on the steady clock
     struct follower follower;
+    bool is_service;             // --all
+    struct cumulative totals;    // of the service
+    struct dump_catalog catalog; // of its dumps
+    bool has_told_of_others;
     struct history history;
     uint64_t snapshot_ns;     // when the last snapshot was taken, on the steady clock
     int64_t snapshot_time_ns; // and the time that it gave
@@ -21,7 +28,8 @@ struct feed {
 };
 
 // On failure it prints why. The feed needs feed_end whatever the result.
-bool feed_start(struct feed *feed, const struct follow_target *target, size_t history_limit);
+bool feed_start(struct feed *feed, const struct follow_target *target, size_t history_limit,
+                bool is_service);
 void feed_end(struct feed *feed);
 
 // However many clients ask, one job runs at a time, with a rest after it. That bounds what the
@@ -32,13 +40,11 @@ void feed_leave(struct feed *feed);
 // Looks for news of processes.
 void feed_scan(struct feed *feed);
 
-// Scans, and reads the process with this pid. For 0 that is the root, or else the oldest that runs,
-// or else the newest dump, or else the last that was killed. `*member` is NULL for a dump.
-struct profile *feed_read(struct feed *feed, pid_t pid, struct followed **member,
-                          struct failure *failure);
+// The process with this pid and fate. For 0 that is the root, or else the oldest. NULL for none.
+struct followed *feed_choose(const struct feed *feed, pid_t pid, enum fate fate);
 
-// Makes the allocation totals in a reading of `member` fit for a scraper.
-bool feed_accumulate(struct followed *member, struct sites *sites);
+// The dumps that it has to serve, the oldest first.
+path_list feed_list_dumps(const struct feed *feed);
 
 // Makes the history that of the folder's dumps or, if there are none, adds a snapshot unless the
 // newest is younger than `fresh_ns`. Returns false if the history stays empty.

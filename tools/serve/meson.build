@@ -7,6 +7,8 @@ tools_sources += files(
   'listener.c',
   'metrics.c',
   'pprof_routes.c',
+  'reading.c',
   'routes.c',
   'server.c',
+  'window.c',
 )

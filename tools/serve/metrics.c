@@ -1,6 +1,7 @@
 // /metrics, in Prometheus's text format.
 #include "tools/analysis/names/names.h"
 #include "tools/analysis/stats/facts.h"
+#include "tools/analysis/stats/members.h"
 #include "tools/output/text.h"
 #include "tools/serve/routes.h"
 
@@ -62,7 +63,9 @@ static void print_totals(FILE *out, const struct sites *sites) {
                FACT_SAMPLES_LIVE);
     print_fact(out, "dropped_samples_total", "counter",
                "Samples missing from the live totals, for want of room.", profile,
-               FACT_SAMPLES_DROPPED);
+               has_cumulative_totals(profile) ? FACT_DROPPED_EVER : FACT_SAMPLES_DROPPED);
+    print_fact(out, "processes", "gauge", "Processes whose heaps are summed.", profile,
+               FACT_PROCESSES);
     print_fact(out, "ledger_bytes", "gauge", "Memory that the profiler's records take.", profile,
                FACT_LEDGER_BYTES);
 }
@@ -119,9 +122,11 @@ static bool print_sites(FILE *out, const struct sites *sites) {
 
 void route_metrics(struct served *served, const struct http_request *request,
                    struct http_reply *reply) {
-    struct followed *member;
+    // One process's totals by function never fall, so they need no help.
+    enum reading_use use =
+        served->feed.is_service && !http_parameter(request, "pid") ? FOR_SCRAPER : FOR_REPORT;
     feed_enter(&served->feed);
-    struct sites sites = {.profile = read_requested(served, request, &member, reply)};
+    struct sites sites = {.profile = read_requested(served, request, use, reply)};
     FILE *out =
         sites.profile ? reply_open(reply, "text/plain; version=0.0.4; charset=utf-8") : NULL;
     if (out) {

@@ -1,10 +1,8 @@
 // The endpoints of Go's net/http/pprof that concern a heap.
 #include "dump/profile/pprof_write.h"
-#include "tools/agent/export.h"
-#include "tools/agent/schedule.h"
+#include "tools/agent/trim.h"
 #include "tools/output/text.h"
-#include "tools/process/rate_control.h"
-#include "tools/serve/routes.h"
+#include "tools/serve/window.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -18,16 +16,6 @@ struct heap_query {
     uint64_t seconds; // 0 for a snapshot
     uint64_t rate;    // 0 to leave it alone
     bool is_full;
-};
-
-// The start of a ?seconds=N.
-struct window {
-    uint64_t run;
-    pid_t pid;
-    int64_t time_ns;
-    baseline totals;
-    struct process *process; // this and the next only with ?rate=
-    struct rate_window *rate;
 };
 
 static bool is_on(const char *parameter) {
@@ -80,120 +68,57 @@ static void attach(struct http_reply *reply, const struct heap_query *query, boo
         http_fail(reply, 500, "out of memory");
 }
 
-static bool export_sites(const struct sites *sites, const struct heap_query *query,
-                         int64_t duration_ns, struct encoded *file) {
+// Takes the profile over.
+static void answer_with_rows(struct profile *profile, const struct heap_query *query,
+                             struct http_reply *reply) {
     struct export_form form = {.first_type = HEAP_ALLOC_OBJECTS,
                                .last_type = HEAP_INUSE_SPACE,
                                .default_type = query->default_type,
-                               .time_ns = sites->profile->time_ns,
-                               .duration_ns = duration_ns};
-    return export_rows(sites->profile, sites->rows.items, sites->rows.count, &form, file);
-}
-
-static void answer_snapshot(struct served *served, const struct http_request *request,
-                            const struct heap_query *query, struct http_reply *reply) {
-    struct followed *member;
-    struct profile *profile = read_requested(served, request, &member, reply);
-    if (!profile)
-        return;
-    struct sites sites = {.profile = profile};
+                               .time_ns = profile->time_ns,
+                               .duration_ns = query->seconds ? profile->duration_ns : 0};
+    struct sites sites;
     struct encoded file = {0};
-    bool ok;
-    if (is_heap_profile(profile) && !has_heap_type(profile, query->default_type)) {
-        http_fail(reply, 404, "the profile has no %s", KINDS[query->default_type].name);
-        profile_free(profile);
-        return;
-    }
-    if (query->is_full || !is_heap_profile(profile)) {
-        profile->default_type = profile_intern(profile, KINDS[query->default_type].name);
-        ok = pprof_encode(profile, &file.bytes, &file.size) == 0;
-    } else {
-        ok = sites_gather(&sites, profile) && (!member || feed_accumulate(member, &sites)) &&
-             export_sites(&sites, query, 0, &file);
-    }
+    bool ok = sites_gather(&sites, profile);
+    // Where not all rows fit, labels give way before stacks do.
+    struct profile_limits limits = {
+        .samples = STORE_MAX_SAMPLES,
+        .unpacked_bytes = UINT64_MAX,
+        .label_sets = sites.rows.count > STORE_MAX_SAMPLES ? STORE_MAX_LABEL_SETS : SIZE_MAX,
+        .keeps_allocating_rows = has_cumulative_totals(profile),
+    };
+    ok = ok && export_trimmed(&sites, &form, &limits, &file);
     attach(reply, query, ok, file);
     sites_end(&sites);
 }
 
-static void start_window(struct served *served, const struct http_request *request,
-                         const struct heap_query *query, struct window *window,
-                         struct http_reply *reply) {
-    struct followed *member;
-    struct profile *profile = read_requested(served, request, &member, reply);
+static void answer_snapshot(struct served *served, const struct http_request *request,
+                            const struct heap_query *query, struct http_reply *reply) {
+    struct profile *profile =
+        read_requested(served, request, query->is_full ? FOR_REPORT : FOR_SCRAPER, reply);
     if (!profile)
         return;
-    struct sites sites = {.profile = profile};
-    if (!member || followed_fate(member) != FATE_RUNNING)
-        http_fail(reply, 400, "\"seconds\" needs a running process");
-    else if (query->rate && !member->process)
-        http_fail(reply, 400, "\"rate\" needs a server that was given a pid");
-    else if (!sites_gather(&sites, profile) || !sites_remember(&sites, &window->totals))
-        http_fail(reply, 500, "out of memory");
-    if (member) {
-        window->run = member->run;
-        window->pid = member->pid;
-        window->time_ns = profile->time_ns;
-    }
-    sites_end(&sites);
-}
-
-static void change_rate(struct window *window, uint64_t rate, struct http_reply *reply) {
-    struct failure failure;
-    if (!(window->process = process_open(window->pid, &failure)) ||
-        !(window->rate = rate_window_open(window->process, rate, &failure)))
-        http_fail(reply, failure.cause == CAUSE_BUSY ? 409 : 500, "%s", failure.text);
-}
-
-static void sit_out(const struct http_request *request, const struct window *window,
-                    uint64_t seconds, struct http_reply *reply) {
-    uint64_t end_ns = steady_ns() + seconds * NS_PER_SECOND;
-    struct failure failure;
-    while (reply->status == 0 && steady_ns() < end_ns)
-        if (!http_wait(request, earlier_of(end_ns, steady_ns() + RATE_WINDOW_RENEW_NS)))
-            http_fail(reply, 503, "the window was cut short");
-        else if (window->rate && !rate_window_renew(window->rate, &failure))
-            http_fail(reply, 503, "%s", failure.text);
-}
-
-static void finish_window(struct served *served, const struct heap_query *query,
-                          const struct window *window, struct http_reply *reply) {
-    struct followed *member;
-    struct failure failure;
-    struct sites sites = {.profile = feed_read(&served->feed, window->pid, &member, &failure)};
-    struct encoded file = {0};
-    if (!sites.profile || member->run != window->run) {
-        http_fail(reply, 503, "%s",
-                  sites.profile ? "the process replaced its program" : failure.text);
-    } else if (sites_gather(&sites, sites.profile) &&
-               sites_subtract_allocated(&sites, &window->totals) &&
-               sites_subtract_live(&sites, &window->totals)) {
-        if (query->rate)
-            sites.profile->period = (int64_t)query->rate;
-        bool ok = export_sites(&sites, query, sites.profile->time_ns - window->time_ns, &file);
+    if (is_heap_profile(profile) && !has_heap_type(profile, query->default_type)) {
+        http_fail(reply, 404, "the profile has no %s", KINDS[query->default_type].name);
+    } else if (query->is_full || !is_heap_profile(profile)) {
+        struct encoded file = {0};
+        profile->default_type = profile_intern(profile, KINDS[query->default_type].name);
+        bool ok = pprof_encode(profile, &file.bytes, &file.size) == 0;
         attach(reply, query, ok, file);
     } else {
-        http_fail(reply, 500, "out of memory");
+        answer_with_rows(profile, query, reply);
+        return;
     }
-    sites_end(&sites);
+    profile_free(profile);
 }
 
 static void answer_window(struct served *served, const struct http_request *request,
                           const struct heap_query *query, struct http_reply *reply) {
-    struct window window = {0};
+    struct profile *changes = watch_window(served, request, query->seconds, query->rate, reply);
+    if (!changes)
+        return;
     feed_enter(&served->feed);
-    start_window(served, request, query, &window, reply);
+    answer_with_rows(changes, query, reply);
     feed_leave(&served->feed);
-    if (reply->status == 0 && query->rate)
-        change_rate(&window, query->rate, reply);
-    sit_out(request, &window, query->seconds, reply);
-    rate_window_close(window.rate);
-    process_close(window.process);
-    if (reply->status == 0) {
-        feed_enter(&served->feed);
-        finish_window(served, query, &window, reply);
-        feed_leave(&served->feed);
-    }
-    free(window.totals.items);
 }
 
 static void answer_heap(struct served *served, const struct http_request *request,
@@ -255,9 +180,8 @@ static void print_symbols(struct profile *profile, const char *addresses, FILE *
 void route_symbol(struct served *served, const struct http_request *request,
                   struct http_reply *reply) {
     const char *addresses = request->is_post ? request->body : http_bare_query(request);
-    struct followed *member;
     feed_enter(&served->feed);
-    struct profile *profile = read_requested(served, request, &member, reply);
+    struct profile *profile = read_requested(served, request, FOR_SCRAPER, reply);
     FILE *out = profile ? reply_open(reply, TYPE_TEXT) : NULL;
     if (out) {
         fputs("num_symbols: 1\n", out);

@@ -11,16 +11,22 @@
 // While somebody has the page open, snapshots come at least this often.
 #define PAGE_REFRESH_NS (10 * NS_PER_SECOND)
 
-struct profile *read_requested(struct served *served, const struct http_request *request,
-                               struct followed **member, struct http_reply *reply) {
+bool requested_pid(const struct http_request *request, pid_t *pid, struct http_reply *reply) {
     const char *text = http_parameter(request, "pid");
-    pid_t pid = 0;
-    if (text && !parse_pid(text, &pid)) {
-        http_fail(reply, 400, "invalid value for \"pid\" - must be a positive integer");
+    *pid = 0;
+    if (!text || parse_pid(text, pid))
+        return true;
+    http_fail(reply, 400, "invalid value for \"pid\" - must be a positive integer");
+    return false;
+}
+
+struct profile *read_requested(struct served *served, const struct http_request *request,
+                               enum reading_use use, struct http_reply *reply) {
+    pid_t pid;
+    if (!requested_pid(request, &pid, reply))
         return NULL;
-    }
     struct failure failure;
-    struct profile *profile = feed_read(&served->feed, pid, member, &failure);
+    struct profile *profile = feed_read(&served->feed, pid, use, &failure);
     if (!profile)
         http_fail(reply, failure.cause != CAUSE_GONE ? 500 : pid ? 404 : 503, "%s", failure.text);
     return profile;

@@ -1,8 +1,8 @@
 // What `serve` answers at each path.
 #pragma once
 
-#include "tools/serve/feed.h"
 #include "tools/serve/http.h"
+#include "tools/serve/reading.h"
 
 #include <stdatomic.h>
 #include <stdio.h>
@@ -26,9 +26,11 @@ route route_metrics;
 // An http_handler for a `struct served`.
 void route_request(void *served, const struct http_request *request, struct http_reply *reply);
 
+// The pid in ?pid=, or 0 if there is none. On false the reply says why.
+bool requested_pid(const struct http_request *request, pid_t *pid, struct http_reply *reply);
 // Reads the process that ?pid= names, as feed_read does. On NULL the reply says why.
 struct profile *read_requested(struct served *served, const struct http_request *request,
-                               struct followed **member, struct http_reply *reply);
+                               enum reading_use use, struct http_reply *reply);
 
 // Prints a reply's body. Both set the reply's status, which is 500 if memory runs out.
 FILE *reply_open(struct http_reply *reply, const char *type);

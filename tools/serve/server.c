@@ -57,7 +57,7 @@ bool server_run(const struct serve_settings *settings, const struct listener *li
                             .instance = random_word(),
                             .allows_rate = settings->allows_rate};
     struct http_server *http = NULL;
-    if (feed_start(&served.feed, target, settings->history_limit))
+    if (feed_start(&served.feed, target, settings->history_limit, settings->all))
         http = http_start(listener, route_request, &served);
     bool has_started = http;
     if (has_started) {

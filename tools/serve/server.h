@@ -9,6 +9,7 @@ struct serve_settings {
     struct listen_settings listen;
     uint64_t interval_ns, history_limit;
     bool allows_rate;
+    bool all; // the processes are served as one heap
 };
 
 #define SERVE_DEFAULTS \

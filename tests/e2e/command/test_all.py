@@ -1,6 +1,7 @@
 """--all: a service with workers, or a whole machine, as one heap."""
 import json
 import re
+import select
 import signal
 import subprocess
 import time
@@ -8,8 +9,11 @@ from pathlib import Path
 
 import pytest
 
+from agents import Agent, Scraper, push_once, reply_on, serving
+from pprof_file import Profile
 from pprof_oracle import pprof
-from puppet import in_namespaces, puppet
+from profile_stores import Pyroscope
+from puppet import Puppet, in_namespaces, puppet
 from support import (COMMAND, LIBRARY, build_host, flats, heaptally, heaptally_json, refusal, run,
                      started, wait_for)
 
@@ -220,3 +224,108 @@ def test_with_no_operand_it_reads_every_profiled_process():
     assert (rows["master_holds"], rows["worker_holds"]) == (2100, 14)
     assert held("heaptally.service.all.1.pb.gz") == (2100, 14)
     assert "worker_holds" in done.stdout
+
+
+def metrics_of(server):
+    text = server.get("/metrics").body.decode()
+    run("promtool", "check", "metrics", input=text)
+    return {name: int(value) for name, value in re.findall(r"^heaptally_(.*) (\d+)$", text, re.M)}
+
+
+def test_served_totals_never_fall_as_workers_come_and_go(host):
+    with serving(host.pid, "--all") as server:
+        scraper = Scraper(server)
+        first = scraper.scrape()
+        assert first.total("inuse_space", "master_holds") == 10_000
+        assert {key for sample in first.samples for key in sample.labels} == {"program"}
+        before = metrics_of(server)
+        assert before['site_live_bytes{site="worker_holds"}'] == 600 and before["processes"] == 4
+
+        host.do(3, "kill")
+        host.do(2, "exit")
+        host.do("spawn")
+        host.do(4, "hold", 1, 7)
+        assert scraper.scrape().total("inuse_space", "worker_holds") == 107
+        assert (scraper.allocated["worker_holds"], scraper.allocated["churn"]) == (607, 5000)
+        assert metrics_of(server)["allocated_bytes_total"] == before["allocated_bytes_total"] + 7
+        assert server.profile(f"heap?pid={host.pid}").total(leaf="worker_holds") == 0
+        assert "pid" in server.profile("heap?full=1").samples[0].labels
+        assert server.get("/").status == 200
+
+
+def test_a_ledger_file_gives_the_last_allocations_of_a_worker():
+    Path("ledgers").mkdir()
+    with service(ledger="ledgers") as host, serving(host.pid, "--all") as server:
+        host.do(0, "churn", 1, 1000)
+        host.do("spawn")
+        scraper = Scraper(server)
+        scraper.scrape()
+        host.do(1, "churn", 3, 100)
+        host.do(1, "exit")
+        for _ in range(2):  # it takes a whole scan to be sure that the run has not moved
+            scraper.scrape()
+        assert scraper.allocated["churn"] == 1300
+
+
+def test_rows_keep_their_addresses_when_the_first_process_of_a_program_ends():
+    with serving(".", "--all") as server:
+        scraper = Scraper(server)
+        with puppet(ledger=".") as first, puppet(ledger=".") as second:
+            first.do("first", 1, 100)
+            second.do("first", 1, 20)
+            assert scraper.scrape().total(leaf="hold_first") == 120
+            first.kill()
+            second.do("first", 1, 3)
+            assert scraper.scrape().total(leaf="hold_first") == 23
+        assert scraper.allocated["hold_first"] == 123
+
+
+def test_serve_says_when_it_shows_only_the_master(host):
+    with serving(host.pid) as server:
+        server.wait_to_say("--all serves their sum")
+
+
+def test_a_served_window_and_rate_cover_every_worker(host):
+    with serving(host.pid, "--all", "--allow-rate") as server:
+        window = server.ask("/debug/pprof/allocs?seconds=2&rate=2")
+        wait_for(lambda: heaptally("rate", host.workers[2]).stdout == "2\n" or has_reply(window))
+        while not has_reply(window):
+            for number in (1, 3):
+                host.do(number, "hold", 1, 4096)
+        profile = Profile(reply_on(window).body)
+    assert profile.total("alloc_space", "worker_holds") % 4096 == 0 < profile.total("alloc_space")
+    assert profile.total("alloc_space", "master_holds") == 0 and profile.period == 2
+
+
+def has_reply(connection):
+    return select.select([connection.sock], [], [], 0.02)[0]
+
+
+def test_a_served_directory_is_summed(host):
+    dump_each(host, 0, 1, 2, 3, 1)
+    with serving("dumps", "--all") as server:
+        assert server.profile().total(leaf="worker_holds") == 600
+        assert server.profile().total(leaf="master_holds") == 10_000
+        assert server.get("/").status == 200
+
+
+def test_push_sends_inherited_memory_once(host):
+    with Pyroscope() as store:
+        push_once(host.pid, store, "--all")
+    assert {upload.labels["pid"] for upload in store.uploads} == {
+        str(pid) for pid in (host.pid, *host.workers)}
+    for kind in ("inuse_space", "alloc_space"):
+        assert (store.total(kind, "master_holds"), store.total(kind, "worker_holds")) == (10_000, 600)
+
+
+def test_the_agents_follow_every_process_with_no_operand():
+    """In a pid namespace, where only the test's own processes can be seen."""
+    script = f"""{COMMAND} serve --all --listen 127.0.0.1:0 &
+        LD_PRELOAD={LIBRARY} HEAPTALLY_RATE=1 {build_host('service.c')}
+        """
+    inside = [*in_namespaces("--pid", "--fork", "--mount-proc", "--kill-child"), "sh", "-c", script]
+    with open("log", "w") as log, started(*inside, stderr=log) as process:
+        host, server = Puppet(process), Agent(process, Path("log"))
+        host.do("spawn")
+        host.do(1, "hold", 1, 55)
+        assert server.profile().total(leaf="worker_holds") == 55

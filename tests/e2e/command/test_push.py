@@ -4,6 +4,7 @@ import contextlib
 import gzip
 import json
 import os
+import shutil
 import signal
 from pathlib import Path
 
@@ -13,7 +14,7 @@ from agents import agent_environment, push_once, pushing
 from hazards import needs_root
 from profile_stores import HANG_UP, STALL, CloudProfiler, Fault, Pyroscope
 from puppet import NOBODY, dumped, ledger_of, puppet
-from support import LIBRARY, free_port, heaptally, refusal, wait_for
+from support import LIBRARY, build_host, free_port, heaptally, refusal, wait_for
 
 CLOUD = ["--protocol", "cloud-profiler", "--project", "my-project", "--token-file", "token"]
 
@@ -392,3 +393,23 @@ def test_cloud_profiler_never_gets_an_unanswered_upload_again(host):
         assert "might count twice" in push_once(host.pid, store, *CLOUD, status=2)
         push_once(host.pid, store, *CLOUD)
     assert store.total("alloc_space", "hold_first") == 10_000
+
+
+@pytest.mark.parametrize("page", [Fault(200, "\ufeff\n<!doctype html><title>Log in</title>"),
+                                  Fault(200, "Log in", {"Content-Type": "text/HTML"})])
+def test_a_login_page_is_no_success(host, page):
+    with Pyroscope(page) as store:
+        assert "web page" in push_once(host.pid, store, status=2)
+        push_once(host.pid, store)
+    assert store.total("alloc_space", "hold_first") == 10_000
+
+
+def test_cloud_profilers_room_for_labels_includes_the_processes_own():
+    Path("token").write_text("x")
+    name = shutil.copy(build_host("puppet.c"), "./" + "é" * 125)
+    with puppet(program=name) as host, CloudProfiler() as store:
+        labels = ["--label", "a=" + "x" * 500, "--label"]
+        assert "instance, program and pid" in push_once(host.pid, store, *CLOUD, *labels,
+                                                        "b=" + "x" * 500, status=2)
+        push_once(host.pid, store, *CLOUD, *labels, "b=" + "x" * 295)
+    assert store.uploads_with(pid=host.pid, program="é" * 64)

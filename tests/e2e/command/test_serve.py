@@ -1,6 +1,7 @@
 """heaptally serve, with go tool pprof and promtool as its clients."""
 import base64
 import contextlib
+import http.client
 import re
 import select
 import socket
@@ -8,11 +9,11 @@ from pathlib import Path
 
 import pytest
 
-from agents import reply_on, serving
+from agents import Scraper, reply_on, serving
 from pprof_file import Profile
 from profile_stores import checked_profile
 from puppet import dumped, puppet
-from support import MIB, TIME_LIMIT, heaptally, heaptally_json, refusal, run, wait_for
+from support import MIB, TIME_LIMIT, build_host, heaptally, heaptally_json, refusal, run, wait_for
 
 
 @pytest.fixture
@@ -69,18 +70,45 @@ def test_a_scraper_gets_cumulative_rows_that_keep_their_identity(host, server):
 
 def test_labels_that_the_ledger_folds_away_are_not_counted_again():
     with puppet(memory="4M") as host, serving(host.pid) as server:
-        shown, increase = {}, 0
+        scraper = Scraper(server)
         for _ in range(4):
             host.do("requests", 1000, 10)
-            profile = server.profile("allocs")
-            for sample in profile.samples:  # as Alloy does
-                key = (*sample.addresses, *sample.labels.items())
-                value = sample.values["alloc_space"]
-                assert value >= shown.get(key, 0)
-                increase += (value - shown.get(key, 0)) * (sample.stack[0] == "churn")
-                shown[key] = value
+            profile = scraper.scrape()
         assert len({s.labels.get("request") for s in dumped(host.pid).samples}) < 2000
-        assert increase == profile.total("alloc_space", "churn") == 40_000
+        assert scraper.allocated["churn"] == profile.total("alloc_space", "churn") == 40_000
+
+
+def test_a_scraper_gets_no_more_rows_than_a_store_takes_and_still_sees_what_is_heavy(host, server):
+    scraper = Scraper(server)
+    host.do("stacks", 20_000, 10)
+    assert scraper.scrape().total(leaf="[other]") > 0
+    host.do("label")
+    host.do("first", 1, 10 * MIB)
+    host.do("stacks", 3000, 1)
+    profile, truth = scraper.scrape(), dumped(host.pid)
+    assert profile.total(leaf="hold_first") == 10_000 + 10 * MIB == scraper.allocated["hold_first"]
+    assert profile.total("inuse_space") == truth.total("inuse_space")
+    assert sum(scraper.allocated.values()) == truth.total("alloc_space")
+    with serving("dumped.pprof") as of_file:
+        assert Scraper(of_file).scrape().total("inuse_space") == truth.total("inuse_space")
+
+
+def test_every_frame_of_a_stripped_program_has_a_name():
+    run("strip", "-o", "bare", build_host("puppet.c"))
+    with puppet(program="./bare") as host, serving(host.pid) as server:
+        host.do("first", 1, 777)
+        [sample] = [s for s in server.profile().samples if s.values["inuse_space"] == 777]
+    assert all(sample.stack) and re.fullmatch(r"bare\+0x[0-9a-f]+", sample.stack[0])
+
+
+def test_prompt_clients_are_all_answered_however_many_come_at_once(server):
+    clients = [http.client.HTTPConnection("127.0.0.1", server.port, timeout=TIME_LIMIT)
+               for _ in range(200)]
+    for client in clients:
+        client.connect()
+    for client in clients:
+        client.request("GET", "/debug/pprof/heap")
+    assert {reply_on(client).status for client in clients} == {200}
 
 
 def test_a_served_profile_is_not_taken_for_an_exact_one():
@@ -277,7 +305,7 @@ def test_huge_requests_are_turned_away(server):
 
 def test_slow_clients_neither_crowd_others_out_nor_stay(server):
     with contextlib.ExitStack() as stack:
-        for _ in range(200):
+        for _ in range(600):
             slow = stack.enter_context(socket.create_connection(("127.0.0.1", server.port)))
         wait_for(lambda: is_answered(server), "room for another client")
         slow = stack.enter_context(socket.create_connection(("127.0.0.1", server.port)))
