@@ -192,3 +192,69 @@ static void leak_beside_cache(struct simulation *sim) {
     sim->samples = 300;
     random_cache(sim);
 }
+
+// Kinds that fooled earlier rules.
+
+// Objects are kept until the end of each period, and then all but one in `kept_one_in` are freed.
+static void add_teeth(struct simulation *sim, double period, double height, double kept_one_in) {
+    size_t first = sim->objects.count;
+    double phase = uniform(sim, 0, period);
+    add_stream(sim, 0, 1, height / period, fixed, 0);
+    for (struct object *object = sim->objects.items + first;
+         sim->objects.count && object < sim->objects.items + sim->objects.count; object++)
+        object->freed = uniform(sim, 0, kept_one_in) < 1
+                            ? NEVER
+                            : ceil((object->born + phase) / period) * period - phase;
+}
+
+static void slow_sawtooth(struct simulation *sim) {
+    add_teeth(sim, uniform(sim, 0.1, 0.4), sim->samples, INFINITY);
+}
+
+static void sawtooth_on_table(struct simulation *sim) {
+    table(sim);
+    slow_sawtooth(sim);
+}
+
+static void cache_of_few_turnovers(struct simulation *sim) {
+    add_cache(sim, exponential, uniform(sim, 3, 10));
+}
+
+// The load rises and falls two to five times in the life, and the sessions follow it.
+static void sessions_under_tide(struct simulation *sim) {
+    double turns = uniform(sim, 2, 5), phase = uniform(sim, 0, 2 * M_PI), lifetime = 0.03;
+    for (double at = 0; (at += exponential(sim, lifetime / sim->samples / 1.6)) < 1;)
+        if (uniform(sim, 0, 1.6) < 1 + 0.6 * sin(2 * M_PI * turns * at + phase))
+            add_small(sim, at, at + exponential(sim, lifetime));
+}
+
+static void tiny_leak(struct simulation *sim) {
+    add_stream(sim, 0, 1, log_uniform(sim, 1, 20), fixed, NEVER);
+}
+
+static void tiny_leak_amid_churn(struct simulation *sim) {
+    tiny_leak(sim);
+    add_stream(sim, 0, 1, 200, fixed, 1e-3);
+}
+
+static void batch_that_loses_a_seventh(struct simulation *sim) {
+    double period = uniform(sim, 0.05, 0.15);
+    add_teeth(sim, period, 7 * sim->samples * period, 7);
+}
+
+static void many_growing_buffers(struct simulation *sim) {
+    enum { STEPS = 40 };
+    int count = (int)log_uniform(sim, 10, 200);
+    double step = 2 * sim->samples * SIMULATED_RATE / count / STEPS;
+    for (int i = 0; i < count; i++)
+        for (double born = exponential(sim, 1.0 / STEPS), size = step; born < 1; size += step) {
+            double freed = born + exponential(sim, 1.0 / STEPS);
+            add_large(sim, born, freed, size);
+            born = freed;
+        }
+}
+
+static void late_leak_amid_churn(struct simulation *sim) {
+    add_leak(sim, uniform(sim, 0.5, 0.9), 1);
+    add_in_flight(sim, log_uniform(sim, 1, 20), 1);
+}

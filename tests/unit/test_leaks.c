@@ -1,28 +1,23 @@
-// Holds the leak verdicts to their promise on a seeded set of simulated programs: to find 95% of
-// the leaks that have 20 samples or more, and to accuse at most 1% of the rest. Each kind of
-// program must meet the figure by itself. It prints the table of docs/leaks.md.
+// Holds the leak verdicts to their promises on the simulated programs that the rules were made for.
+// Each kind by itself must be found 95% of the time if it leaks, and be called steady at most 1% of
+// the time. If it does not leak, it may be accused 1% of the time. The manual's figures come from
+// other kinds, in test_leak_rates.c.
 //
-//     test_leaks [SET [PROGRAMS_OF_A_KIND]]
-//
-// Each set has other seeds. Tune on set 0, and quote one that no tuning has seen.
+//     test_leaks [SET_OF_SEEDS [PROGRAMS_OF_A_KIND]]
+#include "tests/unit/leak_trials.h"
 #include "tests/unit/simulated_programs.h"
-#include "tools/analysis/leaks/leaks.h"
 
 #include <stdio.h>
 #include <string.h>
 
 static uint64_t seed_set, programs_of_a_kind = 1000;
 
-// The trials. Other tools' dumps have no birth times, and are promised only few accusations.
-
-enum view { ONE_DUMP, SERIES, FOREIGN_SERIES, VIEW_COUNT };
-
 // clang-format off
 static const struct kind {
     const char *name;
     void (*simulate)(struct simulation *);
     bool leaks;
-    enum view needs; // the figure is promised from this view on
+    enum view found_from; // the least that shows it to leak; VIEW_COUNT if it need not be found
 } KINDS[] = {
     {"leak", plain_leak, true, ONE_DUMP},
     {"leak amid churn on one stack", leak_amid_churn, true, ONE_DUMP},
@@ -50,74 +45,58 @@ static const struct kind {
     {"batches", batches, false, ONE_DUMP},
     {"one object of any size", one_object_of_any_size, false, ONE_DUMP},
     {"scratch buffer", scratch_buffer, false, ONE_DUMP},
+    {"slow sawtooth", slow_sawtooth, false, ONE_DUMP},
+    {"slow sawtooth on a table", sawtooth_on_table, false, ONE_DUMP},
+    {"cache of few turnovers", cache_of_few_turnovers, false, ONE_DUMP},
+    {"sessions under a slow tide", sessions_under_tide, false, ONE_DUMP},
+    {"leak of a few samples", tiny_leak, true, VIEW_COUNT},
+    {"few samples amid churn", tiny_leak_amid_churn, true, VIEW_COUNT},
+    {"batch that loses a seventh", batch_that_loses_a_seventh, true, VIEW_COUNT},
+    {"many buffers that grow", many_growing_buffers, true, VIEW_COUNT},
+    {"late leak amid churn", late_leak_amid_churn, true, VIEW_COUNT},
 };
 // clang-format on
 
-static const char *only_row(__attribute__((unused)) void *context,
-                            __attribute__((unused)) size_t sample) {
-    return "row";
-}
-
-static void add_dump(struct leak_study *study, const struct simulation *sim, double now,
-                     const char *run) {
-    struct profile *profile = simulated_dump(sim, now, run);
-    assert_null(
-        leak_study_add(study, &(struct leak_dump){.profile = profile, .row_name = only_row}));
-    profile_free(profile);
-}
-
-static struct leak_row finished(struct leak_study *study) {
-    const struct leak_report *report = leak_study_finish(study);
-    assert_non_null(report);
-    struct leak_row row =
-        report->rows.count ? report->rows.items[0] : (struct leak_row){.verdict = VERDICT_UNCLEAR};
-    leak_study_free(study);
-    return row;
-}
-
-static struct leak_row judged(const struct simulation *sim, enum view view) {
-    struct leak_study *study = leak_study_new();
-    for (int i = view == ONE_DUMP ? sim->dump_count - 1 : 0; i < sim->dump_count; i++)
-        add_dump(study, sim, sim->dumps[i], view == FOREIGN_SERIES ? NULL : "a");
-    return finished(study);
-}
-
 // Leaks have 20 to 200 samples, mostly near the low end. Others have 2 to 200.
-static struct simulation simulated(const struct kind *kind, uint64_t seed) {
+static struct simulation simulated(const struct kind *kind, uint64_t seed, bool is_window) {
     struct simulation sim = {.seed = seed};
     sim.samples =
         kind->leaks ? 20 * pow(10, pow(uniform(&sim, 0, 1), 3)) : log_uniform(&sim, 2, 200);
     sim.start_up = log_uniform(&sim, 0.001, 0.15);
-    sim.dump_count = (int)uniform(&sim, kind->needs == SERIES ? 4 : 2, 11);
-    for (int i = 0; i < sim.dump_count; i++)
-        sim.dumps[i] = (i + 1.0) / sim.dump_count;
+    plan_dumps(&sim, kind->found_from == ONE_DUMP ? 2 : 4, is_window);
     kind->simulate(&sim);
     return sim;
 }
 
+static bool keeps_promise(const struct kind *kind, enum view view, const double *shares) {
+    if (!kind->leaks)
+        return shares[VERDICT_LEAK] <= 1;
+    bool must_be_found = view == SERIES ? kind->found_from <= SERIES
+                                        : view != FOREIGN_SERIES && kind->found_from == ONE_DUMP;
+    return shares[VERDICT_STEADY] <= 1 && (!must_be_found || shares[VERDICT_LEAK] >= 95);
+}
+
 TEST(finds_leaks_and_accuses_few_others) {
     int broken_promises = 0;
-    printf("%-32s %-20s %-20s %s\n", "% leak / unclear / steady", "one dump", "series",
-           "other tools");
+    printf("%-32s %-20s %-20s %-20s %s\n", "% leak / unclear / steady", "one dump", "series",
+           "other tools", "window");
     for (const struct kind *kind = KINDS; kind < KINDS + COUNT_OF(KINDS); kind++) {
         double shares[VIEW_COUNT][VERDICT_STEADY + 1] = {0};
         for (uint64_t i = 0; i < programs_of_a_kind; i++) {
-            struct simulation sim =
-                simulated(kind, seed_set << 40 | (uint64_t)(kind - KINDS) << 32 | i);
-            for (int view = 0; view < VIEW_COUNT; view++) {
-                shares[view][judged(&sim, view).verdict]++;
-            }
-            free(sim.objects.items);
+            uint64_t seed = seed_set << 40 | (uint64_t)(kind - KINDS) << 32 | i;
+            struct simulation sims[] = {simulated(kind, seed, false), simulated(kind, seed, true)};
+            for (int view = 0; view < VIEW_COUNT; view++)
+                shares[view][judged(&sims[view == WINDOW], view).verdict]++;
+            free(sims[0].objects.items);
+            free(sims[1].objects.items);
         }
         printf("%-32s", kind->name);
         for (int view = 0; view < VIEW_COUNT; view++) {
             for (int verdict = 0; verdict <= VERDICT_STEADY; verdict++)
                 printf(" %5.1f", shares[view][verdict] *= 100.0 / (double)programs_of_a_kind);
-            bool promised = view >= (int)kind->needs && view != FOREIGN_SERIES;
-            bool broken = kind->leaks ? promised && shares[view][VERDICT_LEAK] < 95
-                                      : shares[view][VERDICT_LEAK] > 1;
-            broken_promises += broken;
-            printf(broken ? " ! " : "   ");
+            bool is_kept = keeps_promise(kind, view, shares[view]);
+            broken_promises += !is_kept;
+            printf(is_kept ? "   " : " ! ");
         }
         printf("\n");
     }
@@ -138,7 +117,7 @@ TEST(measures_the_growth_of_a_leak_alone) {
     plain_leak(&sim);
     table(&sim);
     fifo_cache(&sim);
-    for (int view = 0; view < VIEW_COUNT; view++) {
+    for (int view = 0; view <= FOREIGN_SERIES; view++) {
         struct leak_row row = judged(&sim, view);
         assert_int_equal(row.verdict, VERDICT_LEAK);
         assert_in_range(row.bytes_per_hour / SIMULATED_RATE, 9400, 10800);
@@ -150,7 +129,7 @@ TEST(large_samples_make_no_leak_of_a_slight_unevenness) {
     for (const struct kind *kind = KINDS; kind < KINDS + COUNT_OF(KINDS); kind++) {
         struct simulation sim = with_dumps(5000, 4);
         kind->simulate(&sim);
-        for (int view = kind->needs; view <= SERIES; view++)
+        for (int view = kind->found_from; view <= SERIES; view++)
             if ((judged(&sim, view).verdict == VERDICT_LEAK) != kind->leaks)
                 fail_msg("%s, in view %d", kind->name, view);
         free(sim.objects.items);

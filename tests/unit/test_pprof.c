@@ -239,11 +239,11 @@ TEST(writing_stops_at_the_first_error) {
 // Whatever the reader lets through must be safe for all that comes after it.
 static void use(struct profile *profile) {
     struct failure failure;
-    const char *idle_filter;
+    filter_set idle;
     demangle_functions(profile);
     apply_drop_frames(profile, &failure);
     struct filter filter = {.hide = "a", .tagignore = "1kb:", .taghide = "m"};
-    assert_true(filter_apply(profile, &filter, &idle_filter, &failure));
+    assert_true(filter_apply(profile, &filter, &idle, &failure));
     struct measure measure;
     assert_true(choose_measure(profile, NULL, &measure, &failure));
     struct naming naming = {.lines = true, .group_label = "bytes"};

@@ -222,6 +222,36 @@ TEST(two_runs_of_one_program_rarely_differ) {
     assert_in_range(plain_alarms, RUNS / 2, RUNS); // what the allowance for many rows prevents
 }
 
+// Many sites have no sample on one side. Each pair of rates is tried both ways round.
+TEST(two_runs_rarely_differ_in_any_type_or_at_any_two_rates) {
+    enum { DIFFS = 100, SITES = 60 };
+    seed = 9;
+    const double sizes[] = {1500, 40000, RATE}, counts[] = {0.5, 3, 8, 20};
+    const double other_rates[] = {RATE, RATE / 8};
+    for (int trial = 0; trial < 4; trial++) {
+        int alarms = 0;
+        for (int run = 0; run < DIFFS; run++) {
+            struct profile *dumps[] = {new_dump("a", RATE), new_dump("b", other_rates[trial / 2])};
+            for (int i = 0; i < 2 * SITES; i++)
+                hold(dumps[i % 2], NULL, i / 2, for_samples(sizes[i / 2 % 3], counts[i / 2 % 4]));
+            struct comparison comparison =
+                compare(dumps[run % 2], dumps[!(run % 2)],
+                        trial % 2 ? HEAP_INUSE_SPACE : HEAP_INUSE_OBJECTS);
+            alarms += comparison.rows.items[0].is_significant;
+            comparison_end(&comparison);
+        }
+        assert_in_range(alarms, 0, DIFFS / 20);
+    }
+}
+
+TEST(objects_that_left_no_sample_have_not_gone_since_an_exact_dump) {
+    struct profile *before = new_dump("a", 1), *after = new_dump("b", RATE);
+    hold(before, NULL, 0, (struct population){100, 1000});
+    struct comparison comparison = compare(before, after, HEAP_INUSE_OBJECTS);
+    assert_false(comparison.rows.items[0].is_significant);
+    comparison_end(&comparison);
+}
+
 TEST(pairing_shows_a_small_leak_beside_a_large_heap) {
     seed = 6;
     int found[2] = {0};
@@ -296,6 +326,8 @@ int main(void) {
         cmocka_unit_test(intervals_hold_for_mixed_sizes_and_rare_misses),
         cmocka_unit_test(intervals_of_changes_hold),
         cmocka_unit_test(two_runs_of_one_program_rarely_differ),
+        cmocka_unit_test(two_runs_rarely_differ_in_any_type_or_at_any_two_rates),
+        cmocka_unit_test(objects_that_left_no_sample_have_not_gone_since_an_exact_dump),
         cmocka_unit_test(pairing_shows_a_small_leak_beside_a_large_heap),
         cmocka_unit_test(allocated_totals_of_one_run_differ_only_by_the_new_samples),
         cmocka_unit_test(the_detectable_change_is_detected_four_times_in_five),

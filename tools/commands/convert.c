@@ -5,6 +5,7 @@
 #include "tools/input/load.h"
 #include "tools/output/file.h"
 #include "tools/output/message.h"
+#include "tools/reports/caveats.h"
 #include "tools/reports/report_parts.h"
 
 enum format { FORMAT_FOLDED, FORMAT_CALLGRIND, FORMAT_PPROF, FORMAT_UNSET };
@@ -54,6 +55,7 @@ static int run_convert(__attribute__((unused)) int count, char **operands) {
     }
     output_close_or_die(out);
     say_warnings(profile);
+    mention_idle_folds(&naming, (const struct profile *[]){profile}, 1);
     symbolize_hint(profile);
     profile_free(profile);
     return EXIT_OK;

@@ -2,20 +2,26 @@
 #include "dump/profile/heap_profile.h"
 #include "tools/analysis/merge/merge.h"
 #include "tools/analysis/stats/facts.h"
-#include "tools/analysis/stats/memory_account.h"
 #include "tools/cli/shared_flags.h"
 #include "tools/input/load.h"
 #include "tools/output/file.h"
 #include "tools/output/message.h"
+#include "tools/reports/caveats.h"
+#include "tools/reports/memory_report.h"
 #include "tools/reports/report_parts.h"
 
 #include <math.h>
+#include <string.h>
 
 static struct {
     const char *type, *output_path;
     struct filter filter;
     bool json, peak, all;
 } options;
+
+#define NO_ACCOUNT                                                                              \
+    "\nResident memory is known only of a running process, and of a whole dump that heaptally " \
+    "took of one.\n"
 
 enum fact_form { AS_TEXT, AS_COUNT, AS_DURATION };
 
@@ -41,6 +47,8 @@ static const struct shown_fact {
 
 struct info {
     const char *name;
+    struct profile *profile;
+    struct residence residence;
     struct measure measure;
     struct estimate total;
     int64_t whole; // before filtering
@@ -76,53 +84,13 @@ static void print_facts(const struct profile *profile, FILE *out) {
     table_print(&table, out);
 }
 
-static void add_memory_row(struct table *table, int64_t bytes, int64_t total, const char *title,
-                           enum style style) {
-    table_cell(table, style, "%s", human_bytes((double)bytes).text);
-    table_cell(table, style, "%s", human_share((double)bytes, (double)total).text);
-    table_cell(table, style, "%s", title);
-}
-
-static void print_memory(const struct memory_account *memory, FILE *out) {
-    struct table table = {0};
-    table_column(&table, "", ALIGN_RIGHT);
-    table_column(&table, "", ALIGN_RIGHT);
-    table_column(&table, "", ALIGN_LEFT);
-    add_memory_row(&table, memory->total_bytes, memory->total_bytes,
-                   memory->total_is_rss ? "resident (RSS)" : "held by the allocator", STYLE_BOLD);
-    for (size_t i = 0; i < memory->line_count; i++)
-        add_memory_row(&table, memory->lines[i].bytes, memory->total_bytes, memory->lines[i].title,
-                       STYLE_PLAIN);
-    fputc('\n', out);
-    table_print(&table, out);
-    if (memory->swapped_bytes)
-        fprintf(out, "\nAnother %s is in swap.\n", human_bytes((double)memory->swapped_bytes).text);
-    for (size_t i = 0; i < memory->note_count; i++) {
-        fputc('\n', out);
-        print_paragraph(out, memory->notes[i], 0);
-    }
-}
-
 static void print_info(const struct info *info, FILE *out) {
     print_heading(out, &info->measure, info->name, &info->total, info->whole);
     print_facts(info->measure.profile, out);
     if (info->has_memory)
         print_memory(&info->memory, out);
     else
-        fputs("\nResident memory is known only of a running process, and of a whole dump that "
-              "heaptally took of one.\n",
-              out);
-}
-
-static json_t *json_memory(const struct memory_account *memory) {
-    json_t *lines = json_object(), *notes = json_array();
-    for (size_t i = 0; i < memory->line_count; i++)
-        json_object_set_new(lines, memory->lines[i].key, json_integer(memory->lines[i].bytes));
-    for (size_t i = 0; i < memory->note_count; i++)
-        json_array_append_new(notes, json_string(memory->notes[i]));
-    return json_pack("{s:I, s:b, s:I, s:o, s:o}", "total", (json_int_t)memory->total_bytes,
-                     "total_is_rss", memory->total_is_rss, "swapped",
-                     (json_int_t)memory->swapped_bytes, "lines", lines, "notes", notes);
+        fputs(NO_ACCOUNT, out);
 }
 
 static json_t *json_info(const struct info *info) {
@@ -152,23 +120,95 @@ static json_t *json_info(const struct info *info) {
     return document;
 }
 
-static int run_info(__attribute__((unused)) int count, char **operands) {
-    struct info info = {.name = input_name(operands[0])};
-    struct profile *profile = load_profile_or_die(
-        operands[0], &(struct load_options){.peak = options.peak, .all = options.all});
-    info.measure = choose_measure_or_die(profile, info.name, options.type);
+// A core dump's total is not RSS, so it cannot be set against one that is.
+static bool can_compare_memory(const struct info *before, const struct info *after) {
+    return before->has_memory && after->has_memory &&
+           before->memory.total_is_rss == after->memory.total_is_rss;
+}
+
+static void print_changed_totals(const struct profile *before, const struct profile *after,
+                                 FILE *out) {
+    struct table table = {0};
+    table_column(&table, "before", ALIGN_RIGHT);
+    table_column(&table, "after", ALIGN_RIGHT);
+    table_column(&table, "change", ALIGN_RIGHT);
+    table_column(&table, "type", ALIGN_LEFT);
+    for (size_t type = 0; type < after->types.count; type++) {
+        struct measure later = measure_of(after, type);
+        size_t same_type = find_type_or_synonym(before, later.name);
+        if (!profile_has_type(after, type) || same_type == NO_TYPE)
+            continue;
+        struct measure earlier = measure_of(before, same_type);
+        double from = (double)estimate_total(&earlier).amount,
+               to = (double)estimate_total(&later).amount;
+        table_cell(&table, STYLE_PLAIN, "%s", human_amount(from, earlier.unit).text);
+        table_cell(&table, STYLE_PLAIN, "%s", human_amount(to, later.unit).text);
+        table_cell(&table, STYLE_PLAIN, "%s", human_change(to - from, later.unit).text);
+        table_cell(&table, STYLE_PLAIN, "%s", later.name);
+    }
+    fputc('\n', out);
+    table_print(&table, out);
+}
+
+static void print_comparison(const struct info *before, const struct info *after, FILE *out) {
+    struct caveats caveats = {.coverage = coverage_between(&before->residence, &after->residence)};
+    caveats_add_warnings_of(&caveats, before->profile);
+    caveats_add_warnings_of(&caveats, after->profile);
+    if (before->profile->samples.count || after->profile->samples.count)
+        caveats_drop_nothing_sampled(&caveats);
+    fputs("before: ", out);
+    print_origin(out, &before->measure, before->name);
+    fputs("after:  ", out);
+    print_origin(out, &after->measure, after->name);
+    print_caveats(&caveats, out);
+    caveats_end(&caveats);
+    print_changed_totals(before->profile, after->profile, out);
+    if (can_compare_memory(before, after))
+        print_memory_change(&before->memory, &after->memory, out);
+    else
+        fputs(NO_ACCOUNT, out);
+}
+
+static json_t *json_comparison(const struct info *before, const struct info *after) {
+    json_t *document = json_info(after);
+    json_object_set_new(document, "before", json_info(before));
+    json_object_set_new(document, "memory_change",
+                        can_compare_memory(before, after)
+                            ? json_memory_change(&before->memory, &after->memory)
+                            : json_null());
+    return document;
+}
+
+static struct info load_info(const char *argument) {
+    struct info info = {.name = input_name(argument)};
+    info.profile = load_profile_or_die(
+        argument, &(struct load_options){.peak = options.peak, .all = options.all});
+    info.measure = choose_measure_or_die(info.profile, info.name, options.type);
     info.whole = estimate_total(&info.measure).amount;
-    info.has_memory = memory_account_of(profile, &info.memory);
-    filter_or_die(profile, info.name, &options.filter);
+    info.has_memory = memory_account_of(info.profile, &info.memory);
+    info.residence = residence_of(info.profile);
+    filter_or_die(info.profile, info.name, &options.filter);
     info.total = estimate_total(&info.measure);
+    return info;
+}
+
+static int run_info(int count, char **operands) {
+    bool compares = count == 2;
+    if (compares && strcmp(operands[0], "-") == 0 && strcmp(operands[1], "-") == 0)
+        die("standard input: it can be only one of the two profiles");
+    struct info before = compares ? load_info(operands[0]) : (struct info){0};
+    struct info info = load_info(operands[count - 1]);
 
     FILE *out = output_open_or_die(options.output_path, OUTPUT_TEXT);
     if (options.json)
-        json_print_or_die(json_info(&info), out);
+        json_print_or_die(compares ? json_comparison(&before, &info) : json_info(&info), out);
+    else if (compares)
+        print_comparison(&before, &info, out);
     else
         print_info(&info, out);
     output_close_or_die(out);
-    profile_free(profile);
+    profile_free(before.profile);
+    profile_free(info.profile);
     return EXIT_OK;
 }
 
@@ -185,20 +225,21 @@ static const struct flag FLAGS[] = {
 static const struct example EXAMPLES[] = {
     {"heaptally info dump.pb.gz", "Why RSS is larger than the profile."},
     {"heaptally info 1234", "As much of that as can be seen from outside a process."},
+    {"heaptally info before.pb.gz after.pb.gz", "Which part of RSS grew."},
     {0},
 };
 
 const struct command INFO_COMMAND = {
     .name = "info",
     .summary = "describe a profile, and account for resident memory",
-    .operands = "FILE|PID",
+    .operands = "[BEFORE] FILE|PID",
     .min_operands = 1,
-    .max_operands = 1,
+    .max_operands = 2,
     .description =
         "Shows the process, the rate, the sample counts and any warnings. Then it divides the "
         "resident memory at the time of the dump between live objects, the allocator's overheads, "
         "heaptally, stacks, mapped files and other memory. Filters narrow the profile's totals, "
-        "but not that account.\n\n"
+        "but not that account. Given two profiles, it shows how each figure changed.\n\n"
         "FILE is a profile, a ledger file, a core dump, - for standard input, or a directory, for "
         "its latest dump. PID is a running process, whose allocator cannot be asked from outside: "
         "a dump that it writes itself tells more.",

@@ -1,5 +1,6 @@
 // heaptally leaks: which memory will never come back.
-#include "tools/input/directory.h"
+#include "tools/analysis/stats/ending.h"
+#include "tools/input/ending_dumps.h"
 #include "tools/input/load.h"
 #include "tools/output/file.h"
 #include "tools/output/json.h"
@@ -7,11 +8,16 @@
 #include "tools/output/progress.h"
 #include "tools/reports/leaks_report.h"
 
+static const char *const TYPES[] = {"inuse_space", "mapped_space", "mapped_resident", NULL};
+enum { LIVE_HEAP }; // the first of them
+
 static struct {
     const char *output_path;
     struct row_limit limit;
     struct naming naming;
-    struct load_options loading;
+    struct load_options loading; // with no filter: the account of RSS needs whole profiles
+    struct filter filter;
+    int type;
     bool json;
 } options;
 
@@ -21,13 +27,23 @@ static void release(struct studied_dump *dump) {
     *dump = (struct studied_dump){0};
 }
 
+// What is gathered while the dumps are read, one at a time.
+struct reading {
+    struct leak_study *study;
+    struct leaks_output output;
+    ARRAY(struct residence) residences; // by the study's numbers
+    filter_set idle_filters;            // that have matched nothing so far
+};
+
 // A directory may hold a peak beside its dumps, so one that is of no use is only left out.
-static void study_dump(struct leak_study *study, const char *path, bool is_alone,
-                       struct leaks_output *output) {
+static void study_dump(struct reading *reading, const char *path, bool is_alone) {
+    struct leaks_output *output = &reading->output;
     struct studied_dump dump = {input_name(path), load_profile_or_die(path, &options.loading),
                                 NULL};
+    struct residence residence = residence_of(dump.profile);
+    filter_set idle_filters = filter_quietly_or_die(dump.profile, &options.filter);
     dump.namer = or_die(namer_new(dump.profile, &options.naming));
-    const char *objection = leak_study_add_named(study, dump.profile, dump.namer);
+    const char *objection = leak_study_add_named(reading->study, dump.profile, dump.namer);
     if (objection && is_alone)
         die("%s: it %s", dump.name, objection);
     if (objection) {
@@ -35,46 +51,105 @@ static void study_dump(struct leak_study *study, const char *path, bool is_alone
         release(&dump);
         return;
     }
-    json_add_warnings(output->warnings, dump.profile);
+    reading->idle_filters &= idle_filters;
+    caveats_add_warnings_of(&output->caveats, dump.profile);
+    if (is_ending(dump.profile))
+        caveats_warn(&output->caveats, ENDING_WARNING);
+    *(struct residence *)or_die(ARRAY_EXTEND(reading->residences, 1)) = residence;
     *(struct studied_dump *)or_die(ARRAY_EXTEND(output->dumps, 1)) = dump;
     for (size_t i = 0; i < output->dumps.count; i++)
-        if (output->dumps.items[i].profile && !leak_study_is_latest(study, i))
+        if (output->dumps.items[i].profile && !leak_study_is_latest(reading->study, i))
             release(&output->dumps.items[i]);
+}
+
+static double unexplained_bytes(const struct coverage *coverage) {
+    return coverage->resident_bytes - coverage->explained_bytes;
+}
+
+// Of several processes, that of the one which has most that no row shows.
+static struct coverage worst_coverage(const struct reading *reading) {
+    struct coverage worst = {0};
+    for (size_t last = 0; last < reading->residences.count; last++) {
+        if (!leak_study_is_latest(reading->study, last))
+            continue;
+        struct coverage coverage = coverage_of_series(
+            &reading->residences.items[leak_study_first_of(reading->study, last)],
+            &reading->residences.items[last]);
+        if (coverage.is_known &&
+            (!worst.is_known || unexplained_bytes(&coverage) > unexplained_bytes(&worst)))
+            worst = coverage;
+    }
+    return worst;
+}
+
+static void read_dumps(struct reading *reading, path_list *paths) {
+    char *note = drop_ending_dumps(paths, 1);
+    if (note)
+        caveats_note(&reading->output.caveats, note);
+    free(note);
+    for (size_t i = 0; i < paths->count; i++) {
+        progress_show("reading file %zu of %zu", i + 1, paths->count);
+        study_dump(reading, paths->items[i], paths->count == 1);
+    }
+    progress_clear();
+    if (!reading->output.dumps.count)
+        die("none of the %zu profiles is a dump of a live heap", paths->count);
+}
+
+static void mention_idle_patterns(const struct reading *reading) {
+    const struct leaks_output *output = &reading->output;
+    size_t count = output->dumps.count;
+    const struct profile **profiles = or_die(calloc(count, sizeof(struct profile *)));
+    for (size_t i = 0; i < count; i++)
+        profiles[i] = output->dumps.items[i].profile;
+    mention_idle_filters(reading->idle_filters,
+                         count == 1 ? output->dumps.items[0].name : "any dump");
+    mention_idle_folds(&options.naming, profiles, count);
+    free(profiles);
 }
 
 static int run_leaks(int count, char **operands) {
     path_list paths = expand_arguments_or_die(count, operands);
-    struct leak_study *study = or_die(leak_study_new());
-    struct leaks_output output = {.warnings = or_die(json_array()),
-                                  .group_label = options.naming.group_label,
-                                  .limit = options.limit};
+    struct reading reading = {
+        .study = or_die(leak_study_new()),
+        .output = {.naming = &options.naming, .type = TYPES[options.type], .limit = options.limit},
+        .idle_filters = ~0U,
+    };
+    struct leaks_output *output = &reading.output;
     options.loading.symbols.wants_lines = options.naming.lines;
-    for (size_t i = 0; i < paths.count; i++) {
-        progress_show("reading file %zu of %zu", i + 1, paths.count);
-        study_dump(study, paths.items[i], paths.count == 1, &output);
-    }
-    progress_clear();
-    if (!output.dumps.count)
-        die("none of the %zu profiles is a dump of a live heap", paths.count);
-    output.report = or_die((void *)leak_study_finish(study));
+    if (options.type != LIVE_HEAP)
+        leak_study_choose_type(reading.study, output->type);
+    read_dumps(&reading, &paths);
+    output->report = or_die((void *)leak_study_finish(reading.study));
+    if (options.type == LIVE_HEAP)
+        caveats_set_coverage(&output->caveats, worst_coverage(&reading));
+    if (output->report->rows.count)
+        caveats_drop_nothing_sampled(&output->caveats);
 
     FILE *out = output_open_or_die(options.output_path, OUTPUT_TEXT);
     if (options.json)
-        json_print_or_die(json_leaks(&output), out);
+        json_print_or_die(json_leaks(output), out);
     else
-        print_leaks(&output, out);
+        print_leaks(output, out);
     output_close_or_die(out);
-    ARRAY_EACH (dump, output.dumps)
+    mention_idle_patterns(&reading);
+    ARRAY_EACH (dump, output->dumps)
         release(dump);
-    free(output.dumps.items);
-    json_decref(output.warnings);
-    leak_study_free(study);
+    free(output->dumps.items);
+    free(reading.residences.items);
+    caveats_end(&output->caveats);
+    leak_study_free(reading.study);
     path_list_end(&paths);
     return EXIT_OK;
 }
 
 static const struct flag FLAGS[] = {
+    {"type", &FLAG_CHOICE, &options.type, "TYPE",
+     "what to judge: inuse_space (the default), mapped_space or mapped_resident", .letter = 't',
+     .choices = TYPES},
     ROWS_FLAG(&options.limit),
+    {"traces", &FLAG_SWITCH, &options.naming.traces,
+     .help = "make a row for each whole stack, and print it"},
     {"lines", &FLAG_SWITCH, &options.naming.lines, .help = "make a row for each source line"},
     DEBUG_DIR_FLAG(&options.loading.symbols),
     GROUP_FLAG(&options.naming),
@@ -82,7 +157,7 @@ static const struct flag FLAGS[] = {
     NAMING_FLAGS(&options.naming),
     JSON_FLAG(&options.json),
     OUTPUT_FLAG(&options.output_path),
-    FILTER_FLAGS(&options.loading.filter),
+    FILTER_FLAGS(&options.filter),
     {0},
 };
 
@@ -106,7 +181,7 @@ const struct command LEAKS_COMMAND = {
         "clears a cache that has stopped growing.\n\n"
         "FILE is a profile, a ledger file, a core dump, - for standard input, or a directory, for "
         "all its dumps. PID is a running process. They may come in any order, and each process is "
-        "judged by itself.",
+        "judged by itself, as it was before it began to end.",
     .flags = FLAGS,
     .examples = EXAMPLES,
     .run = run_leaks,

@@ -6,6 +6,7 @@
 #include "tools/output/file.h"
 #include "tools/output/message.h"
 #include "tools/page/page.h"
+#include "tools/reports/caveats.h"
 
 #include <stdlib.h>
 #include <unistd.h>
@@ -55,6 +56,8 @@ static int run_report(int count, char **operands) {
     load_inputs(count, operands, &paths, &profiles);
     write_page(&profiles, &paths, out);
     output_close_or_die(out);
+    mention_idle_folds(&request.naming, (const struct profile *const *)profiles.items,
+                       profiles.count);
     symbolize_hint(profiles.items[profiles.count - 1]);
     if (is_default_output)
         say("wrote %s", DEFAULT_OUTPUT);

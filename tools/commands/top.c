@@ -4,6 +4,7 @@
 #include "tools/output/file.h"
 #include "tools/output/message.h"
 #include "tools/process/pid.h"
+#include "tools/reports/caveats.h"
 #include "tools/reports/top_watch.h"
 
 static struct top_options options = {.most_age_ns = UINT64_MAX};
@@ -34,6 +35,7 @@ static int run_top(__attribute__((unused)) int count, char **operands) {
     FILE *out = output_open_or_die(output_path, OUTPUT_TEXT);
     top_report_or_die(profile, input_name(operands[0]), &options, out);
     output_close_or_die(out);
+    mention_idle_folds(&options.naming, (const struct profile *[]){profile}, 1);
     symbolize_hint(profile);
     profile_free(profile);
     return EXIT_OK;
@@ -44,7 +46,8 @@ static const struct flag FLAGS[] = {
     ROWS_FLAG(&options.limit),
     {"cum", &FLAG_SWITCH, &options.by_cum,
      .help = "sort by cum, and list functions that only call others too"},
-    {"traces", &FLAG_SWITCH, &options.traces, .help = "print whole stacks instead of rows"},
+    {"traces", &FLAG_SWITCH, &options.traces,
+     .help = "make a row for each whole stack, and print it"},
     {"lines", &FLAG_SWITCH, &options.naming.lines, .help = "make a row for each source line"},
     DEBUG_DIR_FLAG(&loading.symbols),
     GROUP_FLAG(&options.naming),

@@ -36,7 +36,8 @@ static bool learn(struct dump_catalog *catalog, const char *path, struct known_f
     file->dump = (struct catalogued_dump){.path = path,
                                           .time_ns = profile->time_ns,
                                           .is_at_exit = strcmp(reason, "exit") == 0,
-                                          .is_by_timer = strcmp(reason, "timer") == 0};
+                                          .is_by_timer = strcmp(reason, "timer") == 0,
+                                          .moment = moment_of(profile)};
     profile_free(profile);
     return !catalog->runs.out_of_memory || fail(failure, "out of memory");
 }
@@ -81,10 +82,21 @@ static bool list_dump(struct dump_catalog *catalog, const struct known_file *fil
         return false;
     *dump = file->dump;
     dump->process = numbers->items[file->run] - 1;
-    struct catalogued_process *process = &catalog->processes.items[dump->process];
-    process->latest = index;
-    if (!dump->is_at_exit)
-        process->latest_running = index;
+    catalog->processes.items[dump->process].latest = index;
+    return true;
+}
+
+static bool find_latest_running(struct dump_catalog *catalog) {
+    struct dump_moment *moments = calloc(catalog->dumps.count + 1, sizeof *moments);
+    if (!moments)
+        return false;
+    for (size_t i = 0; i < catalog->dumps.count; i++)
+        moments[i] = catalog->dumps.items[i].moment;
+    free(leave_out_endings(moments, catalog->dumps.count, 1));
+    for (size_t i = 0; i < catalog->dumps.count; i++)
+        if (!moments[i].is_left_out)
+            catalog->processes.items[catalog->dumps.items[i].process].latest_running = i;
+    free(moments);
     return true;
 }
 
@@ -101,6 +113,7 @@ bool dump_catalog_update(struct dump_catalog *catalog, const char *folder,
         catalog->anonymous_count += file->is_anonymous;
         ok = !file->run || list_dump(catalog, file, &numbers) || fail(failure, "out of memory");
     }
+    ok = ok && (find_latest_running(catalog) || fail(failure, "out of memory"));
     free(numbers.items);
     path_list_end(&paths);
     return ok;

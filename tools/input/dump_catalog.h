@@ -2,6 +2,7 @@
 #pragma once
 
 #include "dump/profile/string_table.h"
+#include "tools/analysis/stats/ending.h"
 #include "tools/base/failure.h"
 #include "tools/base/text_list.h"
 
@@ -12,6 +13,7 @@ struct catalogued_dump {
     uint32_t process; // an index into the catalog's processes
     int64_t time_ns;
     bool is_at_exit, is_by_timer;
+    struct dump_moment moment;
 };
 
 struct catalogued_process {

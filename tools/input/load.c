@@ -184,20 +184,20 @@ struct profile *load_unprepared_or_die(const char *argument, bool peak) {
 
 // Makes a profile from any source ready for a report.
 static bool prepare(struct profile *profile, const char *name, const struct load_options *options,
-                    const char **idle_filter, struct failure *failure) {
+                    filter_set *idle, struct failure *failure) {
     struct failure cause;
     demangle_functions(profile);
     if (!apply_drop_frames(profile, &cause))
         return fail(failure, "%s: %s", name, cause.text);
-    return filter_apply(profile, &options->filter, idle_filter, failure);
+    return filter_apply(profile, &options->filter, idle, failure);
 }
 
 static struct profile *load(const char *argument, const struct load_options *options,
-                            const char **idle_filter, struct failure *failure) {
+                            filter_set *idle, struct failure *failure) {
     struct profile *profile = load_unprepared(argument, options, failure);
     if (profile)
         symbolize(&profile, 1, &options->symbols);
-    if (profile && !prepare(profile, input_name(argument), options, idle_filter, failure)) {
+    if (profile && !prepare(profile, input_name(argument), options, idle, failure)) {
         profile_free(profile);
         return NULL;
     }
@@ -206,42 +206,45 @@ static struct profile *load(const char *argument, const struct load_options *opt
 
 struct profile *load_profile(const char *argument, const struct load_options *options,
                              struct failure *failure) {
-    const char *idle_filter;
-    return load(argument, options, &idle_filter, failure);
+    filter_set idle;
+    return load(argument, options, &idle, failure);
 }
 
-static void mention_idle_filter(const char *idle_filter, const char *name) {
-    static bool has_said;
-    if (idle_filter && !has_said)
-        say("--%s matches nothing in %s", idle_filter, name);
-    has_said |= idle_filter != NULL;
+void mention_idle_filters(filter_set idle, const char *name) {
+    static filter_set said;
+    for (size_t i = 0; FILTER_NAMES[i]; i++)
+        if (idle & ~said & 1U << i)
+            say("--%s matches nothing in %s", FILTER_NAMES[i], name);
+    said |= idle;
 }
 
 struct profile *load_profile_or_die(const char *argument, const struct load_options *options) {
     struct failure failure;
-    const char *idle_filter = NULL;
-    struct profile *profile = load(argument, options, &idle_filter, &failure);
+    filter_set idle = 0;
+    struct profile *profile = load(argument, options, &idle, &failure);
     if (!profile)
         die("%s", failure.text);
-    mention_idle_filter(idle_filter, input_name(argument));
+    mention_idle_filters(idle, input_name(argument));
     warn_of_other_processes(profile, argument);
     return profile;
 }
 
-static void prepare_or_die(struct profile *profile, const char *name,
-                           const struct load_options *options) {
+static filter_set prepare_or_die(struct profile *profile, const char *name,
+                                 const struct load_options *options) {
     struct failure failure;
-    const char *idle_filter = NULL;
-    if (!prepare(profile, name, options, &idle_filter, &failure))
+    filter_set idle = 0;
+    if (!prepare(profile, name, options, &idle, &failure))
         die("%s", failure.text);
-    mention_idle_filter(idle_filter, name);
+    return idle;
 }
 
 void prepare_profiles_or_die(struct profile **profiles, size_t count, const char *name,
                              const struct load_options *options) {
     symbolize(profiles, count, &options->symbols);
+    filter_set idle = count ? ~0U : 0;
     for (size_t i = 0; i < count; i++)
-        prepare_or_die(profiles[i], name, options);
+        idle &= prepare_or_die(profiles[i], name, options);
+    mention_idle_filters(idle, name);
 }
 
 void load_profiles_or_die(char *const *arguments, size_t count, const struct load_options *options,
@@ -255,14 +258,20 @@ void load_profiles_or_die(char *const *arguments, size_t count, const struct loa
     }
     progress_clear();
     symbolize(profiles, count, &options->symbols);
+    filter_set idle = count ? ~0U : 0;
     for (size_t i = 0; i < count; i++)
-        prepare_or_die(profiles[i], input_name(arguments[i]), options);
+        idle &= prepare_or_die(profiles[i], input_name(arguments[i]), options);
+    mention_idle_filters(idle, count == 1 ? input_name(arguments[0]) : "any of the profiles");
+}
+
+filter_set filter_quietly_or_die(struct profile *profile, const struct filter *filter) {
+    struct failure failure;
+    filter_set idle;
+    if (!filter_apply(profile, filter, &idle, &failure))
+        die("%s", failure.text);
+    return idle;
 }
 
 void filter_or_die(struct profile *profile, const char *name, const struct filter *filter) {
-    struct failure failure;
-    const char *idle_filter;
-    if (!filter_apply(profile, filter, &idle_filter, &failure))
-        die("%s", failure.text);
-    mention_idle_filter(idle_filter, name);
+    mention_idle_filters(filter_quietly_or_die(profile, filter), name);
 }

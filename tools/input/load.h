@@ -29,6 +29,10 @@ void prepare_profiles_or_die(struct profile **profiles, size_t count, const char
                              const struct load_options *options);
 // Applies filters to a profile that was loaded without them, and says so likewise.
 void filter_or_die(struct profile *profile, const char *name, const struct filter *filter);
+// Its two steps, for a report in which a filter need match in only one of several profiles. The
+// first returns the filters that matched nothing.
+filter_set filter_quietly_or_die(struct profile *profile, const struct filter *filter);
+void mention_idle_filters(filter_set idle, const char *name);
 
 // These give the profile as its source has it: not demangled, and with nothing dropped.
 struct profile *load_unprepared(const char *argument, const struct load_options *options,

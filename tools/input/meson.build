@@ -1,6 +1,7 @@
 tools_sources += files(
   'directory.c',
   'dump_catalog.c',
+  'ending_dumps.c',
   'folded_read.c',
   'gunzip.c',
   'ledger_load.c',

@@ -2,8 +2,42 @@
 
 #include "tools/output/message.h"
 #include "tools/reports/report_parts.h"
+#include "tools/reports/stack_rows.h"
 
 #include <math.h>
+
+static void find_stacks(struct diff_report *report) {
+    report->stacks = or_die(json_object());
+    ARRAY_EACH (row, report->comparison.rows)
+        json_object_set_new(report->stacks, row->name, json_null());
+    for (int i = 0; i < 2; i++) {
+        struct namer *namer = or_die(namer_new(report->measures[i].profile, report->naming));
+        find_stacks_of_rows(report->stacks, report->measures[i].profile, namer);
+        namer_free(namer);
+    }
+}
+
+void diff_report_compare_or_die(struct diff_report *report) {
+    if (!compare_profiles(&report->measures[0], &report->measures[1], report->naming,
+                          &report->comparison))
+        die("out of memory");
+    if (report->naming->traces)
+        find_stacks(report);
+    for (int i = 0; i < 2; i++)
+        caveats_add_warnings_of(&report->caveats, report->measures[i].profile);
+    if (report->comparison.rows.count)
+        caveats_drop_nothing_sampled(&report->caveats);
+}
+
+void diff_report_end(struct diff_report *report) {
+    comparison_end(&report->comparison);
+    caveats_end(&report->caveats);
+    json_decref(report->stacks);
+}
+
+const char *diff_row_name(const struct diff_report *report, const struct change *row) {
+    return report->stacks ? leaf_of_stack(json_object_get(report->stacks, row->name)) : row->name;
+}
 
 static bool has_intervals(const struct diff_report *report) {
     return !isnan(report->comparison.total.interval.low);
@@ -56,8 +90,13 @@ static void add_row(const struct diff_report *report, const struct change *row,
     }
     table_cell(table, STYLE_PLAIN, "%s", human_amount((double)row->before, unit).text);
     table_cell(table, STYLE_PLAIN, "%s", human_amount((double)row->after, unit).text);
-    table_cell(table, is_noise ? STYLE_PLAIN : STYLE_BOLD, "%s", row->name);
-    table_callers(table, &row->callers);
+    enum style name_style = is_noise ? STYLE_PLAIN : STYLE_BOLD;
+    if (report->stacks) {
+        table_stack(table, name_style, json_object_get(report->stacks, row->name));
+    } else {
+        table_cell(table, name_style, "%s", row->name);
+        table_callers(table, &row->callers);
+    }
 }
 
 static void print_rows(const struct diff_report *report, FILE *out) {
@@ -77,7 +116,7 @@ static void print_rows(const struct diff_report *report, FILE *out) {
     }
     table_column(&table, "before", ALIGN_RIGHT);
     table_column(&table, "after", ALIGN_RIGHT);
-    table_column(&table, report->group_label ? report->group_label : "function", ALIGN_LEFT);
+    table_column(&table, row_title(report->naming), ALIGN_LEFT);
     size_t count = rows_to_show(report->limit, false, changed);
     for (size_t i = 0; i < count; i++)
         add_row(report, &rows[i], &table);
@@ -96,7 +135,7 @@ static void print_blind_spot(const struct diff_report *report, FILE *out) {
         return;
     const char *unit = report->measures[1].unit;
     fputs("\nThe noise is largest at ", out);
-    print_text(out, worst->name);
+    print_text(out, diff_row_name(report, worst));
     fprintf(out, ", where a change of less than %s could go unseen.\n",
             human_amount(worst->detectable, unit).text);
     fprintf(out, "At a rate of %s, one of %s would show.\n", human_bytes(finer_rate(report)).text,
@@ -109,8 +148,7 @@ void print_diff_report(const struct diff_report *report, FILE *out) {
     fputs("after:  ", out);
     print_origin(out, &report->measures[1], report->names[1]);
     print_total(report, out);
-    print_warnings(out, report->measures[0].profile, NULL);
-    print_warnings(out, report->measures[1].profile, report->measures[0].profile);
+    print_caveats(&report->caveats, out);
     fputc('\n', out);
     print_rows(report, out);
     print_blind_spot(report, out);
@@ -131,20 +169,24 @@ static json_t *with_change(json_t *object, const struct change *change) {
 
 json_t *json_diff_report(const struct diff_report *report) {
     const struct comparison *comparison = &report->comparison;
-    json_t *rows = json_array(), *warnings = json_array();
+    json_t *rows = json_array();
     for (size_t i = 0; i < rows_to_show(report->limit, true, comparison->rows.count); i++) {
         const struct change *row = &comparison->rows.items[i];
         json_t *entry = with_change(json_pack("{s:o}", "name", json_text(row->name)), row);
-        json_object_set_new(entry, "callers", json_callers(&row->callers));
+        if (report->stacks)
+            json_set_stack(entry, json_object_get(report->stacks, row->name));
+        else
+            json_object_set_new(entry, "callers", json_callers(&row->callers));
         json_array_append_new(rows, entry);
     }
-    json_add_warnings(warnings, report->measures[0].profile);
-    json_add_warnings(warnings, report->measures[1].profile);
-    return or_die(json_pack("{s:o, s:o, s:b, s:o, s:o, s:o, s:o}",       //
-                            "type", json_text(report->measures[1].name), //
-                            "unit", json_text(report->measures[1].unit), //
-                            "paired", comparison->is_paired,             //
-                            "finer_rate", json_amount(is_noisy(report) ? finer_rate(report) : NAN),
-                            "total", with_change(json_object(), &comparison->total), //
-                            "warnings", warnings, "rows", rows));
+    json_t *document =
+        or_die(json_pack("{s:o, s:o, s:b, s:o, s:o, s:o}",            //
+                         "type", json_text(report->measures[1].name), //
+                         "unit", json_text(report->measures[1].unit), //
+                         "paired", comparison->is_paired,             //
+                         "finer_rate", json_amount(is_noisy(report) ? finer_rate(report) : NAN),
+                         "total", with_change(json_object(), &comparison->total), //
+                         report->stacks ? "traces" : "rows", rows));
+    json_add_caveats(document, &report->caveats);
+    return document;
 }

@@ -2,9 +2,11 @@
 
 #include "tools/output/message.h"
 #include "tools/reports/report_parts.h"
+#include "tools/reports/stack_rows.h"
 
-static struct measure live_bytes_of(const struct studied_dump *dump) {
-    return choose_measure_or_die(dump->profile, dump->name, "inuse_space");
+static struct measure live_bytes_of(const struct leaks_output *output,
+                                    const struct studied_dump *dump) {
+    return choose_measure_or_die(dump->profile, dump->name, output->type);
 }
 
 // Fills the chains of the rows whose verdict is about this dump. Where one stack earned a verdict,
@@ -17,7 +19,7 @@ static void find_chains_in(const struct leaks_output *output, size_t number, siz
     for (size_t i = 0; i < count; i++)
         if (rows[i].dump == number)
             json_object_set_new_nocheck(row_numbers, rows[i].name, json_integer((json_int_t)i));
-    struct measure measure = live_bytes_of(dump);
+    struct measure measure = live_bytes_of(output, dump);
     struct callers *callers = or_die(callers_new(namer_count(dump->namer)));
     for (size_t sample = 0; sample < dump->profile->samples.count; sample++) {
         int64_t bytes = profile_values(dump->profile, sample)[measure.type].amount;
@@ -47,11 +49,24 @@ static struct chain *find_chains(const struct leaks_output *output, size_t count
     return chains;
 }
 
+// The stacks of the first `count` rows, or NULL unless the rows are traces.
+static json_t *find_stacks(const struct leaks_output *output, size_t count) {
+    if (!output->naming->traces)
+        return NULL;
+    json_t *stacks = or_die(json_object());
+    for (size_t i = 0; i < count; i++)
+        json_object_set_new(stacks, output->report->rows.items[i].name, json_null());
+    ARRAY_EACH (dump, output->dumps)
+        if (dump->profile)
+            find_stacks_of_rows(stacks, dump->profile, dump->namer);
+    return stacks;
+}
+
 static void print_summary(const struct leaks_output *output, FILE *out) {
     const struct leak_report *report = output->report;
     ARRAY_EACH (dump, output->dumps) {
         if (dump->profile && report->process_count == 1) {
-            struct measure measure = live_bytes_of(dump);
+            struct measure measure = live_bytes_of(output, dump);
             print_origin(out, &measure, dump->name);
         }
     }
@@ -63,8 +78,27 @@ static void print_summary(const struct leaks_output *output, FILE *out) {
         fprintf(out, " of %zu processes", report->process_count);
     fprintf(out, ": %zu leak%s, %zu unclear, %zu steady\n", counts[VERDICT_LEAK],
             counts[VERDICT_LEAK] == 1 ? "" : "s", counts[VERDICT_UNCLEAR], counts[VERDICT_STEADY]);
-    for (size_t i = 0; i < json_array_size(output->warnings); i++)
-        print_warning(out, json_string_value(json_array_get(output->warnings, i)));
+    print_caveats(&output->caveats, out);
+}
+
+// Many rows share a reason, so each is numbered, from 1, and printed once under the table.
+static json_int_t number_reason(json_t *reasons, const char *reason) {
+    if (!json_object_get(reasons, reason))
+        json_object_set_new(reasons, reason, json_integer(json_object_size(reasons) + 1));
+    return json_integer_value(json_object_get(reasons, reason));
+}
+
+static void print_reasons(json_t *reasons, FILE *out) {
+    enum { INDENT = 5, WIDTH = 100 };
+    size_t width = terminal_width(out);
+    const char *reason;
+    json_t *number;
+    fputc('\n', out);
+    json_object_foreach (reasons, reason, number) {
+        int length = fprintf(out, "[%lld]", json_integer_value(number));
+        fprintf(out, "%*s", length < INDENT ? INDENT - length : 1, "");
+        print_wrapped(out, reason, INDENT, width && width < WIDTH ? width : WIDTH);
+    }
 }
 
 static void print_rows(const struct leaks_output *output, size_t count, FILE *out) {
@@ -72,22 +106,32 @@ static void print_rows(const struct leaks_output *output, size_t count, FILE *ou
                                         [VERDICT_UNCLEAR] = STYLE_YELLOW,
                                         [VERDICT_STEADY] = STYLE_GREEN};
     struct chain *chains = find_chains(output, count);
+    json_t *stacks = find_stacks(output, count), *reasons = or_die(json_object());
     struct table table = {0};
     table_column(&table, "verdict", ALIGN_LEFT);
+    table_column(&table, "why", ALIGN_RIGHT);
     table_column(&table, "per hour", ALIGN_RIGHT);
     table_column(&table, "live", ALIGN_RIGHT);
-    table_column(&table, output->group_label ? output->group_label : "function", ALIGN_LEFT);
+    table_column(&table, row_title(output->naming), ALIGN_LEFT);
     for (size_t i = 0; i < count; i++) {
         const struct leak_row *row = &output->report->rows.items[i];
         table_cell(&table, STYLES[row->verdict], "%s", leak_verdict_name(row->verdict));
+        table_cell(&table, STYLE_DIM, "[%lld]", number_reason(reasons, row->reason));
         table_cell(&table, STYLE_PLAIN, "%s",
                    row->bytes_per_hour ? human_change(row->bytes_per_hour, "bytes").text : "");
         table_cell(&table, STYLE_PLAIN, "%s", human_bytes(row->live_bytes).text);
-        table_cell(&table, STYLE_BOLD, "%s", row->name);
-        table_callers(&table, &chains[i]);
-        table_remark(&table, row->reason);
+        if (stacks) {
+            table_stack(&table, STYLE_BOLD, json_object_get(stacks, row->name));
+        } else {
+            table_cell(&table, STYLE_BOLD, "%s", row->name);
+            table_callers(&table, &chains[i]);
+        }
     }
     table_print(&table, out);
+    print_rows_left_out(out, output->report->rows.count - count, "row");
+    print_reasons(reasons, out);
+    json_decref(reasons);
+    json_decref(stacks);
     free(chains);
 }
 
@@ -102,32 +146,42 @@ void print_leaks(const struct leaks_output *output, FILE *out) {
     if (!count)
         return;
     print_rows(output, count, out);
-    print_rows_left_out(out, report->rows.count - count, "row");
     ARRAY_EACH (note, report->notes) {
         fputc('\n', out);
         print_paragraph(out, *note, 0);
     }
 }
 
+static json_t *json_rows(const struct leaks_output *output) {
+    size_t count = rows_to_show(output->limit, true, output->report->rows.count);
+    struct chain *chains = find_chains(output, count);
+    json_t *stacks = find_stacks(output, count), *rows = json_array();
+    for (size_t i = 0; i < count; i++) {
+        const struct leak_row *row = &output->report->rows.items[i];
+        json_t *entry = or_die(json_pack(
+            "{s:o, s:s, s:o, s:o, s:s}", "name", json_text(row->name), "verdict",
+            leak_verdict_name(row->verdict), "bytes_per_hour", json_amount(row->bytes_per_hour),
+            "live_bytes", json_amount(row->live_bytes), "reason", row->reason));
+        if (stacks)
+            json_set_stack(entry, json_object_get(stacks, row->name));
+        else
+            json_object_set_new(entry, "callers", json_callers(&chains[i]));
+        json_array_append_new(rows, entry);
+    }
+    json_decref(stacks);
+    free(chains);
+    return rows;
+}
+
 json_t *json_leaks(const struct leaks_output *output) {
     const struct leak_report *report = output->report;
-    size_t count = rows_to_show(output->limit, true, report->rows.count);
-    struct chain *chains = find_chains(output, count);
-    json_t *rows = json_array(), *notes = json_array();
-    for (size_t i = 0; i < count; i++) {
-        const struct leak_row *row = &report->rows.items[i];
-        json_array_append_new(
-            rows, or_die(json_pack("{s:o, s:s, s:o, s:o, s:s, s:o}", "name", json_text(row->name),
-                                   "verdict", leak_verdict_name(row->verdict), "bytes_per_hour",
-                                   json_amount(row->bytes_per_hour), "live_bytes",
-                                   json_amount(row->live_bytes), "reason", row->reason, "callers",
-                                   json_callers(&chains[i]))));
-    }
-    free(chains);
+    json_t *notes = json_array();
     ARRAY_EACH (note, report->notes)
         json_array_append_new(notes, json_string(*note));
-    return json_pack("{s:s, s:s, s:I, s:I, s:O, s:o, s:o}", "type", "inuse_space", "unit", "bytes",
-                     "dumps", (json_int_t)report->dump_count, "processes",
-                     (json_int_t)report->process_count, "warnings", output->warnings, "notes",
-                     notes, "rows", rows);
+    json_t *document = or_die(
+        json_pack("{s:s, s:s, s:I, s:I, s:o, s:o}", "type", output->type, "unit", "bytes", "dumps",
+                  (json_int_t)report->dump_count, "processes", (json_int_t)report->process_count,
+                  "notes", notes, output->naming->traces ? "traces" : "rows", json_rows(output)));
+    json_add_caveats(document, &output->caveats);
+    return document;
 }

@@ -3,8 +3,7 @@
 
 #include "tools/analysis/leaks/leaks.h"
 #include "tools/cli/shared_flags.h"
-
-#include <jansson.h>
+#include "tools/reports/caveats.h"
 
 // One dump of a study. Only each process's latest keeps its profile and namer; others have NULL.
 struct studied_dump {
@@ -16,8 +15,9 @@ struct studied_dump {
 struct leaks_output {
     const struct leak_report *report;
     ARRAY(struct studied_dump) dumps; // by the study's numbers
-    json_t *warnings;                 // of all of them
-    const char *group_label;
+    struct caveats caveats;
+    const struct naming *naming;
+    const char *type; // the column that was judged
     struct row_limit limit;
 };
 

@@ -1,7 +1,11 @@
 tools_sources += files(
+  'caveats.c',
   'diff_report.c',
+  'gate.c',
   'leaks_report.c',
+  'memory_report.c',
   'report_parts.c',
+  'stack_rows.c',
   'top_report.c',
   'top_watch.c',
 )

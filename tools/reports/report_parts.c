@@ -10,9 +10,12 @@
 #include <math.h>
 #include <string.h>
 
-enum { CALLERS_MAX_BYTES = 60 }; // a chain ends with the name that passes this
+// A chain of callers ends with the name that takes it past this, so that a row fits a wide
+// terminal.
+enum { CALLERS_MAX_BYTES = 60 };
 
-// A caller's share is shown if it is less than this much of the share before it.
+// A caller's share of a row is shown if it is less than this much of the share before it. A smaller
+// loss is within the noise, and would only clutter the chain.
 #define NOTABLE_SHARE 0.95
 
 struct measure choose_measure_or_die(const struct profile *profile, const char *name,
@@ -103,6 +106,14 @@ static void json_add_time_facts(json_t *heading, const struct profile *profile) 
                         json_amount(number_fact(profile, FACT_CPU_UNEXPLAINED)));
 }
 
+static void print_warnings(FILE *out, const struct profile *profile) {
+    json_t *warnings = or_die(json_array());
+    json_add_warnings(warnings, profile);
+    for (size_t i = 0; i < json_array_size(warnings); i++)
+        print_warning(out, json_string_value(json_array_get(warnings, i)));
+    json_decref(warnings);
+}
+
 void print_heading(FILE *out, const struct measure *measure, const char *name,
                    const struct estimate *total, int64_t whole) {
     print_origin(out, measure, name);
@@ -119,7 +130,7 @@ void print_heading(FILE *out, const struct measure *measure, const char *name,
             "A sampled peak is the maximum of a noisy figure: it runs high, and has no interval.\n",
             out);
     print_time_facts(out, measure->profile);
-    print_warnings(out, measure->profile, NULL);
+    print_warnings(out, measure->profile);
 }
 
 void print_warning(FILE *out, const char *text) {
@@ -128,17 +139,6 @@ void print_warning(FILE *out, const char *text) {
     set_style(out, STYLE_PLAIN);
     print_text(out, text);
     fputc('\n', out);
-}
-
-void print_warnings(FILE *out, const struct profile *profile, const struct profile *shown) {
-    json_t *warnings = or_die(json_array());
-    if (shown)
-        json_add_warnings(warnings, shown);
-    size_t first = json_array_size(warnings);
-    json_add_warnings(warnings, profile);
-    for (size_t i = first; i < json_array_size(warnings); i++)
-        print_warning(out, json_string_value(json_array_get(warnings, i)));
-    json_decref(warnings);
 }
 
 void print_rows_left_out(FILE *out, size_t count, const char *what) {

@@ -27,9 +27,7 @@ void print_heading(FILE *out, const struct measure *measure, const char *name,
 // For a recording of time: the CPU time that it missed, and which thread waits for which.
 void print_time_facts(FILE *out, const struct profile *profile);
 void print_warning(FILE *out, const char *text);
-// A line for each of the profile's warnings, less those that `shown`, if not NULL, also has.
-void print_warnings(FILE *out, const struct profile *profile, const struct profile *shown);
-// The same on stderr, for a command that writes a file.
+// Says the profile's warnings on stderr, for a command that writes a file.
 void say_warnings(const struct profile *profile);
 // Says so if rows were left out.
 void print_rows_left_out(FILE *out, size_t count, const char *what);

@@ -1,9 +1,11 @@
 #include "tools/reports/top_report.h"
 
 #include "tools/analysis/filter/age.h"
+#include "tools/analysis/stats/ending.h"
 #include "tools/analysis/stats/rows.h"
 #include "tools/input/load.h"
 #include "tools/output/message.h"
+#include "tools/reports/caveats.h"
 #include "tools/reports/report_parts.h"
 
 struct report {
@@ -14,6 +16,7 @@ struct report {
     struct estimate total;
     int64_t whole;       // before filtering
     int64_t pprof_total; // before filtering, with every value taken as positive
+    struct caveats caveats;
     FILE *out;
 };
 
@@ -37,11 +40,13 @@ static json_t *start_json(const struct report *report) {
     json_t *document = json_heading(&report->measure, &report->total, report->whole);
     json_object_set_new(document, "total", json_integer(base_of_shares(report)));
     json_object_set_new(document, "selected_total", json_integer(report->total.amount));
+    json_add_caveats(document, &report->caveats);
     return document;
 }
 
 static void start_text(const struct report *report, size_t count) {
     print_heading(report->out, &report->measure, report->name, &report->total, report->whole);
+    print_caveats(&report->caveats, report->out);
     fputs(count ? "\n" : "\nNothing to show.\n", report->out);
 }
 
@@ -171,6 +176,12 @@ void top_report_or_die(struct profile *profile, const char *name, const struct t
         report.whole += amount;
         report.pprof_total += llabs(amount);
     }
+    if (is_live_heap(&report.measure)) {
+        struct residence residence = residence_of(profile);
+        caveats_set_coverage(&report.caveats, coverage_of(&residence));
+        if (is_ending(profile))
+            caveats_note(&report.caveats, ENDING_NOTE);
+    }
     struct failure failure;
     if ((options->least_age_ns || options->most_age_ns != UINT64_MAX) &&
         !filter_by_age(profile, &report.measure, options->least_age_ns, options->most_age_ns,
@@ -186,4 +197,5 @@ void top_report_or_die(struct profile *profile, const char *name, const struct t
     else
         report_rows(&report);
     namer_free(report.namer);
+    caveats_end(&report.caveats);
 }

@@ -12,8 +12,8 @@
 #include <unistd.h>
 
 #define CLEAR_SCREEN "\033[H\033[J"
-#define LINES_BESIDE_ROWS 8
-#define WIDE_COLUMNS 132 // on a narrower screen a row's callers often take a second line
+#define LINES_BESIDE_ROWS 9 // the heading, the titles, the count of rows left out, and the cursor
+#define WIDE_COLUMNS 132    // on a narrower screen a row's callers often take a second line
 
 static struct termios usual_keys;
 static int keyboard = -1;

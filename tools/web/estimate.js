@@ -62,6 +62,14 @@ function unseenStep(noise, { isBytes, rate }) {
     return Math.max(isBytes ? rate : Number(rate > 0), typicalStep(noise));
 }
 
+/** @type {(noise: Noise, measure: Measure, other: Noise, otherMeasure?: Measure) => number} */
+function unseenStepBeside(noise, measure, other, otherMeasure) {
+    const step = unseenStep(noise, measure);
+    if (measure.isBytes || !otherMeasure) return step;
+    if (otherMeasure.rate === 0) return noise.variance > 0 ? step : Math.max(step, measure.rate);
+    return Math.max(step, (typicalStep(other) * measure.rate) / otherMeasure.rate);
+}
+
 /** @type {(noise: Noise, step: number) => number} */
 function picks({ variance }, step) {
     return step > 0 ? variance / (step * step) : 0;
@@ -80,9 +88,8 @@ function marginBelow(noise, z, care) {
     return step * Math.max(0, count - gammaQuantile(shape, -z));
 }
 
-/** @type {(noise: Noise, measure: Measure, z: number, care: number) => number} */
-function marginAbove(noise, measure, z, care) {
-    const step = unseenStep(noise, measure);
+/** @type {(noise: Noise, step: number, z: number, care: number) => number} */
+function marginAbove(noise, step, z, care) {
     const count = picks(noise, step);
     const margin = step * (gammaQuantile(count + care, z) - count);
     const size = noise.variance > 0 ? noise.weightedSize / noise.variance : 0;
@@ -99,14 +106,13 @@ function marginAbove(noise, measure, z, care) {
  * @returns {Interval}
  */
 export function changeInterval({ amount, gains, losses }, before, after, z) {
-    const care = caution(
-        picks(gains, unseenStep(gains, after)) +
-            (before ? picks(losses, unseenStep(losses, before)) : 0),
-    );
+    const gainStep = unseenStepBeside(gains, after, losses, before);
+    const lossStep = before ? unseenStepBeside(losses, before, gains, after) : 0;
+    const care = caution(picks(gains, gainStep) + picks(losses, lossStep));
     let below = marginBelow(gains, z, care);
-    let above = marginAbove(gains, after, z, care);
+    let above = marginAbove(gains, gainStep, z, care);
     if (before) {
-        below = Math.hypot(below, marginAbove(losses, before, z, care));
+        below = Math.hypot(below, marginAbove(losses, lossStep, z, care));
         above = Math.hypot(above, marginBelow(losses, z, care));
     }
     return { low: amount - below, high: amount + above };

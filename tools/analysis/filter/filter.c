@@ -8,10 +8,11 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { FOCUS, IGNORE, HIDE, SHOW, TAGSHOW, TAGHIDE, PATTERN_COUNT };
+// The first ones are single patterns. The last two have a language of their own.
+enum { FOCUS, IGNORE, HIDE, SHOW, TAGSHOW, TAGHIDE, TAGFOCUS, TAGIGNORE, PATTERN_COUNT = TAGFOCUS };
 
-static const char *const PATTERN_NAMES[] = {"focus", "ignore",  "hide",
-                                            "show",  "tagshow", "taghide"};
+const char *const FILTER_NAMES[] = {"focus",   "ignore",   "hide",      "show", "tagshow",
+                                    "taghide", "tagfocus", "tagignore", NULL};
 
 // The forms in which reports print a frame: as usual, with --lines, and with --raw.
 static const struct naming PRINTED_FORMS[] = {
@@ -208,49 +209,50 @@ static bool compile_patterns(struct filtering *filtering, const struct filter *f
             continue;
         filtering->patterns[i] = name_pattern_new(texts[i], MATCH_ANYWHERE, &cause);
         if (!filtering->patterns[i])
-            return fail(failure, "--%s '%s': %s", PATTERN_NAMES[i], texts[i], cause.text);
+            return fail(failure, "--%s '%s': %s", FILTER_NAMES[i], texts[i], cause.text);
     }
     return true;
 }
 
-static bool filter_by_label(struct profile *profile, const char *name, const char *text,
-                            bool keeps_matches, const char **idle_filter, struct failure *failure) {
+static bool filter_by_label(struct profile *profile, int which, const char *text, filter_set *idle,
+                            struct failure *failure) {
     struct failure cause;
     bool has_matched = true;
-    if (is_given(text) && !label_filter_apply(profile, text, keeps_matches, &has_matched, &cause))
-        return fail(failure, "--%s '%s': %s", name, text, cause.text);
+    if (is_given(text) &&
+        !label_filter_apply(profile, text, which == TAGFOCUS, &has_matched, &cause))
+        return fail(failure, "--%s '%s': %s", FILTER_NAMES[which], text, cause.text);
     if (!has_matched)
-        *idle_filter = name;
+        *idle |= 1U << which;
     return true;
 }
 
-static bool run_filters(struct filtering *filtering, const struct filter *filter,
-                        const char **idle_filter, struct failure *failure) {
+static bool run_filters(struct filtering *filtering, const struct filter *filter, filter_set *idle,
+                        struct failure *failure) {
     struct profile *profile = filtering->profile;
     struct name_pattern **patterns = filtering->patterns;
     size_t sample_count = profile->samples.count;
     if (patterns[FOCUS] || patterns[IGNORE] || patterns[HIDE] || patterns[SHOW])
         filter_stacks(filtering);
-    if (!filter_by_label(profile, "tagfocus", filter->tagfocus, true, idle_filter, failure) ||
-        !filter_by_label(profile, "tagignore", filter->tagignore, false, idle_filter, failure))
+    if (!filter_by_label(profile, TAGFOCUS, filter->tagfocus, idle, failure) ||
+        !filter_by_label(profile, TAGIGNORE, filter->tagignore, idle, failure))
         return false;
     if (patterns[TAGSHOW] || patterns[TAGHIDE])
         filter_label_keys(filtering);
     if ((profile->samples.count < sample_count || filtering->has_hidden_sizes) &&
         !profile_fact(profile, FACT_FILTERED))
         profile_add_fact(profile, "#" FACT_FILTERED, "1");
-    for (int i = PATTERN_COUNT - 1; i >= 0; i--) {
+    for (int i = 0; i < PATTERN_COUNT; i++) {
         if (name_pattern_gave_up(patterns[i]))
-            return fail(failure, "--%s: the pattern takes too long to match", PATTERN_NAMES[i]);
+            return fail(failure, "--%s: the pattern takes too long to match", FILTER_NAMES[i]);
         if (patterns[i] && !name_pattern_has_matched(patterns[i]))
-            *idle_filter = PATTERN_NAMES[i];
+            *idle |= 1U << i;
     }
     return !profile->out_of_memory || fail(failure, "out of memory");
 }
 
-bool filter_apply(struct profile *profile, const struct filter *filter, const char **idle_filter,
+bool filter_apply(struct profile *profile, const struct filter *filter, filter_set *idle,
                   struct failure *failure) {
-    *idle_filter = NULL;
+    *idle = 0;
     struct filtering filtering = {
         .profile = profile,
         .answers = calloc(profile_string_count(profile), sizeof *filtering.answers),
@@ -258,7 +260,7 @@ bool filter_apply(struct profile *profile, const struct filter *filter, const ch
     };
     bool is_done = filtering.answers && filtering.marks
                        ? compile_patterns(&filtering, filter, failure) &&
-                             run_filters(&filtering, filter, idle_filter, failure)
+                             run_filters(&filtering, filter, idle, failure)
                        : fail(failure, "out of memory");
     for (int i = 0; i < PATTERN_COUNT; i++)
         name_pattern_free(filtering.patterns[i]);

@@ -11,9 +11,13 @@ struct filter {
     const char *tagfocus, *tagignore, *tagshow, *taghide;
 };
 
-// Sets `*idle_filter` to the name of a filter that matched nothing, or to NULL. It also fails if
-// the profile has run out of memory.
-bool filter_apply(struct profile *profile, const struct filter *filter, const char **idle_filter,
+// Has a bit for each filter, in the order of FILTER_NAMES.
+typedef unsigned filter_set;
+extern const char *const FILTER_NAMES[]; // the flags, without their dashes; it ends with NULL
+
+// Sets `*idle` to the filters that matched nothing. It also fails if the profile has run out of
+// memory.
+bool filter_apply(struct profile *profile, const struct filter *filter, filter_set *idle,
                   struct failure *failure);
 
 // Cuts the frames that the profile's own drop_frames names, with all that they called.

@@ -10,6 +10,13 @@
 #define NS_PER_HOUR (3600.0 * NS_PER_SECOND)
 #define UNUSED_DUMP UINT32_MAX
 
+// A stack that is only suspicious gives its verdict to the row if it holds this share of the row.
+// Among many small stacks, some are suspicious by chance.
+#define NOTABLE_STACK_SHARE 0.05
+// The sum of the leaking stacks' paces replaces the row's own if it is this many times larger,
+// which is more than their noise. Other stacks then hid some of the growth by shrinking.
+#define HIDDEN_GROWTH_FACTOR 1.5
+
 // The times of one process's dumps, in order.
 struct schedule {
     double *times_ns;
@@ -110,7 +117,8 @@ static struct outcome judge_records(struct judge *judge, struct records records,
         .birth_count = gather_births(judge, records),
         .has_births = process->has_births,
         .has_allocated = process->has_allocated,
-        .was_unsampled = process->was_unsampled,
+        .misses_allocations = process->misses_allocations,
+        .is_ending = process->is_ending,
         .latest_birth_ns = process->latest_birth_ns,
         .rate_bytes = process->rate_bytes,
         .false_alarms = alarms,
@@ -159,8 +167,8 @@ static struct outcome judge_process(struct judge *judge, struct records records,
             continue;
         struct outcome part = judge_records(judge, stack, alarms / stack_count);
         bool leaks = finding_verdict(part.finding) == VERDICT_LEAK;
-        bool matters =
-            finding_is_suspicious(part.finding) && part.live_bytes >= whole.live_bytes / 5;
+        bool matters = finding_is_suspicious(part.finding) &&
+                       part.live_bytes >= NOTABLE_STACK_SHARE * whole.live_bytes;
         leaked_per_ns += leaks ? part.finding.bytes_per_ns : 0;
         if ((leaks || matters) && is_worse(part.finding, worst)) {
             worst = part.finding;
@@ -169,9 +177,20 @@ static struct outcome judge_process(struct judge *judge, struct records records,
     }
     if (finding_verdict(worst) < finding_verdict(whole.finding))
         whole = (struct outcome){worst, whole.live_bytes, whole.dump, worst_stack};
-    if (leaked_per_ns > whole.finding.bytes_per_ns * 1.5 || (leaked_per_ns > 0 && whole.stack))
+    if (leaked_per_ns > HIDDEN_GROWTH_FACTOR * whole.finding.bytes_per_ns ||
+        (leaked_per_ns > 0 && whole.stack))
         whole.finding.bytes_per_ns = leaked_per_ns;
     return whole;
+}
+
+// Which of two processes gives a row its verdict: the more suspicious, or else the one that holds
+// more. So a lack of evidence in an idle process does not outweigh the evidence in a busy one.
+static bool speaks_for_row(struct outcome outcome, struct outcome other) {
+    bool is_suspicious = finding_is_suspicious(outcome.finding);
+    if (is_suspicious != finding_is_suspicious(other.finding))
+        return is_suspicious;
+    return is_suspicious ? is_worse(outcome.finding, other.finding)
+                         : outcome.live_bytes > other.live_bytes;
 }
 
 // Each further stack or process is another chance of a false alarm, so they share one allowance.
@@ -183,13 +202,7 @@ static void judge_row(struct judge *judge, struct records records, struct leak_r
         struct outcome outcome =
             judge_process(judge, take(&records, BY_PROCESS), LEAK_FALSE_ALARMS / process_count);
         verdicts[finding_verdict(outcome.finding)]++;
-        // Lack of evidence in one process does not outweigh evidence in another.
-        bool counts = finding_is_suspicious(outcome.finding);
-        if (i == 0 ||
-            (counts &&
-             (!finding_is_suspicious(worst.finding) || is_worse(outcome.finding, worst.finding))) ||
-            (!counts && !finding_is_suspicious(worst.finding) &&
-             outcome.live_bytes > worst.live_bytes))
+        if (i == 0 || speaks_for_row(outcome, worst))
             worst = outcome;
     }
     row->verdict = finding_verdict(worst.finding);
@@ -247,11 +260,11 @@ static bool add_notes(const struct judge *judge) {
     for (size_t i = 0; i < study->processes.count; i++) {
         bool has_births = study->processes.items[i].has_births;
         has_single |= has_births && judge->schedules[i].count == 1;
-        has_unpaired |= !has_births && judge->schedules[i].count > 1;
+        has_unpaired |= !study->processes.items[i].run && judge->schedules[i].count > 1;
     }
     const char *notes[] = {
         has_single ? "In one dump, a cache that is still filling, or whose entries live as long as "
-                     "the process has, looks like a leak, and a buffer that grows by realloc does "
+                     "the process has, looks like a leak, and a growing buffer or backlog does "
                      "not. A series of dumps tells them apart."
                    : NULL,
         has_unpaired ? "Dumps without birth times were taken to be of one process." : NULL,

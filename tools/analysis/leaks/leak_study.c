@@ -2,6 +2,7 @@
 #include "tools/analysis/leaks/leak_study.h"
 
 #include "dump/profile/heap_profile.h"
+#include "tools/analysis/stats/ending.h"
 #include "tools/analysis/stats/facts.h"
 #include "tools/analysis/stats/sampling.h"
 
@@ -15,6 +16,7 @@ struct reading {
     size_t bytes, objects, allocated_bytes, allocated_objects;
     profile_text size_key, born_key, merged_key;
     double rate_bytes;
+    bool has_births;
     int64_t uptime_ns; // -1 if births cannot be placed in time
     int64_t forked_ns; // both are on the clock of births
 };
@@ -50,6 +52,9 @@ void level_add(struct level *sum, const struct level *part) {
     sum->bytes += part->bytes;
     sum->objects += part->objects;
     sum->noise += part->noise;
+    sum->sampling_noise += part->sampling_noise;
+    sum->bytes_times_size += part->bytes_times_size;
+    sum->bytes_times_age += part->bytes_times_age;
     sum->largest_bytes = fmax(sum->largest_bytes, part->largest_bytes);
     sum->allocated_bytes += part->allocated_bytes;
     sum->allocated_objects += part->allocated_objects;
@@ -69,7 +74,20 @@ static bool is_one_dump(const struct profile *profile) {
     return profile_fact(profile, FACT_RUN) && sole_fact(profile, FACT_UPTIME);
 }
 
-static struct reading reading_of(const struct profile *profile) {
+void leak_study_choose_type(struct leak_study *study, const char *type) {
+    study->type = type;
+}
+
+// Every mapping is recorded, as one sample, and no totals are kept of them.
+static void choose_mappings(struct reading *reading, const char *type) {
+    reading->bytes = find_type(reading->profile, type);
+    reading->objects = reading->allocated_bytes = reading->allocated_objects = NO_TYPE;
+    reading->rate_bytes = 0;
+    // Pages become resident at any time after their mapping's birth.
+    reading->has_births = strcmp(type, "mapped_resident") != 0;
+}
+
+static struct reading reading_of(const struct profile *profile, const char *type) {
     double rate = fmax(profile->period, count_fact(profile, FACT_COARSEST_RATE, 0));
     struct reading reading = {
         .profile = profile,
@@ -80,13 +98,17 @@ static struct reading reading_of(const struct profile *profile) {
         .size_key = profile_find_string(profile, LABEL_BYTES),
         .born_key = profile_find_string(profile, LABEL_BORN),
         .merged_key = profile_find_string(profile, LABEL_MERGED),
+        .has_births = true,
         .rate_bytes = rate > 1 ? rate : 0,
         .uptime_ns = is_one_dump(profile) ? count_fact(profile, FACT_UPTIME, -1) : -1,
     };
+    if (type)
+        choose_mappings(&reading, type);
     for (size_t i = 0; i < profile->samples.count && reading.uptime_ns >= 0; i++)
         if (amount(&reading, i, reading.bytes) > 0 &&
             number_label(profile, i, reading.born_key, -1) < 0)
             reading.uptime_ns = -1;
+    reading.has_births &= reading.uptime_ns >= 0;
     int64_t forked_ns = count_fact(profile, FACT_FORKED, 0);
     if (forked_ns > 0 && reading.uptime_ns >= 0)
         reading.forked_ns = forked_ns < reading.uptime_ns ? forked_ns : reading.uptime_ns;
@@ -103,26 +125,28 @@ static bool has_allocated_totals(const struct reading *reading) {
     return false;
 }
 
-static const char *objection_to(const struct reading *reading) {
+static const char *objection_to(const struct reading *reading, const char *type) {
     if (profile_fact(reading->profile, FACT_PEAK))
         return "is a peak profile, which does not show the heap as time passes";
     const char *reason = profile_fact(reading->profile, FACT_REASON);
     if (reason && strcmp(reason, "window") == 0)
         return "holds only a window of time, in which any cache would look like a leak";
     if (reading->bytes == NO_TYPE)
-        return "is not a profile of a live heap: it has no inuse_space";
+        return type ? "lacks that sample type"
+                    : "is not a profile of a live heap: it has no inuse_space";
     bool has_negative = false;
     for (size_t i = 0; i < reading->profile->samples.count; i++)
         has_negative |= amount(reading, i, reading->bytes) < 0;
     return has_negative ? "is a difference of two heaps; give the dumps themselves" : NULL;
 }
 
+// One round of a multiplicative hash. The constant is 2^64 over the golden ratio.
 static uint64_t mix(uint64_t hash, uint64_t word) {
     hash = (hash ^ word) * 0x9e3779b97f4a7c15;
     return hash ^ hash >> 29;
 }
 
-// It is never STACK_DEAD.
+// Frames count by address, or by name if they have none. The hash is odd, so never STACK_DEAD.
 uint64_t leak_stack_of(const struct profile *profile, size_t sample) {
     struct profile_span frames = profile->samples.items[sample].frames;
     uint64_t hash = 1;
@@ -164,18 +188,23 @@ static struct level read_sample(const struct reading *reading, size_t sample, st
         level.objects = 1;
     }
     level.largest_bytes = size;
-    if (reading->uptime_ns < 0) {
+    level.bytes_times_size = level.bytes * size;
+    if (!reading->has_births) {
         level.noise = level.bytes * size / pick;
+        level.sampling_noise = level.noise * (1 - pick);
         return level;
     }
     double merged = fmax(number_label(profile, sample, reading->merged_key, 1), 1);
     double count = level.bytes / size * pick;
     level.noise = level.bytes * level.bytes / merged;
+    level.sampling_noise = fmax(0, level.bytes * (level.bytes / merged - size));
+    double born_ns = fmin(number_label(profile, sample, reading->born_key, 0), reading->uptime_ns);
+    level.bytes_times_age = level.bytes * (reading->uptime_ns - fmax(born_ns, reading->forked_ns));
     *birth = (struct birth){
-        .at_ns = fmin(number_label(profile, sample, reading->born_key, 0), reading->uptime_ns) -
-                 reading->forked_ns,
+        .at_ns = born_ns - reading->forked_ns,
         .bytes = level.bytes,
         .noise = level.noise,
+        .sampling_noise = level.sampling_noise,
         .count = count,
         .count_squares = count * count / merged,
     };
@@ -242,7 +271,8 @@ static struct study_process *process_of(struct leak_study *study, const struct r
             return process;
     struct study_process *process = ARRAY_EXTEND(study->processes, 1);
     if (process)
-        *process = (struct study_process){.run = run, .last_dump = study->dumps.count};
+        *process = (struct study_process){
+            .run = run, .first_dump = study->dumps.count, .last_dump = study->dumps.count};
     return process;
 }
 
@@ -251,9 +281,13 @@ bool leak_study_is_latest(const struct leak_study *study, size_t dump) {
            study->processes.items[study->dumps.items[dump].process].last_dump == dump;
 }
 
+size_t leak_study_first_of(const struct leak_study *study, size_t dump) {
+    return study->processes.items[study->dumps.items[dump].process].first_dump;
+}
+
 const char *leak_study_add(struct leak_study *study, const struct leak_dump *dump) {
-    struct reading reading = reading_of(dump->profile);
-    const char *objection = objection_to(&reading);
+    struct reading reading = reading_of(dump->profile, study->type);
+    const char *objection = objection_to(&reading, study->type);
     if (objection || study->out_of_memory)
         return objection;
     struct study_process *process = process_of(study, &reading);
@@ -266,12 +300,15 @@ const char *leak_study_add(struct leak_study *study, const struct leak_dump *dum
     added->process = process - study->processes.items;
     added->time_ns = reading.uptime_ns >= 0 ? reading.uptime_ns - reading.forked_ns : time_ns;
 
+    if (added->time_ns < study->dumps.items[process->first_dump].time_ns)
+        process->first_dump = study->dumps.count - 1;
     bool is_last = added->time_ns >= study->dumps.items[process->last_dump].time_ns;
     if (is_last) {
         process->last_dump = study->dumps.count - 1;
-        process->has_births = reading.uptime_ns >= 0;
+        process->has_births = reading.has_births;
         process->has_allocated = has_allocated_totals(&reading);
-        process->was_unsampled = profile_fact(dump->profile, FACT_UNSAMPLED) != NULL;
+        process->misses_allocations = !study->type && misses_allocations(dump->profile);
+        process->is_ending = is_ending(dump->profile);
         process->rate_bytes = reading.rate_bytes;
         process->latest_birth_ns = 0;
         process->births.count = 0;

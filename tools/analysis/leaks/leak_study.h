@@ -6,8 +6,8 @@
 // The dumps that share a run id, or all those that have none.
 struct study_process {
     profile_text run;
-    uint32_t last_dump;
-    bool has_births, has_allocated, was_unsampled;
+    uint32_t first_dump, last_dump;
+    bool has_births, has_allocated, misses_allocations, is_ending; // as in a history
     double rate_bytes, latest_birth_ns; // like the flags, these are of the last dump
     ARRAY(struct study_birth) births;
 };
@@ -38,6 +38,7 @@ struct study_level {
 };
 
 struct leak_study {
+    const char *type; // NULL for the live heap
     struct string_table names;
     ARRAY(struct study_process) processes;
     ARRAY(struct study_dump) dumps;

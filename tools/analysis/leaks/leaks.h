@@ -35,9 +35,13 @@ struct leak_dump {
 };
 
 // Takes dumps one at a time, in any order and of any number of processes, and keeps only what it
-// needs of each. Returns NULL when memory runs out.
+// needs of each. Pass over those that leave_out_endings marks. Returns NULL when memory runs out.
 struct leak_study *leak_study_new(void);
 void leak_study_free(struct leak_study *study);
+
+// Judges mapped_space or mapped_resident in place of the live heap. Call it before adding a dump.
+// The name must outlive the study.
+void leak_study_choose_type(struct leak_study *study, const char *type);
 
 // Returns NULL, or why the dump is of no use, as words to follow its name: "is a peak profile...".
 const char *leak_study_add(struct leak_study *study, const struct leak_dump *dump);
@@ -47,6 +51,8 @@ const char *leak_study_add_named(struct leak_study *study, const struct profile 
 
 // Dumps that were of use are numbered from 0. Whether this one is its process's latest so far.
 bool leak_study_is_latest(const struct leak_study *study, size_t dump);
+// The earliest dump of the same process.
+size_t leak_study_first_of(const struct leak_study *study, size_t dump);
 
 // Stands for a sample's stack in every dump of a process.
 uint64_t leak_stack_of(const struct profile *profile, size_t sample);

@@ -1,8 +1,13 @@
 leak_sources = files(
   'leak_births.c',
+  'leak_buffers.c',
+  'leak_growth.c',
   'leak_reasons.c',
   'leak_report.c',
   'leak_series.c',
+  'leak_steady.c',
   'leak_study.c',
+  'timeline.c',
+  'trend.c',
 )
 tools_sources += leak_sources

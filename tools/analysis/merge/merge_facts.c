@@ -29,6 +29,7 @@ static void widen_rates(struct merge_facts *facts, const struct profile *profile
 
 static void add_warnings(struct merge_facts *facts, const struct profile *profile) {
     size_t position = 0;
+    facts->has_samples |= profile->samples.count > 0;
     for (const char *warning; (warning = profile_next_fact(profile, FACT_WARNING, &position));) {
         if (string_table_find(&facts->warnings, warning) != STRING_NONE)
             continue;
@@ -59,7 +60,8 @@ bool merge_facts_add(struct merge_facts *facts, const struct profile *profile) {
 
 static void write_warnings(const struct merge_facts *facts, struct profile *sum) {
     for (uint32_t i = 1; i < string_table_count(&facts->warnings); i++)
-        profile_add_fact_once(sum, FACT_WARNING, string_table_get(&facts->warnings, i));
+        if (!facts->has_samples || !says_nothing_was_sampled(string_table_get(&facts->warnings, i)))
+            profile_add_fact_once(sum, FACT_WARNING, string_table_get(&facts->warnings, i));
     if (facts->warnings_left_out)
         profile_add_fact(sum, FACT_WARNING, "the merged profiles had %" PRIu64 " more warnings",
                          facts->warnings_left_out);

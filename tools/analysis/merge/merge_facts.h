@@ -10,7 +10,7 @@ struct merge_facts {
     uint32_t program, host;              // in `names`; 0 unless every profile has the same one
     uint64_t finest_rate, coarsest_rate; // 0 unless every profile gave them
     uint64_t profile_count, warnings_left_out;
-    bool was_unsampled, repeats_a_run, has_peak;
+    bool was_unsampled, repeats_a_run, has_peak, has_samples;
 };
 
 // False when memory runs out.

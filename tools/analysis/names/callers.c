@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+// The callers of one sample, nearest first.
 struct path {
     int64_t weight;
     uint32_t next; // in the row's list, plus one; 0 ends it
@@ -74,6 +75,7 @@ static int64_t find_heaviest(struct callers *callers, uint32_t first, size_t dep
     return most;
 }
 
+// Unlinks the paths that do not have this name at this depth.
 static void keep_paths_through(struct callers *callers, uint32_t *link, size_t depth,
                                uint32_t name) {
     for (struct path *path; (path = path_at(callers, *link));)
@@ -100,6 +102,8 @@ struct chain callers_chain(struct callers *callers, uint32_t row,
         keep_paths_through(callers, first, chain.count, name);
     }
     // Above main there is only the C library's start-up, the same for every row.
+    if (strcmp(string_table_get(names, row), "main") == 0)
+        chain.count = 0;
     for (size_t i = 0; i < chain.count; i++)
         if (strcmp(chain.names[i], "main") == 0)
             chain.count = i + 1;

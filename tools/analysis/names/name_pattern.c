@@ -28,16 +28,49 @@ static bool could_be_name(const char *text) {
            count_of_character(text, '[') == count_of_character(text, ']');
 }
 
+static bool has_part(const char *text, const char *name) {
+    size_t length = strlen(name);
+    for (const char *part = text; length; part++) {
+        if (strncmp(part, name, length) == 0 && (part[length] == '\0' || part[length] == '|'))
+            return true;
+        if (!(part = strchr(part, '|')))
+            break;
+    }
+    return false;
+}
+
 // As sets of characters these would match nearly every name, in a profile that lacks them.
 static bool is_marker_frame(const char *text) {
     return strcmp(text, FRAME_CUT) == 0 || strcmp(text, FRAME_OVERFLOW) == 0;
 }
 
+// Compiles those of the text's parts between `|` that are regular expressions by themselves.
+// Returns NULL if there are none.
+static struct pattern *compile_parts(const char *text, enum match_extent extent) {
+    struct failure ignored;
+    char *copy = strdup(text), *joined = calloc(strlen(text) + 2, 1), *end = joined;
+    for (char *rest = copy; joined && rest;) {
+        const char *part = strsep(&rest, "|");
+        struct pattern *alone = pattern_new(part, extent, &ignored);
+        if (alone && *part && !is_marker_frame(part))
+            end = stpcpy(stpcpy(end, "|"), part);
+        pattern_free(alone);
+    }
+    struct pattern *expression = end != joined ? pattern_new(joined + 1, extent, &ignored) : NULL;
+    free(copy);
+    free(joined);
+    return expression;
+}
+
 struct name_pattern *name_pattern_new(const char *text, enum match_extent extent,
                                       struct failure *failure) {
-    struct pattern *expression = is_marker_frame(text) ? NULL : pattern_new(text, extent, failure);
+    struct pattern *expression = pattern_new(text, extent, failure);
     if (!expression && !could_be_name(text))
         return NULL;
+    if (!expression || has_part(text, FRAME_CUT) || has_part(text, FRAME_OVERFLOW)) {
+        pattern_free(expression);
+        expression = compile_parts(text, extent);
+    }
     size_t size = strlen(text) + 1;
     struct name_pattern *pattern = calloc(1, sizeof *pattern + size);
     if (!pattern) {
@@ -67,17 +100,6 @@ void name_pattern_consider(struct name_pattern *pattern, const char *name) {
         return;
     pattern_free(pattern->expression);
     pattern->expression = NULL;
-}
-
-static bool has_part(const char *text, const char *name) {
-    size_t length = strlen(name);
-    for (const char *part = text; length; part++) {
-        if (strncmp(part, name, length) == 0 && (part[length] == '\0' || part[length] == '|'))
-            return true;
-        if (!(part = strchr(part, '|')))
-            break;
-    }
-    return false;
 }
 
 static bool match(struct name_pattern *pattern, const char *name, bool uses_expression) {

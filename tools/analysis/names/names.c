@@ -42,6 +42,7 @@ struct namer {
     struct profile_span *locations; // by location: its run in `frames`
     ARRAY(struct frame) frames;
     uint32_t *groups; // by sample, or NULL
+    uint32_t *traces; // the same
     bool *has_folded; // for each of the naming's wrappers: whether it matched a frame
     bool prefers_own; // the naming's `own`
     bool keeps_extensions;
@@ -224,9 +225,31 @@ static bool make_room_for_stacks(struct namer *namer) {
         deepest = depth > deepest ? depth : deepest;
     }
     namer->stack = calloc(deepest + 1, sizeof *namer->stack);
-    namer->names = calloc(deepest + 1, sizeof *namer->names);
+    namer->names = calloc(deepest + 2, // and for a trace and a group
+                          sizeof *namer->names);
     namer->uses = calloc(deepest + 1, sizeof *namer->uses);
     return namer->stack && namer->names && namer->uses;
+}
+
+// A trace's key is a hash of the text of its names, so it is the same in every profile.
+static bool name_traces(struct namer *namer) {
+    const uint64_t multiplier = 0x100000001b3; // that of the 64-bit FNV hash
+    size_t sample_count = namer->profile->samples.count, name_count = namer_count(namer);
+    uint64_t *hashes = calloc(name_count + 1, sizeof *hashes);
+    uint32_t *traces = hashes ? calloc(sample_count + 1, sizeof *traces) : NULL;
+    for (size_t name = 0; traces && name < name_count; name++)
+        for (const char *at = namer_text(namer, name); *at; at++)
+            hashes[name] = (hashes[name] ^ (unsigned char)*at) * multiplier;
+    for (size_t sample = 0; traces && sample < sample_count; sample++) {
+        struct named_stack stack = namer_stack(namer, sample);
+        uint64_t hash = stack.count;
+        for (size_t i = 0; i < stack.count; i++)
+            hash = (hash ^ hash >> 32 ^ hashes[stack.names[i]]) * multiplier;
+        traces[sample] = add_name(namer, "%016" PRIx64, hash);
+    }
+    free(hashes);
+    namer->traces = traces;
+    return traces;
 }
 
 struct namer *namer_new(const struct profile *profile, const struct naming *naming) {
@@ -241,7 +264,8 @@ struct namer *namer_new(const struct profile *profile, const struct naming *nami
     if (namer->functions && namer->locations && name_functions(namer, naming->raw) &&
         name_locations(namer, naming) && mark_wrappers(namer, naming) &&
         (!naming->group_label || name_groups(namer, naming->group_label)) &&
-        make_room_for_stacks(namer) && !namer->pool.out_of_memory)
+        make_room_for_stacks(namer) && !namer->pool.out_of_memory &&
+        (!naming->traces || name_traces(namer)) && !namer->pool.out_of_memory)
         return namer;
     namer_free(namer);
     return NULL;
@@ -255,6 +279,7 @@ void namer_free(struct namer *namer) {
     free(namer->locations);
     free(namer->frames.items);
     free(namer->groups);
+    free(namer->traces);
     free(namer->has_folded);
     free(namer->stack);
     free(namer->uses);
@@ -334,6 +359,8 @@ struct named_stack namer_stack(struct namer *namer, size_t sample) {
     while (row < uses.count && uses.items[row] != FRAME_NAMES_ROW)
         row++;
     bool keeps_all = row == uses.count;
+    if (namer->traces)
+        namer->names[count++] = namer->traces[sample];
     if (namer->groups)
         namer->names[count++] = namer->groups[sample];
     for (size_t i = keeps_all ? 0 : row; i < uses.count; i++)

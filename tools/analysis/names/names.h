@@ -10,11 +10,12 @@
 
 // A zeroed one gives the default names.
 struct naming {
-    bool raw;                // pprof's names: no frame is passed over, and no suffix removed
-    bool lines;              // "function file:line", where the profile knows them
-    bool own;                // pass over every library, up to the program's executable or script
-    bool extensions;         // start at the native code that a Python function called, if any
-    text_list wrappers;      // more frames to pass over, as patterns of whole names
+    bool raw;           // pprof's names: no frame is passed over, and no suffix removed
+    bool lines;         // "function file:line", where the profile knows them
+    bool own;           // pass over every library, up to the program's executable or script
+    bool extensions;    // start at the native code that a Python function called, if any
+    bool traces;        // puts a key at the head of each stack, so that each whole stack is a row
+    text_list wrappers; // more frames to pass over, as patterns of whole names
     const char *group_label; // puts this label's value at the head of each stack
 };
 

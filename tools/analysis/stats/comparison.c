@@ -175,6 +175,7 @@ static struct change judge(const struct comparer *comparer, const struct change_
     change.interval = change_interval(&change.delta, before, after, Z_95);
     struct interval strict = change_interval(&change.delta, before, after, z);
     change.is_significant = strict.low > 0 || strict.high < 0;
+    change.least_growth = strict.low;
     change.turns_over = change.delta.gains.variance > 0 && change.delta.losses.variance > 0;
     const struct measure *coarser = before->rate > after->rate ? before : after;
     bool is_known = !isnan(strict.low);
@@ -211,6 +212,8 @@ static bool judge_rows(struct comparer *comparer) {
     }
     if (row_count)
         qsort(result->rows.items, row_count, sizeof *result->rows.items, compare_changes);
+    result->detectable_in_new_row =
+        judge(comparer, &(__typeof__(comparer->total)){0}, z).detectable;
     result->total = judge(comparer, &comparer->total, Z_95);
     return true;
 }

@@ -14,6 +14,7 @@ struct change {
     struct estimate delta;
     struct interval interval; // 95%
     bool is_significant;      // allowing for how many rows there are
+    double least_growth;      // the interval's lower end, likewise allowing for that
     bool turns_over;          // some samples came and others went
     // The least change that would likely be significant: as sampled, and at the finer rate.
     double detectable, detectable_if_finer;
@@ -23,8 +24,9 @@ struct change {
 struct comparison {
     bool is_paired; // both are dumps of one run, so what they share cancels exactly
     struct change total;
-    ARRAY(struct change) rows; // the significant ones first, then the largest change
-    struct string_table names; // holds the text
+    double detectable_in_new_row; // as `detectable`, for a row that has no sample on either side
+    ARRAY(struct change) rows;    // the significant ones first, then the largest change
+    struct string_table names;    // holds the text
 };
 
 // Whether both are dumps of one run, so that a sample that is in both is the same pick.

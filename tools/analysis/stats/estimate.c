@@ -83,6 +83,12 @@ static double gamma_quantile(double shape, double z) {
     return root > 0 ? shape * root * root * root : 0;
 }
 
+double poisson_margin(double variance, double step, double z) {
+    double count = step > 0 ? variance / (step * step) : 0;
+    return step * (gamma_quantile(count + 1, z) - count);
+}
+
+// What one more pick like those that were seen would add.
 static double typical_step(const struct noise *noise) {
     return noise->weighted_step > 0 ? noise->weighted_step / noise->variance : 0;
 }
@@ -93,6 +99,20 @@ static double unseen_step(const struct noise *noise, const struct measure *measu
     return fmax(step, typical_step(noise));
 }
 
+// The same for one side of a change. How many objects a pick stands for depends on their size, and
+// a side that was not sampled says nothing of that. So the other side's picks count too, scaled to
+// this side's rate. If the other side is exact it has none, and the objects may be single bytes.
+static double unseen_step_beside(const struct noise *noise, const struct measure *measure,
+                                 const struct noise *other, const struct measure *other_measure) {
+    double step = unseen_step(noise, measure);
+    if (steps_by_rate(measure) || !other_measure)
+        return step;
+    if (other_measure->rate == 0)
+        return noise->variance > 0 ? step : fmax(step, measure->rate);
+    return fmax(step, typical_step(other) * measure->rate / other_measure->rate);
+}
+
+// The number of equal steps that would have this noise.
 static double picks(const struct noise *noise, double step) {
     return step > 0 ? noise->variance / (step * step) : 0;
 }
@@ -106,13 +126,14 @@ static double caution(double count) {
 static double margin_below(const struct noise *noise, double z, double care) {
     double step = typical_step(noise), count = picks(noise, step);
     // A row is shown only if it was picked, so its first pick proves no more than its own size.
+    // That takes one whole pick off the count at 1, and fades out by 3.
     double shape = count + 1 - care - fmax(0, (3 - count) / 2);
     return step * fmax(0, count - gamma_quantile(shape, -z));
 }
 
-static double margin_above(const struct noise *noise, const struct measure *measure, double z,
-                           double care) {
-    double step = unseen_step(noise, measure), count = picks(noise, step);
+// How far above it the truth may be, if each pick that was missed would have added `step`.
+static double margin_above(const struct noise *noise, double step, double z, double care) {
+    double count = picks(noise, step);
     double margin = step * (gamma_quantile(count + care, z) - count);
     double size = noise->variance > 0 ? noise->weighted_size / noise->variance : 0;
     if (noise->variance > MISS_CHANCE * size * size)
@@ -126,11 +147,12 @@ struct interval change_interval(const struct estimate *change, const struct meas
     if (!after->has_intervals || (before && !before->has_intervals))
         return (struct interval){NAN, NAN};
     const struct noise *gains = &change->gains, *losses = &change->losses;
-    double care = caution(picks(gains, unseen_step(gains, after)) +
-                          (before ? picks(losses, unseen_step(losses, before)) : 0));
-    double below = margin_below(gains, z, care), above = margin_above(gains, after, z, care);
+    double gain_step = unseen_step_beside(gains, after, losses, before);
+    double loss_step = before ? unseen_step_beside(losses, before, gains, after) : 0;
+    double care = caution(picks(gains, gain_step) + picks(losses, loss_step));
+    double below = margin_below(gains, z, care), above = margin_above(gains, gain_step, z, care);
     if (before) {
-        below = hypot(below, margin_above(losses, before, z, care));
+        below = hypot(below, margin_above(losses, loss_step, z, care));
         above = hypot(above, margin_below(losses, z, care));
     }
     return (struct interval){(double)change->amount - below, (double)change->amount + above};

@@ -46,6 +46,11 @@ struct interval estimate_interval(const struct estimate *estimate, const struct 
 struct interval change_interval(const struct estimate *change, const struct measure *before,
                                 const struct measure *after, double z);
 
+// How far above a sum the truth may be, if the sum has this variance and comes in steps of this
+// size. It is the exact Poisson limit at `z` standard errors, and is not 0 even if nothing was
+// sampled.
+double poisson_margin(double variance, double step, double z);
+
 // The `z` at which pure noise puts 0 outside any of `rows` intervals less than 1 time in 20.
 double significance_z(size_t rows);
 

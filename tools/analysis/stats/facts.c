@@ -4,6 +4,7 @@
 #include "dump/profile/heap_profile.h"
 
 #include <math.h>
+#include <string.h>
 
 const char *sole_fact(const struct profile *profile, const char *key) {
     size_t position = 0;
@@ -13,6 +14,17 @@ const char *sole_fact(const struct profile *profile, const char *key) {
 
 bool is_merged_by_pprof(const struct profile *profile) {
     return profile_fact(profile, FACT_UPTIME) && !sole_fact(profile, FACT_UPTIME);
+}
+
+bool misses_allocations(const struct profile *profile) {
+    return profile_fact(profile, FACT_UNSAMPLED) ||
+           count_fact(profile, FACT_SAMPLES_DROPPED, 0) > 0;
+}
+
+// Released dumps have no fact for this, only the words.
+bool says_nothing_was_sampled(const char *warning) {
+    static const char WORDS[] = "nothing was sampled";
+    return strncmp(warning, WORDS, strlen(WORDS)) == 0;
 }
 
 int64_t count_fact(const struct profile *profile, const char *key, int64_t absent) {

@@ -6,6 +6,7 @@
 #include "dump/memory/resident.h"
 #include "dump/profile/heap_profile.h"
 #include "tools/analysis/stats/facts.h"
+#include "tools/analysis/stats/members.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -14,8 +15,15 @@
 #define UNKNOWN (-1)
 #define LARGEST_FIGURE (INT64_C(1) << 56) // so that no sum of a damaged file's figures overflows
 
-// Less memory than this, outside the heap, is the ordinary data of a program and its libraries.
-#define NOTABLE_BYTES ((int64_t)(16 * MIB))
+// The samples' total of requested bytes is surely under its estimate plus this many standard
+// deviations, plus this many times the rate for memory that left no sample.
+#define SURE_DEVIATIONS 4
+#define UNSAMPLED_RATES 8
+
+#define NOTABLE_SHARE 0.25 // of the total: a line that is smaller earns no note
+#define SMALLEST_SIZE_CLASS 8
+// jemalloc's overheads seldom come to this many times the most that the heap has ever held.
+#define MOST_OVERHEAD_FACTOR 4
 
 // What the samples say of the live heap.
 struct live_heap {
@@ -61,14 +69,19 @@ static struct live_heap live_heap_of(const struct profile *profile) {
     for (size_t i = 0; i < profile->samples.count; i++) {
         struct profile_value value = profile_values(profile, i)[HEAP_INUSE_SPACE];
         const struct profile_label *label = profile_find_label(profile, i, size_key);
-        int64_t size = label && label->number > 0 ? smaller(label->number, LARGEST_FIGURE) : 8;
+        int64_t size = label && label->number > 0 ? smaller(label->number, LARGEST_FIGURE)
+                                                  : SMALLEST_SIZE_CLASS;
         double objects = (double)value.amount / (double)size;
         live.requested_bytes += (double)value.amount;
         live.rounded_bytes += objects * (double)size_class(&classes, size);
         live.spare_bytes += objects * (double)spare_bytes(&classes, size);
         live.variance += value.variance;
     }
-    return live;
+    // A service's samples count what was inherited once, but each process's RSS counts it again.
+    double copies =
+        1 + (double)fact_or_zero(profile, FACT_MEMORY_INHERITED) / fmax(live.requested_bytes, 1);
+    return (struct live_heap){copies * live.requested_bytes, copies * live.rounded_bytes,
+                              copies * live.spare_bytes, copies * copies * live.variance};
 }
 
 static void add_line(struct memory_account *account, const char *key, const char *title,
@@ -87,10 +100,6 @@ static int64_t sum_of_lines(const struct memory_account *account) {
     return sum;
 }
 
-static bool misses_allocations(const struct profile *profile) {
-    return profile_fact(profile, FACT_UNSAMPLED) || fact(profile, FACT_SAMPLES_DROPPED) > 0;
-}
-
 // jemalloc's count of what the program holds is exact, and the samples' ratio of requested to
 // rounded bytes is far steadier than their total. So the count is split by that ratio, as far as
 // the total's own error allows. What lies beyond that is padding for alignment, which samples omit.
@@ -98,7 +107,8 @@ static int64_t requested_part(const struct profile *profile, int64_t held_bytes)
     struct live_heap live = live_heap_of(profile);
     double ratio = live.rounded_bytes > 0 ? live.requested_bytes / live.rounded_bytes : 1;
     double rate = larger(profile->period, fact(profile, FACT_COARSEST_RATE));
-    double most = live.requested_bytes + 4 * sqrt(live.variance) + (rate > 1 ? 8 * rate : 0);
+    double most = live.requested_bytes + SURE_DEVIATIONS * sqrt(live.variance) +
+                  (rate > 1 ? UNSAMPLED_RATES * rate : 0);
     bool misses_some = misses_allocations(profile);
     if (rate <= 1 && !misses_some)
         return smaller(whole_bytes(live.requested_bytes), held_bytes);
@@ -134,9 +144,10 @@ static void add_jemalloc_lines(const struct profile *profile, struct memory_acco
 }
 
 // Thread caches are filled with objects that nobody has touched yet, and our hash tables are
-// touched sparsely. Neither can be measured, so where the lines add up to too much, these two give
-// way in proportion. Returns the tables' part.
-static int64_t give_way(struct memory_account *account, int64_t tables, int64_t excess) {
+// touched sparsely. Neither can be measured, so where the lines add up to too much, the excess is
+// taken from these two in proportion. Returns the part that is taken from the tables.
+static int64_t trim_unmeasured_lines(struct memory_account *account, int64_t tables,
+                                     int64_t excess) {
     int64_t none = 0, *caches = &none;
     for (size_t i = 0; i < account->line_count; i++)
         if (strcmp(account->lines[i].key, "thread_caches") == 0)
@@ -169,7 +180,8 @@ static int64_t add_kernel_lines(const struct profile *profile, struct memory_acc
                   fact_or_zero(profile, FACT_MEMORY_LEFT_BY_DUMPS);
     int64_t excess =
         sum_of_lines(account) + own + fact_or_zero(profile, FACT_MEMORY_STACKS) - anonymous;
-    own -= give_way(account, smaller(fact_or_zero(profile, FACT_MEMORY_INDEXES), own), excess);
+    own -= trim_unmeasured_lines(account, smaller(fact_or_zero(profile, FACT_MEMORY_INDEXES), own),
+                                 excess);
     add_line(account, "heaptally", "heaptally itself", own + own_file);
     if (fact(profile, FACT_MEMORY_STACKS) != UNKNOWN)
         add_line(account, "stacks", "stacks", fact(profile, FACT_MEMORY_STACKS));
@@ -183,7 +195,7 @@ static int64_t add_kernel_lines(const struct profile *profile, struct memory_acc
 }
 
 static bool is_notable(const struct memory_account *account, int64_t bytes) {
-    return bytes >= NOTABLE_BYTES && bytes >= account->total_bytes / 4;
+    return bytes >= NOTABLE_BYTES && (double)bytes >= NOTABLE_SHARE * (double)account->total_bytes;
 }
 
 #define PRIVATE_ALLOCATOR                                                                   \
@@ -212,7 +224,7 @@ static void leave_the_rest(const struct profile *profile, struct memory_account 
                            int64_t rest) {
     add_line(account, "unplaced", "not placed", rest);
     if (!misses_allocations(profile) && is_notable(account, rest) &&
-        rest > 4 * fact_or_zero(profile, FACT_PEAK_BYTES))
+        rest > MOST_OVERHEAD_FACTOR * fact_or_zero(profile, FACT_PEAK_BYTES))
         add_note(account, "What is not placed is far more than the heap has ever held. Most likely "
                           "it " PRIVATE_ALLOCATOR);
 }

@@ -2,7 +2,11 @@
 // lines. Nothing here allocates, prints or exits.
 #pragma once
 
+#include "dump/base/units.h"
 #include "dump/profile/profile.h"
+
+// Less memory than this, outside the heap, is the ordinary data of a program and its libraries.
+#define NOTABLE_BYTES ((int64_t)(16 * MIB))
 
 #define MEMORY_LINES_MAX 16
 #define MEMORY_NOTES_MAX 4

@@ -1,5 +1,7 @@
 tools_sources += files(
   'comparison.c',
+  'coverage.c',
+  'ending.c',
   'estimate.c',
   'facts.c',
   'label_sums.c',
