@@ -31,5 +31,7 @@ int __register_atfork(fork_handler *prepare, fork_handler *parent, fork_handler 
     }
     if (!SHARED(next))
         SHARE(next, hidden_function("__register_atfork"));
-    return next(prepare, parent, child, module);
+    // Ours name no module, or exit would remove them. A fork in another thread just then would run
+    // only half of them, and glibc aborts it if the list has shrunk.
+    return next(prepare, parent, child, module == __dso_handle ? NULL : module);
 }

@@ -169,11 +169,15 @@ void ending_init(const struct settings *given) {
     at_quick_exit(end_normally);
 }
 
+// The hooks on exit and abort are declared as if they returned. They then end in a jump, and leave
+// no frame of ours in a backtrace or a core.
+EXPORTED void hook_exit(int status) __asm__("exit");
+EXPORTED void hook_abort(void) __asm__("abort");
+
 DECLARE_NEXT(exit);
-EXPORTED void exit(int status) {
+void hook_exit(int status) {
     note_exit_begins(NULL);
-    NEXT(exit)(status);
-    __builtin_unreachable();
+    ((void (*)(int))next_function_find(&next_exit))(status);
 }
 
 // In a forked child, _exit is the usual way not to do again what the parent does at its exit.
@@ -209,15 +213,17 @@ EXPORTED int daemon(int keeps_directory, int keeps_files) {
 
 // If the host's handler returns, the C library sets the default action without our knowing, and
 // raises the signal again. So the first half of its work is done here.
+__attribute__((noinline)) static void abort_through_hosts_handler(void) {
+    sigset_t only_abort = signal_set(signal_bit(SIGABRT));
+    pthread_sigmask(SIG_UNBLOCK, &only_abort, NULL);
+    raise(SIGABRT);
+    dump_before_death(SIGABRT);
+    held_signals_restore_default(SIGABRT);
+}
+
 DECLARE_NEXT(abort);
-EXPORTED void abort(void) {
-    if ((held_signals_wanted() & signal_bit(SIGABRT)) && held_signals_is_hosts(SIGABRT)) {
-        sigset_t only_abort = signal_set(signal_bit(SIGABRT));
-        pthread_sigmask(SIG_UNBLOCK, &only_abort, NULL);
-        raise(SIGABRT);
-        dump_before_death(SIGABRT);
-        held_signals_restore_default(SIGABRT);
-    }
-    NEXT(abort)();
-    __builtin_unreachable();
+void hook_abort(void) {
+    if ((held_signals_wanted() & signal_bit(SIGABRT)) && held_signals_is_hosts(SIGABRT))
+        abort_through_hosts_handler();
+    ((void (*)(void))next_function_find(&next_abort))();
 }

@@ -39,7 +39,9 @@ const char *strerrordesc_np(int error) {
 }
 
 int *__errno_location(void) {
-    return (int *)((char *)__builtin_thread_pointer() + errno_offset);
+    static int before_start; // a hook can be called even before the first malloc
+    return errno_offset ? (int *)((char *)__builtin_thread_pointer() + errno_offset)
+                        : &before_start;
 }
 
 long runtime_syscall(long number, ...) {

@@ -155,3 +155,9 @@ def test_a_forked_child_dumps_at_a_fatal_signal_but_not_at__exit():
             print(os.wait()[1])"""
     result = compare(PYTHON, "-u", "-c", script)
     assert [profile.facts["ending"] for profile in result.profiles] == ["SIGTERM", "exit"]
+
+
+def test_our_fork_handlers_outlast_the_destructors():
+    """Taking them off glibc's list would also abort a fork that another thread was in."""
+    result = compare(build_host("processes/fork_after_destructors.c"))
+    assert result.read("child").total(leaf="hold") == SURE
