@@ -34,6 +34,7 @@ write_cross_file() {
 [binaries]
 c = ['aarch64-linux-gnu-gcc', '--sysroot=$root']
 ar = 'aarch64-linux-gnu-ar'
+nm = 'aarch64-linux-gnu-nm'
 objcopy = 'aarch64-linux-gnu-objcopy'
 strip = 'aarch64-linux-gnu-strip'
 pkgconfig = 'pkg-config'
