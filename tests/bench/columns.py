@@ -1,5 +1,6 @@
 """The allocators and profilers that are compared."""
 import dataclasses
+import functools
 import shutil
 import tempfile
 from pathlib import Path
@@ -48,8 +49,9 @@ HEAPTRACK = JEMALLOC.but(name="heaptrack", wrapper=("heaptrack", "-o", "heaptrac
                          prove=evidence.of_heaptrack, writes_to_stderr=True)
 PEERS = [JEMALLOC_PROF, TCMALLOC, TCMALLOC_SAMPLED]
 
-NAMES = ["glibc", "jemalloc", "control", "heaptally", "rate-0", "no-signal", "tmpfs", "disk",
-         "jemalloc-prof", "tcmalloc", "tcmalloc-sampled", "heaptrack"]
+NAMES = ["glibc", "jemalloc", "control", "floor", "heaptally", "rate-0", "no-signal", "tmpfs",
+         "disk", "jemalloc-prof", "tcmalloc", "tcmalloc-sampled", "heaptrack", "frames-off",
+         "memray", "memray-native"]
 
 
 def heaptally(name, library):
@@ -57,6 +59,15 @@ def heaptally(name, library):
     copy = shutil.copy(library, Path(tempfile.mkdtemp(dir=launch.workspace().name),
                                      support.LIBRARY.name))
     return Column(name, {"LD_PRELOAD": copy}, prove=evidence.of_heaptally)
+
+
+@functools.cache
+def floor():
+    library = Path(launch.workspace().name, "libfloor.so")
+    support.run("gcc", "-O2", "-shared", "-fPIC", "-fno-builtin", "-falign-functions=32",
+                "-static-libgcc", "-Wl,-z,now,-Bsymbolic-functions", launch.WORKLOADS / "floor.c",
+                support.BUILD / "alloc/libjemalloc_renamed.a", "-lm", "-o", library)
+    return Column("floor", {"LD_PRELOAD": library})
 
 
 def at_rate_0(build):

@@ -12,6 +12,7 @@ import footprint
 import instructions
 import launch
 import overhead
+import python_frames
 import report_page
 import rows
 import scale
@@ -29,6 +30,7 @@ SECTIONS = {
     "loops": (overhead.loops, names(rows.LOOPS)),
     "one-thread": (overhead.one_thread, names(overhead.LOCK_ROWS)),
     "programs": (overhead.programs, names(rows.PROGRAMS)),
+    "python": (python_frames.python_frames, list(python_frames.ROWS)),
     "loop-counts": (instructions.loop_counts, names(rows.LOOPS)),
     "program-counts": (instructions.program_counts, names(rows.PROGRAMS)),
     "stack": (costs.stack, []),

@@ -16,8 +16,8 @@ SELDOM_RUN = {"glibc": 5, "rate-0": 2, "tcmalloc": 5, "tcmalloc-sampled": 5, "he
 
 
 def usual_columns(plan):
-    return [known.JEMALLOC, known.CONTROL, known.GLIBC, plan.build, *plan.other_builds,
-            known.at_rate_0(plan.build), *known.PEERS]
+    return [known.JEMALLOC, known.CONTROL, known.GLIBC, known.floor(), plan.build,
+            *plan.other_builds, known.at_rate_0(plan.build), *known.PEERS]
 
 
 def describe(found):

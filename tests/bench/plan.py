@@ -24,6 +24,7 @@ class Plan:
         picked = {*self.column_names, *(build.name for build in self.other_builds)}
         names = {name for column in columns if not self.column_names or column.name in picked
                  for name in (column.name, column.baseline)}
+        names |= {column.baseline for column in columns if column.name in names}
         return [column for column in columns if column.name in names]
 
     def builds(self):

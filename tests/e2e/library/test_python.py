@@ -18,10 +18,8 @@ SCRIPTS = HOSTS / "python"
 DEPTH = 128
 
 
-def python(*words, **settings):
-    env = profiled(**settings) | {"PYTHONPATH": str(ROOT / "include")}
-    if not is_free_threaded():
-        env["PYTHONMALLOC"] = "malloc"
+def python(*words, allocator="default", **settings):
+    env = profiled(**settings) | {"PYTHONPATH": str(ROOT / "include"), "PYTHONMALLOC": allocator}
     return run(PYTHON, "-B", *words, env=env, input="")
 
 
@@ -54,13 +52,13 @@ def assert_stacks_agree(profile, printed):
 @pytest.mark.parametrize("scene", ["calls", "callback", "generators", "tasks", "threads",
                                    "passing_code", "odd_text", "forked"])
 def test_stacks_are_those_that_python_reports(scene):
-    # Blocks of 70,000 bytes are always sampled at this rate, and the start-up is quick.
-    printed = python(SCRIPTS / "known_stacks.py", scene, rate="1K").stdout
+    # At this rate a block of 70,000 bytes is missed once in 8 billion, and start-up is quick.
+    printed = python(SCRIPTS / "known_stacks.py", scene, rate="3K").stdout
     assert_stacks_agree(Profile("heap.pb.gz"), printed)
 
 
 def test_native_frames_stand_between_the_python_ones():
-    [size] = json.loads(python(SCRIPTS / "known_stacks.py", "callback", rate="1K").stdout)
+    [size] = json.loads(python(SCRIPTS / "known_stacks.py", "callback", rate="3K").stdout)
     known = {"ffi_call", "mark", "qsort_r", "callback", "<module>", "__libc_start_main"}
     stack = by_size(Profile("heap.pb.gz"))[int(size)].stack
     assert [name for name in stack if name in known] == [
@@ -70,7 +68,7 @@ def test_native_frames_stand_between_the_python_ones():
 
 def test_a_deep_stack_keeps_its_innermost_frames():
     [(size, stack)] = json.loads(
-        python(SCRIPTS / "known_stacks.py", "recursion", rate="1K").stdout).items()
+        python(SCRIPTS / "known_stacks.py", "recursion", rate="3K").stdout).items()
     sample = by_size(Profile("heap.pb.gz"))[int(size)]
     found = python_frames(sample)
     assert len(found) > DEPTH / 8 and found == stack[:len(found)]
@@ -79,7 +77,7 @@ def test_a_deep_stack_keeps_its_innermost_frames():
 
 def test_the_names_outlive_a_kill():
     Path("ledgers").mkdir()
-    env = profiled(rate="1K", ledger="ledgers")
+    env = profiled(rate="3K", ledger="ledgers")
     with started(PYTHON, SCRIPTS / "known_stacks.py", "calls", env=env) as process:
         printed = process.stdout.readline()
         process.send_signal(signal.SIGKILL)
@@ -102,7 +100,7 @@ def skip_if_free_threaded():
 def test_tracemalloc_agrees_by_function():
     skip_if_free_threaded()
     theirs = json.loads(run(PYTHON, SCRIPTS / "traced.py", "trace").stdout)
-    python(SCRIPTS / "traced.py", rate=1)
+    python(SCRIPTS / "traced.py", allocator="malloc", rate=1)
     ours = Counter()
     for name, size in flats("heap.pb.gz", "-n", 0).items():
         if found := re.fullmatch(r"\S+ traced.py:(\d+)", name):
@@ -153,7 +151,7 @@ ctypes.CDLL(None).heaptally_dump(b"heap.pb.gz")
 def test_an_interpreter_that_is_loaded_late_and_unloaded():
     library = f"{configured('LIBDIR')}/libpython{configured('LDVERSION')}.so.1.0"
     run(build_host("python/embed_late.c"), library,
-        env=profiled(rate="1K", at_exit=1, out="heap.pb.gz"))
+        env=profiled(rate="3K", at_exit=1, out="heap.pb.gz"))
     profile = Profile("heap.pb.gz")
     assert profile.total(leaf="main") == 160_000
     skip_if_free_threaded()
@@ -164,7 +162,7 @@ def test_an_interpreter_that_is_loaded_late_and_unloaded():
 
 
 def test_a_setting_turns_python_frames_off():
-    python(SCRIPTS / "known_stacks.py", "calls", rate="1K", python=0)
+    python(SCRIPTS / "known_stacks.py", "calls", rate="3K", python=0)
     profile = Profile("heap.pb.gz")
     assert profile.samples and not any(map(python_frames, profile.samples))
     assert not profile.warnings
@@ -187,7 +185,7 @@ def test_frames_that_point_anywhere_do_no_harm(minor_version):
 def test_labels_follow_a_task_across_await(loop):
     script = SCRIPTS / "labelled_tasks.py"
     assert not run(PYTHON, "-B", script, loop, env=environment(PYTHONPATH=ROOT / "include")).stderr
-    assert not python(script, loop, rate="1K", at_exit=1, out="heap.pb.gz").stderr
+    assert not python(script, loop, rate="3K", at_exit=1, out="heap.pb.gz").stderr
     found = Counter()
     for sample in Profile("heap.pb.gz").samples:
         if (size := sample.labels.get("bytes", 0)) > 70_000 and size % 1000 in (1, 3, 5, 7):

@@ -1,0 +1,22 @@
+"""Programs that Debian lacks, from conda-forge. They are installed once, into the build folder."""
+import shutil
+
+from support import BUILD, exclusively, run
+
+INSTALL_TIME_LIMIT = 1200
+
+
+def can_install():
+    return shutil.which("micromamba") is not None
+
+
+def installed(*packages):
+    """The bin folder of an environment with these packages, such as "python=3.13"."""
+    prefix = BUILD / "conda" / "_".join(packages).replace("=", "-")
+    prefix.parent.mkdir(exist_ok=True)
+    with exclusively(prefix.parent / "lock"):
+        if not (prefix / "bin").exists():
+            run("micromamba", "create", "--quiet", "--yes", "--prefix", prefix,
+                "--override-channels", "--channel", "conda-forge", *packages,
+                timeout=INSTALL_TIME_LIMIT)
+    return prefix / "bin"
