@@ -20,6 +20,8 @@ subdir('record')
 subdir('serve')
 subdir('push')
 subdir('launch')
+subdir('holders')
+subdir('check')
 subdir('commands')
 
 tools_dependencies = [

@@ -4,6 +4,7 @@
 #include "dump/profile/heap_profile.h"
 #include "tools/cli/interrupt.h"
 #include "tools/cli/shared_flags.h"
+#include "tools/holders/scan_argument.h"
 #include "tools/input/load.h"
 #include "tools/input/other_processes.h"
 #include "tools/input/service_load.h"
@@ -23,7 +24,8 @@
 static struct {
     const char *output_path;
     uint64_t window_ns, rate;
-    bool all, peak, has_window, has_rate;
+    struct scan_flags scanning;
+    bool all, holders, peak, has_window, has_rate;
 } options;
 
 static bool is_same_file(const char *first, const char *second) {
@@ -41,6 +43,13 @@ static void check_options(const char *source) {
         die("--seconds: expected more than 0");
     if (options.has_window && options.peak)
         die("--peak does not go with --seconds: a window has no peak of its own");
+    if (options.holders && (options.peak || options.has_window || options.all))
+        die("--holders scans one heap as it is now, so it does not go with --%s",
+            options.peak  ? "peak"
+            : options.all ? "all"
+                          : "seconds");
+    if (!options.holders && scan_flags_are_given(&options.scanning))
+        die("--pause, --read-swap and --scan-memory go with --holders");
     if (options.output_path && is_same_file(source, options.output_path))
         die("%s: will not write the profile over its source", source);
     if (!options.output_path && access(".", W_OK) != 0)
@@ -161,6 +170,8 @@ static struct profile *watch_window(const char *source) {
 }
 
 static struct profile *read_source(const char *source) {
+    if (options.holders)
+        return scan_argument_or_die(source, &options.scanning);
     struct failure failure;
     struct profile *profile = load_unprepared(
         source, &(struct load_options){.peak = options.peak, .all = options.all}, &failure);
@@ -198,12 +209,17 @@ static const struct flag FLAGS[] = {
      .given = &options.has_window},
     {"rate", &FLAG_SIZE, &options.rate, "BYTES", .help = "sample at this rate during --seconds",
      .given = &options.has_rate},
+    {"holders", &FLAG_SWITCH, &options.holders,
+     .help = "label each live sample as lost or held, and by what, as in 'heaptally holders'"},
+    SCAN_FLAGS(&options.scanning),
     {0},
 };
 
 static const struct example EXAMPLES[] = {
     {"heaptally dump 1234 -o now.pb.gz", "The heap of a running, stopped or deadlocked process."},
     {"heaptally dump 1234 --seconds 30 --rate 1", "Every allocation of the next 30 seconds."},
+    {"heaptally dump 1234 --holders -o now.pb.gz",
+     "With labels for 'top --by holder' and 'leaks'."},
     {"heaptally dump /dev/shm/heaptally.server.1234.*.ledger", "The heap of a killed process."},
     {"heaptally dump core.1234 --peak", "The high-water mark of one that crashed."},
     {0},

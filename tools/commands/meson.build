@@ -1,7 +1,9 @@
 tools_sources += files(
+  'check.c',
   'convert.c',
   'diff.c',
   'dump.c',
+  'holders.c',
   'info.c',
   'leaks.c',
   'merge.c',

@@ -68,15 +68,18 @@ static bool has_ended(pid_t command, int *status) {
     return false;
 }
 
-int relay_until_exit(pid_t command) {
+void relay_next_signal(pid_t command) {
     sigset_t all;
     sigfillset(&all);
+    siginfo_t signal;
+    if (sigwaitinfo(&all, &signal) > 0 && should_pass_on(&signal, command))
+        kill(command, signal.si_signo);
+}
+
+int relay_until_exit(pid_t command) {
     int status;
-    while (!has_ended(command, &status)) {
-        siginfo_t signal;
-        if (sigwaitinfo(&all, &signal) > 0 && should_pass_on(&signal, command))
-            kill(command, signal.si_signo);
-    }
+    while (!has_ended(command, &status))
+        relay_next_signal(command);
     return status;
 }
 

@@ -9,6 +9,9 @@
 // signal, and so do threads that it starts later.
 pid_t relay_start_or_die(const struct launch *launch);
 
+// Waits for a signal, which may be a SIGCHLD, and passes it on if it was meant for the command.
+void relay_next_signal(pid_t command);
+
 // Passes signals on until the command ends, and returns its wait status.
 int relay_until_exit(pid_t command);
 

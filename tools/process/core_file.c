@@ -14,27 +14,11 @@
 // The library's data is a small segment of its own, so a huge heap need not be searched.
 #define ANCHOR_SEGMENT_MAX_BYTES (4 * MIB)
 
-// Memory that the file holds, or would if it were whole.
-struct segment {
-    uint64_t address, offset, size;
-    bool is_writable;
-};
-
-struct core {
-    int file;
-    const char *name;
-    uint64_t file_bytes;
-    uint64_t whole_bytes;           // the least that the file would have if it were not cut off
-    ARRAY(struct segment) segments; // by address
-    struct ledger_anchor anchor;
-    bool lacks_memory; // a read asked for memory that the file does not hold
-};
-
 bool is_elf_file(const void *start, size_t size) {
     return size >= SELFMAG && memcmp(start, ELFMAG, SELFMAG) == 0;
 }
 
-static bool is_cut_off(const struct core *core) {
+bool core_is_cut_off(const struct core *core) {
     return core->whole_bytes > core->file_bytes;
 }
 
@@ -44,7 +28,7 @@ static void expect_bytes(struct core *core, uint64_t offset, uint64_t size) {
         core->whole_bytes = end;
 }
 
-static bool fail_cut_off(const struct core *core, struct failure *failure) {
+bool core_fail_cut_off(const struct core *core, struct failure *failure) {
     return fail(failure,
                 "%s: the core dump is cut off, at %" PRIu64 " of at least %" PRIu64
                 " bytes; check `ulimit -c` and the free space where it was written",
@@ -52,13 +36,13 @@ static bool fail_cut_off(const struct core *core, struct failure *failure) {
 }
 
 static int compare_addresses(const void *left, const void *right) {
-    const struct segment *a = left, *b = right;
+    const struct core_segment *a = left, *b = right;
     return (a->address > b->address) - (a->address < b->address);
 }
 
 static bool fail_elf(const struct core *core, struct failure *failure) {
-    if (is_cut_off(core))
-        return fail_cut_off(core, failure);
+    if (core_is_cut_off(core))
+        return core_fail_cut_off(core, failure);
     return fail(failure, "%s: the core dump is damaged: %s", core->name, elf_errmsg(-1));
 }
 
@@ -71,7 +55,7 @@ static bool list_segments(struct core *core, Elf *elf, struct failure *failure) 
         return fail(failure, "%s: a program or library, not a profile or a core dump", core->name);
     expect_bytes(core, header.e_phoff, header.e_phnum * sizeof(GElf_Phdr));
     size_t count;
-    if (is_cut_off(core) || elf_getphdrnum(elf, &count) != 0)
+    if (core_is_cut_off(core) || elf_getphdrnum(elf, &count) != 0)
         return fail_elf(core, failure);
     for (size_t index = 0; index < count; index++) {
         GElf_Phdr entry;
@@ -80,16 +64,16 @@ static bool list_segments(struct core *core, Elf *elf, struct failure *failure) 
         expect_bytes(core, entry.p_offset, entry.p_filesz);
         if (entry.p_type != PT_LOAD || entry.p_filesz == 0)
             continue;
-        struct segment *segment = ARRAY_EXTEND(core->segments, 1);
+        struct core_segment *segment = ARRAY_EXTEND(core->segments, 1);
         if (!segment)
             return fail_ledger_status(failure, core->name, LEDGER_NO_MEMORY, NULL);
-        *segment = (struct segment){.address = entry.p_vaddr,
-                                    .offset = entry.p_offset,
-                                    .size = entry.p_filesz,
-                                    .is_writable = entry.p_flags & PF_W};
+        *segment = (struct core_segment){.address = entry.p_vaddr,
+                                         .offset = entry.p_offset,
+                                         .size = entry.p_filesz,
+                                         .is_writable = entry.p_flags & PF_W};
     }
     if (core->segments.count)
-        qsort(core->segments.items, core->segments.count, sizeof(struct segment),
+        qsort(core->segments.items, core->segments.count, sizeof(struct core_segment),
               compare_addresses);
     return true;
 }
@@ -118,8 +102,8 @@ static bool find_anchor(struct core *core, struct failure *failure) {
             core->anchor.ledger_address)
             return true;
     }
-    if (is_cut_off(core))
-        return fail_cut_off(core, failure);
+    if (core_is_cut_off(core))
+        return core_fail_cut_off(core, failure);
     return fail_because(failure, CAUSE_UNPROFILED,
                         "%s: no ledger in this core dump; the process did not run with "
                         "libheaptally.so, or its coredump_filter left private memory out",
@@ -128,15 +112,15 @@ static bool find_anchor(struct core *core, struct failure *failure) {
 
 static int compare_with_segment(const void *key, const void *item) {
     uint64_t address = *(const uint64_t *)key;
-    const struct segment *segment = item;
+    const struct core_segment *segment = item;
     return address < segment->address ? -1 : address - segment->address >= segment->size;
 }
 
-static bool read_memory(void *context, uint64_t address, void *to, size_t size) {
+bool core_read_memory(void *context, uint64_t address, void *to, size_t size) {
     const struct core *core = context;
     char *buffer = to;
     while (size) {
-        const struct segment *segment =
+        const struct core_segment *segment =
             bsearch(&address, core->segments.items, core->segments.count, sizeof *segment,
                     compare_with_segment);
         if (!segment)
@@ -156,7 +140,7 @@ static bool read_ledger(void *context, uint64_t offset, void *buffer, size_t siz
     struct core *core = context;
     // Overlapping segments must not make a ledger that is larger than its file.
     if (offset < core->file_bytes &&
-        read_memory(core, core->anchor.ledger_address + offset, buffer, size))
+        core_read_memory(core, core->anchor.ledger_address + offset, buffer, size))
         return true;
     core->lacks_memory = true;
     return false;
@@ -169,8 +153,8 @@ static void explain_failure(const struct core *core, struct failure *failure) {
              "%s: the process kept its ledger in a file, which core dumps leave out; "
              "read that instead: %s",
              core->name, core->anchor.path);
-    else if (core->lacks_memory && is_cut_off(core))
-        fail_cut_off(core, failure);
+    else if (core->lacks_memory && core_is_cut_off(core))
+        core_fail_cut_off(core, failure);
     else if (core->lacks_memory)
         fail(failure, "%s: the core dump leaves out some of the ledger's memory", core->name);
 }
@@ -181,17 +165,21 @@ static void add_memory_facts(struct core *core, const struct ledger_source *ledg
     if (ledger_read_header(ledger, &header) != LEDGER_OK)
         return;
     struct allocator_state allocator = allocator_state_read(
-        (struct memory_source){read_memory, core}, header.addresses[LEDGER_ADDRESS_JEMALLOC]);
+        (struct memory_source){core_read_memory, core}, header.addresses[LEDGER_ADDRESS_JEMALLOC]);
     allocator_state_add_facts(&allocator, profile);
 }
 
+struct ledger_source core_ledger(struct core *core) {
+    return (struct ledger_source){.read = read_ledger, .context = core};
+}
+
 static struct profile *read_profile(struct core *core, bool peak, struct failure *failure) {
-    struct ledger_source source = {.read = read_ledger, .context = core};
+    struct ledger_source source = core_ledger(core);
     struct profile_request request = {.reason = "core", .peak = peak};
     struct profile *profile = ledger_source_profile(&source, core->name, &request, failure);
     if (!profile)
         explain_failure(core, failure);
-    else if (is_cut_off(core))
+    else if (core_is_cut_off(core))
         profile_add_fact(profile, FACT_WARNING,
                          "the core dump is cut off, but the ledger in it is whole");
     else if (!peak)
@@ -199,11 +187,19 @@ static struct profile *read_profile(struct core *core, bool peak, struct failure
     return profile;
 }
 
+bool core_open(struct core *core, int file, const char *name, struct failure *failure) {
+    *core = (struct core){.file = file, .name = name};
+    return read_segments(core, failure) && find_anchor(core, failure);
+}
+
+void core_end(struct core *core) {
+    free(core->segments.items);
+}
+
 struct profile *core_file_profile(int file, const char *name, bool peak, struct failure *failure) {
-    struct core core = {.file = file, .name = name};
-    struct profile *profile = NULL;
-    if (read_segments(&core, failure) && find_anchor(&core, failure))
-        profile = read_profile(&core, peak, failure);
-    free(core.segments.items);
+    struct core core;
+    struct profile *profile =
+        core_open(&core, file, name, failure) ? read_profile(&core, peak, failure) : NULL;
+    core_end(&core);
     return profile;
 }

@@ -187,6 +187,14 @@ void process_count_since_fork(struct process *process) {
     process->source.since_fork = true;
 }
 
+void process_keep_samples_apart(struct process *process) {
+    process->source.keeps_samples_apart = true;
+}
+
+uint64_t process_ledger_address(const struct process *process) {
+    return process->ledger_address;
+}
+
 bool process_has_ledger_file(const struct process *process) {
     uint64_t path = process->anchor_address + offsetof(struct ledger_anchor, path);
     char first;
@@ -238,7 +246,7 @@ static bool read_memory(void *context, uint64_t address, void *buffer, size_t si
     return read_exactly(process->memory, address, buffer, size);
 }
 
-static struct memory_source process_memory(struct process *process) {
+struct memory_source process_memory(struct process *process) {
     return (struct memory_source){read_memory, process};
 }
 
@@ -257,14 +265,22 @@ static void add_memory_facts(struct process *process, const struct ledger_header
     resident_add_facts(&resident, profile);
 }
 
+struct profile *process_name_snapshot(struct process *process, const struct snapshot *snapshot,
+                                      struct failure *failure) {
+    struct profile_request request = {.reason = "process"};
+    struct profile *profile = name_snapshot(process, snapshot, request, failure);
+    if (profile)
+        add_memory_facts(process, &snapshot->header, profile);
+    return profile;
+}
+
 struct profile *process_profile(struct process *process, bool peak, struct failure *failure) {
     struct snapshot snapshot;
-    struct profile_request request = {.reason = "process", .peak = peak};
+    struct profile_request of_peak = {.reason = "process", .peak = true};
     struct profile *profile = NULL;
     if (process_snapshot(process, &snapshot, failure))
-        profile = name_snapshot(process, &snapshot, request, failure);
-    if (profile && !peak)
-        add_memory_facts(process, &snapshot.header, profile);
+        profile = peak ? name_snapshot(process, &snapshot, of_peak, failure)
+                       : process_name_snapshot(process, &snapshot, failure);
     snapshot_end(&snapshot);
     return profile;
 }

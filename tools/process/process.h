@@ -2,6 +2,7 @@
 // Nothing here prints or exits. Several threads may read through one handle at once.
 #pragma once
 
+#include "dump/memory/memory_source.h"
 #include "tools/process/ledger_failure.h"
 
 #include <sys/types.h>
@@ -21,6 +22,13 @@ pid_t process_pid(const struct process *process);
 // From now on, allocated totals leave out what the process inherited when it was forked.
 void process_count_since_fork(struct process *process);
 
+// From now on, snapshots merge no samples, so each has its address.
+void process_keep_samples_apart(struct process *process);
+
+// All of its memory. Reading a page that is not resident makes it so.
+struct memory_source process_memory(struct process *process);
+uint64_t process_ledger_address(const struct process *process);
+
 // Whether the ledger is in a file that has a name. One small read.
 bool process_has_ledger_file(const struct process *process);
 
@@ -34,6 +42,10 @@ struct profile *process_profile(struct process *process, bool peak, struct failu
 
 // The numbers alone, with no names. It needs snapshot_end whatever the result.
 bool process_snapshot(struct process *process, struct snapshot *snapshot, struct failure *failure);
+
+// What process_profile makes of such a snapshot. NULL on failure.
+struct profile *process_name_snapshot(struct process *process, const struct snapshot *snapshot,
+                                      struct failure *failure);
 
 // What has been allocated since a snapshot, with what is still live of that. NULL on failure.
 struct profile *process_profile_since(struct process *process, const struct snapshot *start,

@@ -2,6 +2,7 @@ tools_sources += files(
   'caveats.c',
   'diff_report.c',
   'gate.c',
+  'holders_report.c',
   'leaks_report.c',
   'memory_report.c',
   'report_parts.c',

@@ -4,11 +4,10 @@
 #include "dump/profile/kinds.h"
 #include "tools/output/message.h"
 #include "tools/output/progress.h"
-#include "tools/symbols/finder.h"
+#include "tools/symbols/dwarf_file.h"
 #include "tools/symbols/lookup.h"
 #include "tools/symbols/packed_sections.h"
 
-#include <elfutils/libdwelf.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -162,42 +161,15 @@ static struct object_file *richest_file(struct module *module) {
     return module->files.debug.elf ? &module->files.debug : &module->files.binary;
 }
 
-static Dwarf *open_dwarf(struct object_file *file) {
-    return object_file_unpack_zstd(file) ? dwarf_begin_elf(file->elf, DWARF_C_READ, NULL) : NULL;
-}
-
 static void add_lines(struct module *module, struct finder *finder) {
     struct object_file *file = richest_file(module);
-    if (!object_file_has_dwarf(file))
-        return;
-    Dwarf *dwarf = open_dwarf(file), *shared = NULL;
-    Dwarf_CU *first_unit;
-    if (!dwarf || dwarf_get_units(dwarf, NULL, &first_unit, NULL, NULL, NULL, NULL) != 0) {
-        module->no_lines_cause = "has debug sections that are damaged, or packed in an unknown way";
-        dwarf_end(dwarf);
-        return;
-    }
-    // Left to itself, libdw would open dwz's shared file by name and not check its build id.
-    struct object_file shared_file = {0};
-    const char *name;
-    const void *id;
-    ssize_t id_size = dwelf_dwarf_gnu_debugaltlink(dwarf, &name, &id);
-    if (id_size != 0) {
-        char build_id[BUILD_ID_HEX_SIZE];
-        build_id_to_hex(id, id_size, build_id);
-        if (id_size > 0 && finder_open_shared_dwarf(finder, file, name, build_id, &shared_file))
-            shared = open_dwarf(&shared_file);
-        if (!shared)
-            module->no_lines_cause = "needs the file that its .gnu_debugaltlink names";
-        dwarf_setalt(dwarf, shared);
-    }
-    if (!module->no_lines_cause &&
-        lookup_lines(module->lookups, file, dwarf, basename(module->path)))
+    struct dwarf_file debug;
+    if (!dwarf_file_open(&debug, finder, file))
+        module->no_lines_cause = debug.problem ? debug.problem : module->no_lines_cause;
+    else if (lookup_lines(module->lookups, file, debug.dwarf, basename(module->path)))
         say("%s: inlined functions are missing, as not all of its .dwo files could be read",
             basename(module->path));
-    dwarf_end(dwarf);
-    dwarf_end(shared);
-    object_file_close(&shared_file);
+    dwarf_file_close(&debug);
 }
 
 // The flags tell pprof to leave the mapping alone.

@@ -14,6 +14,7 @@ enum { MANGLED_MAX_BYTES = 8192, MAX_EXPANSION = 128 };
 struct demangling {
     ARRAY(char) text; // ends with a NUL
     size_t limit;
+    bool keeps_arguments; // of templates and functions
     jmp_buf give_up;
 };
 
@@ -91,10 +92,12 @@ static bool demangle(struct demangling *demangling, const char *name) {
         return false;
     if (restart(demangling) && rust_demangle_callback(name, 0, append, demangling))
         return true;
-    if (!restart(demangling) ||
-        !cplus_demangle_v3_callback(name, DMGL_NO_RECURSE_LIMIT, append, demangling))
+    int options =
+        DMGL_NO_RECURSE_LIMIT | (demangling->keeps_arguments ? DMGL_PARAMS | DMGL_ANSI : 0);
+    if (!restart(demangling) || !cplus_demangle_v3_callback(name, options, append, demangling))
         return false;
-    strip_brackets(demangling->text.items, '<', '>');
+    if (!demangling->keeps_arguments)
+        strip_brackets(demangling->text.items, '<', '>');
     return true;
 }
 
@@ -117,6 +120,14 @@ static profile_text readable_name(struct profile *profile, const struct profile_
         text = profile_intern(profile, copy);
     free(copy);
     return text;
+}
+
+char *demangle_name(const char *name, bool keeps_arguments) {
+    struct demangling demangling = {.keeps_arguments = keeps_arguments};
+    if (demangle(&demangling, name))
+        return demangling.text.items;
+    free(demangling.text.items);
+    return strdup(name);
 }
 
 void demangle_functions(struct profile *profile) {

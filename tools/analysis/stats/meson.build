@@ -4,6 +4,7 @@ tools_sources += files(
   'ending.c',
   'estimate.c',
   'facts.c',
+  'holdings.c',
   'label_sums.c',
   'members.c',
   'memory_account.c',

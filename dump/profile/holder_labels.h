@@ -1,0 +1,23 @@
+// The text labels in which a scan of the heap leaves its findings, on each live sample.
+#pragma once
+
+#define LABEL_HELD "held" // one of these three:
+#define HELD_LOST "lost"
+#define HELD_DOUBTFUL "doubtful"
+#define HELD_HELD "held"
+
+// A root's name. Where there is none, the reason in square brackets, such as these:
+#define LABEL_HOLDER "holder"
+#define HOLDER_LOST "[lost]"
+#define HOLDER_LOST_IN_CYCLES "[lost, in cycles]"
+#define HOLDER_SUPPRESSED "[suppressed]"
+
+#define LABEL_HOLDER_CHAIN "holder_chain" // classes on the way from the root: "Service -> Cache"
+#define LABEL_HOLDER_ALSO "holder_also"   // another root that reaches it; absent if there is none
+
+#define LABEL_LOSS "loss" // on what is lost, one of these two:
+#define LOSS_IS_DIRECT "direct"
+#define LOSS_IS_INDIRECT "indirect" // other lost memory points to it
+
+#define FACT_SCAN_PASSES "scan_passes"   // present if the heap was scanned
+#define FACT_SCAN_OBJECTS "scan_objects" // all that were in use, sampled or not

@@ -1,0 +1,42 @@
+// Sums what a scan of the heap found (dump/profile/holder_labels.h) by row. Nothing here prints or
+// exits. Text in the results is the profile's.
+#pragma once
+
+#include "tools/analysis/names/names.h"
+#include "tools/analysis/stats/sampling.h"
+
+struct holder {
+    const char *root;  // or a reason in square brackets
+    const char *chain; // the commonest, or NULL
+    const char *also;  // another root that reaches some of it, or NULL if none does
+    int64_t amount;
+};
+
+typedef ARRAY(struct holder) holder_list; // the largest first
+
+struct holding {
+    int64_t live, lost, doubtful, held; // `live` is the sum of the other three
+    int64_t lost_in_cycles;
+    holder_list holders, doubts;
+};
+
+struct holdings {
+    const struct namer *namer;
+    struct holding *by_name;
+    int64_t lost, doubtful, held; // of all samples
+};
+
+bool has_holder_labels(const struct profile *profile);
+
+// False when memory runs out. `holdings` needs holdings_end whatever the result, and before the
+// namer is freed.
+bool holdings_find(struct holdings *holdings, const struct measure *measure, struct namer *namer);
+void holdings_end(struct holdings *holdings);
+
+// NULL if nothing in the row has the labels. Accepts zeroed holdings.
+const struct holding *holding_of(const struct holdings *holdings, const char *row);
+
+// Whether it is certain: it has a name, and no other root reaches the memory.
+static inline bool is_only_holder(const struct holder *holder) {
+    return !holder->also && holder->root[0] != '[';
+}

@@ -1,0 +1,7 @@
+tools_sources += files(
+  'check_report.c',
+  'checker.c',
+  'lost_stacks.c',
+  'suppressions.c',
+  'tracer.c',
+)

@@ -1,0 +1,80 @@
+// heaptally holders: what is lost, and what holds the rest.
+#include "tools/analysis/names/demangle.h"
+#include "tools/holders/scan_argument.h"
+#include "tools/input/load.h"
+#include "tools/output/file.h"
+#include "tools/output/message.h"
+#include "tools/reports/holders_report.h"
+
+static struct holders_options options;
+static struct scan_flags scanning;
+static const char *output_path;
+
+static struct profile *load_or_scan(const char *argument) {
+    struct symbolize_options symbols = scanning.options.symbols;
+    symbols.wants_lines = options.naming.lines;
+    if (can_be_scanned(argument)) {
+        struct profile *profile = scan_argument_or_die(argument, &scanning);
+        symbolize(&profile, 1, &symbols);
+        demangle_functions(profile);
+        return profile;
+    }
+    struct profile *profile =
+        load_profile_or_die(argument, &(struct load_options){.symbols = symbols});
+    if (!has_holder_labels(profile))
+        die("%s: it has no holders, and no heap to find them in; give a running process, an "
+            "uncompressed core dump, or a profile from `heaptally dump --holders`",
+            input_name(argument));
+    if (scan_flags_are_given(&scanning))
+        die("%s: a profile is not scanned, so the options for a scan do not apply",
+            input_name(argument));
+    return profile;
+}
+
+static int run_holders(__attribute__((unused)) int count, char **operands) {
+    FILE *out = output_open_or_die(output_path, OUTPUT_TEXT);
+    struct profile *profile = load_or_scan(operands[0]);
+    holders_report_or_die(profile, input_name(operands[0]), &options, out);
+    output_close_or_die(out);
+    symbolize_hint(profile);
+    profile_free(profile);
+    return EXIT_OK;
+}
+
+static const struct flag FLAGS[] = {
+    SCAN_FLAGS(&scanning),
+    ROWS_FLAG(&options.limit),
+    {"lines", &FLAG_SWITCH, &options.naming.lines, .help = "make a row for each source line"},
+    DEBUG_DIR_FLAG(&scanning.options.symbols),
+    NAMING_FLAGS(&options.naming),
+    JSON_FLAG(&options.json),
+    OUTPUT_FLAG(&output_path),
+    FILTER_FLAGS(&options.filter),
+    {0},
+};
+
+static const struct example EXAMPLES[] = {
+    {"heaptally holders 1234", "What a running service has lost, and what holds the rest."},
+    {"heaptally holders 1234 --pause", "The same with the process stopped, to make sure."},
+    {"heaptally holders core.1234 --tagfocus held=lost", "Only what is lost, in a core dump."},
+    {0},
+};
+
+const struct command HOLDERS_COMMAND = {
+    .name = "holders",
+    .summary = "show what is lost, and what holds the rest",
+    .operands = "PID|FILE",
+    .min_operands = 1,
+    .max_operands = 1,
+    .description =
+        "Follows every pointer in a process, and says for each row whether its memory is lost or "
+        "held. Lost memory has no chain of pointers from any global, stack, thread-local or "
+        "mapping, so it needs a free, or a cycle broken. Held memory has one, and its holder is "
+        "what needs pruning. A holder is called likely if other roots reach the memory too. "
+        "Doubtful memory is reached only by words that may not be pointers.\n\n"
+        "The process is read through /proc. It gets no signal and, without --pause, is not "
+        "stopped. FILE is a core dump, or a profile from 'heaptally dump --holders'.",
+    .flags = FLAGS,
+    .examples = EXAMPLES,
+    .run = run_holders,
+};

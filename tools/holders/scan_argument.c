@@ -1,0 +1,82 @@
+#include "tools/holders/scan_argument.h"
+
+#include "tools/output/message.h"
+#include "tools/process/core_file.h"
+#include "tools/process/pid.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+// Returns -1 for anything but a plain ELF file.
+static int open_core(const char *path) {
+    struct stat status;
+    char start[SELFMAG];
+    if (stat(path, &status) != 0 || !S_ISREG(status.st_mode))
+        return -1;
+    int file = open(path, O_RDONLY | O_CLOEXEC);
+    if (file < 0 ||
+        (pread(file, start, sizeof start, 0) == sizeof start && is_elf_file(start, sizeof start)))
+        return file;
+    close(file);
+    return -1;
+}
+
+bool can_be_scanned(const char *argument) {
+    if (names_process(argument, &(pid_t){0}))
+        return true;
+    int file = open_core(argument);
+    return file >= 0 && close(file) == 0;
+}
+
+// If memory runs out after all, the kernel should end the scan and not the service.
+static void volunteer_for_the_oom_killer(void) {
+    int file = open("/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC);
+    if (file >= 0) {
+        dprintf(file, "1000");
+        close(file);
+    }
+}
+
+static struct target *open_target_or_die(const char *argument, const struct process_access *access,
+                                         int *file) {
+    struct failure failure;
+    struct target *target;
+    pid_t pid;
+    if (names_process(argument, &pid)) {
+        target = target_open_process(pid, access, &failure);
+    } else {
+        if (access->pauses || access->reads_swap)
+            die("%s: --pause and --read-swap need a running process", argument);
+        if (stat(argument, &(struct stat){0}) != 0)
+            die("%s: %s", argument, strerror(errno));
+        if ((*file = open_core(argument)) < 0)
+            die("%s: only a running process or an uncompressed core dump has a heap to scan",
+                argument);
+        target = target_open_core(*file, argument, &failure);
+    }
+    if (!target)
+        die("%s", failure.text);
+    return target;
+}
+
+struct profile *scan_argument_or_die(const char *argument, const struct scan_flags *flags) {
+    int file = -1;
+    struct target *target = open_target_or_die(argument, &flags->access, &file);
+    volunteer_for_the_oom_killer();
+    struct scan_options options = flags->options;
+    options.names_fields = options.symbols.wants_lines = true;
+    struct failure failure;
+    struct scan scan;
+    struct profile *profile =
+        scan_heap(&scan, target, &options, &failure) ? scan_profile(&scan, &failure) : NULL;
+    scan_end(&scan);
+    target->close(target);
+    if (file >= 0)
+        close(file);
+    if (!profile)
+        die("%s", failure.text);
+    return profile;
+}
