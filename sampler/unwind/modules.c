@@ -1,6 +1,8 @@
 #include "sampler/unwind/modules.h"
 
 #include "dump/base/build_id.h"
+#include "dump/base/count_of.h"
+#include "sampler/ledger/chains.h"
 #include "sampler/os/pages.h"
 
 #include <fcntl.h>
@@ -15,7 +17,14 @@
 struct module {
     const void *link_map; // NULL once unloaded
     const struct ledger_module *record;
+    uint32_t next_loaded, next_in_bucket; // module numbers; 0 ends a list
+    uint32_t hash;                        // of the record
+    struct module_rules rules;
 };
+
+// A program may load and unload any number of plugins, so no search goes through them all.
+static uint32_t first_loaded;
+static uint32_t buckets[1024];
 
 static link_map_watcher *watch_link_map;
 static struct module *modules; // by number less one
@@ -164,6 +173,7 @@ static const struct ledger_module *describe(const struct dl_find_object *object,
     describe_build_id(segments, module);
     describe_file(object->dlfo_link_map, module);
     module->size_bytes = (uint32_t)(sizeof *module + strlen(module->path) + 1);
+    memset(draft + module->size_bytes, 0, ledger_round_up(module->size_bytes) - module->size_bytes);
     return module;
 }
 
@@ -172,49 +182,70 @@ static bool make_room(void) {
            ledger_grow_index(&modules, &modules_bytes);
 }
 
-static struct module *find_or_add(const struct ledger_module *wanted) {
-    for (size_t i = 0; i < module_count; i++)
-        if (modules[i].record->size_bytes == wanted->size_bytes &&
-            memcmp(modules[i].record, wanted, wanted->size_bytes) == 0)
-            return &modules[i];
+static struct module *module_of(uint32_t number) {
+    return &modules[number - 1];
+}
+
+static uint32_t find_or_add(const struct ledger_module *wanted) {
+    uint32_t hash = chains_hash(wanted, wanted->size_bytes, 0);
+    uint32_t *bucket = &buckets[hash % COUNT_OF(buckets)];
+    for (uint32_t number = *bucket; number; number = module_of(number)->next_in_bucket) {
+        const struct module *module = module_of(number);
+        if (module->hash == hash && module->record->size_bytes == wanted->size_bytes &&
+            memcmp(module->record, wanted, wanted->size_bytes) == 0)
+            return number;
+    }
     struct ledger_module *record =
         make_room() ? ledger_reserve(&appender, LEDGER_MODULES, wanted->size_bytes, LEDGER_ORDINARY)
                     : NULL;
     if (!record)
-        return NULL;
+        return 0;
     memcpy(record, wanted, wanted->size_bytes);
     ledger_publish(&appender, wanted->size_bytes);
-    modules[module_count] = (struct module){.record = record};
-    return &modules[module_count++];
+    modules[module_count] =
+        (struct module){.record = record, .next_in_bucket = *bucket, .hash = hash};
+    return *bucket = (uint32_t)++module_count;
 }
 
 uint32_t modules_number(const struct dl_find_object *object, uintptr_t address, bool *is_full) {
     bool is_watched = false;
-    for (size_t i = 0; i < module_count; i++) {
-        if (modules[i].link_map != object->dlfo_link_map)
+    for (uint32_t number = first_loaded; number; number = module_of(number)->next_loaded) {
+        const struct module *module = module_of(number);
+        if (module->link_map != object->dlfo_link_map)
             continue;
-        if (address >= modules[i].record->start && address < modules[i].record->limit)
-            return (uint32_t)i + 1;
+        if (address >= module->record->start && address < module->record->limit)
+            return number;
         is_watched = true;
     }
     const struct ledger_module *wanted = describe(object, address);
     if (!wanted)
         return 0;
-    struct module *module = find_or_add(wanted);
-    if (!module || !(is_watched || watch_link_map(object->dlfo_link_map))) {
+    uint32_t number = find_or_add(wanted);
+    if (!number || !(is_watched || watch_link_map(object->dlfo_link_map))) {
         *is_full = true;
         return 0;
     }
+    struct module *module = module_of(number);
+    if (!module->link_map) { // it is still listed if its unload went to another allocator's free
+        module->next_loaded = first_loaded;
+        first_loaded = number;
+    }
     module->link_map = object->dlfo_link_map;
-    return (uint32_t)(module - modules) + 1;
+    return number;
 }
 
-bool modules_is_loaded(uint32_t number) {
-    return modules[number - 1].link_map != NULL;
+uint32_t modules_forget(const void *link_map) {
+    for (uint32_t *link = &first_loaded; *link; link = &module_of(*link)->next_loaded) {
+        uint32_t number = *link;
+        if (module_of(number)->link_map == link_map) {
+            *link = module_of(number)->next_loaded;
+            module_of(number)->link_map = NULL;
+            return number;
+        }
+    }
+    return 0;
 }
 
-void modules_forget(const void *link_map) {
-    for (size_t i = 0; i < module_count; i++)
-        if (modules[i].link_map == link_map)
-            modules[i].link_map = NULL;
+struct module_rules *modules_rules(uint32_t number) {
+    return &module_of(number)->rules;
 }

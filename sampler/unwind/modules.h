@@ -24,5 +24,12 @@ const char *modules_program_name(void);
 // room, which sets *is_full. A file that returns to its old address gets its old number.
 uint32_t modules_number(const struct dl_find_object *object, uintptr_t address, bool *is_full);
 
-bool modules_is_loaded(uint32_t number);
-void modules_forget(const void *link_map);
+// Marks one module of this link map as unloaded and returns its number, or 0 if none is left.
+uint32_t modules_forget(const void *link_map);
+
+// What the rule cache keeps for each module. It starts zeroed, and may move at modules_number.
+struct module_rules {
+    uint32_t last_learnt;
+    bool are_dormant;
+};
+struct module_rules *modules_rules(uint32_t number);

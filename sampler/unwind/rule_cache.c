@@ -11,8 +11,18 @@ enum { FIRST_SLOT_COUNT = 1024 };
 
 struct rule_table *rule_table;
 
-static struct lock lock; // guards changes to the table, what follows, the modules and the probe
-static size_t entry_count;
+static struct lock lock;   // guards changes to the table, what follows, the modules and the probe
+static size_t entry_count; // of slots in use, dormant ones too
+
+// Every rule that has been learnt for a module, in a list for each. So an unload finds the module's
+// entries with no search, and if it is loaded again, it keeps its rules and frame numbers.
+static struct learnt_rule {
+    uintptr_t address;
+    struct rule rule;
+    uint32_t frame;
+    uint32_t earlier; // counted from 1; 0 ends the list
+} * learnt;
+static size_t learnt_count, learnt_bytes;
 
 static size_t slot_count(const struct rule_table *table) {
     return table->offset_mask / sizeof(struct rule_entry) + 1;
@@ -30,11 +40,15 @@ bool rule_cache_init(void) {
     return rule_table != NULL;
 }
 
+// Takes the dormant slot of the same address if there is one. Plugins that come and go at one
+// address would otherwise make an ever longer run of slots.
 static struct rule_entry *insert(struct rule_table *table, struct rule_entry entry) {
-    size_t offset = rule_first_offset(entry.address & ~DORMANT);
-    while (rule_slot(table, offset)->address)
+    size_t offset = rule_first_offset(entry.address);
+    while (rule_slot(table, offset)->address &&
+           rule_slot(table, offset)->address != (entry.address | DORMANT))
         offset += sizeof entry;
     struct rule_entry *slot = (struct rule_entry *)rule_slot(table, offset);
+    entry_count += !slot->address;
     slot->rule = entry.rule;
     slot->frame = entry.frame;
     slot->module = entry.module;
@@ -48,13 +62,15 @@ static bool make_room(void) {
     struct rule_table *grown = entry_count >= slots / 4 ? new_table(slots * 4) : NULL;
     if (!grown)
         return entry_count < slots / 4 * 3;
+    entry_count = 0;
     for (size_t i = 0; i < slots; i++)
-        if (rule_table->entries[i].address)
+        if (rule_table->entries[i].address && !(rule_table->entries[i].address & DORMANT))
             insert(grown, rule_table->entries[i]);
     SHARE(rule_table, grown);
     return true;
 }
 
+// Before libunwind is loaded, an entry has a frame number and no rule.
 static bool is_provisional(const struct rule_entry *entry) {
     return entry->rule.step == STEP_NOT_YET && rule_probe_is_loaded();
 }
@@ -65,22 +81,51 @@ bool rule_entry_is_stale(const struct rule_entry *entry, uintptr_t address) {
            (!entry->module && _dl_find_object((void *)address, &object) == 0);
 }
 
-// Wakes the entry for this address in this module, and puts any other for the address to sleep.
-// A provisional one only lends its frame number.
-static struct rule_entry *revive(uintptr_t address, uint32_t module, uint32_t *frame) {
-    struct rule_entry *found = NULL;
-    for (size_t offset = rule_first_offset(address);; offset += sizeof *found) {
-        struct rule_entry *entry = (struct rule_entry *)rule_slot(rule_table, offset);
-        if (!entry->address)
-            return found;
-        if ((entry->address & ~DORMANT) != address)
-            continue;
-        if (entry->module == module)
-            *frame = entry->frame;
-        if (entry->module == module && !is_provisional(entry))
-            found = entry;
-        SHARE(entry->address, entry == found ? address : address | DORMANT);
+static struct rule_entry *active_entry(uintptr_t address) {
+    return (struct rule_entry *)rule_cache_find(rule_table, address);
+}
+
+// The entry that this replaces is either for code that has gone, or provisional. Another thread may
+// be reading a provisional one, so its slot is marked with no address, and never used again.
+static const struct rule_entry *replace(struct rule_entry entry) {
+    struct rule_entry *old = active_entry(entry.address);
+    if (old)
+        SHARE(old->address, old->module == entry.module ? DORMANT : entry.address | DORMANT);
+    return insert(rule_table, entry);
+}
+
+// With no room, the rest are learnt anew when they are needed. The latest rule for an address wins.
+static void wake_rules(uint32_t module) {
+    struct module_rules *rules = modules_rules(module);
+    rules->are_dormant = false;
+    for (uint32_t at = rules->last_learnt; at && make_room(); at = learnt[at - 1].earlier) {
+        const struct learnt_rule *rule = &learnt[at - 1];
+        const struct rule_entry *active = active_entry(rule->address);
+        if (!active || active->module != module)
+            replace((struct rule_entry){rule->address, rule->rule, rule->frame, module});
     }
+}
+
+static void put_rules_to_sleep(uint32_t module) {
+    struct module_rules *rules = modules_rules(module);
+    rules->are_dormant = true;
+    for (uint32_t at = rules->last_learnt; at; at = learnt[at - 1].earlier) {
+        struct rule_entry *active = active_entry(learnt[at - 1].address);
+        if (active && active->module == module)
+            SHARE(active->address, active->address | DORMANT);
+    }
+}
+
+static bool make_room_to_learn(void) {
+    return make_room() && (learnt_count < learnt_bytes / sizeof *learnt ||
+                           ledger_grow_index(&learnt, &learnt_bytes));
+}
+
+static void note_learnt(const struct rule_entry *entry) {
+    struct module_rules *rules = modules_rules(entry->module);
+    learnt[learnt_count] =
+        (struct learnt_rule){entry->address, entry->rule, entry->frame, rules->last_learnt};
+    rules->last_learnt = (uint32_t)++learnt_count;
 }
 
 static const struct rule_entry *learn_locked(uintptr_t address, bool *is_full) {
@@ -93,17 +138,23 @@ static const struct rule_entry *learn_locked(uintptr_t address, bool *is_full) {
         return NULL;
     if (in_module)
         python_consider_locked(&object);
-    const struct rule_entry *known = revive(address, entry.module, &entry.frame);
-    if (known)
-        return known;
-    if (!make_room() ||
+    if (in_module && modules_rules(entry.module)->are_dormant)
+        wake_rules(entry.module);
+    const struct rule_entry *known = active_entry(address);
+    if (known && known->module == entry.module) {
+        if (!is_provisional(known))
+            return known;
+        entry.frame = known->frame;
+    }
+    if (!make_room_to_learn() ||
         (!entry.frame && !(entry.frame = frames_add_native(address, entry.module)))) {
         *is_full = true;
         return NULL;
     }
     entry.rule = rule_probe(in_module ? &object : NULL, address);
-    entry_count++;
-    return insert(rule_table, entry);
+    if (in_module)
+        note_learnt(&entry);
+    return replace(entry);
 }
 
 const struct rule_entry *rule_cache_learn(uintptr_t address, bool *is_full) {
@@ -117,13 +168,9 @@ const struct rule_entry *rule_cache_learn(uintptr_t address, bool *is_full) {
 
 void rule_cache_forget(const void *link_map) {
     lock_take(&lock);
-    modules_forget(link_map);
+    for (uint32_t module; (module = modules_forget(link_map));)
+        put_rules_to_sleep(module);
     python_forget_locked(link_map);
-    for (size_t i = 0; i < slot_count(rule_table); i++) {
-        struct rule_entry *entry = &rule_table->entries[i];
-        if (entry->module && !modules_is_loaded(entry->module))
-            SHARE(entry->address, entry->address | DORMANT);
-    }
     lock_release(&lock);
 }
 

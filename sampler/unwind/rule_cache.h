@@ -6,7 +6,8 @@
 #include "sampler/ledger/ledger.h"
 #include "sampler/unwind/rule.h"
 
-// An entry never changes, except that its address is marked while its module is not loaded.
+// An entry does not change while its code is loaded. After that its address is marked, so that no
+// look-up finds it, and its slot waits for whatever code comes to that address next.
 struct rule_entry {
     uintptr_t address; // 0 in an empty slot
     struct rule rule;

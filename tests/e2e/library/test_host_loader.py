@@ -1,8 +1,12 @@
 """The loader's locks, its order of start-up, and hosts that bring libraries of their own."""
+import re
+from pathlib import Path
+
 import pytest
 from hazards import (CUT, SURE, assert_all_freed, both_rates, build_plugin, build_twin_plugins,
                      compare, stack_of)
-from support import JEMALLOC, LIBRARY, build_host, environment, heaptally, run
+from pprof_file import Profile
+from support import JEMALLOC, LIBRARY, build_host, environment, heaptally, profiled, run
 
 
 @both_rates
@@ -126,3 +130,23 @@ def test_the_host_exports_names_that_those_libraries_use(rate):
     profile = compare(host, rate=rate).at_exit
     assert stack_of(profile, "hold")[:2] == ("hold", "main")
     assert int(profile.facts["memory.held"]) >= SURE
+
+
+def test_ten_times_the_plugins_take_ten_times_the_instructions():
+    def own_instructions(count):
+        run("valgrind", "--tool=callgrind", "--callgrind-out-file=counts",
+            "--toggle-collect=rule_cache_learn", "--toggle-collect=rule_cache_forget",
+            build_host("loader/many_plugins.c"), build_plugin(), count, 1, env=profiled(seed=1))
+        return int(re.search(r"^summary: (\d+)", Path("counts").read_text(), re.MULTILINE)[1])
+    assert 0 < own_instructions(400) < 11 * own_instructions(40)
+
+
+def test_a_plugin_that_comes_back_adds_nothing_to_the_ledger():
+    sizes = []
+    for rounds in 2, 20:
+        run(build_host("loader/many_plugins.c"), build_plugin(), 100, rounds,
+            env=profiled(rate=1, at_exit=1, out="dump.pb.gz"))
+        profile = Profile("dump.pb.gz")
+        assert profile.total("alloc_space", under="use_plugin") >= 100 * rounds * SURE
+        sizes.append(profile.facts["ledger_bytes"])
+    assert sizes[0] == sizes[1]
