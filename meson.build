@@ -65,14 +65,24 @@ subdir('alloc')
 
 # jemalloc's own profiler gets a private libgcc, which cannot stand in for a plugin's own.
 library_arguments = ['-ftls-model=initial-exec', '-fasynchronous-unwind-tables']
-library = shared_library('heaptally', alloc_sources, sampler_sources, sealed_dump[0], jemalloc,
+# The sampler's system calls go through dump/runtime, which makes none that the host's seccomp
+# filter would kill it for.
+sampler_archive = static_library('sampler', sampler_sources,
+  include_directories: includes,
+  c_args: [library_arguments, '-Dsyscall=runtime_syscall'],
+  gnu_symbol_visibility: 'hidden',
+  dependencies: libunwind,
+  pic: true,
+)
+library = shared_library('heaptally', alloc_sources, sealed_dump[0], jemalloc,
   version: meson.project_version(),
   soversion: '0',
   include_directories: includes,
   c_args: library_arguments,
   gnu_symbol_visibility: 'hidden',
+  link_whole: sampler_archive,
   link_with: dump_archive,
-  dependencies: [libunwind, libm],
+  dependencies: libm,
   link_args: ['-static-libgcc', '-Wl,-z,now,-z,nodelete,--gc-sections',
               '-Wl,--version-script=' + meson.project_source_root() / 'alloc/exports.map'],
   link_depends: export_map,

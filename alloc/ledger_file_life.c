@@ -1,30 +1,41 @@
 #include "alloc/ledger_file_life.h"
 
 #include "dump/base/quiet_write.h"
-#include "dump/self/dump_name.h"
+#include "dump/base/start_directory.h"
+#include "dump/runtime/runtime.h"
 #include "sampler/ledger/ledger.h"
 #include "sampler/ledger/ledger_file.h"
 #include "sampler/os/pages.h"
 #include "sampler/sampler.h"
 
 #include <errno.h>
+#include <inttypes.h>
+#include <limits.h>
 #include <stdatomic.h>
+#include <stdio.h>
 #include <sys/mman.h>
-#include <unistd.h>
+#include <sys/syscall.h>
 
 static const char *directory; // NULL if no file is wanted
-static pid_t owner;
+static long owner;            // the pid, since a vfork child shares this memory
 
 // Forked children share the flag, so that a full directory is reported once and not by each.
 static atomic_flag *has_warned = &(atomic_flag)ATOMIC_FLAG_INIT;
+
+// False if the path is too long.
+static bool name_file(char path[PATH_MAX]) {
+    return snprintf(path, PATH_MAX, "%s%s/heaptally.%.128s.%" PRIu32 ".%016" PRIx64 ".ledger",
+                    start_directory_prefix(directory), directory, ledger->program, ledger->pid,
+                    ledger->run) < PATH_MAX;
+}
 
 void ledger_file_life_resume(void) {
     static char path[PATH_MAX];
     if (!sampler_hold())
         return;
     int saved_errno = errno, error = 0;
-    owner = getpid();
-    if (!ledger_file_name(path))
+    owner = runtime_syscall(SYS_getpid);
+    if (!name_file(path))
         error = ENAMETOOLONG;
     else if (!ledger_file_attach(path))
         error = errno;
@@ -52,7 +63,7 @@ void ledger_file_life_after_fork(void) {
 }
 
 bool ledger_file_life_stop(void) {
-    if (!ledger_anchor.path[0] || owner != getpid())
+    if (!ledger_anchor.path[0] || owner != runtime_syscall(SYS_getpid))
         return false;
     int saved_errno = errno;
     ledger_file_remove();

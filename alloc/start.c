@@ -9,6 +9,7 @@
 #include "alloc/operators.h"
 #include "alloc/own_work.h"
 #include "dump/base/quiet_write.h"
+#include "dump/base/start_directory.h"
 #include "dump/runtime/runtime.h"
 #include "dump/self/dump_name.h"
 #include "sampler/fork.h"
@@ -33,10 +34,10 @@ static unsigned early_calls;
 // ones: jemalloc can call malloc, through pthread_create or a hook, while it holds its own.
 static void start_sampler(void) {
     static const struct sampler_client *const CLIENTS[] = {&HEAP_CLIENT, &LABEL_RING_CLIENT, NULL};
-    runtime_init(&errno, getauxval(AT_PAGESZ), strerrordesc_np);
     warnings_init();
     settings_from_environment(&settings);
-    dump_name_init(&settings);
+    start_directory_init();
+    dump_name_pattern = settings.out;
     if (!sampler_start(&settings, CLIENTS)) {
         warn_user("no memory for the profiler, so nothing will be profiled");
         return;
@@ -49,6 +50,7 @@ static void start_sampler(void) {
 // dlopen allocates, so the first malloc comes before any plugin is bound to an allocator.
 static void take_over_allocation(void) {
     int saved_errno = errno;
+    runtime_init(&errno, getauxval(AT_PAGESZ), strerrordesc_np);
     operators_init();
     if (program_definition("malloc").module == own_module())
         redirect_libc_malloc();

@@ -1,6 +1,9 @@
 #include "sampler/guard.h"
 
-#include <stdlib.h>
+#include <stddef.h>
+
+// Our free. The program's may be a wrapper around it, which these pointers have been through.
+void __libc_free(void *pointer);
 
 _Thread_local struct guard guard;
 
@@ -12,7 +15,7 @@ __attribute__((cold)) void guard_run_deferred_frees(void) {
     void *pointer = __atomic_exchange_n(&guard.deferred_frees, NULL, __ATOMIC_RELAXED);
     while (pointer) {
         void *next = *(void **)pointer;
-        free(pointer);
+        __libc_free(pointer);
         pointer = next;
     }
 }

@@ -2,5 +2,6 @@ dump_sources += files(
   'line_reader.c',
   'quiet_write.c',
   'settings.c',
+  'start_directory.c',
   'units.c',
 )

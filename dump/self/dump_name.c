@@ -1,25 +1,16 @@
 #include "dump/self/dump_name.h"
 
+#include "dump/base/start_directory.h"
 #include "sampler/ledger/ledger.h"
 
-#include <inttypes.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
-static const struct settings *settings;
-static char start_directory[PATH_MAX];
+const char *dump_name_pattern;
 static unsigned last_number;
-
-void dump_name_init(const struct settings *given) {
-    settings = given;
-    if (syscall(SYS_getcwd, start_directory, sizeof start_directory) <= 0 ||
-        start_directory[0] != '/')
-        start_directory[0] = '\0';
-}
 
 __attribute__((format(printf, 2, 3))) static bool append(char path[PATH_MAX], const char *format,
                                                          ...) {
@@ -29,12 +20,6 @@ __attribute__((format(printf, 2, 3))) static bool append(char path[PATH_MAX], co
     int added = vsnprintf(path + length, PATH_MAX - length, format, arguments);
     va_end(arguments);
     return added >= 0 && (size_t)added < PATH_MAX - length;
-}
-
-static bool begin(char path[PATH_MAX], const char *setting) {
-    path[0] = '\0';
-    bool is_relative = setting[0] != '/' && start_directory[0];
-    return !is_relative || append(path, "%s/", strcmp(start_directory, "/") ? start_directory : "");
 }
 
 // In UTC. gmtime would take the time zone lock, which a fork can leave held for good.
@@ -88,7 +73,9 @@ static bool append_pattern(char path[PATH_MAX], const char *pattern, unsigned nu
 bool dump_name_next(char path[PATH_MAX], bool *is_numbered) {
     unsigned number = __atomic_add_fetch(&last_number, 1, __ATOMIC_RELAXED);
     *is_numbered = false;
-    if (!begin(path, settings->out) || !append_pattern(path, settings->out, number, is_numbered))
+    path[0] = '\0';
+    if (!append(path, "%s", start_directory_prefix(dump_name_pattern)) ||
+        !append_pattern(path, dump_name_pattern, number, is_numbered))
         return false;
     struct stat status;
     bool has_slash = path[strlen(path) - 1] == '/';
@@ -103,10 +90,4 @@ void dump_name_unused(void) {
 
 void dump_name_restart(void) {
     last_number = 0;
-}
-
-bool ledger_file_name(char path[PATH_MAX]) {
-    return begin(path, settings->ledger) &&
-           append(path, "%s/heaptally.%.128s.%" PRIu32 ".%016" PRIx64 ".ledger", settings->ledger,
-                  ledger->program, ledger->pid, ledger->run);
 }

@@ -76,7 +76,8 @@ static void mark_in_use(int descriptor) {
 static bool fill_and_map(int descriptor) {
     // Going past the limit would bring SIGXFSZ.
     struct rlimit limit;
-    if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && limit.rlim_cur < ledger_reserved_bytes()) {
+    if (syscall(SYS_prlimit64, 0, RLIMIT_FSIZE, NULL, &limit) == 0 &&
+        limit.rlim_cur < ledger_reserved_bytes()) {
         errno = EFBIG;
         return false;
     }

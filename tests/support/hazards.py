@@ -15,8 +15,9 @@ DEFAULT_RATE = 512 * KIB
 CUT = "[cut]"
 
 # All that is off by default and changes what the library does inside a host.
-OTHER_SETTINGS = {"ledger": ".", "interval": "50ms", "keep": 2, "growth": "64M", "peak": 1,
+OTHER_SETTINGS = {"ledger": ".", "interval": "50ms", "keep": 0, "growth": "64M", "peak": 1,
                   "labels": "tier=test", "thread_names": 1}
+NO_TIMER = {"interval": "off"}  # which would keep a thread standing
 
 both_rates = pytest.mark.parametrize("rate", [DEFAULT_RATE, 1], ids=["default_rate", "rate_1"])
 needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="only root can change its user id")
@@ -91,23 +92,28 @@ class Run:
 
 def compare(*argv, warnings=0, launcher=(), library=LIBRARY, parent=Path(), malloc_conf="",
             prepare=lambda folder: None, converse=lambda process, folder: None, options=None,
-            baseline="", **settings):
+            baseline="", also=None, **settings):
     """Returns the run under heaptally, which dumps at exit, with the other as its `plain`.
 
     Both must succeed with the same output, apart from at most `warnings` lines of heaptally's.
     A `launcher` runs with nothing preloaded. `prepare` fills each run's folder beforehand.
     The plain run has glibc's malloc, unless the program needs a `baseline` such as JEMALLOC.
+    Except at rate 1, there is a third run with OTHER_SETTINGS, which `also` can override.
     """
+    settings = {"at_exit": 1} | settings
+    ways = [("plain", baseline, environment()), ("profiled", library, profiled(**settings))]
+    if settings.get("rate") != 1:
+        ways.append(("other_settings", library,
+                     profiled(**OTHER_SETTINGS | settings | (also or {}))))
     runs = []
-    for name, preload, env in [("plain", baseline, environment()),
-                               ("profiled", library, profiled(**{"at_exit": 1} | settings))]:
+    for name, preload, env in ways:
         env.pop("LD_PRELOAD", None)
         command = [*launcher, "env", f"LD_PRELOAD={preload}", f"MALLOC_CONF={malloc_conf}", *argv]
         runs.append(Run(command, parent.resolve() / name, env, prepare, converse, options or {}))
         assert runs[-1].status == 0, f"{name}: {runs[-1].stderr} {runs[-1].warnings}"
-    plain, run = runs
-    assert (run.stdout, run.stderr) == (plain.stdout, plain.stderr)
-    assert len(run.warnings) <= warnings, run.warnings
+        assert (runs[-1].stdout, runs[-1].stderr) == (runs[0].stdout, runs[0].stderr), name
+        assert len(runs[-1].warnings) <= warnings, (name, runs[-1].warnings)
+    plain, run = runs[:2]
     run.plain = plain
     return run
 

@@ -4,7 +4,7 @@ import signal
 import subprocess
 
 import pytest
-from hazards import SURE, both_rates, compare, needs_root, next_line
+from hazards import NO_TIMER, SURE, both_rates, compare, needs_root, next_line
 from pprof_file import Profile
 from support import (BUILD, TIME_LIMIT, TOOL_PREFIX, build_host, dump_by_signal, dumps_in, profiled,
                      run, started)
@@ -25,7 +25,7 @@ def test_the_dump_code_imports_no_function():
 @both_rates
 def test_a_program_with_one_thread_keeps_one_and_its_functions_are_not_called(rate):
     result = compare(build_host("processes/stay_single_threaded.c", "-rdynamic", "-fno-builtin"),
-                     rate=rate)
+                     rate=rate, also=NO_TIMER)
     assert blocks_in_signal_dumps(result) == [1, 1, 1]
 
 
@@ -37,7 +37,7 @@ def test_a_signal_that_is_blocked_by_name_stays_pending(thread):
 
 @both_rates
 def test_blocking_everything_leaves_a_thread_only_while_it_lasts(rate):
-    result = compare(build_host("signals/block_signals.c"), "wholesale", rate=rate)
+    result = compare(build_host("signals/block_signals.c"), "wholesale", rate=rate, also=NO_TIMER)
     assert blocks_in_signal_dumps(result) == [1] * 5
 
 

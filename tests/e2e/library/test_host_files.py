@@ -9,7 +9,7 @@ import pytest
 from hazards import (IN_NAMESPACES, SURE, both_rates, build_plugin, build_twin_plugins, compare,
                      next_line, require_namespaces, stack_of)
 from pprof_file import Profile
-from support import build_host, dumps_in, profiled, run
+from support import PYTHON, build_host, dumps_in, profiled, run
 
 PLAIN_HOST = "loader/hold_one_block.c"
 
@@ -80,13 +80,12 @@ def test_a_failed_dump_gives_one_message_and_the_next_works(rate, cause, error):
     left_behind = []
 
     def see_both_dumps(process, folder):
-        is_profiled = folder.name == "profiled"
         assert next_line(process.stdout) == "broken\n"
-        if is_profiled:
+        if folder.name != "plain":
             assert os.strerror(error) in next_line(process.stderr)
         print(file=process.stdin, flush=True)
         assert next_line(process.stdout) == "mended\n"
-        if is_profiled:
+        if folder.name == "profiled":
             left_behind.extend(map(Profile, Path(f"/proc/{process.pid}/cwd/out").iterdir()))
 
     result = compare(build_host("files/fail_to_dump.c"), cause, rate=rate, at_exit=0,
@@ -136,3 +135,13 @@ def test_a_program_has_the_name_that_it_was_started_by():
         run(f"/proc/self/fd/{file.fileno()}", input="", pass_fds=[file.fileno()],
             env=profiled(at_exit=1, out="%e.pb.gz"))
     assert sorted(path.name for path in dumps_in()) == ["alias.pb.gz", "holds_memory.pb.gz"]
+
+
+def test_forked_children_that_can_keep_no_ledger_file_warn_once_between_them():
+    Path("ledgers").mkdir()
+    done = run(PYTHON, "-c", """if True:
+        import os
+        os.rename("ledgers", "gone")
+        for _ in range(5):
+            os.wait() if os.fork() else os._exit(0)""", env=profiled(ledger="ledgers"))
+    assert done.stderr.count("cannot keep a ledger file") == 1

@@ -5,8 +5,8 @@ import signal
 from collections import defaultdict
 
 import pytest
-from hazards import (IN_NAMESPACES, SURE, assert_all_freed, both_rates, build_plugin, compare,
-                     needs_root, require_namespaces, stack_of)
+from hazards import (IN_NAMESPACES, NO_TIMER, SURE, assert_all_freed, both_rates, build_plugin,
+                     compare, needs_root, require_namespaces, stack_of)
 from support import HOSTS, JEMALLOC, KIB, LIBRARY, MIB, ROOT, build_host, dumps_in, environment, run
 
 
@@ -157,7 +157,8 @@ def test_setpriv_drops_privileges(rate, public_folder, public_library):
 @both_rates
 def test_a_sandboxed_host_can_run_without_the_profilers_thread(rate):
     result = compare(build_host("processes/sandbox_itself.c"), build_plugin(), rate=rate,
-                     signal="none", baseline=JEMALLOC)
+                     signal="none", baseline=JEMALLOC,
+                     also=NO_TIMER)
     assert result.stdout == "1 thread\n"
 
 
