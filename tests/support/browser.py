@@ -185,5 +185,6 @@ class Page:
         return {"name": self.text("#tooltip > .name"), **dict(terms)}
 
     def hover(self, depth, across):
+        self.box(depth + 0.1, across).perform()  # in Firefox a move to the same place is no event
         self.box(depth, across).perform()
         return self.tooltip()

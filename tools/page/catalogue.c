@@ -10,11 +10,12 @@ struct intake {
     struct catalogue *catalogue;
     const struct profile *profile;
     struct namer *namer;
-    struct profile_span *locations; // each one's run in `frames`; empty until it is used
-    u32_column frames;              // the outermost of a run first
+    struct profile_span *locations; // by location: its stretch of `frames`, once it is used
+    u32_column frames;              // a location's inlined functions, the outermost first
     u32_column list;                // the stack or label set that is being put together
 };
 
+// A failure is noted in the catalogue's string table, and checked once for each sample.
 static void append(struct catalogue *catalogue, u32_column *column, uint32_t item) {
     if (column->count < column->capacity)
         column->items[column->count++] = item;
@@ -28,6 +29,7 @@ static uint32_t start_of(const u32_column *ends, uint32_t index) {
     return index ? ends->items[index - 1] : 0;
 }
 
+// The number of a list in the set, to which it is added if it is new.
 static uint32_t number_of(struct catalogue *catalogue, struct list_set *set, const uint32_t *list,
                           size_t count) {
     if (catalogue->texts.out_of_memory)

@@ -24,6 +24,7 @@ struct catalogue {
 // A zeroed catalogue is empty.
 void catalogue_end(struct catalogue *catalogue);
 
+// A site is a stack with a set of text labels.
 // Returns the site of each sample, for the caller to free, or NULL when memory runs out.
 uint32_t *catalogue_add(struct catalogue *catalogue, const struct profile *profile,
                         struct namer *namer);

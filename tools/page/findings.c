@@ -2,15 +2,12 @@
 
 #include "dump/base/units.h"
 #include "dump/profile/heap_profile.h"
+#include "tools/analysis/stats/ending.h"
+#include "tools/analysis/stats/facts.h"
+#include "tools/analysis/stats/members.h"
 #include "tools/analysis/stats/memory_account.h"
 #include "tools/output/json.h"
-
-static json_t *sentences(const char *const *texts, size_t count, struct payload *payload) {
-    json_t *list = json_array();
-    for (size_t i = 0; i < count; i++)
-        payload_append(payload, list, payload_text(texts[i]));
-    return list;
-}
+#include "tools/reports/holders_report.h"
 
 static json_t *describe_memory(const struct profile *profile, struct payload *payload) {
     struct memory_account account;
@@ -25,35 +22,98 @@ static json_t *describe_memory(const struct profile *profile, struct payload *pa
     return json_pack("{sI sb sI so so}", "total_bytes", (json_int_t)account.total_bytes,
                      "total_is_rss", account.total_is_rss, "swapped_bytes",
                      (json_int_t)account.swapped_bytes, "lines", lines, "notes",
-                     sentences(account.notes, account.note_count, payload));
+                     payload_texts(payload, account.notes, account.note_count));
 }
 
-json_t *describe_dump(const struct page_dump *dump, struct payload *payload) {
-    const struct profile *profile = dump->profile;
-    json_t *comments = json_array(), *warnings = json_array();
-    ARRAY_EACH (comment, profile->comments)
-        payload_append(payload, comments, payload_text(profile_string(profile, *comment)));
+static json_t *describe_coverage(const struct profile *profile, const struct residence *first) {
+    struct residence now = residence_of(profile);
+    struct coverage level = coverage_of(&now);
+    if (!level.is_known)
+        return json_null();
+    return json_pack("{so so so}", "resident_bytes", json_amount(level.resident_bytes),
+                     "explained_bytes", json_amount(level.explained_bytes), "warning",
+                     payload_text(coverage_of_series(first, &now).warning));
+}
+
+static json_t *describe_members(const struct profile *profile, struct payload *payload) {
+    json_t *members = json_array();
+    struct member member;
+    for (size_t position = 0; member_next(profile, &position, &member);)
+        payload_append(payload, members,
+                       json_pack("{sI so sI}", "pid", (json_int_t)member.pid, "program",
+                                 payload_text(member.program), "resident_bytes",
+                                 (json_int_t)member.resident_bytes));
+    return members;
+}
+
+static json_t *describe_holding(const char *name, const struct holding *holding) {
+    char *text = holding_text(holding);
+    json_t *row =
+        json_pack("{so so sI sI sI sI}", "name", payload_text(name), "text", payload_text(text),
+                  "live", (json_int_t)holding->live, "lost", (json_int_t)holding->lost, "doubtful",
+                  (json_int_t)holding->doubtful, "held", (json_int_t)holding->held);
+    free(text);
+    return row;
+}
+
+static json_t *describe_scan(const struct profile *profile, struct namer *namer,
+                             struct payload *payload) {
+    size_t type = find_type(profile, "inuse_space");
+    if (type == NO_TYPE || !has_holder_labels(profile))
+        return json_null();
+    struct measure measure = measure_of(profile, type);
+    struct holdings holdings;
+    json_t *scan = NULL;
+    if (holdings_find(&holdings, &measure, namer)) {
+        json_t *rows = json_array();
+        for (size_t name = 0; name < namer_count(namer); name++)
+            if (holdings.by_name[name].live)
+                payload_append(payload, rows,
+                               describe_holding(name ? namer_text(namer, name) : NAME_NO_STACK,
+                                                &holdings.by_name[name]));
+        scan = json_pack("{sI sI sI so}", "lost", (json_int_t)holdings.lost, "doubtful",
+                         (json_int_t)holdings.doubtful, "held", (json_int_t)holdings.held, "rows",
+                         rows);
+    }
+    holdings_end(&holdings);
+    return scan;
+}
+
+static json_t *describe_warnings(const struct profile *profile, bool is_any_sampled,
+                                 struct payload *payload) {
+    json_t *warnings = json_array();
     size_t position = 0;
     for (const char *warning; (warning = profile_next_fact(profile, FACT_WARNING, &position));)
-        payload_append(payload, warnings, payload_text(warning));
-    return json_pack("{so sI sI sb so so so}", "name", payload_text(dump->name ? dump->name : ""),
-                     "time_ms", (json_int_t)(profile->time_ns / (int64_t)NS_PER_MS), "period",
-                     (json_int_t)profile->period, "is_peak",
-                     profile_fact(profile, FACT_PEAK) != NULL, "comments", comments, "warnings",
-                     warnings, "memory", describe_memory(profile, payload));
+        if (!is_any_sampled || !says_nothing_was_sampled(warning))
+            payload_append(payload, warnings, payload_text(warning));
+    if (is_ending(profile))
+        payload_append(payload, warnings, payload_text(ENDING_WARNING));
+    return warnings;
 }
 
-json_t *describe_leaks(const struct leak_report *report, struct payload *payload) {
-    if (!report)
-        return NULL;
-    json_t *rows = json_array();
-    ARRAY_EACH (row, report->rows)
-        payload_append(payload, rows,
-                       json_pack("{so ss so so so}", "name", payload_text(row->name), "verdict",
-                                 leak_verdict_name(row->verdict), "bytes",
-                                 json_amount(row->live_bytes), "bytes_per_hour",
-                                 json_amount(row->bytes_per_hour), "reason",
-                                 payload_text(row->reason)));
-    return json_pack("{sI so so}", "dump_count", (json_int_t)report->dump_count, "rows", rows,
-                     "notes", sentences(report->notes.items, report->notes.count, payload));
+static json_int_t time_ms_of(const struct profile *profile) {
+    return profile->time_ns / (int64_t)NS_PER_MS;
+}
+
+json_t *describe_dump(const struct page_dump *dump, const struct dump_context *context,
+                      struct namer *namer, struct payload *payload) {
+    const struct profile *profile = dump->profile;
+    json_t *comments = json_array();
+    ARRAY_EACH (comment, profile->comments)
+        payload_append(payload, comments, payload_text(profile_string(profile, *comment)));
+    // clang-format off
+    return json_pack("{so sI sI sI sI sb so so so so so so}",
+                     "name", payload_text(dump->name ? dump->name : ""),
+                     "series", (json_int_t)context->series,
+                     "time_ms", time_ms_of(profile),
+                     "duration_ns", (json_int_t)profile->duration_ns,
+                     "period", (json_int_t)profile->period,
+                     "is_peak", profile_fact(profile, FACT_PEAK) != NULL,
+                     "comments", comments,
+                     "warnings", describe_warnings(profile, context->is_any_sampled, payload),
+                     "memory", describe_memory(profile, payload),
+                     "coverage", describe_coverage(profile, &context->first),
+                     "scan", describe_scan(profile, namer, payload),
+                     "members", describe_members(profile, payload));
+    // clang-format on
 }

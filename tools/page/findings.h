@@ -2,11 +2,17 @@
 // Each returns NULL, or marks the payload as failed, when memory runs out.
 #pragma once
 
-#include "tools/analysis/leaks/leaks.h"
+#include "tools/analysis/stats/coverage.h"
 #include "tools/page/page.h"
 #include "tools/page/payload.h"
 
-// Its name, time, facts, warnings and resident memory.
-json_t *describe_dump(const struct page_dump *dump, struct payload *payload);
+// What a dump's description needs to know of the page's other dumps.
+struct dump_context {
+    size_t series;          // as in struct ordered_dump
+    struct residence first; // of the first dump of that series
+    bool is_any_sampled;
+};
 
-json_t *describe_leaks(const struct leak_report *report, struct payload *payload);
+// Its name, time, facts, warnings, resident memory and processes, and what a scan found in it.
+json_t *describe_dump(const struct page_dump *dump, const struct dump_context *context,
+                      struct namer *namer, struct payload *payload);

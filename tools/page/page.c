@@ -2,11 +2,13 @@
 
 #include "config.h"
 #include "dump/base/units.h"
-#include "tools/analysis/stats/comparison.h"
+#include "tools/analysis/stats/facts.h"
 #include "tools/page/catalogue.h"
 #include "tools/page/document.h"
 #include "tools/page/findings.h"
+#include "tools/page/order.h"
 #include "tools/page/spans.h"
+#include "tools/page/verdicts.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -15,12 +17,6 @@
 
 // Browsers hold no string much longer than twice this.
 #define MAX_DATA_BYTES (256 * MIB)
-
-struct ordered_dump {
-    const struct page_dump *dump;
-    size_t series; // the same in dumps that can be paired: the place, by time, of the first
-    size_t place;
-};
 
 // A sample type that every dump has.
 struct shared_type {
@@ -31,40 +27,12 @@ struct shared_type {
 
 struct builder {
     struct naming naming;
-    ARRAY(struct ordered_dump) dumps;
+    struct dump_order order;
     ARRAY(struct shared_type) types;
     struct catalogue catalogue;
-    struct leak_study *leaks;
+    struct verdicts verdicts;
     struct payload payload;
 };
-
-static int by_time(const void *left, const void *right) {
-    const struct ordered_dump *a = left, *b = right;
-    int64_t a_time = a->dump->profile->time_ns, b_time = b->dump->profile->time_ns;
-    return a_time != b_time ? (a_time < b_time ? -1 : 1) : (a->place < b->place ? -1 : 1);
-}
-
-static int by_series(const void *left, const void *right) {
-    const struct ordered_dump *a = left, *b = right;
-    return a->series != b->series ? (a->series < b->series ? -1 : 1) : by_time(a, b);
-}
-
-// Oldest first, but with the dumps of one run together, since a span covers neighbours.
-static bool order_dumps(struct builder *builder, const struct page_request *request) {
-    size_t count = request->dump_count;
-    struct ordered_dump *dumps = ARRAY_EXTEND(builder->dumps, count);
-    if (!dumps)
-        return false;
-    for (size_t i = 0; i < count; i++)
-        dumps[i] = (struct ordered_dump){.dump = &request->dumps[i], .place = i};
-    qsort(dumps, count, sizeof *dumps, by_time);
-    for (size_t i = 0; i < count; i++)
-        while (dumps[i].series < i &&
-               !can_pair(dumps[dumps[i].series].dump->profile, dumps[i].dump->profile))
-            dumps[i].series++;
-    qsort(dumps, count, sizeof *dumps, by_series);
-    return true;
-}
 
 // Finds the column that measures the same as `like`, under our name for it or another tool's.
 static bool find_measure(const struct profile *profile, const struct measure *like,
@@ -80,12 +48,12 @@ static const char *name_of(const struct ordered_dump *each) {
 }
 
 static bool choose_types(struct builder *builder, struct failure *failure) {
-    const struct ordered_dump *latest = &builder->dumps.items[builder->dumps.count - 1];
+    const struct ordered_dump *latest = &builder->order.dumps.items[builder->order.dumps.count - 1];
     const struct ordered_dump *lacking = latest;
     for (size_t index = 0; index < latest->dump->profile->types.count; index++) {
         struct measure measure = measure_of(latest->dump->profile, index), found;
         bool is_shared = profile_has_type(latest->dump->profile, index);
-        ARRAY_EACH (each, builder->dumps)
+        ARRAY_EACH (each, builder->order.dumps)
             if (is_shared && !(is_shared = find_measure(each->dump->profile, &measure, &found)))
                 lacking = each;
         if (!is_shared)
@@ -99,13 +67,17 @@ static bool choose_types(struct builder *builder, struct failure *failure) {
                                         name_of(lacking), name_of(latest));
 }
 
-static bool add_dump(struct builder *builder, const struct profile *profile, bool is_paired) {
+// Takes a dump's stacks and amounts in, and returns its description. NULL when memory runs out.
+static json_t *add_dump(struct builder *builder, const struct ordered_dump *each,
+                        struct dump_context context) {
+    const struct profile *profile = each->dump->profile;
     struct namer *namer = namer_new(profile, &builder->naming);
     uint32_t *sites = namer ? catalogue_add(&builder->catalogue, profile, namer) : NULL;
     if (!sites) {
         namer_free(namer);
-        return false;
+        return NULL;
     }
+    bool is_paired = each > builder->order.dumps.items && each[-1].series == each->series;
     ARRAY_EACH (type, builder->types) {
         struct measure measure;
         find_measure(profile, &type->measure, &measure);
@@ -113,24 +85,43 @@ static bool add_dump(struct builder *builder, const struct profile *profile, boo
         payload_append(&builder->payload, type->rates,
                        measure.has_intervals ? json_real(measure.rate) : json_null());
     }
-    // A dump that says nothing about leaks, such as a peak, is still worth showing.
-    leak_study_add_named(builder->leaks, profile, namer);
+    if (!each->is_left_out)
+        verdicts_add_dump(&builder->verdicts, profile, namer);
+    json_t *description = describe_dump(each->dump, &context, namer, &builder->payload);
     free(sites);
     namer_free(namer);
-    return true;
+    return description;
 }
 
 static json_t *add_dumps(struct builder *builder) {
     json_t *described = json_array();
-    ARRAY_EACH (each, builder->dumps) {
-        json_t *description = describe_dump(each->dump, &builder->payload);
-        bool is_paired = each > builder->dumps.items && each[-1].series == each->series;
-        builder->payload.failed |=
-            json_object_set_new(description, "series", json_integer(each->series)) != 0 ||
-            !add_dump(builder, each->dump->profile, is_paired);
-        payload_append(&builder->payload, described, description);
+    struct dump_context context = {.series = SIZE_MAX};
+    ARRAY_EACH (each, builder->order.dumps)
+        context.is_any_sampled |= count_fact(each->dump->profile, FACT_SAMPLES_TAKEN, 1) > 0;
+    ARRAY_EACH (each, builder->order.dumps) {
+        if (context.series != each->series)
+            context.first = residence_of(each->dump->profile);
+        context.series = each->series;
+        payload_append(&builder->payload, described, add_dump(builder, each, context));
     }
     return described;
+}
+
+// The page chooses its words and colours by this.
+static const char *family_name(const struct kind *kind) {
+    if (kind_is_time(kind))
+        return "time";
+    return kind->family == FAMILY_HEAP ? "heap" : "unknown";
+}
+
+// What is resident matters more than what is reserved, but ledger files and cores cannot tell it.
+static const char *mapped_type_to_judge(const struct builder *builder) {
+    const char *found = NULL;
+    ARRAY_EACH (type, builder->types)
+        if (strcmp(type->measure.name, "mapped_resident") == 0 ||
+            (!found && strcmp(type->measure.name, "mapped_space") == 0))
+            found = type->measure.name;
+    return found;
 }
 
 static json_t *pack_types(struct builder *builder) {
@@ -138,12 +129,11 @@ static json_t *pack_types(struct builder *builder) {
     ARRAY_EACH (type, builder->types) {
         const struct measure *measure = &type->measure;
         payload_append(&builder->payload, types,
-                       json_pack("{so so sb so sb sO so}", "name", payload_text(measure->name),
-                                 "title", payload_text(measure->kind.title), "is_heap",
-                                 measure->kind.family == FAMILY_HEAP, "unit",
-                                 payload_text(measure->unit), "is_cumulative",
-                                 measure->is_cumulative, "rates", type->rates, "spans",
-                                 spans_pack(&type->spans, &builder->payload)));
+                       json_pack("{so so ss so sb sO so}", "name", payload_text(measure->name),
+                                 "title", payload_text(measure->kind.title), "family",
+                                 family_name(&measure->kind), "unit", payload_text(measure->unit),
+                                 "is_cumulative", measure->is_cumulative, "rates", type->rates,
+                                 "spans", spans_pack(&type->spans, &builder->payload)));
     }
     return types;
 }
@@ -160,15 +150,18 @@ static json_t *describe_live(const struct page_live *live) {
 
 static json_t *build_data(struct builder *builder, const char *default_type,
                           const struct page_live *live) {
-    if (!(builder->leaks = leak_study_new()))
+    if (!verdicts_begin(&builder->verdicts, mapped_type_to_judge(builder)))
         return NULL;
     json_t *dumps = add_dumps(builder);
     json_t *catalogue = catalogue_pack(&builder->catalogue, &builder->payload);
     json_t *types = pack_types(builder);
-    json_t *leaks = describe_leaks(leak_study_finish(builder->leaks), &builder->payload);
-    return json_pack("{ss so so so so so so}", "version", HEAPTALLY_VERSION, "live",
-                     describe_live(live), "default_type", payload_text(default_type), "dumps",
-                     dumps, "catalogue", catalogue, "types", types, "leaks", leaks);
+    json_t *leaks = verdicts_pack(&builder->verdicts, &builder->payload);
+    const struct dump_order *order = &builder->order;
+    return json_pack("{ss so so sI so so so so so}", "version", HEAPTALLY_VERSION, "live",
+                     describe_live(live), "default_type", payload_text(default_type),
+                     "default_dump", (json_int_t)order->default_dump, "ending_note",
+                     payload_text(order->ending_note ? order->ending_note : ""), "dumps", dumps,
+                     "catalogue", catalogue, "types", types, "leaks", leaks);
 }
 
 static bool render(struct builder *builder, const struct page_request *request, struct page *page,
@@ -176,11 +169,12 @@ static bool render(struct builder *builder, const struct page_request *request, 
     if (request->dump_count < 1 || request->dump_count > PAGE_MAX_DUMPS)
         return fail(failure, "a report holds 1 to %d dumps, not %zu", PAGE_MAX_DUMPS,
                     request->dump_count);
-    if (!order_dumps(builder, request))
+    if (!order_dumps(request, &builder->order))
         return fail(failure, "%s", strerror(ENOMEM));
     struct measure shown = {0};
     struct failure cause;
-    ARRAY_EACH (each, builder->dumps) // all must have the type asked for; the default is the last's
+    ARRAY_EACH (each,
+                builder->order.dumps) // all must have the type asked for; the default is the last's
         if (!choose_measure(each->dump->profile, request->type, &shown, &cause))
             return fail(failure, "%s: %s", name_of(each), cause.text);
     if (!choose_types(builder, failure))
@@ -209,8 +203,8 @@ bool page_render(const struct page_request *request, struct page *page, struct f
         json_decref(type->rates);
     }
     free(builder.types.items);
-    free(builder.dumps.items);
+    dump_order_end(&builder.order);
     catalogue_end(&builder.catalogue);
-    leak_study_free(builder.leaks);
+    verdicts_end(&builder.verdicts);
     return is_done;
 }

@@ -16,6 +16,7 @@ void payload_begin(struct payload *payload) {
     payload->failed = deflateInit(&payload->stream, COMPRESSION_LEVEL) != Z_OK;
 }
 
+// Has zlib compress all the input that it has been given.
 static void drain(struct payload *payload, int flush) {
     z_stream *stream = &payload->stream;
     do {
@@ -64,6 +65,13 @@ json_t *payload_text(const char *text) {
     json_t *string = json_string(visible);
     free(visible);
     return string;
+}
+
+json_t *payload_texts(struct payload *payload, const char *const *texts, size_t count) {
+    json_t *list = json_array();
+    for (size_t i = 0; i < count; i++)
+        payload_append(payload, list, payload_text(texts[i]));
+    return list;
 }
 
 void payload_append(struct payload *payload, json_t *array, json_t *item) {

@@ -1,7 +1,8 @@
 // Packs the page's data, which tools/web/data.js unpacks. It is one zlib stream that holds:
 //   columns of little-endian numbers, each on a multiple of 8 bytes;
-//   a JSON document, in which {"column": "u32", "f32" or "f64", "offset", "count"} stands for a
-//   column; that document's size, in 4 bytes.
+//   a JSON document, in which an object with the keys "column" ("u32", "f32" or "f64"), "offset"
+//     and "count" stands for one of those columns;
+//   that document's size, in 4 bytes.
 #pragma once
 
 #include "dump/profile/array.h"
@@ -30,6 +31,9 @@ json_t *payload_add_f64(struct payload *payload, const f64_column *column);
 // Text from a profile, with \xNN for control and invisible characters as on a terminal, so that one
 // name cannot pass for another. NULL when memory runs out.
 json_t *payload_text(const char *text);
+
+// An array of such texts.
+json_t *payload_texts(struct payload *payload, const char *const *texts, size_t count);
 
 // Appends to one of the document's arrays, and notes it if either is NULL or memory runs out.
 void payload_append(struct payload *payload, json_t *array, json_t *item);

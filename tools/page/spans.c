@@ -4,8 +4,8 @@
 
 #include <stdlib.h>
 
-static int compare_holdings(const void *left, const void *right) {
-    const struct holding *a = left, *b = right;
+static int compare_portions(const void *left, const void *right) {
+    const struct portion *a = left, *b = right;
     if (a->site != b->site)
         return a->site < b->site ? -1 : 1;
     if (a->born != b->born)
@@ -13,21 +13,21 @@ static int compare_holdings(const void *left, const void *right) {
     return (a->amount > b->amount) - (a->amount < b->amount);
 }
 
-static holding_list holdings_of(struct spans *spans, const struct measure *measure,
+static portion_list portions_of(struct spans *spans, const struct measure *measure,
                                 const uint32_t *sites) {
-    holding_list holdings = {0};
+    portion_list portions = {0};
     profile_text born_key = profile_find_string(measure->profile, LABEL_BORN);
     for (size_t sample = 0; sample < measure->profile->samples.count; sample++) {
         struct estimate estimate = estimate_of(measure, sample);
         if (estimate.amount == 0)
             continue;
         const struct profile_label *born = profile_find_label(measure->profile, sample, born_key);
-        struct holding *holding = ARRAY_EXTEND(holdings, 1);
-        if (!holding) {
+        struct portion *portion = ARRAY_EXTEND(portions, 1);
+        if (!portion) {
             spans->out_of_memory = true;
             break;
         }
-        *holding = (struct holding){
+        *portion = (struct portion){
             .site = sites[sample],
             .first_dump = spans->dump_count,
             .born = born ? born->number : 0,
@@ -35,40 +35,42 @@ static holding_list holdings_of(struct spans *spans, const struct measure *measu
             .noise = estimate.amount > 0 ? estimate.gains : estimate.losses,
         };
     }
-    if (holdings.count)
-        qsort(holdings.items, holdings.count, sizeof *holdings.items, compare_holdings);
-    return holdings;
+    if (portions.count)
+        qsort(portions.items, portions.count, sizeof *portions.items, compare_portions);
+    return portions;
 }
 
-static bool fits_latest_span(const struct spans *spans, const struct holding *holding) {
+static bool fits_latest_span(const struct spans *spans, const struct portion *portion) {
     size_t at = spans->site.count - 1;
-    return spans->site.count && spans->site.items[at] == holding->site &&
-           spans->first.items[at] == holding->first_dump &&
+    return spans->site.count && spans->site.items[at] == portion->site &&
+           spans->first.items[at] == portion->first_dump &&
            spans->last.items[at] == spans->dump_count - 1 &&
-           (spans->amount.items[at] > 0) == (holding->amount > 0);
+           (spans->amount.items[at] > 0) == (portion->amount > 0);
 }
 
-// Ends a holding with the last dump so far. Holdings come in order of site and birth, so those that
+// Ends a portion with the last dump so far. Portions come in order of site and birth, so those that
 // began and ended together come together, and share a span.
-static void close_holding(struct spans *spans, const struct holding *holding) {
-    if (!spans->out_of_memory && !fits_latest_span(spans, holding))
+static void close_portion(struct spans *spans, const struct portion *portion) {
+    if (!spans->out_of_memory && !fits_latest_span(spans, portion))
         spans->out_of_memory = !ARRAY_EXTEND(spans->site, 1) || !ARRAY_EXTEND(spans->first, 1) ||
                                !ARRAY_EXTEND(spans->last, 1) || !ARRAY_EXTEND(spans->amount, 1) ||
                                !ARRAY_EXTEND(spans->noise, 3);
     if (spans->out_of_memory)
         return;
     size_t at = spans->site.count - 1;
-    spans->site.items[at] = holding->site;
-    spans->first.items[at] = holding->first_dump;
+    spans->site.items[at] = portion->site;
+    spans->first.items[at] = portion->first_dump;
     spans->last.items[at] = spans->dump_count - 1;
-    spans->amount.items[at] += (double)holding->amount;
-    spans->noise.items[3 * at] += holding->noise.variance;
-    spans->noise.items[3 * at + 1] += holding->noise.weighted_step;
-    spans->noise.items[3 * at + 2] += holding->noise.weighted_size;
+    spans->amount.items[at] += (double)portion->amount;
+    spans->noise.items[3 * at] += portion->noise.variance;
+    spans->noise.items[3 * at + 1] += portion->noise.weighted_step;
+    spans->noise.items[3 * at + 2] += portion->noise.weighted_size;
 }
 
-// Two estimates that are equal by chance each have their own noise, which must not cancel.
-static bool is_same_holding(const struct holding *earlier, const struct holding *later,
+// For portions of equal site, birth and amount. Exact ones are interchangeable. Sampled ones are
+// the same only if they come from the same picks: two estimates that are equal by chance each have
+// their own noise, which must not cancel in a comparison.
+static bool is_same_portion(const struct portion *earlier, const struct portion *later,
                             const struct measure *measure, bool is_paired) {
     if (earlier->noise.variance == 0 && later->noise.variance == 0)
         return true;
@@ -77,16 +79,16 @@ static bool is_same_holding(const struct holding *earlier, const struct holding 
 
 void spans_add_dump(struct spans *spans, const struct measure *measure, const uint32_t *sites,
                     bool is_paired) {
-    holding_list now = holdings_of(spans, measure, sites);
+    portion_list now = portions_of(spans, measure, sites);
     size_t at = 0;
     ARRAY_EACH (earlier, spans->open) {
-        while (at < now.count && compare_holdings(&now.items[at], earlier) < 0)
+        while (at < now.count && compare_portions(&now.items[at], earlier) < 0)
             at++;
-        if (at < now.count && compare_holdings(&now.items[at], earlier) == 0 &&
-            is_same_holding(earlier, &now.items[at], measure, is_paired))
+        if (at < now.count && compare_portions(&now.items[at], earlier) == 0 &&
+            is_same_portion(earlier, &now.items[at], measure, is_paired))
             now.items[at++].first_dump = earlier->first_dump;
         else
-            close_holding(spans, earlier);
+            close_portion(spans, earlier);
     }
     free(spans->open.items);
     spans->open = now;
@@ -94,8 +96,8 @@ void spans_add_dump(struct spans *spans, const struct measure *measure, const ui
 }
 
 json_t *spans_pack(struct spans *spans, struct payload *payload) {
-    ARRAY_EACH (holding, spans->open)
-        close_holding(spans, holding);
+    ARRAY_EACH (portion, spans->open)
+        close_portion(spans, portion);
     if (spans->out_of_memory)
         return NULL;
     json_t *site = payload_add_u32(payload, &spans->site);

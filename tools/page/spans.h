@@ -7,21 +7,22 @@
 #include "tools/analysis/stats/estimate.h"
 #include "tools/page/payload.h"
 
-// What a site holds by one sample.
-struct holding {
+// One sample's part of a site's amount. It stays open for as long as each new dump has it too.
+struct portion {
     uint32_t site;
     uint32_t first_dump;
-    int64_t born; // 0 unless it is one live allocation
+    int64_t born; // tells one live allocation from another; 0 for a sample that is a total
     int64_t amount;
     struct noise noise;
 };
 
-typedef ARRAY(struct holding) holding_list;
+typedef ARRAY(struct portion) portion_list;
 
 // A zeroed one is empty.
 struct spans {
-    holding_list open; // in the last dump so far
+    portion_list open; // those of the last dump so far
     uint32_t dump_count;
+    // The spans that have ended, in columns. `first` and `last` number dumps.
     u32_column site, first, last;
     f64_column amount;
     f32_column noise; // the three numbers of a `struct noise` for each span
@@ -29,7 +30,7 @@ struct spans {
 };
 
 // `sites` has the site of each sample. `is_paired` says that this dump and the one before it are
-// of one run, so that a pick that is in both is the same pick.
+// of one run, so that a sample with the same birth in both is the same allocation.
 void spans_add_dump(struct spans *spans, const struct measure *measure, const uint32_t *sites,
                     bool is_paired);
 

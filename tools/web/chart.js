@@ -1,21 +1,21 @@
 // The chart of the heap over time, on which one picks a moment, or two to compare.
+import { findBands } from "heaptally/bands.js";
 import { chartShapes, hoverShape, pickShapes, positions } from "heaptally/chart_draw.js";
 import { dumpId } from "heaptally/data.js";
 import { button, fill, find, html, nameElement, onKey, part, refill } from "heaptally/dom.js";
 import { amount, baseName, clock, moment } from "heaptally/format.js";
-import { heapHistory } from "heaptally/heap_history.js";
 import { exactly } from "heaptally/patterns.js";
 import { remembered } from "heaptally/remembered.js";
 import { hideTooltip, showTooltip, terms } from "heaptally/tooltip.js";
 
-/** @import { Band } from "heaptally/heap_history.js" */
+/** @import { Band } from "heaptally/bands.js" */
 /** @import { Model } from "heaptally/model.js" */
 
 const chart = part("chart");
 const dumpMenu = find("dump", HTMLSelectElement);
 const baseMenu = find("base", HTMLSelectElement);
 const layer = (/** @type {string} */ name) => find(`chart-${name}`, SVGElement);
-const history = remembered(heapHistory);
+const bandsOf = remembered(findBands);
 
 const LATEST = "latest";
 
@@ -75,7 +75,7 @@ export class Chart {
         /** The dump on which a drag began, or -1. */
         this.dragged = -1;
         this.drawBands = remembered((/** @type {unknown[]} */ ..._causes) =>
-            fill(layer("bands"), chartShapes(this.model, this.heap(), chart.clientWidth)),
+            fill(layer("bands"), chartShapes(this.model, this.bands(), chart.clientWidth)),
         );
 
         chart.addEventListener("pointerdown", (event) => this.beginDrag(event));
@@ -104,9 +104,9 @@ export class Chart {
         this.draw();
     }
 
-    heap() {
+    bands() {
         const { data, type, selection, shown } = this.model;
-        return history(data, type, selection.stacks, shown);
+        return bandsOf(data, type, selection.stacks, shown);
     }
 
     xs() {
@@ -116,7 +116,7 @@ export class Chart {
     draw() {
         const { data, dump, base, type, view, runs } = this.model;
         if (data.dumps.length < 2) return;
-        this.drawBands(this.heap(), chart.clientWidth);
+        this.drawBands(this.bands(), chart.clientWidth);
         fill(layer("picks"), pickShapes(this.xs(), dump, base));
         fillMenus(data, runs);
         const chosen = [data.live && !view.dump ? LATEST : String(dump), String(base)];
@@ -127,7 +127,7 @@ export class Chart {
         chart.ariaValueNow = String(dump + 1);
         refill(
             part("chart-legend"),
-            this.heap().bands.map((band) => {
+            this.bands().list.map((band) => {
                 const search = band.title === undefined ? "" : exactly(band.title);
                 const isOn = Boolean(search) && search === view.search;
                 return button(
@@ -148,7 +148,7 @@ export class Chart {
      */
     pick(dump, base) {
         const { data } = this.model;
-        const isDefault = dump < 0 || (!data.live && dump === data.dumps.length - 1);
+        const isDefault = dump < 0 || (!data.live && dump === data.default_dump);
         this.update({
             dump: isDefault ? "" : dumpId(data, dump),
             base: base < 0 || base === dump ? "" : dumpId(data, base),
@@ -184,7 +184,7 @@ export class Chart {
             data,
             type: { unit },
         } = this.model;
-        const [index, xs, { bands, totals }] = [this.dumpAt(event), this.xs(), this.heap()];
+        const [index, xs, { list: bands, totals }] = [this.dumpAt(event), this.xs(), this.bands()];
         const { name, time_ms } = data.dumps[index];
         fill(layer("hover"), [hoverShape(xs[index])]);
         if (xs[this.dragged]) fill(layer("picks"), pickShapes(xs, index, this.dragged));

@@ -3,12 +3,13 @@ import { svg } from "heaptally/dom.js";
 import { amount, clock, day, scaleFor } from "heaptally/format.js";
 
 /** @import { Dump } from "heaptally/data.js" */
-/** @import { HeapHistory } from "heaptally/heap_history.js" */
+/** @import { Bands } from "heaptally/bands.js" */
 /** @import { Model } from "heaptally/model.js" */
 /** @import { Run } from "heaptally/runs.js" */
 
-const CHART_HEIGHT = 156;
-const [LEFT, RIGHT, TOP, BOTTOM] = [64, 12, 20, CHART_HEIGHT - 22];
+const CHART_HEIGHT = 168;
+const [LEFT, RIGHT, TOP, BOTTOM] = [64, 12, 32, CHART_HEIGHT - 22];
+const MARKS_TOP = 21; // below the names of the processes
 const LABEL_WIDTH = 96;
 const NARROWEST_WITH_GAP = 6;
 const GAP_BETWEEN_RUNS = 8; // on each side of the line between them
@@ -86,17 +87,17 @@ function timeLabels(dumps, xs, width) {
 
 /**
  * @param {Run[]} runs
- * @param {HeapHistory} heap
+ * @param {Bands} bands
  * @param {number[]} xs
  * @param {(value: number) => number} y
  * @param {number} spacing Between columns.
  */
-function bandShapes(runs, { bands }, xs, y, spacing) {
+function bandShapes(runs, bands, xs, y, spacing) {
     // Gaps and outlines would wash out columns that are only a few pixels wide.
     const isCrowded = spacing < NARROWEST_WITH_GAP && runs.some((run) => !run.isTimed);
     const half = isCrowded ? spacing / 2 : Math.min(40, 0.4 * spacing);
     let floor = xs.map(() => 0);
-    return bands.map(({ colour, values }) => {
+    return bands.list.map(({ colour, values }) => {
         const low = floor;
         const high = (floor = low.map((below, index) => below + Math.max(0, values[index])));
         const outlines = runs.map(({ first, last, isTimed }) => {
@@ -132,7 +133,7 @@ function runShapes({ data: { dumps }, runs }, width) {
             { class: run.hasEnded ? "run ended" : "run" },
             (run.hasEnded || run.last < dumps.length - 1) &&
                 svg("line", { x1: x, x2: x, y1: 2, y2: BOTTOM }),
-            svg("text", { x: x - 2 * GAP_BETWEEN_RUNS, y: 12, "text-anchor": "end" }, title),
+            svg("text", { x: x - GAP_BETWEEN_RUNS, y: 11, "text-anchor": "end" }, title),
         );
     });
 }
@@ -140,13 +141,13 @@ function runShapes({ data: { dumps }, runs }, width) {
 /**
  * The grid, the bands and the time axis.
  * @param {Model} model
- * @param {HeapHistory} heap
+ * @param {Bands} bands
  * @param {number} width
  */
-export function chartShapes(model, heap, width) {
+export function chartShapes(model, bands, width) {
     const [{ dumps }, { unit }] = [model.data, model.type];
     const xs = positions(model, width);
-    const highest = Math.max(1, ...heap.totals);
+    const highest = Math.max(1, ...bands.totals);
     const y = (/** @type {number} */ value) => BOTTOM - ((BOTTOM - TOP) * value) / highest;
     const step = gridStep(highest, unit);
     const grid = [];
@@ -159,8 +160,8 @@ export function chartShapes(model, heap, width) {
                 amount(value, unit).replace(/\.0+\b/, ""),
             ),
         );
-    const bands = bandShapes(model.runs, heap, xs, y, (width - LEFT - RIGHT) / dumps.length);
-    return [...grid, ...bands, ...runShapes(model, width), ...timeLabels(dumps, xs, width)];
+    const areas = bandShapes(model.runs, bands, xs, y, (width - LEFT - RIGHT) / dumps.length);
+    return [...grid, ...areas, ...runShapes(model, width), ...timeLabels(dumps, xs, width)];
 }
 
 /**
@@ -174,21 +175,21 @@ export function pickShapes(xs, dump, base) {
         svg(
             "g",
             { class: kind },
-            svg("line", { x1: x, x2: x, y1: 8, y2: BOTTOM }),
-            svg("circle", { cx: x, cy: 8, r: 5 }),
+            svg("line", { x1: x, x2: x, y1: MARKS_TOP, y2: BOTTOM }),
+            svg("circle", { cx: x, cy: MARKS_TOP, r: 5 }),
         );
     if (base < 0) return [mark(xs[dump], "pick")];
     const range = svg("rect", {
         class: "range",
         x: Math.min(xs[base], xs[dump]),
-        y: 8,
+        y: MARKS_TOP,
         width: Math.abs(xs[dump] - xs[base]),
-        height: BOTTOM - 8,
+        height: BOTTOM - MARKS_TOP,
     });
     return [range, mark(xs[base], "pick base"), mark(xs[dump], "pick")];
 }
 
 /** @param {number} x */
 export function hoverShape(x) {
-    return svg("line", { class: "hover", x1: x, x2: x, y1: 8, y2: BOTTOM });
+    return svg("line", { class: "hover", x1: x, x2: x, y1: MARKS_TOP, y2: BOTTOM });
 }

@@ -1,21 +1,16 @@
 // The buttons, boxes and shortcuts that change the view.
 import { chosenLabels, toggleLabel } from "heaptally/address.js";
+import { PYTHON_MODULE } from "heaptally/data.js";
 import { button, find, html, onKey, paragraphs, part, refill } from "heaptally/dom.js";
 import { fitHelp } from "heaptally/help.js";
 import { trendTitle } from "heaptally/tooltip.js";
+import { showTypeMenu, typeMenu, typesOffered } from "heaptally/types.js";
 
 /** @import { Update, View } from "heaptally/address.js" */
 /** @import { Model } from "heaptally/model.js" */
 
 const PATTERNS = /** @type {const} */ (["search", "focus", "ignore", "hide"]);
-const TYPE_ORDER = ["inuse_space", "inuse_objects", "alloc_space", "alloc_objects"];
 const NO_FILTERS = { focus: "", ignore: "", hide: "", labels: "" };
-
-/** @param {Model} model */
-function typesInOrder({ data }) {
-    const rank = (/** @type {string} */ name) => TYPE_ORDER.concat(name).indexOf(name);
-    return data.types.toSorted((a, b) => rank(a.name) - rank(b.name));
-}
 
 /**
  * What the reader must be told of a box whose pattern has no effect.
@@ -58,6 +53,7 @@ export class Controls {
             },
         };
         for (const [id, act] of Object.entries(clicks)) part(id).addEventListener("click", act);
+        typeMenu.addEventListener("change", () => update({ type: typeMenu.value }));
         document.addEventListener("keydown", (event) => this.press(event));
     }
 
@@ -79,7 +75,7 @@ export class Controls {
         const leave = () => target.blur();
         if (target.matches("input")) return onKey(event, { Enter: leave, Escape: leave });
         if (target.matches("select")) return onKey(event, { Escape: leave });
-        const types = typesInOrder(this.model).slice(0, 9);
+        const types = typesOffered(this.model.data, this.model.type).buttons.slice(0, 9);
         onKey(event, {
             ...Object.fromEntries(
                 types.map(({ name }, index) => [index + 1, () => this.update({ type: name })]),
@@ -127,9 +123,11 @@ export class Controls {
             part("pattern-notes"),
             PATTERNS.map((name) => patternNote(model, name)),
         );
+        const types = typesOffered(data, model.type);
+        showTypeMenu(types.others, model.type);
         this.choices(
             "types",
-            typesInOrder(model).map(({ name, title }) => [
+            types.buttons.map(({ name, title }) => [
                 title,
                 name === model.type.name,
                 { type: name },
@@ -148,6 +146,7 @@ export class Controls {
         part("key-trends").hidden = !model.comparing;
         for (const trend of /** @type {const} */ (["grew", "shrank"]))
             part(`key-${trend}`).textContent = trendTitle(model, trend).toLowerCase();
+        part("key-python").hidden = !data.texts.includes(PYTHON_MODULE);
         part("key-modules").hidden = model.comparing;
         part("lines").hidden = !data.frames.line.some(Boolean);
         part("lines").ariaPressed = String(view.lines === "1");

@@ -18,7 +18,7 @@
  * @property {string} name
  * @property {string} title
  * @property {string} unit
- * @property {boolean} is_heap
+ * @property {"heap" | "lifetimes" | "mappings" | "time" | "unknown"} family
  * @property {boolean} is_cumulative
  * @property {(number | null)[]} rates By dump, for intervals; null where there are none.
  * @property {Spans} spans
@@ -34,6 +34,31 @@
  */
 
 /**
+ * How much of resident memory the live heap explains. The warning is about its growth since the
+ * process's first dump, where there has been much.
+ * @typedef {{resident_bytes: number, explained_bytes: number, warning: string}} Coverage
+ */
+
+/**
+ * What a scan of the heap found, in bytes.
+ * @typedef {{lost: number, doubtful: number, held: number}} Holding
+ * @typedef {Holding & {name: string, live: number, text: string}} ScanRow
+ * @typedef {Holding & {rows: ScanRow[]}} Scan
+ */
+
+/**
+ * @typedef {object} LifetimeRow
+ * @property {string} name
+ * @property {number} allocations
+ * @property {number} temporary_share
+ * @property {number | null} median_ns Null if half have not been freed.
+ * @property {number} smallest
+ * @property {number} largest
+ */
+
+/** @typedef {{time_ms: number, rows: LifetimeRow[]}} Lifetimes Of the default dump. */
+
+/**
  * @typedef {object} Dump
  * @property {string} name
  * @property {number} time_ms Since 1970; 0 if unknown.
@@ -43,6 +68,10 @@
  * @property {string[]} comments
  * @property {string[]} warnings
  * @property {Memory | null} memory
+ * @property {number} duration_ns Of a recording or a window; otherwise 0.
+ * @property {Coverage | null} coverage
+ * @property {Scan | null} scan
+ * @property {{pid: number, program: string, resident_bytes: number}[]} members Of a whole service.
  * @property {Leaks} [leaks] In a dump that an earlier server sent: that server's verdicts.
  */
 
@@ -53,6 +82,8 @@
  * @property {number} bytes
  * @property {number} bytes_per_hour
  * @property {string} reason
+ * @property {string} type The sample type that was judged.
+ * @property {boolean} is_mapping
  */
 
 /** @typedef {{dump_count: number, rows: LeakRow[], notes: string[]}} Leaks */
@@ -79,6 +110,9 @@
  * @property {Dump[]} dumps Those of one run together, oldest first.
  * @property {SampleType[]} types
  * @property {string} default_type
+ * @property {number} default_dump The latest from before its program began to end.
+ * @property {string} ending_note Says so, if later ones were passed over.
+ * @property {Lifetimes | null} lifetimes
  * @property {Catalogue} catalogue
  * @property {Leaks} leaks
  */
@@ -91,6 +125,11 @@ export const FRAME_FOLDED = 2;
 export const FRAME_USE_COUNT = 3;
 
 export const FRAME_FIELDS = 4; // name, file, line and module
+
+export const PYTHON_MODULE = "[python]"; // as MAPPING_PYTHON in dump/profile/heap_profile.h
+
+// The labels that a scan of the heap leaves, as in dump/profile/holder_labels.h.
+export const SCAN_KEYS = ["held", "holder", "holder_chain", "holder_also", "loss"];
 
 /** @param {string} base64 */
 function fromBase64(base64) {
@@ -208,6 +247,14 @@ export function factsOf({ comments }) {
  * @param {Dump} dump
  * @param {string} key
  */
+export function factsNamed(dump, key) {
+    return factsOf(dump).flatMap(([each, value]) => (each === key ? [value] : []));
+}
+
+/**
+ * @param {Dump} dump
+ * @param {string} key
+ */
 export function fact(dump, key) {
-    return factsOf(dump).find(([each]) => each === key)?.[1];
+    return factsNamed(dump, key).at(0);
 }

@@ -8,7 +8,7 @@
  * @typedef {{variance: number, weightedStep: number, weightedSize: number}} Noise
  */
 /** @typedef {{amount: number, gains: Noise, losses: Noise}} Estimate */
-/** @typedef {{rate: number, isBytes: boolean}} Measure How one dump was sampled. */
+/** @typedef {{rate: number, stepsByRate: boolean}} Measure How one dump was sampled. */
 /** @typedef {{low: number, high: number}} Interval */
 
 export const Z_95 = 1.959964;
@@ -58,14 +58,14 @@ function typicalStep({ weightedStep, variance }) {
 }
 
 /** @type {(noise: Noise, measure: Measure) => number} */
-function unseenStep(noise, { isBytes, rate }) {
-    return Math.max(isBytes ? rate : Number(rate > 0), typicalStep(noise));
+function unseenStep(noise, { stepsByRate, rate }) {
+    return Math.max(stepsByRate ? rate : Number(rate > 0), typicalStep(noise));
 }
 
 /** @type {(noise: Noise, measure: Measure, other: Noise, otherMeasure?: Measure) => number} */
 function unseenStepBeside(noise, measure, other, otherMeasure) {
     const step = unseenStep(noise, measure);
-    if (measure.isBytes || !otherMeasure) return step;
+    if (measure.stepsByRate || !otherMeasure) return step;
     if (otherMeasure.rate === 0) return noise.variance > 0 ? step : Math.max(step, measure.rate);
     return Math.max(step, (typicalStep(other) * measure.rate) / otherMeasure.rate);
 }

@@ -1,4 +1,5 @@
 // Lays a call tree out as boxes, and paints them on a canvas.
+import { PYTHON_MODULE } from "heaptally/data.js";
 import { amount, shortened, signed } from "heaptally/format.js";
 import { after, before, change } from "heaptally/tally.js";
 import { ROOT, pathTo } from "heaptally/tree.js";
@@ -104,6 +105,7 @@ function colourOf(model, { node, narrow, hidesMatch }) {
     if (node.place === ROOT) return "noise";
     if (matches?.places[node.place]) return "match";
     const { hash, module } = selection.stacks.places[node.place];
+    if (module === PYTHON_MODULE) return `python-${hash % SHADES}`;
     return `${/\.so(\.|$)/.test(module) ? "library" : "program"}-${hash % SHADES}`;
 }
 

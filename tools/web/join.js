@@ -79,6 +79,7 @@ export function joinRuns(earlier, later) {
             ...earlier.dumps.map((dump) => ({ leaks: earlier.leaks, ...dump })),
             ...later.dumps.map((dump) => ({ ...dump, series: dump.series + count })),
         ],
+        default_dump: later.default_dump + count,
         types,
         catalogue: joinCatalogues(earlier.catalogue, later.catalogue),
     };

@@ -1,5 +1,6 @@
 // Whose memory it is: the amount under each value of each label. A click filters by one.
 import { chosenLabels, toggleLabel } from "heaptally/address.js";
+import { SCAN_KEYS } from "heaptally/data.js";
 import { bar, button, find, html, part, refill } from "heaptally/dom.js";
 import { amount, counted, signed } from "heaptally/format.js";
 import { readPattern } from "heaptally/patterns.js";
@@ -56,7 +57,7 @@ function valuesByKey(data, selection, labels) {
         });
 }
 
-const keysOf = remembered(valuesByKey);
+export const keysOf = remembered(valuesByKey);
 
 export class Labels {
     /**
@@ -77,7 +78,17 @@ export class Labels {
     }
 
     draw() {
-        const keys = keysOf(this.model.data, this.model.selection, this.model.view.labels);
+        const { data, dump, base, selection, view } = this.model;
+        // Processes have a card of their own. A scan's labels would all seem new beside a dump
+        // that was not scanned, and its second holders only decide whether a row says "likely".
+        const leftOut = [
+            "holder_also",
+            ...(data.dumps[dump].members.length ? ["pid"] : []),
+            ...(base >= 0 && !(data.dumps[dump].scan && data.dumps[base].scan) ? SCAN_KEYS : []),
+        ];
+        const keys = keysOf(data, selection, view.labels).filter(
+            ({ key }) => !leftOut.includes(key),
+        );
         const names = keys.flatMap(({ key, values }) =>
             values.map(({ value }) => `${key}=${value}`),
         );

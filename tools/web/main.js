@@ -9,20 +9,25 @@ import { Flame } from "heaptally/flame.js";
 import { Labels } from "heaptally/labels.js";
 import { Live } from "heaptally/live.js";
 import { buildModel } from "heaptally/model.js";
+import { Processes } from "heaptally/processes.js";
 import { showSummary } from "heaptally/summary.js";
 import { Table } from "heaptally/table.js";
 import { hideTooltip, pointAgain } from "heaptally/tooltip.js";
+import { showWarnings } from "heaptally/warnings.js";
 
 async function start() {
     let model = buildModel(openData(await unpack(part("data").textContent)), viewFromAddress());
     /** @type {{show: (drawn: typeof model) => void}[]} */
-    const parts = [Controls, Chart, Table, Labels, Flame].map((Part) => new Part(model, update));
+    const parts = [Controls, Chart, Table, Processes, Labels, Flame].map(
+        (Part) => new Part(model, update),
+    );
     if (model.data.live) parts.push(new Live(model, update, take));
 
     function show(data = model.data, view = model.view) {
         model = buildModel(data, view);
         hideTooltip();
-        showSummary(model, update);
+        showSummary(model);
+        showWarnings(model, update);
         showFindings(model, update);
         for (const each of parts) each.show(model);
     }

@@ -27,6 +27,18 @@ function tabulate(selection) {
     return { rows, leafCount: rows.filter(({ self }) => before(self) || after(self)).length };
 }
 
+/**
+ * The dump itself if its heap was scanned, or else the latest of its process that was.
+ * @param {import("heaptally/data.js").Data} data
+ * @param {import("heaptally/runs.js").Run[]} runs
+ * @param {number} dump
+ */
+function scanFor({ dumps }, runs, dump) {
+    const run = runs.find(({ last }) => dump <= last);
+    const own = run ? dumps.slice(run.first, run.last + 1) : [];
+    return [...own, dumps[dump]].findLast(({ scan }) => scan);
+}
+
 const steps = {
     places: remembered(findPlaces),
     runs: remembered(findRuns),
@@ -53,13 +65,14 @@ export function buildModel(data, view) {
     const type =
         typeNamed(view.type) ?? typeNamed(data.default_type) ?? data.types[data.types.length - 1];
     const [namedDump, namedBase] = [dumpIndex(data, view.dump), dumpIndex(data, view.base)];
-    const dump = namedDump < 0 ? data.dumps.length - 1 : namedDump;
+    const dump = namedDump < 0 ? data.default_dump : namedDump;
     const base = namedBase === dump ? -1 : namedBase;
     const comparing = base >= 0;
     const isIncrease = type.is_cumulative && data.dumps[dump].series === data.dumps[base]?.series;
     const wrappers = view.wrappers === "1";
     const bottomUp = view.direction === "bottom-up";
 
+    const runs = steps.runs(data);
     const places = steps.places(data, view.lines === "1");
     const focus = steps.focus(data, view.focus);
     const ignore = steps.ignore(data, view.ignore);
@@ -80,7 +93,8 @@ export function buildModel(data, view) {
         shown,
         selection,
         isDumpMissing: Boolean((view.dump && namedDump < 0) || (view.base && namedBase < 0)),
-        runs: steps.runs(data),
+        runs,
+        scanned: scanFor(data, runs, dump),
         leaks: data.dumps[dump].leaks ?? data.leaks,
         isBackwards:
             data.dumps[dump].time_ms > 0 && data.dumps[base]?.time_ms > data.dumps[dump].time_ms,

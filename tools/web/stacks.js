@@ -1,5 +1,5 @@
 // The stacks as the view shows them: filtered, less wrappers, and by function or by line.
-import { FRAME_FOLDED, FRAME_NAMES_ROW } from "heaptally/data.js";
+import { FRAME_FOLDED, FRAME_NAMES_ROW, PYTHON_MODULE } from "heaptally/data.js";
 import { baseName } from "heaptally/format.js";
 import { hashOf } from "heaptally/hash.js";
 import { namesALine, readPattern } from "heaptally/patterns.js";
@@ -55,8 +55,9 @@ export function findPlaces({ frames, texts }, byLine) {
         let place = known.get(identity);
         if (place === undefined) {
             const source = line ? `${file}:${line}` : file;
-            const title = line ? `${name} ${baseName(source)}` : name;
             const module = texts[frames.module[frame]];
+            // A Python frame's name has its line already.
+            const title = line && module !== PYTHON_MODULE ? `${name} ${baseName(source)}` : name;
             place = list.push({ name, title, hash: hashOf(title), source, module }) - 1;
             known.set(identity, place);
         }

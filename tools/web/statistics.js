@@ -26,11 +26,11 @@ export class Intervals {
      * @param {boolean} isIncrease Both dumps are of one run, and the type is cumulative.
      */
     constructor({ unit, rates }, dump, base, isIncrease) {
-        const isBytes = unit === "bytes";
+        const stepsByRate = unit === "bytes" || unit === "nanoseconds";
         this.isIncrease = isIncrease;
         this.areKnown = rates[dump] !== null && rates[base] !== null;
-        this.measure = { isBytes, rate: rates[dump] ?? 0 };
-        this.baseMeasure = base < 0 ? undefined : { isBytes, rate: rates[base] ?? 0 };
+        this.measure = { stepsByRate, rate: rates[dump] ?? 0 };
+        this.baseMeasure = base < 0 ? undefined : { stepsByRate, rate: rates[base] ?? 0 };
         /** @type {number[]} */
         this.zByTests = [];
     }

@@ -1,5 +1,5 @@
-// The top of the page: whose heap this is, how large, and what the reader must know about it.
-import { dumpId, fact } from "heaptally/data.js";
+// The top of the page: whose profile this is, and its main figures.
+import { fact } from "heaptally/data.js";
 import { button, html, part, refill } from "heaptally/dom.js";
 import {
     amount,
@@ -14,7 +14,6 @@ import {
 import { after, before, change } from "heaptally/tally.js";
 import { intervalText, trendTitle } from "heaptally/tooltip.js";
 
-/** @import { Update } from "heaptally/address.js" */
 /** @import { Child } from "heaptally/dom.js" */
 /** @import { Model } from "heaptally/model.js" */
 
@@ -102,7 +101,10 @@ function comparisonFigure({
 /** @param {Model} model */
 function samplingText({ data, dump, type }) {
     const coarsest = type.rates[dump];
-    if (!type.is_heap) return "";
+    if (type.family === "mappings") return "Every mapping recorded";
+    if (type.family === "time")
+        return coarsest ? `One sample for each ${amount(coarsest, "nanoseconds")}` : "";
+    if (type.family === "unknown") return "";
     if (!coarsest)
         return coarsest === 0 && data.dumps[dump].period === 1 ? "Every allocation recorded" : "";
     const finest = Number(fact(data.dumps[dump], "finest_rate"));
@@ -123,19 +125,38 @@ function stacksFigure(model) {
     );
 }
 
+/**
+ * @param {number} explained
+ * @param {number} whole
+ */
+function explainedText(explained, whole) {
+    const share = Math.min(1, Math.max(0, explained / whole));
+    return `The live heap explains ${Math.round(100 * share)}%`;
+}
+
 /** @param {Model} model */
 function residentFigure({ data, dump, isFiltered }) {
-    const { memory } = data.dumps[dump];
-    if (!memory?.lines.length) return undefined;
-    const largest = memory.lines.reduce((a, b) => (b.bytes > a.bytes ? b : a));
+    const { memory, coverage } = data.dumps[dump];
+    if (!memory) return undefined;
     return figure(
         "resident",
         (memory.total_is_rss ? "Resident memory" : "Held by the allocator") +
             (isFiltered ? UNFILTERED : ""),
         [amount(memory.total_bytes, "bytes")],
-        largest.bytes > memory.total_bytes
-            ? `Less than the ${amount(largest.bytes, "bytes")} of ${largest.title}`
-            : `${percent(largest.bytes, memory.total_bytes)}: ${largest.title}`,
+        coverage ? explainedText(coverage.explained_bytes, coverage.resident_bytes) : "",
+    );
+}
+
+/** @param {Model} model */
+function residentChangeFigure({ data, dump, base, isFiltered }) {
+    const [now, then] = [data.dumps[dump].coverage, data.dumps[base].coverage];
+    if (!now || !then) return undefined;
+    const growth = now.resident_bytes - then.resident_bytes;
+    return figure(
+        "resident",
+        "Change in resident memory" + (isFiltered ? UNFILTERED : ""),
+        [signed(growth, "bytes")],
+        growth > 0 ? explainedText(now.explained_bytes - then.explained_bytes, growth) : "",
     );
 }
 
@@ -163,45 +184,30 @@ function leaksFigure({ leaks, isFiltered }) {
             ),
         ],
         found.length
-            ? `${signed(found[0].bytes_per_hour, "bytes")} an hour in ${found[0].name}`
+            ? `${signed(
+                  found.reduce((sum, row) => sum + row.bytes_per_hour, 0),
+                  "bytes",
+              )} an hour`
             : `${having("steady").length} steady, ${having("unclear").length} unclear`,
     );
 }
 
-/**
- * @param {Model} model
- * @param {Update} update
- * @returns {Child[]}
- */
-function warningsOf(model, update) {
-    const { data, dump, base, runs } = model;
-    const swap = () => update({ dump: dumpId(data, base), base: dumpId(data, dump) });
-    const restarted = data.live && runs.length > 1 && runs[runs.length - 2];
-    return [
-        ...new Set([...data.dumps[dump].warnings, ...(data.dumps[base]?.warnings ?? [])]),
-        model.isDumpMissing && "The address names a dump that this page does not hold.",
-        model.comparing &&
-            !model.intervals.areKnown &&
-            "With no intervals, the colours cannot tell a real change from noise.",
-        model.isBackwards &&
-            html(
-                "span",
-                {},
-                "This comparison runs backwards in time, so what has grown is shown as less. ",
-                button({ class: "link", "data-id": "swap" }, swap, "Swap the two"),
-            ),
-        restarted &&
-            restarted.hasEnded &&
-            `The process with ${restarted.title} has ended, and was last seen at ` +
-                `${clock(data.dumps[restarted.last].time_ms)}. The chart still has its history.`,
-    ];
+/** @param {Model} model */
+function unexplainedFigure({ data, dump, comparing }) {
+    const [used, unexplained] = ["cpu_used", "cpu_unexplained"].map((key) =>
+        Number(fact(data.dumps[dump], key)),
+    );
+    if (comparing || !(used > 0 && unexplained >= 0)) return undefined;
+    return figure(
+        "unexplained",
+        "Not in any sample",
+        [amount(unexplained, "nanoseconds")],
+        `${percent(unexplained, used)} of the kernel's count, ${amount(used, "nanoseconds")}`,
+    );
 }
 
-/**
- * @param {Model} model
- * @param {Update} update
- */
-export function showSummary(model, update) {
+/** @param {Model} model */
+export function showSummary(model) {
     const { data, comparing } = model;
     const dump = data.dumps[model.dump];
     const title = baseName(fact(dump, "program") ?? dump.name) || "Profile";
@@ -210,21 +216,21 @@ export function showSummary(model, update) {
     part("title").textContent = title;
     part("subtitle").textContent = [
         pid && `pid ${pid}`,
+        dump.members.length &&
+            (dump.members.length > 1 ? `${dump.members.length} processes` : "1 process"),
         fact(dump, "host"),
         dump.time_ms && moment(dump.time_ms),
+        dump.duration_ns && `over ${amount(dump.duration_ns, "nanoseconds")}`,
     ]
         .filter(Boolean)
         .join(" · ");
 
-    refill(
-        part("warnings"),
-        warningsOf(model, update).map((warning) => warning && html("p", {}, warning)),
-    );
     refill(part("figures"), [
         totalFigure(model),
         comparing && comparisonFigure(model),
         stacksFigure(model),
-        !comparing && residentFigure(model),
+        comparing ? residentChangeFigure(model) : residentFigure(model),
+        unexplainedFigure(model),
         leaksFigure(model),
     ]);
 }

@@ -1,4 +1,4 @@
-// The heap over time, split by the functions that allocated the most.
+// The bands of the chart: the total in each dump, split by the functions that have the most.
 
 /** @import { Data, SampleType } from "heaptally/data.js" */
 /** @import { Stacks } from "heaptally/stacks.js" */
@@ -10,7 +10,7 @@
  * @property {number[]} values One for each dump.
  */
 
-/** @typedef {{bands: Band[], totals: number[]}} HeapHistory */
+/** @typedef {{list: Band[], totals: number[]}} Bands */
 
 const NAMED_BANDS = 7; // theme.css has a colour for each
 
@@ -43,9 +43,9 @@ function coloursOf(titles) {
  * @param {SampleType} type
  * @param {Stacks} stacks
  * @param {Uint8Array} shown
- * @returns {HeapHistory}
+ * @returns {Bands}
  */
-export function heapHistory({ dumps }, { spans }, { places, path, end }, shown) {
+export function findBands({ dumps }, { spans }, { places, path, end }, shown) {
     const leafOf = (/** @type {number} */ span) => path[end[spans.site[span]] - 1];
     const areas = new Float64Array(places.length);
     spans.site.forEach((site, span) => {
@@ -82,5 +82,5 @@ export function heapHistory({ dumps }, { spans }, { places, path, end }, shown) 
     const totals = dumps.map((_dump, index) =>
         bands.reduce((sum, { values }) => sum + values[index], 0),
     );
-    return { bands, totals };
+    return { list: bands, totals };
 }

@@ -1,0 +1,54 @@
+// How long each function's objects live, and how large they are.
+import { button, html, nameElement, part, refill } from "heaptally/dom.js";
+import { amount, clock, percent } from "heaptally/format.js";
+import { exactly } from "heaptally/patterns.js";
+
+/** @import { Update } from "heaptally/address.js" */
+/** @import { LifetimeRow, Lifetimes } from "heaptally/data.js" */
+
+const FIRST_ROWS = 5;
+
+/**
+ * @param {LifetimeRow} row
+ * @param {Update} update
+ */
+function rowElement({ name, allocations, temporary_share, median_ns, smallest, largest }, update) {
+    const highlight = () => {
+        update({ search: exactly(name), type: "alloc_objects" });
+        part("flame-card").scrollIntoView({ block: "nearest" });
+    };
+    const cells = [
+        amount(allocations, "count"),
+        percent(temporary_share, 1),
+        median_ns === null ? "still live" : amount(median_ns, "nanoseconds"),
+        [...new Set([smallest, largest].map((size) => amount(size, "bytes")))].join(" to "),
+    ];
+    return html(
+        "tr",
+        {},
+        html("td", {}, button({ class: "link", "data-id": name }, highlight, nameElement(name))),
+        ...cells.map((text) => html("td", {}, text)),
+    );
+}
+
+/**
+ * @param {Lifetimes | null} lifetimes
+ * @param {Update} update
+ */
+export function drawLifetimes(lifetimes, update) {
+    part("lifetimes-card").hidden = !lifetimes?.rows.length;
+    if (!lifetimes) return;
+    const { rows, time_ms } = lifetimes;
+    const more = part("more-lifetimes");
+    const list = (/** @type {number} */ count) => {
+        refill(
+            part("lifetimes"),
+            rows.slice(0, count).map((row) => rowElement(row, update)),
+        );
+        more.hidden = count >= rows.length;
+    };
+    more.onclick = () => list(rows.length);
+    list(Math.max(FIRST_ROWS, part("lifetimes").childElementCount));
+    part("lifetimes-basis").textContent =
+        `The functions that had allocated most often${time_ms ? `, by ${clock(time_ms)}` : ""}.`;
+}
