@@ -18,6 +18,7 @@ alloc_sources = files(
   'jemalloc_statistics.c',
   'ledger_file_life.c',
   'libc_redirect.c',
+  'mapping_hooks.c',
   'next_function.c',
   'operators.c',
   'shim.c',

@@ -16,6 +16,7 @@
 #include "sampler/heap/events.h"
 #include "sampler/label_ring.h"
 #include "sampler/ledger/ledger.h"
+#include "sampler/mappings/mapping_events.h"
 #include "sampler/os/loaded_symbols.h"
 #include "sampler/unwind/rule_probe.h"
 
@@ -33,7 +34,8 @@ static unsigned early_calls;
 // Registered before jemalloc registers its own, ours take their locks last. They are the inner
 // ones: jemalloc can call malloc, through pthread_create or a hook, while it holds its own.
 static void start_sampler(void) {
-    static const struct sampler_client *const CLIENTS[] = {&HEAP_CLIENT, &LABEL_RING_CLIENT, NULL};
+    static const struct sampler_client *const CLIENTS[] = {&HEAP_CLIENT, &MAPPINGS_CLIENT,
+                                                           &LABEL_RING_CLIENT, NULL};
     warnings_init();
     settings_from_environment(&settings);
     start_directory_init();

@@ -4,7 +4,7 @@
 // hold one of our locks, so the handler must take none. All code that takes a lock therefore runs
 // between guard_enter and guard_leave, and first asks whether the thread is inside already.
 //
-// Nothing here allocates or locks, except that guard_leave frees what a handler had to put off.
+// Nothing here allocates or locks, except that leaving does what a handler had to put off.
 #pragma once
 
 #include <errno.h>
@@ -12,6 +12,7 @@
 
 struct guard {
     void *deferred_frees; // a list, linked through the first word of each block
+    void (*deferred_work)(void);
     unsigned pauses;
     bool is_inside;
 };
@@ -30,11 +31,15 @@ static inline int guard_enter(void) {
     return errno;
 }
 
+void guard_run_deferred_work(void);
+
 // For a caller that may not call free. The deferred frees wait for the next guard_leave.
 static inline void guard_leave_without_freeing(void) {
     __atomic_signal_fence(__ATOMIC_SEQ_CST);
     guard.is_inside = false;
     __atomic_signal_fence(__ATOMIC_SEQ_CST);
+    if (guard.deferred_work)
+        guard_run_deferred_work();
 }
 
 void guard_run_deferred_frees(void);
@@ -48,6 +53,11 @@ static inline void guard_leave(int saved_errno) {
 
 // For a handler that finds its thread inside: has `pointer` freed once the thread has left.
 void guard_defer_free(void *pointer);
+
+// The same for other work, of which there may be one kind. It is run inside the guard.
+static inline void guard_defer_work(void (*work)(void)) {
+    guard.deferred_work = work;
+}
 
 // Between these, what the thread allocates is the profiler's own and is not sampled. They nest.
 static inline void sampler_pause(void) {

@@ -8,6 +8,7 @@
 #include "sampler/heap/countdown.h"
 #include "sampler/heap/peak.h"
 #include "sampler/labels.h"
+#include "sampler/mappings/mappings.h"
 #include "sampler/sampler.h"
 
 #include <errno.h>
@@ -52,6 +53,7 @@ int heaptally_reset_peak(void) {
     if (!sampler_hold())
         return fail_with(EDEADLK);
     peak_reset(now_ns);
+    mappings_reset_peak_locked(now_ns);
     sampler_let_go();
     return 0;
 }

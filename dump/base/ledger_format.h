@@ -37,6 +37,11 @@ enum ledger_flag {
     LEDGER_LABELS_FOLDED = 32,    // totals of labels with nothing live went to the unlabelled site
     LEDGER_ENDED_NORMALLY = 64,   // in a file: its process is exiting, or replacing its program
     LEDGER_ARENA_DISCARDED = 128, // objects were ended by mallctl, and still count as live
+    LEDGER_HAS_MAPPINGS = 256,    // the host's own mappings are recorded
+    LEDGER_HAS_LIFETIMES = 512,
+    LEDGER_MISSED_MAPPINGS = 1024, // handlers mapped or unmapped too often inside the profiler
+    LEDGER_UNKNOWN_PYTHON = 2048,  // the interpreter is of a version whose frames cannot be read
+    LEDGER_MAY_EXIT_UNSEEN = 4096,
 };
 
 // Threads that contend move to separate lanes, so that they share no lock and no cache line.
@@ -53,6 +58,14 @@ enum ledger_address_name {
     LEDGER_ADDRESS_JEMALLOC,
     LEDGER_ADDRESS_LABEL_RINGS,
     LEDGER_ADDRESS_SLOTS = 16,
+};
+
+// The host's own mappings have a high-water mark of their own.
+struct ledger_mapping_totals {
+    uint64_t peak_number, peak_bytes, peak_born; // as for the heap
+    uint64_t live_bytes;
+    uint64_t latest_born;
+    uint64_t dropped_bytes; // mapped, but with no room to follow them
 };
 
 struct ledger_header {
@@ -94,6 +107,8 @@ struct ledger_header {
 
     // From version 2 on. A field that the writer did not know of reads as 0.
     uint64_t addresses[LEDGER_ADDRESS_SLOTS]; // by enum ledger_address_name; 0 if there is none
+    struct ledger_mapping_totals mappings;
+    uint64_t dropped_lifetimes; // samples that were freed when their cell could not be made
 };
 #define LEDGER_VERSION_1_HEADER_BYTES offsetof(struct ledger_header, addresses)
 
@@ -106,6 +121,10 @@ enum ledger_kind {
     LEDGER_SAMPLES,
     LEDGER_FUNCTIONS,
     LEDGER_TEXT_FRAMES,
+    LEDGER_MAPPING_SITES,          // struct ledger_site
+    LEDGER_LABELLED_MAPPING_SITES, // struct ledger_labelled_site
+    LEDGER_MAPPINGS,
+    LEDGER_LIFETIMES,
     LEDGER_KIND_COUNT,
 };
 
@@ -214,6 +233,32 @@ struct ledger_sample {
     uint64_t address; // of the object in the process
 };
 
+// A range that the host has mapped, in the form of a sample that stands only for itself. Its `born`
+// has no lane in it, and is shared by the parts of a mapping that has been cut.
+struct ledger_mapping {
+    struct ledger_sample range;
+    ledger_ref lower, higher; // the writer's own
+};
+
+// A cell of a site's histogram: the freed objects whose lifetimes and sizes were alike.
+struct ledger_lifetimes {
+    struct ledger_link link;
+    uint32_t sequence; // as in a site
+    ledger_ref site;
+    uint64_t freed_objects;
+    uint64_t temporary_objects; // freed by their own thread before it allocated anything else
+    double freed_variance, temporary_variance;
+    double total_ns;            // the sum of their lifetimes
+    uint64_t smallest, largest; // of their sizes
+    uint32_t buckets;           // the writer's own
+    uint32_t unused;
+};
+
+// Lifetimes, or sizes, are alike if they share a bucket. Each bucket ends at a power of four.
+static inline uint32_t ledger_bucket_of(uint64_t value) {
+    return value <= 1 ? 0 : (uint32_t)(65 - __builtin_clzll(value - 1)) / 2;
+}
+
 // How a reader outside the process finds the ledger. It starts a 4,096-byte page in the library's
 // writable data, which core dumps include even when they leave a ledger file out.
 #define LEDGER_ANCHOR_MAGIC "heaptally anchor"
@@ -240,6 +285,10 @@ static inline uint16_t ledger_record_bytes(enum ledger_kind kind) {
         [LEDGER_SAMPLES] = sizeof(struct ledger_sample),
         [LEDGER_FUNCTIONS] = offsetof(struct ledger_function, text),
         [LEDGER_TEXT_FRAMES] = sizeof(struct ledger_text_frame),
+        [LEDGER_MAPPING_SITES] = sizeof(struct ledger_site),
+        [LEDGER_LABELLED_MAPPING_SITES] = sizeof(struct ledger_labelled_site),
+        [LEDGER_MAPPINGS] = sizeof(struct ledger_mapping),
+        [LEDGER_LIFETIMES] = sizeof(struct ledger_lifetimes),
     };
     return BY_KIND[kind];
 }

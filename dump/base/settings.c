@@ -140,6 +140,14 @@ static bool set_python(const char *text, struct settings *settings) {
     return parse_switch(text, &settings->python);
 }
 
+static bool set_mappings(const char *text, struct settings *settings) {
+    return parse_switch(text, &settings->mappings);
+}
+
+static bool set_lifetimes(const char *text, struct settings *settings) {
+    return parse_switch(text, &settings->lifetimes);
+}
+
 static bool set_ledger(const char *text, struct settings *settings) {
     return set_path(text, settings->ledger);
 }
@@ -184,6 +192,8 @@ const struct setting SETTINGS[] = {
      "pairs such as service=api,version=1.2, in at most 1022 bytes", set_labels},
     {"THREAD_NAMES", NULL, "0", "label each sample with thread=NAME", "1 or 0", set_thread_names},
     {"PYTHON", "1|0", "1", "put the frames of Python code in stacks", "1 or 0", set_python},
+    {"MAPPINGS", "SWITCH", "1", "record the program's own calls of mmap", "1 or 0", set_mappings},
+    {"LIFETIMES", "SWITCH", "1", "record how long sampled objects live", "1 or 0", set_lifetimes},
     {"LEDGER", "DIR", NULL, "keep the ledger in a file in this directory, to outlive a kill",
      "a directory", set_ledger},
     {"GROWTH", "SIZE", NULL, "dump each time the heap passes its high mark by this much",

@@ -20,6 +20,7 @@ struct settings {
     bool peak;          // the dump at exit shows the high-water mark
     bool thread_stands; // the dump thread is there from the start
     bool thread_names;
+    bool mappings, lifetimes;
     bool python;
     bool has_seed;
     uint64_t seed;

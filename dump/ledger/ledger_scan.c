@@ -1,5 +1,7 @@
-// A record that can change is copied three times, and the middle copy is good if the guard words
-// of the other two agree. One copy would not do: nothing orders the reads within it.
+// A record that can change has a word that shows it: a seqlock's sequence, or the `born` of its
+// present use. The kernel copies another process's memory in no particular order, so one copy
+// cannot show that this word was the same before and after the rest was read. The record is
+// therefore copied three times, and the middle copy is good if the word agrees in the other two.
 #include "dump/ledger/ledger_scan.h"
 
 #include <stdlib.h>
@@ -40,6 +42,12 @@ static enum verdict judge_sample(const void *before, const void *after) {
                : CHANGED;
 }
 
+// The parts of a mapping that was cut share its `born`, and one may reuse the record of another.
+static enum verdict judge_mapping(const void *before, const void *after) {
+    return memcmp(before, after, sizeof(struct ledger_sample)) == 0 ? judge_sample(before, after)
+                                                                    : CHANGED;
+}
+
 // These may give any number: the caller checks it against the block.
 static size_t module_tail_bytes(const void *record, size_t record_bytes) {
     return ((const struct ledger_module *)record)->size_bytes - record_bytes;
@@ -68,7 +76,15 @@ static const struct record_shape {
     [LEDGER_LABELLED_SITES] = {NULL, judge_labelled_site, true,
                                offsetof(struct ledger_labelled_site, born)},
     [LEDGER_SAMPLES] = {NULL, judge_sample, true, offsetof(struct ledger_sample, born)},
+    [LEDGER_MAPPING_SITES] = {.judge = judge_site},
+    [LEDGER_LABELLED_MAPPING_SITES] = {NULL, judge_labelled_site, true,
+                                       offsetof(struct ledger_labelled_site, born)},
+    [LEDGER_MAPPINGS] = {NULL, judge_mapping, true, offsetof(struct ledger_sample, born)},
+    [LEDGER_LIFETIMES] = {.judge = judge_site},
 };
+_Static_assert(offsetof(struct ledger_lifetimes, sequence) ==
+                   offsetof(struct ledger_site, sequence),
+               "judge_site serves both");
 
 static bool read_bytes(const struct ledger_scan *scan, uint64_t offset, void *buffer, size_t size) {
     return size == 0 || scan->source->read(scan->source->context, offset, buffer, size);

@@ -1,5 +1,7 @@
 dump_sources += files(
   'ledger_scan.c',
+  'read_sites.c',
+  'read_stacks.c',
   'sample_merge.c',
   'snapshot.c',
   'snapshot_facts.c',

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+// The run is cut into at most this many spans, so a merged birth is off by under 2% of its length.
 enum { MOST_SPANS = 128 };
 
 struct sample_merge sample_merge_for(uint64_t latest_born) {

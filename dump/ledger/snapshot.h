@@ -48,6 +48,14 @@ struct snapshot_site {
     double objects_variance, bytes_variance;
     uint64_t live_objects, live_bytes;
     uint64_t peak_objects, peak_bytes;
+    uint32_t lifetimes; // its first cell in the snapshot's lifetimes, plus one; or 0
+};
+
+// Lifetimes are kept by stack alone, so they belong to the site that has no labels.
+struct snapshot_lifetimes {
+    ledger_ref ref; // the same in every snapshot of a run; the array is in its order
+    uint32_t next;  // the site's next cell, plus one; or 0
+    struct ledger_lifetimes counts;
 };
 
 // A live sample, or `count` exact ones of one site and size that were born at about one time.
@@ -55,6 +63,18 @@ struct snapshot_sample {
     uint64_t born, size, weight_bytes, weight_objects, count;
     uint64_t address;             // of the object; of one of them if count > 1
     uint32_t site, labelled_site; // the second is the reader's own
+};
+
+typedef ARRAY(struct snapshot_site) snapshot_site_list;
+typedef ARRAY(struct snapshot_sample) snapshot_sample_list;
+
+// How much of the mappings is in memory. The ledger cannot say: dump/memory/mapped_pages.h does.
+struct snapshot_residency {
+    uint64_t *bytes;          // for each of the mappings; NULL if they have not been counted
+    uint64_t anonymous_bytes; // of their sum, the part that is neither a file's nor shared
+    uint64_t stack_bytes;     // of that, the part that also passes for threads' stacks
+    uint64_t uncounted_bytes; // of address space, too large and empty to look through
+    bool counts_page_cache;   // a file's pages count if any process has brought them in
 };
 
 struct snapshot {
@@ -66,10 +86,24 @@ struct snapshot {
     ARRAY(struct ledger_frame) frames; // by frame number, so the first two are blank
     ARRAY(struct snapshot_text_frame) text_frames;
     ARRAY(uint32_t) stack_frames;
-    ARRAY(struct snapshot_site) sites;
-    ARRAY(struct snapshot_sample) samples;
+    snapshot_site_list sites;
+    snapshot_sample_list samples;
+    ARRAY(struct snapshot_lifetimes) lifetimes;
+    snapshot_site_list mapping_sites; // only their live and peak figures mean anything
+    snapshot_sample_list mappings;    // in order of address; `site` is one of mapping_sites
+    struct snapshot_residency residency;
     ARRAY(char) text;
 };
+
+// Whether the process recorded these at all. Nothing is recorded beside a malloc that is not ours.
+static inline bool snapshot_has_mappings(const struct snapshot *snapshot) {
+    return (snapshot->header.flags & (LEDGER_HAS_MAPPINGS | LEDGER_FOREIGN_MALLOC)) ==
+           LEDGER_HAS_MAPPINGS;
+}
+
+static inline bool snapshot_has_lifetimes(const struct snapshot *snapshot) {
+    return snapshot->header.flags & LEDGER_HAS_LIFETIMES;
+}
 
 // Reads and checks only the header, whose strings are then safe to use.
 enum ledger_status ledger_read_header(const struct ledger_source *source,

@@ -3,6 +3,7 @@
 #include "dump/profile/heap_profile.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 // docs/limits.md explains each of these.
 static const struct {
@@ -17,6 +18,8 @@ static const struct {
                            "heaptally, and that memory is missing"},
     {LEDGER_ARENA_DISCARDED, "the program reset or destroyed an arena of jemalloc's, and the "
                              "objects that were in it still count as live"},
+    {LEDGER_UNKNOWN_PYTHON,
+     "this version of Python is not known, so stacks have only its native frames"},
     {LEDGER_STORAGE_REFUSED,
      "the ledger was refused room to grow, by a full disk or a memory limit"},
 };
@@ -39,7 +42,10 @@ static void add_warnings(const struct snapshot *snapshot, uint64_t samples_taken
     if (samples_taken == 0 && !(flags & (LEDGER_FOREIGN_MALLOC | LEDGER_WAS_UNSAMPLED)))
         profile_add_fact(profile, FACT_WARNING,
                          "nothing was sampled: the program has allocated too little for this rate, "
-                         "or gets its memory from an allocator of its own and not from malloc");
+                         "or gets its memory from an allocator of its own and not from malloc%s",
+                         snapshot->mappings.count ? "; --type " TYPE_MAPPED_SPACE
+                                                    " shows what it has mapped"
+                                                  : "");
     if (header->overflow_samples)
         profile_add_fact(profile, FACT_WARNING,
                          "the ledger was full (HEAPTALLY_MEMORY): the stacks of %" PRIu64
@@ -60,6 +66,89 @@ static void add_warnings(const struct snapshot *snapshot, uint64_t samples_taken
         profile_add_fact(profile, FACT_WARNING,
                          "old labels with nothing live were dropped to make room: their allocated "
                          "and peak totals count as unlabelled");
+}
+
+static uint64_t in_mib(uint64_t bytes) {
+    return (bytes + MIB - 1) / MIB;
+}
+
+// CPython maps its arenas itself, at 1 MiB each, and cuts them into pools for small objects.
+static bool is_python_arena(const struct snapshot *snapshot, const struct snapshot_site *site) {
+    if (!site->frames.count)
+        return false;
+    uint64_t module =
+        snapshot->frames.items[snapshot->stack_frames.items[site->frames.first]].module;
+    if (!module || !site->alloc_objects || site->alloc_bytes != site->alloc_objects * MIB)
+        return false;
+    const char *path = snapshot->text.items + snapshot->modules.items[module - 1].path;
+    const char *name = strrchr(path, '/');
+    return strstr(name ? name : path, "python") || snapshot->text_frames.count;
+}
+
+// What was mapped at the high-water mark and has been unmapped since.
+static uint64_t gone_since_peak(const struct snapshot *snapshot) {
+    uint64_t gone = snapshot->header.mappings.peak_bytes;
+    ARRAY_EACH (mapping, snapshot->mappings)
+        if (mapping->born <= snapshot->header.mappings.peak_born)
+            gone -= mapping->size < gone ? mapping->size : gone;
+    return gone;
+}
+
+static void add_mapping_warnings(const struct snapshot *snapshot, const char *key,
+                                 struct profile *profile) {
+    const struct ledger_mapping_totals *totals = &snapshot->header.mappings;
+    if (totals->dropped_bytes)
+        profile_add_fact(profile, key,
+                         "the ledger was full (HEAPTALLY_MEMORY): up to %" PRIu64
+                         " MiB of mappings are missing",
+                         in_mib(totals->dropped_bytes));
+    if (snapshot->header.flags & LEDGER_MISSED_MAPPINGS)
+        profile_add_fact(profile, key,
+                         "signal handlers mapped or unmapped memory while their thread was inside "
+                         "heaptally, and some of those calls were missed");
+    ARRAY_EACH (site, snapshot->mapping_sites)
+        if (site->live_bytes && is_python_arena(snapshot, site))
+            profile_add_fact_once(profile, key,
+                                  "Python's small objects share pools, and each 1 MiB of those is "
+                                  "charged to whoever opened it. With PYTHONMALLOC=malloc, "
+                                  "inuse_space shows each object's own stack");
+}
+
+static void add_mapping_facts(const struct snapshot *snapshot, bool peak, struct profile *profile) {
+    const struct ledger_mapping_totals *totals = &snapshot->header.mappings;
+    const struct snapshot_residency *residency = &snapshot->residency;
+    if (peak)
+        add_count(profile, "#" FACT_MAPPED_PEAK, totals->peak_born);
+    if (residency->bytes && !peak) {
+        add_count(profile, "#" FACT_MAPPED_ANONYMOUS, residency->anonymous_bytes);
+        add_count(profile, "#" FACT_MAPPED_STACKS, residency->stack_bytes);
+    }
+    add_mapping_warnings(snapshot, "#" FACT_WARNING_OF TYPE_MAPPED_SPACE, profile);
+    if (residency->bytes)
+        add_mapping_warnings(snapshot, "#" FACT_WARNING_OF TYPE_MAPPED_RESIDENT, profile);
+    if (peak && residency->bytes && gone_since_peak(snapshot))
+        profile_add_fact(profile, "#" FACT_WARNING_OF TYPE_MAPPED_RESIDENT,
+                         "resident pages are counted at the dump, so the %" PRIu64
+                         " MiB that was unmapped after the peak shows only in " TYPE_MAPPED_SPACE,
+                         in_mib(gone_since_peak(snapshot)));
+    if (residency->uncounted_bytes)
+        profile_add_fact(profile, "#" FACT_WARNING_OF TYPE_MAPPED_RESIDENT,
+                         "%" PRIu64 " MiB of address space, in mappings that are huge and nearly "
+                         "empty, was not searched for resident pages",
+                         in_mib(residency->uncounted_bytes));
+    if (residency->counts_page_cache)
+        profile_add_fact(profile, "#" FACT_WARNING_OF TYPE_MAPPED_RESIDENT,
+                         "the process may not read its own page tables, so a mapped file counts "
+                         "with all of it that is cached, used or not");
+}
+
+static void add_lifetime_warnings(const struct snapshot *snapshot, const char *key,
+                                  struct profile *profile) {
+    if (snapshot->header.dropped_lifetimes)
+        profile_add_fact(profile, key,
+                         "the room for lifetimes was full (HEAPTALLY_MEMORY): %" PRIu64
+                         " freed samples are not counted as freed",
+                         snapshot->header.dropped_lifetimes);
 }
 
 // pprof prints the facts that have no '#' above each of its reports.
@@ -93,4 +182,8 @@ void snapshot_add_facts(const struct snapshot *snapshot, const struct profile_re
     add_count(profile, "#" FACT_LEDGER_BYTES, header->size_bytes + header->index_bytes);
     add_count(profile, "#" FACT_PEAK_BYTES, header->peak_bytes);
     add_warnings(snapshot, samples_taken, profile);
+    if (snapshot_has_mappings(snapshot))
+        add_mapping_facts(snapshot, request->peak, profile);
+    add_lifetime_warnings(snapshot, "#" FACT_WARNING_OF TYPE_FREED_OBJECTS, profile);
+    add_lifetime_warnings(snapshot, "#" FACT_WARNING_OF TYPE_TEMPORARY_OBJECTS, profile);
 }

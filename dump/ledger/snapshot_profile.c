@@ -3,17 +3,20 @@
 #include "dump/base/label_list.h"
 #include "dump/ledger/snapshot_facts.h"
 #include "dump/ledger/snapshot_locations.h"
-#include "dump/profile/heap_profile.h"
+#include "dump/profile/kinds.h"
 #include "dump/profile/variance.h"
 
 #include <math.h>
 #include <stdlib.h>
 
+enum { MOST_TYPES = HEAP_TYPE_COUNT + 4 };
+
 struct builder {
     const struct snapshot *snapshot;
     struct profile *profile;
     ARRAY(struct profile_label) labels; // of the sample that is being built
-    profile_text bytes, born, merged, nanoseconds, count;
+    profile_text bytes, born, merged, nanoseconds, count, lifetime, smallest, largest;
+    size_t mapped_space, mapped_resident, freed, temporary; // columns, or NO_TYPE
 };
 
 static void add_label(struct builder *builder, struct profile_label label) {
@@ -22,6 +25,11 @@ static void add_label(struct builder *builder, struct profile_label label) {
         *added = label;
     else
         builder->profile->out_of_memory = true;
+}
+
+static void add_number(struct builder *builder, profile_text key, profile_text unit,
+                       uint64_t number) {
+    add_label(builder, (struct profile_label){.key = key, .unit = unit, .number = (int64_t)number});
 }
 
 static void add_text_label(struct builder *builder, const char *label) {
@@ -40,15 +48,11 @@ static void add_site_labels(struct builder *builder, const struct snapshot_site 
     for (const char *label = own; *label; label = label_next(label))
         add_text_label(builder, label);
     if (site->is_inherited)
-        add_label(builder, (struct profile_label){
-                               .key = profile_intern(builder->profile, LABEL_INHERITED),
-                               .unit = builder->count,
-                               .number = 1,
-                           });
+        add_number(builder, profile_intern(builder->profile, LABEL_INHERITED), builder->count, 1);
 }
 
 static void finish_sample(struct builder *builder, const struct snapshot_site *site,
-                          const struct profile_value values[HEAP_TYPE_COUNT]) {
+                          const struct profile_value values[MOST_TYPES]) {
     struct profile_span labels =
         profile_add_labels(builder->profile, builder->labels.items, builder->labels.count);
     profile_add_sample(builder->profile, (struct profile_sample){site->frames, labels}, values);
@@ -58,7 +62,7 @@ static void finish_sample(struct builder *builder, const struct snapshot_site *s
 static void add_site(struct builder *builder, const struct snapshot_site *site, bool peak) {
     if (peak ? !site->peak_objects : !site->alloc_objects)
         return;
-    struct profile_value values[HEAP_TYPE_COUNT] = {0};
+    struct profile_value values[MOST_TYPES] = {0};
     if (peak) {
         values[HEAP_INUSE_OBJECTS].amount = (int64_t)site->peak_objects;
         values[HEAP_INUSE_SPACE].amount = (int64_t)site->peak_bytes;
@@ -74,21 +78,15 @@ static void add_site(struct builder *builder, const struct snapshot_site *site, 
 
 static void add_live_sample(struct builder *builder, const struct snapshot_sample *sample) {
     const struct snapshot_site *site = &builder->snapshot->sites.items[sample->site];
-    struct profile_value values[HEAP_TYPE_COUNT] = {
+    struct profile_value values[MOST_TYPES] = {
         [HEAP_INUSE_OBJECTS].amount = (int64_t)sample->weight_objects,
         [HEAP_INUSE_SPACE].amount = (int64_t)sample->weight_bytes,
     };
     add_site_labels(builder, site);
-    add_label(builder, (struct profile_label){.key = builder->bytes,
-                                              .unit = builder->bytes,
-                                              .number = (int64_t)sample->size});
-    add_label(builder, (struct profile_label){.key = builder->born,
-                                              .unit = builder->nanoseconds,
-                                              .number = (int64_t)sample->born});
+    add_number(builder, builder->bytes, builder->bytes, sample->size);
+    add_number(builder, builder->born, builder->nanoseconds, sample->born);
     if (sample->count > 1)
-        add_label(builder, (struct profile_label){.key = builder->merged,
-                                                  .unit = builder->count,
-                                                  .number = (int64_t)sample->count});
+        add_number(builder, builder->merged, builder->count, sample->count);
     if (sample->count == 1) {
         values[HEAP_INUSE_OBJECTS].variance = variance_of_draw((double)sample->weight_objects, 1);
         values[HEAP_INUSE_SPACE].variance =
@@ -97,12 +95,101 @@ static void add_live_sample(struct builder *builder, const struct snapshot_sampl
     finish_sample(builder, site, values);
 }
 
-static void describe(struct builder *builder) {
+// Two digits say all that a mean of a few samples can, and let like cells join in a merge.
+static uint64_t rounded_lifetime(double ns) {
+    uint64_t digits = (uint64_t)fmin(fmax(ns, 1), LEDGER_VALUE_MAX), scale = 1;
+    while (digits / scale >= 100)
+        scale *= 10;
+    return (digits + scale / 2) / scale * scale;
+}
+
+static void add_lifetimes(struct builder *builder, const struct snapshot_site *site) {
+    const struct snapshot_lifetimes *cells = builder->snapshot->lifetimes.items;
+    for (uint32_t next = site->lifetimes; next; next = cells[next - 1].next) {
+        const struct ledger_lifetimes *cell = &cells[next - 1].counts;
+        if (!cell->freed_objects)
+            continue;
+        struct profile_value values[MOST_TYPES] = {0};
+        values[builder->freed] =
+            (struct profile_value){(int64_t)cell->freed_objects, fmax(cell->freed_variance, 0)};
+        values[builder->temporary] = (struct profile_value){(int64_t)cell->temporary_objects,
+                                                            fmax(cell->temporary_variance, 0)};
+        add_site_labels(builder, site);
+        add_number(builder, builder->lifetime, builder->nanoseconds,
+                   rounded_lifetime(cell->total_ns / (double)cell->freed_objects));
+        add_number(builder, builder->smallest, builder->bytes, cell->smallest);
+        if (cell->largest != cell->smallest)
+            add_number(builder, builder->largest, builder->bytes, cell->largest);
+        finish_sample(builder, site, values);
+    }
+}
+
+static void finish_mapped_sample(struct builder *builder, const struct snapshot_site *site,
+                                 uint64_t space, uint64_t resident) {
+    struct profile_value values[MOST_TYPES] = {0};
+    values[builder->mapped_space].amount = (int64_t)space;
+    if (builder->mapped_resident != NO_TYPE)
+        values[builder->mapped_resident].amount = (int64_t)resident;
+    add_site_labels(builder, site);
+    finish_sample(builder, site, values);
+}
+
+static uint64_t resident_in(const struct snapshot *snapshot, size_t mapping) {
+    return snapshot->residency.bytes ? snapshot->residency.bytes[mapping] : 0;
+}
+
+static void add_live_mappings(struct builder *builder) {
+    const struct snapshot *snapshot = builder->snapshot;
+    for (size_t i = 0; i < snapshot->mappings.count; i++) {
+        const struct snapshot_sample *mapping = &snapshot->mappings.items[i];
+        add_number(builder, builder->bytes, builder->bytes, mapping->size);
+        add_number(builder, builder->born, builder->nanoseconds, mapping->born);
+        finish_mapped_sample(builder, &snapshot->mapping_sites.items[mapping->site], mapping->size,
+                             resident_in(snapshot, i));
+    }
+}
+
+// Pages can be counted only in the mappings that have lasted from the peak until now.
+static void add_peak_mappings(struct builder *builder) {
+    const struct snapshot *snapshot = builder->snapshot;
+    uint64_t *resident = calloc(snapshot->mapping_sites.count + 1, sizeof *resident); // by site
+    builder->profile->out_of_memory |= !resident;
+    for (size_t i = 0; resident && i < snapshot->mappings.count; i++)
+        if (snapshot->mappings.items[i].born <= snapshot->header.mappings.peak_born)
+            resident[snapshot->mappings.items[i].site] += resident_in(snapshot, i);
+    for (size_t i = 0; resident && i < snapshot->mapping_sites.count; i++) {
+        const struct snapshot_site *site = &snapshot->mapping_sites.items[i];
+        if (site->peak_bytes)
+            finish_mapped_sample(builder, site, site->peak_bytes, resident[i]);
+    }
+    free(resident);
+}
+
+static size_t add_column_if(struct profile *profile, bool is_known, const char *type,
+                            const char *unit) {
+    if (!is_known)
+        return NO_TYPE;
+    profile_add_type(profile, type, unit);
+    return profile->types.count - 1;
+}
+
+static void describe(struct builder *builder, bool peak) {
+    const struct snapshot *snapshot = builder->snapshot;
     struct profile *profile = builder->profile;
     profile_add_type(profile, "alloc_objects", "count");
     profile_add_type(profile, "alloc_space", "bytes");
     profile_add_type(profile, "inuse_objects", "count");
     profile_add_type(profile, "inuse_space", "bytes");
+    bool has_mappings = snapshot_has_mappings(snapshot);
+    bool has_lifetimes = snapshot_has_lifetimes(snapshot) && !peak;
+    builder->mapped_space = add_column_if(profile, has_mappings, TYPE_MAPPED_SPACE, "bytes");
+    builder->mapped_resident = add_column_if(profile, has_mappings && snapshot->residency.bytes,
+                                             TYPE_MAPPED_RESIDENT, "bytes");
+    builder->freed = add_column_if(profile, has_lifetimes, TYPE_FREED_OBJECTS, "count");
+    builder->temporary = add_column_if(profile, has_lifetimes, TYPE_TEMPORARY_OBJECTS, "count");
+    builder->lifetime = profile_intern(profile, LABEL_LIFETIME);
+    builder->smallest = profile_intern(profile, LABEL_SMALLEST);
+    builder->largest = profile_intern(profile, LABEL_LARGEST);
     builder->bytes = profile_intern(profile, LABEL_BYTES);
     builder->born = profile_intern(profile, LABEL_BORN);
     builder->merged = profile_intern(profile, LABEL_MERGED);
@@ -120,18 +207,29 @@ struct profile *snapshot_profile(const struct snapshot *snapshot,
     struct profile *profile = builder.profile;
     if (!profile)
         return NULL;
-    describe(&builder);
+    describe(&builder, request->peak);
+    if (profile->out_of_memory) { // and so the columns may be wrong
+        profile_free(profile);
+        return NULL;
+    }
     snapshot_add_facts(snapshot, request, profile);
     snapshot_add_locations(snapshot, &request->search, profile);
     profile_add_frames(profile, snapshot->stack_frames.items, snapshot->stack_frames.count);
     size_t live_count = request->peak ? 0 : snapshot->samples.count;
-    ARRAY_RESERVE(profile->samples, snapshot->sites.count + live_count);
-    ARRAY_RESERVE(profile->values, (snapshot->sites.count + live_count) * HEAP_TYPE_COUNT);
-    ARRAY_RESERVE(profile->labels, 2 * live_count); // `bytes` and `born`
-    ARRAY_EACH (site, snapshot->sites)
+    // Each of these has two numeric labels, as a rule.
+    size_t labelled_count = live_count + snapshot->lifetimes.count + snapshot->mappings.count;
+    ARRAY_RESERVE(profile->samples, snapshot->sites.count + labelled_count);
+    ARRAY_RESERVE(profile->values, (snapshot->sites.count + labelled_count) * profile->types.count);
+    ARRAY_RESERVE(profile->labels, 2 * labelled_count);
+    ARRAY_EACH (site, snapshot->sites) {
         add_site(&builder, site, request->peak);
+        if (builder.freed != NO_TYPE) // right here, where gzip still remembers the stack
+            add_lifetimes(&builder, site);
+    }
     for (size_t i = 0; i < live_count; i++)
         add_live_sample(&builder, &snapshot->samples.items[i]);
+    if (builder.mapped_space != NO_TYPE)
+        (request->peak ? add_peak_mappings : add_live_mappings)(&builder);
     free(builder.labels.items);
     if (!profile->out_of_memory)
         return profile;

@@ -4,7 +4,9 @@ dump_sources += files(
   'jemalloc_layout.c',
   'jemalloc_walk.c',
   'own_memory.c',
+  'mapped_pages.c',
   'page_counter.c',
+  'map_areas.c',
   'resident.c',
   'untouched.c',
 )

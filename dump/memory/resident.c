@@ -1,7 +1,7 @@
 #include "dump/memory/resident.h"
 
-#include "dump/base/line_reader.h"
 #include "dump/base/units.h"
+#include "dump/memory/map_areas.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
@@ -11,29 +11,11 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
-#define LARGEST_GUARD (128 * KIB)
 #define USUAL_THREAD_STACK (8 * MIB)
-#define LARGEST_THREAD_STACK (4 * GIB)
 #define LINE_BYTES 128 // what matters is at the start of a line
 
 // Inlined, the buffers of these would add up, on what may be a host's smallest stack.
 #define SEPARATE_FRAME __attribute__((noinline))
-
-struct mapping {
-    uint64_t start, end;
-    char access[5];
-    bool is_anonymous, is_main_stack;
-};
-
-// "self" would name the first thread, which shows no memory once it has exited.
-static int open_proc(pid_t pid, const char *name) {
-    char path[64];
-    if (pid)
-        snprintf(path, sizeof path, "/proc/%d/%s", (int)pid, name);
-    else
-        snprintf(path, sizeof path, "/proc/thread-self/%s", name);
-    return open(path, O_RDONLY | O_CLOEXEC);
-}
 
 static bool take_field(const char *line, const char *name, uint64_t unit, uint64_t *value) {
     if (strncmp(line, name, strlen(name)) != 0)
@@ -70,42 +52,6 @@ SEPARATE_FRAME static bool read_status(pid_t pid, struct resident *resident) {
     return seccomp_mode == 0;
 }
 
-static const char *next_field(const char *field) {
-    field += strcspn(field, " ");
-    return field + strspn(field, " ");
-}
-
-// A line of /proc/PID/maps has the range, the access, an offset, a device, an inode and a name.
-static bool parse_mapping(const char *line, struct mapping *mapping) {
-    const char *access = next_field(line), *inode = next_field(next_field(next_field(access)));
-    char *dash;
-    mapping->start = strtoull(line, &dash, 16);
-    if (*dash != '-' || !*inode || strcspn(access, " ") != sizeof mapping->access - 1)
-        return false;
-    mapping->end = strtoull(dash + 1, NULL, 16);
-    memcpy(mapping->access, access, sizeof mapping->access - 1);
-    mapping->access[sizeof mapping->access - 1] = '\0';
-    mapping->is_anonymous = strtoull(inode, NULL, 10) == 0;
-    mapping->is_main_stack = mapping->is_anonymous && strcmp(next_field(inode), "[stack]") == 0;
-    return true;
-}
-
-static bool lies_above_guard(const struct mapping *mapping, const struct mapping *below) {
-    return mapping->end - mapping->start <= LARGEST_THREAD_STACK && below->is_anonymous &&
-           below->end == mapping->start && strcmp(below->access, "---p") == 0 &&
-           below->end - below->start <= LARGEST_GUARD;
-}
-
-// Nothing names a thread's stack, but it has a guard at its low end. That is a mapping of its own
-// until glibc 2.42. From then on it is marked in the page tables, and neighbouring stacks merge
-// into one mapping of any size.
-static bool is_stack(struct page_counter *counter, const struct mapping *mapping,
-                     const struct mapping *below) {
-    return mapping->is_main_stack ||
-           (mapping->is_anonymous && mapping->access[1] == 'w' &&
-            (lies_above_guard(mapping, below) || is_guard_page(counter, mapping->start)));
-}
-
 // Until Linux 6.7, a thread's stack and the host's own mapping above it become one.
 SEPARATE_FRAME static bool kernel_merges_stacks(void) {
     struct utsname names;
@@ -115,7 +61,7 @@ SEPARATE_FRAME static bool kernel_merges_stacks(void) {
 // A stack grows down, so its top is always in use and its bottom hardly ever. If a very large one
 // has pages in use near its bottom, those are the top of a stack of the usual size, and the rest is
 // a mapping that has merged with it.
-static uint64_t resident_in_stack(struct page_counter *counter, const struct mapping *stack) {
+static uint64_t resident_in_stack(struct page_counter *counter, const struct map_area *stack) {
     if (!stack->is_main_stack && stack->end - stack->start > 2 * USUAL_THREAD_STACK) {
         uint64_t lowest =
             resident_between(counter, stack->start, stack->start + USUAL_THREAD_STACK);
@@ -128,11 +74,9 @@ static uint64_t resident_in_stack(struct page_counter *counter, const struct map
 static void read_maps(const struct resident_request *request, struct page_counter *counter,
                       struct resident *resident) {
     struct line_reader reader = {.file = open_proc(request->pid, "maps")};
-    struct mapping below = {0}, mapping;
-    for (char line[LINE_BYTES]; line_reader_next(&reader, line, sizeof line);) {
-        if (!parse_mapping(line, &mapping))
-            continue;
-        if (mapping.start != request->ledger_address && is_stack(counter, &mapping, &below))
+    struct map_area below = {0}, mapping;
+    while (map_areas_next(&reader, &mapping)) {
+        if (mapping.start != request->ledger_address && area_is_stack(counter, &mapping, &below))
             resident->stack_bytes += resident_in_stack(counter, &mapping);
         if (mapping.start == request->ledger_address && !mapping.is_anonymous)
             resident->ledger_file_bytes = resident_between(counter, mapping.start, mapping.end);
@@ -151,30 +95,41 @@ SEPARATE_FRAME static bool read_ledger_totals(const struct ledger_source *ledger
     return true;
 }
 
-static void count_pages(const struct resident_request *request, uint64_t live_bytes,
-                        bool may_use_mincore, struct resident *resident) {
+struct page_counter *page_counter_open(pid_t pid) {
     struct page_counter *counter = calloc(1, sizeof *counter);
-    if (!counter)
-        return;
-    counter->pagemap = open_proc(request->pid, "pagemap");
-    if (may_use_mincore || counter->pagemap >= 0) {
-        read_maps(request, counter, resident);
-        resident->has_untouched = untouched_estimate(request->ledger, live_bytes, counter,
-                                                     request->allocator, &resident->untouched);
+    if (counter && (counter->pagemap = open_proc(pid, "pagemap")) < 0 &&
+        (pid || !read_status(pid, &(struct resident){0}))) {
+        free(counter);
+        return NULL;
     }
+    return counter;
+}
+
+void page_counter_close(struct page_counter *counter) {
     if (counter->pagemap >= 0)
         close(counter->pagemap);
     free(counter);
 }
 
+static void count_pages(const struct resident_request *request, uint64_t live_bytes,
+                        struct resident *resident) {
+    struct page_counter *counter = page_counter_open(request->pid);
+    if (!counter)
+        return;
+    read_maps(request, counter, resident);
+    resident->has_untouched = untouched_estimate(request->ledger, live_bytes, counter,
+                                                 request->allocator, &resident->untouched);
+    page_counter_close(counter);
+}
+
 struct resident resident_measure(const struct resident_request *request) {
     struct resident resident = {0};
-    bool is_unfiltered = read_status(request->pid, &resident);
+    read_status(request->pid, &resident);
     uint64_t live_bytes;
     if (!resident.has_totals ||
         !read_ledger_totals(request->ledger, &resident.index_bytes, &live_bytes))
         return (struct resident){0};
-    count_pages(request, live_bytes, !request->pid && is_unfiltered, &resident);
+    count_pages(request, live_bytes, &resident);
     resident.has_huge_pages |= request->allocator->asks_for_huge_pages;
     return resident;
 }

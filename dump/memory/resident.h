@@ -35,6 +35,10 @@ struct resident {
     struct untouched untouched;
 };
 
+// NULL if the process's pages cannot be counted safely, or memory runs out.
+struct page_counter *page_counter_open(pid_t pid);
+void page_counter_close(struct page_counter *counter);
+
 // What cannot be read is left out, so it cannot fail.
 struct resident resident_measure(const struct resident_request *request);
 void resident_add_facts(const struct resident *resident, struct profile *profile);

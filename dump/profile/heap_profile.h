@@ -13,6 +13,19 @@ enum heap_type {
     HEAP_TYPE_COUNT
 };
 
+// Further types, which follow those four in a profile that has them, and have samples of their own.
+//
+// Each range that the host has mapped is a sample with the labels `bytes` and `born`. A peak has
+// one for each site instead, at the high-water mark of mapped_space.
+#define TYPE_MAPPED_SPACE "mapped_space"
+#define TYPE_MAPPED_RESIDENT "mapped_resident" // absent where pages could not be counted
+// Each cell of a stack's histogram of freed objects is a sample with the three labels below.
+#define TYPE_FREED_OBJECTS "freed_objects"
+#define TYPE_TEMPORARY_OBJECTS "temporary_objects" // freed before their thread allocated again
+#define LABEL_LIFETIME "lifetime"                  // their mean, in nanoseconds
+#define LABEL_SMALLEST "smallest"                  // of their sizes
+#define LABEL_LARGEST "largest"                    // absent if it is the same
+
 #define LABEL_BYTES "bytes"   // the size that was asked for
 #define LABEL_BORN "born"     // nanoseconds after FACT_STARTED; unique within a run
 #define LABEL_MERGED "merged" // on exact samples folded into one: how many. `born` is the earliest
@@ -35,11 +48,12 @@ enum heap_type {
 #define FACT_REASON "reason"
 // Only if the program had begun to end: a fatal signal's name, such as SIGTERM, or the value below.
 #define FACT_ENDING "ending"
-#define FACT_ENDING_EXIT "exit" // destructors may have run
-#define FACT_WARNING "warning"  // a sentence that every report shows; may repeat
-#define FACT_STARTED "started"  // when the heap began, in nanoseconds since 1970; fork keeps it
-#define FACT_UPTIME "uptime"    // nanoseconds from then to the dump, on the clock of `born`
-#define FACT_FORKED "forked"    // in a forked child: the moment of the fork, on that clock
+#define FACT_ENDING_EXIT "exit"    // destructors may have run
+#define FACT_WARNING "warning"     // a sentence that every report shows; may repeat
+#define FACT_WARNING_OF "warning." // and a type's name: one that only reports of that type show
+#define FACT_STARTED "started"     // when the heap began, in nanoseconds since 1970; fork keeps it
+#define FACT_UPTIME "uptime"       // nanoseconds from then to the dump, on the clock of `born`
+#define FACT_FORKED "forked"       // in a forked child: the moment of the fork, on that clock
 // The profile's period is the rate at the dump. These bound every rate that has been in force.
 #define FACT_FINEST_RATE "finest_rate"
 #define FACT_COARSEST_RATE "coarsest_rate"
@@ -50,4 +64,9 @@ enum heap_type {
 #define FACT_SAMPLES_DROPPED "samples_dropped" // picked, but with no room to follow them
 #define FACT_LEDGER_BYTES "ledger_bytes"
 #define FACT_PEAK "peak" // present in a peak profile: its moment, on the clock of `born`
-#define FACT_PEAK_BYTES "peak_bytes" // the high-water mark so far, in any profile
+#define FACT_PEAK_BYTES "peak_bytes"   // the high-water mark so far, in any profile
+#define FACT_MAPPED_PEAK "mapped_peak" // in a peak profile: the moment of the mappings' own peak
+// For the account of RSS: the part of mapped_resident that is anonymous and private, and the part
+// of that which also passes for stacks.
+#define FACT_MAPPED_ANONYMOUS "memory.mapped"
+#define FACT_MAPPED_STACKS "memory.mapped_stacks"

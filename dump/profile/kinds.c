@@ -17,6 +17,15 @@ const struct kind KINDS[] = {
     {"inuse_space", "bytes", "Bytes in use", FAMILY_HEAP, SAMPLING_BY_BYTES,
      .counted_by = "inuse_objects"},
 
+    {TYPE_MAPPED_SPACE, "bytes", "Address space mapped", FAMILY_MAPPINGS, SAMPLING_NONE,
+     .accumulates = false},
+    {TYPE_MAPPED_RESIDENT, "bytes", "Mapped and resident", FAMILY_MAPPINGS, SAMPLING_NONE,
+     .accumulates = false},
+    {TYPE_FREED_OBJECTS, "count", "Objects freed", FAMILY_LIFETIMES, SAMPLING_BY_BYTES,
+     .accumulates = true},
+    {TYPE_TEMPORARY_OBJECTS, "count", "Temporary objects", FAMILY_LIFETIMES, SAMPLING_BY_BYTES,
+     .accumulates = true},
+
     // The names that gperftools and node use.
     {"objects", "count", "Objects in use", FAMILY_HEAP, SAMPLING_BY_BYTES,
      .same_as = "inuse_objects"},

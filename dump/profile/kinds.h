@@ -18,10 +18,12 @@ enum sampling_method {
 // What the stacks of a type are the stacks of.
 enum kind_family {
     FAMILY_UNKNOWN,
-    FAMILY_HEAP, // calls of malloc and its relatives
-    FAMILY_CPU,  // threads that were on a processor
-    FAMILY_WALL, // threads, whether they ran or waited
-    FAMILY_LOCK, // threads that waited for a lock
+    FAMILY_HEAP,      // calls of malloc and its relatives
+    FAMILY_LIFETIMES, // the same, of objects that have been freed
+    FAMILY_MAPPINGS,  // calls of mmap and mremap
+    FAMILY_CPU,       // threads that were on a processor
+    FAMILY_WALL,      // threads, whether they ran or waited
+    FAMILY_LOCK,      // threads that waited for a lock
 };
 
 struct kind {

@@ -1,6 +1,7 @@
 #include "dump/self/own_profile.h"
 
 #include "dump/base/quiet_write.h"
+#include "dump/memory/mapped_pages.h"
 #include "dump/memory/resident.h"
 #include "dump/profile/heap_profile.h"
 #include "dump/runtime/private_heap.h"
@@ -45,6 +46,8 @@ static struct profile *measure_memory(const struct own_request *request) {
 int own_profile_take(struct own_profile *own, const struct own_request *request) {
     struct profile *findings = measure_memory(request);
     enum ledger_status status = snapshot_read(&OWN_LEDGER, &own->snapshot);
+    if (status == LEDGER_OK)
+        mapped_pages_count(&own->snapshot, 0);
     const char *cause = ending;
     // Not /proc/self, which has no root or exe once the first thread has ended.
     const struct profile_request wanted = {

@@ -1,9 +1,12 @@
 // Lets free learn in six instructions that a pointer was not sampled. alloc/entries.S reads it too.
 //
-// A cell is a byte: the number of sampled addresses that fall in it in the low half, and the sum of
-// their tags in the high half. Neighbouring addresses fall in neighbouring cells, about 80 bytes to
-// each, so the cells that a program reads take an eightieth of the cache that its objects do. The
-// slope is no power of two, or all page-aligned objects would crowd into a few cells.
+// It is a counting filter, whose cells are bytes. A cell's low four bits count the sampled
+// addresses that fall in it, and its high four hold the sum of their tags, which are hashes of
+// them.
+//
+// An address's cell is roughly the address divided by 79, so neighbouring objects share a cache
+// line of the filter. With a power of two for the divisor, page-aligned objects would crowd into a
+// few.
 #pragma once
 
 #define FILTER_MULTIPLIER 0x33c6ef37
@@ -15,14 +18,15 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-// A filter is known by its cells, and the mask of their indices lies just before them: a compare
-// with no displacement fuses with its branch.
+// This points at the first cell, and the mask for an index lies just before that. With the mask
+// first, reading a cell would need a displacement, and x86 could not fuse the compare and its
+// branch.
 //
 // A filter that has been outgrown stays as it is. A free that is still reading it finds every
 // sample that was taken before that free began.
 __attribute__((visibility("hidden"))) extern uint8_t *address_filter;
 
-enum { FILTER_COUNT_MASK = 15 }; // a count that reaches this stays there
+enum { FILTER_COUNT_MASK = 15 }; // a count that reaches this has overflowed, and stays there
 
 static inline uint64_t *filter_mask(uint8_t *filter) {
     return (uint64_t *)(filter + FILTER_MASK_OFFSET);
@@ -41,8 +45,8 @@ static inline uint8_t filter_mark(uintptr_t address) {
     return (uint8_t)((address * 0x9e3779b97f4a7c15 >> 60) << 4 | 1);
 }
 
-// The tag turns away 15 in 16 of the strangers that share a cell with one sample. Without it, a
-// loop that reuses one unlucky address would take the locked path for ever.
+// Where a cell holds one sample, its tag rules out 15 in 16 of the other addresses that fall there.
+// Without that, a loop that reuses one unlucky address would take a lock at every free.
 static inline bool filter_may_hold(const void *pointer) {
     uint8_t *filter = __atomic_load_n(&address_filter, __ATOMIC_ACQUIRE);
     uintptr_t address = (uintptr_t)pointer;

@@ -3,9 +3,15 @@
 #include "dump/base/count_of.h"
 #include "sampler/heap/address_filter.h"
 
-enum { FIRST_CELL_COUNT = 64 << 10, CELLS_PER_RECORD = 32, BUCKETS_PER_RECORD = 2, GROWTH = 4 };
+enum {
+    FIRST_CELL_COUNT = 64 << 10, // enough for a heap of 1 GiB at the default rate
+    CELLS_PER_RECORD = 32,       // so that at most 1 free in 32 finds its cell in use
+    BUCKETS_PER_RECORD = 2,
+    GROWTH = 4,        // growing holds every lane, so it is done seldom
+    SHARE_OF_CAP = 16, // the filter, and the buckets, may each take the cap divided by this
+};
 
-static uint64_t empty_filter[2];
+static uint64_t empty_filter[2]; // until the start: a mask of 0, and one cell that is empty
 uint8_t *address_filter = (uint8_t *)&empty_filter[1];
 
 // Each bucket is its own lock. There are never more buckets than cells, and both go by the low bits
@@ -132,18 +138,20 @@ bool address_index_should_grow(size_t record_count) {
     return record_count > SHARED(record_limit);
 }
 
-// Outgrown filters are kept, so the largest may take only a sixteenth of the cap.
+// Either may have reached its share of the cap, and then only gets more crowded. An outgrown filter
+// is never unmapped, since a free that takes no lock may still be reading it.
 void address_index_grow(size_t record_count) {
     if (!address_index_should_grow(record_count))
         return;
     SHARE(record_limit, record_limit * GROWTH);
     size_t cell_count = record_limit * CELLS_PER_RECORD;
-    uint8_t *filter = cell_count <= ledger->cap_bytes / 16 ? new_filter(cell_count) : NULL;
+    uint8_t *filter =
+        cell_count <= ledger->cap_bytes / SHARE_OF_CAP ? new_filter(cell_count) : NULL;
 
     ledger_ref *old = buckets;
     size_t old_count = bucket_count, count = record_limit * BUCKETS_PER_RECORD;
     while (count > *filter_mask(filter ? filter : address_filter) + 1 ||
-           count * sizeof *old > ledger->cap_bytes / 16)
+           count * sizeof *old > ledger->cap_bytes / SHARE_OF_CAP)
         count /= 2;
     ledger_ref *grown = count > old_count ? ledger_map_index(count * sizeof *old) : NULL;
     if (grown) {

@@ -8,6 +8,7 @@ static _Thread_local struct {
     uint64_t armed_bytes; // what the countdown was last set to; 0 if a new gap must be drawn
     uint64_t rate;        // that the gap was drawn at
     uint64_t random;      // 0 until the thread has a stream of its own
+    bool has_picked;      // when the countdown was last set
 } self;
 
 static uint64_t process_seed, stream_count;
@@ -18,6 +19,11 @@ void countdown_start(uint64_t seed) {
 
 void countdown_reset(void) {
     self.armed_bytes = sampler_countdown = 0;
+    self.has_picked = false;
+}
+
+bool countdown_stands_at_pick(void) {
+    return self.has_picked && sampler_countdown == self.armed_bytes;
 }
 
 // A child that kept its parent's random numbers would pick the same allocations as its siblings.
@@ -78,7 +84,8 @@ bool countdown_pick(size_t size, struct weight *weight) {
     uint64_t picked_at_rate = size >= gap ? self.rate : 0;
     gap = picked_at_rate ? draw_gap() : gap - size;
     self.armed_bytes = sampler_countdown = gap < CHECKPOINT_BYTES ? gap : CHECKPOINT_BYTES;
-    if (picked_at_rate)
+    self.has_picked = picked_at_rate != 0;
+    if (self.has_picked)
         *weight = interval_weigh(size, picked_at_rate, &self.random);
-    return picked_at_rate != 0;
+    return self.has_picked;
 }

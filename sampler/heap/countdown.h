@@ -31,6 +31,10 @@ void countdown_restart_in_child(uint64_t fork_number);
 // this returns true and what it stands for.
 bool countdown_pick(size_t size, struct weight *weight);
 
+// Whether the thread's latest allocation was picked. Any later one has moved the countdown, unless
+// it was of 0 bytes and was passed over.
+bool countdown_stands_at_pick(void);
+
 // Makes the thread's next allocation draw a new gap.
 void countdown_reset(void);
 

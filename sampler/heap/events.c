@@ -7,9 +7,14 @@
 #include "sampler/unwind/rule_cache.h"
 
 static _Thread_local struct lane_choice lane;
+static _Thread_local uint64_t latest_born; // of the thread's latest sample
+static bool keeps_lifetimes;
 
 static bool start(const struct settings *settings) {
     ledger->rate = settings->rate;
+    keeps_lifetimes = settings->lifetimes;
+    if (keeps_lifetimes)
+        ledger_set_flag(LEDGER_HAS_LIFETIMES);
     countdown_start(settings->has_seed ? settings->seed : sampler_fresh_entropy());
     modules_watch_with(address_index_watch);
     return heap_init();
@@ -23,13 +28,18 @@ static void restart_in_child(uint64_t fork_number) {
 
 const struct sampler_client HEAP_CLIENT = {start, heap_lock_all, heap_unlock_all, restart_in_child};
 
+static struct death death_now(void) {
+    return (struct death){keeps_lifetimes ? ledger_clock_ns() : 0,
+                          countdown_stands_at_pick() ? latest_born : 0};
+}
+
 static void record(struct allocation *allocation, const struct registers *caller,
-                   struct ledger_sample *replaced) {
+                   struct ledger_sample *replaced, struct death death) {
     address_index_prefetch(allocation->address);
     uint64_t room[capture_room_words()];
     allocation->origin = capture(caller, room);
     allocation->time_ns = ledger_clock_ns();
-    heap_add(&lane, allocation, replaced);
+    latest_born = heap_add(&lane, allocation, replaced, death);
 }
 
 static bool is_picked(size_t size, struct weight *weight) {
@@ -45,10 +55,12 @@ static void consider(void *pointer, size_t size, const struct registers *caller,
                      struct ledger_sample *replaced) {
     int saved_errno = guard_enter();
     struct allocation allocation = {.address = (uintptr_t)pointer, .size = size};
+    // Before the new object is counted, which would make the old one not the latest.
+    struct death death = replaced ? death_now() : (struct death){0};
     if (pointer && is_picked(size, &allocation.weight))
-        record(&allocation, caller, replaced);
+        record(&allocation, caller, replaced, death);
     else if (replaced)
-        heap_end(replaced);
+        heap_end(replaced, death);
     guard_leave(saved_errno);
 }
 
@@ -71,7 +83,7 @@ bool sampler_release(void *pointer) {
         return false;
     }
     int saved_errno = guard_enter();
-    heap_remove(&lane, (uintptr_t)pointer);
+    heap_remove(&lane, (uintptr_t)pointer, death_now());
     if (address_index_end_watch(pointer))
         rule_cache_forget(pointer);
     guard_leave(saved_errno);

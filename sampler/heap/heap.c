@@ -5,8 +5,12 @@
 #include "sampler/heap/peak.h"
 #include "sampler/ledger/labelled_sites.h"
 
-// A wait counts for this many calls without one, and a thread moves on when they add up.
-enum { WAIT_COST = 16, WAITS_BEFORE_MOVING = 200, RECORDS_PER_COUNT = 64 };
+// A thread keeps a score: waiting for its lane's lock adds WAIT_COST, and getting it at once takes
+// 1 off. So it moves to the next lane only if it waits more often than once in 17 times.
+enum { WAIT_COST = 16, WAITS_BEFORE_MOVING = 200 };
+
+// A lane reports its new records in batches, so that lanes seldom write to the shared count.
+enum { RECORDS_PER_COUNT = 64 };
 
 struct lane {
     _Alignas(128) struct lock lock;
@@ -14,10 +18,13 @@ struct lane {
     uint32_t records_appended;
     struct ledger_appender sample_appender;
     struct site_table sites;
+    struct lifetime_table lifetimes;
 };
 
 static struct lane lanes[LEDGER_LANES];
 static size_t record_count; // in all lanes, roughly
+// The first lane's lock guards this, so every labelled sample is recorded in that lane.
+static struct labelled_table labelled_sites = {.kind = LEDGER_LABELLED_SITES};
 
 static unsigned lane_of(const struct ledger_sample *sample) {
     return sample->born % LEDGER_LANES;
@@ -91,24 +98,26 @@ static void give_back(struct lane *lane, struct ledger_sample *record) {
     lane->first_unused = ledger_ref_of(record);
 }
 
-static void subtract_locked(const struct ledger_sample *sample) {
+static void subtract_locked(const struct ledger_sample *sample, struct death death) {
     uint64_t objects = sample->weight_objects, bytes = sample->weight_bytes;
     uint64_t peak_number = SHARED(ledger->peak_number);
     if (sample->labelled_site) {
         struct ledger_labelled_site *labelled = ledger_at(sample->labelled_site);
         site_subtract(&labelled->part, peak_number, objects, bytes);
         if (labelled->part.totals.live_objects == 0)
-            labelled_site_rest(labelled);
+            labelled_site_rest(&labelled_sites, labelled);
     }
     site_subtract(ledger_at(sample->site), peak_number, objects, bytes);
     peak_fall(lane_of(sample), bytes);
+    lifetimes_count(&lanes[lane_of(sample)].lifetimes, sample, death);
 }
 
-static void end_locked(struct ledger_sample *sample) {
-    subtract_locked(sample);
+static void end_locked(struct ledger_sample *sample, struct death death) {
+    subtract_locked(sample, death);
     give_back(&lanes[lane_of(sample)], sample);
 }
 
+// A time that no other sample of the run has, with the lane in its low bits.
 static uint64_t next_born(unsigned lane, uint64_t time_ns) {
     struct ledger_lane *shared = &ledger->lanes[lane];
     uint64_t earliest = shared->latest_born + LEDGER_LANES;
@@ -118,8 +127,8 @@ static uint64_t next_born(unsigned lane, uint64_t time_ns) {
     return born;
 }
 
-static void add_locked(unsigned lane, struct ledger_site *site, const struct allocation *allocation,
-                       struct ledger_sample *record) {
+static uint64_t add_locked(unsigned lane, struct ledger_site *site,
+                           const struct allocation *allocation, struct ledger_sample *record) {
     const struct weight *weight = &allocation->weight;
     uint64_t born = next_born(lane, allocation->time_ns);
     uint64_t peak_number = SHARED(ledger->peak_number);
@@ -129,15 +138,13 @@ static void add_locked(unsigned lane, struct ledger_site *site, const struct all
         site_subtract(site, peak_number, weight->objects, weight->bytes);
         ledger_count(&ledger->dropped_samples, 1);
         ledger_count(&ledger->dropped_bytes, weight->bytes);
-        return;
+        return born;
     }
     struct ledger_labelled_site *labelled = NULL;
     if (allocation->origin.labels.size) {
-        labelled = labelled_site_for(site, &allocation->origin.labels, born);
+        labelled = labelled_site_for(&labelled_sites, site, &allocation->origin.labels, born);
         if (labelled)
             site_add(&labelled->part, peak_number, weight);
-        else
-            ledger_count(&ledger->unlabelled_samples, 1);
     }
     SHARE(record->born, LEDGER_BORN_REWRITING);
     SHARE(record->size, allocation->size);
@@ -149,14 +156,15 @@ static void add_locked(unsigned lane, struct ledger_site *site, const struct all
     SHARE(record->born, born);
     address_index_add(record);
     peak_rise(lane, weight->bytes, born);
+    return born;
 }
 
-void heap_add(struct lane_choice *choice, const struct allocation *allocation,
-              struct ledger_sample *replaced) {
+uint64_t heap_add(struct lane_choice *choice, const struct allocation *allocation,
+                  struct ledger_sample *replaced, struct death death) {
     // A replaced sample's record is reused, so that a reader sees the old one or the new, once.
     if (replaced) {
         lock_take(&lanes[lane_of(replaced)].lock);
-        subtract_locked(replaced);
+        subtract_locked(replaced, death);
         lock_release(&lanes[lane_of(replaced)].lock);
     }
     unsigned lane = 0; // where the labelled sites are
@@ -169,7 +177,7 @@ void heap_add(struct lane_choice *choice, const struct allocation *allocation,
         lane = switch_lane(lane, 0);
         site = sites_find(&lanes[lane].sites, &allocation->origin.stack);
     }
-    add_locked(lane, site, allocation, replaced);
+    uint64_t born = add_locked(lane, site, allocation, replaced);
     lock_release(&lanes[lane].lock);
 
     if (address_index_should_grow(SHARED(record_count))) {
@@ -177,16 +185,17 @@ void heap_add(struct lane_choice *choice, const struct allocation *allocation,
         address_index_grow(record_count);
         heap_unlock_all();
     }
+    return born;
 }
 
-void heap_remove(struct lane_choice *choice, uintptr_t address) {
+void heap_remove(struct lane_choice *choice, uintptr_t address, struct death death) {
     address_index_prefetch(address);
     unsigned lane = lock_own_lane(choice);
     // There is more than one if the host discarded an arena, and jemalloc then reused its memory.
     for (struct ledger_sample *record;
          filter_may_hold((const void *)address) && (record = address_index_take(address));) {
         lane = switch_lane(lane, lane_of(record));
-        end_locked(record);
+        end_locked(record, death);
     }
     lock_release(&lanes[lane].lock);
 }
@@ -204,9 +213,9 @@ void heap_attach(struct lane_choice *choice, struct ledger_sample *sample) {
     lock_release(&lanes[lane].lock);
 }
 
-void heap_end(struct ledger_sample *sample) {
+void heap_end(struct ledger_sample *sample, struct death death) {
     struct lane *lane = &lanes[lane_of(sample)];
     lock_take(&lane->lock);
-    end_locked(sample);
+    end_locked(sample, death);
     lock_release(&lane->lock);
 }

@@ -6,6 +6,7 @@
 // Nothing here allocates or calls jemalloc; it may change errno.
 #pragma once
 
+#include "sampler/heap/lifetimes.h"
 #include "sampler/ledger/sites.h"
 
 // A thread's choice of lane. A zeroed one is the first.
@@ -23,18 +24,19 @@ struct allocation {
 
 bool heap_init(void);
 
-// `replaced`, if not NULL, came from heap_detach, and ends as the new sample begins.
-void heap_add(struct lane_choice *choice, const struct allocation *allocation,
-              struct ledger_sample *replaced);
+// Returns the sample's `born`. `replaced`, if not NULL, came from heap_detach, and ends by `death`
+// as the new sample begins.
+uint64_t heap_add(struct lane_choice *choice, const struct allocation *allocation,
+                  struct ledger_sample *replaced, struct death death);
 
 // Ends the sample at an address, if there is one.
-void heap_remove(struct lane_choice *choice, uintptr_t address);
+void heap_remove(struct lane_choice *choice, uintptr_t address, struct death death);
 
 // For a realloc: the address may go to another thread at once, but the memory is in use until the
 // call returns. A detached sample is live, and must be attached again, ended or replaced.
 struct ledger_sample *heap_detach(struct lane_choice *choice, uintptr_t address);
 void heap_attach(struct lane_choice *choice, struct ledger_sample *sample);
-void heap_end(struct ledger_sample *sample);
+void heap_end(struct ledger_sample *sample, struct death death);
 
 // Every lane's lock, and that of the address index's watches.
 void heap_lock_all(void);

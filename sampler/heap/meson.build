@@ -3,5 +3,6 @@ sampler_sources += files(
   'countdown.c',
   'events.c',
   'heap.c',
+  'lifetimes.c',
   'peak.c',
 )

@@ -18,12 +18,13 @@ static bool is_file_backed;
 static uint64_t refused_at_ns;
 
 uint64_t ledger_clock_ns(void) {
-    uint64_t now = clock_ns(CLOCK_MONOTONIC_COARSE);
+    uint64_t now = clock_ns(CLOCK_MONOTONIC);
     // A child in a new time namespace may find the clock behind its parent's.
     return now > ledger->started_clock_ns ? now - ledger->started_clock_ns : 0;
 }
 
-// The rest stays PROT_NONE and out of core dumps, or mlockall would make it all resident.
+// Makes one more step of the reserved addresses usable. Those beyond stay out of core dumps, and
+// stay PROT_NONE, or a host that calls mlockall would make them all resident.
 static bool open_step(char *base) {
     if (!pages_protect(base + open_bytes, LEDGER_STEP_BYTES, PROT_READ | PROT_WRITE))
         return false;
@@ -32,7 +33,7 @@ static bool open_step(char *base) {
     return true;
 }
 
-// A quarter of the cap is left for the indexes.
+// The ledger may take three quarters of the cap, and the indexes outside it the rest.
 bool ledger_create(uint64_t cap_bytes) {
     reserved_bytes = cap_bytes / 4 * 3 / LEDGER_STEP_BYTES * LEDGER_STEP_BYTES;
     char *base = pages_map_at(NULL, reserved_bytes, PROT_NONE,
@@ -48,8 +49,8 @@ bool ledger_create(uint64_t cap_bytes) {
     header->version = LEDGER_VERSION;
     header->size_bytes = LEDGER_BLOCK_BYTES;
     header->cap_bytes = cap_bytes;
-    header->started_ns = clock_ns(CLOCK_REALTIME_COARSE);
-    header->started_clock_ns = clock_ns(CLOCK_MONOTONIC_COARSE);
+    header->started_ns = clock_ns(CLOCK_REALTIME);
+    header->started_clock_ns = clock_ns(CLOCK_MONOTONIC);
     memcpy(header->magic, LEDGER_MAGIC, sizeof header->magic);
     ledger = header;
     return true;
@@ -68,11 +69,10 @@ static bool make_writable(size_t end) {
 static struct ledger_block *add_block_locked(enum ledger_kind kind, size_t limit) {
     size_t start = ledger->size_bytes, end = start + LEDGER_BLOCK_BYTES;
     // After a refusal, asking again for every sample would cost a failing page fault each time.
-    uint64_t latest_ns = SHARED(ledger->lanes[0].latest_born);
-    if (end > limit || (refused_at_ns && latest_ns < refused_at_ns + NS_PER_SECOND))
+    if (end > limit || (refused_at_ns && ledger_clock_ns() < refused_at_ns + NS_PER_SECOND))
         return NULL;
     if (!make_writable(end)) {
-        refused_at_ns = latest_ns + 1;
+        refused_at_ns = ledger_clock_ns() + 1;
         ledger_set_flag(LEDGER_STORAGE_REFUSED);
         return NULL;
     }

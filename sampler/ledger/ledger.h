@@ -37,8 +37,8 @@ struct ledger_appender {
     struct ledger_block *block;
 };
 
-// How much of the ledger a record may compete for. Stacks stop early, so that their weight can
-// still be followed, at the overflow site.
+// Ordinary records, such as stacks, may fill only three quarters of the ledger. The rest is kept
+// for samples, so that after the stacks have run out the totals are still right, under [overflow].
 enum ledger_priority { LEDGER_ORDINARY, LEDGER_ESSENTIAL };
 
 bool ledger_create(uint64_t cap_bytes);
@@ -63,7 +63,8 @@ static inline void ledger_publish_address(enum ledger_address_name name, const v
     SHARE(ledger->addresses[name], (uintptr_t)table);
 }
 
-// Nanoseconds since the ledger's start, on a clock that is cheap and a few milliseconds coarse.
+// Nanoseconds since the ledger's start. The coarse clock would be cheaper, but most objects live
+// for less than one of its ticks.
 uint64_t ledger_clock_ns(void);
 
 // For ledger_file.c, which puts other storage under the mapping while every writer is held.

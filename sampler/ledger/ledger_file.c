@@ -16,11 +16,13 @@
 
 static bool is_shared;
 static char *child_copy;
-// Shared by all that descend from one process by fork. A worker that has changed user or root sets
-// it, so that nobody else pays for a look through the folder.
+// A worker that has changed its user or root cannot remove its file when it ends. It sets this
+// flag, which all that descend from one process by fork share, and a relative then removes the
+// file.
 static bool *has_leftovers;
 
-// These write a changed page to a new place, so a full disk could refuse a page that was stored.
+// These file systems write a changed page to a new place. On a full disk, writing to a page that
+// already had its storage could then bring SIGBUS.
 static bool copies_on_write(int descriptor) {
     enum { ZFS_MAGIC = 0x2fc12fc1 };
     static const uint32_t BCACHEFS_MAGIC = 0xca451a4e;
@@ -43,8 +45,8 @@ static bool write_ledger(int descriptor) {
     return true;
 }
 
-// Gives the addresses of `*mapping` to the ledger's, in one step for each part, so that a reader
-// never finds a hole. Both are closed beyond the open part.
+// Moves `mapping` to the ledger's addresses, in place of what is there. mremap does that in one
+// step, so a reader never finds a hole. The usable part and the PROT_NONE rest each need a call.
 static bool move_under_ledger(char *mapping) {
     size_t open = ledger_open_bytes(), closed = ledger_reserved_bytes() - open;
     if (syscall(SYS_mremap, mapping, open, open, MREMAP_MAYMOVE | MREMAP_FIXED, ledger) == -1)
@@ -117,7 +119,8 @@ static void remove_if_ended(int folder, const char *name) {
         syscall(SYS_unlinkat, folder, name, 0);
 }
 
-// The caller has just shown that it may change the folder.
+// Called after a file has been made or removed, which shows that this process may change the
+// folder.
 static void remove_leftovers(void) {
     char *slash = strrchr(ledger_anchor.path, '/');
     if (!slash || !has_leftovers || !__atomic_exchange_n(has_leftovers, false, __ATOMIC_ACQ_REL))

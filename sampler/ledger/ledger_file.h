@@ -14,9 +14,9 @@ bool ledger_file_attach(const char *path);
 // It needs no lock, and is safe in a signal handler.
 void ledger_file_remove(void);
 
-// A child would share its parent's file, so a copy is made before the fork, for the child to move
-// in under the ledger. ledger_file_leave returns false if there is none; it does not need the
-// locks.
+// A forked child would go on writing to its parent's file. So the parent copies the ledger before
+// the fork and drops the copy after it. The child calls ledger_file_leave, which needs no lock, to
+// put the copy in the file's place. That returns false if it needed a copy and had none.
 void ledger_file_copy_for_child(void);
 void ledger_file_drop_copy(void);
 bool ledger_file_leave(void);

@@ -7,6 +7,7 @@
 #include <time.h>
 #include <unistd.h>
 
+// An owner that is running lets go within the spins. Nobody wakes a waiter, so its naps are short.
 enum { SPINS = 200, FIRST_NAP_NS = 20000, LONGEST_NAP_NS = 2000000 };
 
 static bool all_broken;

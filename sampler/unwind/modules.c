@@ -67,7 +67,7 @@ void modules_watch_with(link_map_watcher *watch) {
 }
 
 void modules_init(void) {
-    // With no loader base, the loader was run as the command, and is what /proc calls the program.
+    // AT_BASE is 0 after `ld.so PROGRAM`, and /proc/self/exe is then the loader, not the program.
     bool is_deleted;
     if (!getauxval(AT_BASE) || !read_file_link("/proc/self/exe", program_path, &is_deleted))
         make_absolute(getauxval(AT_EXECFN) ? (const char *)getauxval(AT_EXECFN) : "", program_path);
@@ -134,8 +134,9 @@ static char *put_hex(char *at, uint64_t number) {
     return at;
 }
 
-// The kernel knows the file better than the loader does, but a sandbox may forbid asking. So we
-// ask only about a relative name, and about a file that has no build id to know it again by.
+// /proc gives a file's true path, but a sandbox may kill us for the system call. So the loader's
+// name is used, unless it is relative, or the file has no build id by which a reader could check
+// it.
 static void describe_file(const struct link_map *map, struct ledger_module *module) {
     const char *name = module->is_program ? program_path : map->l_name;
     if (!strchr(name, '/')) { // the vDSO

@@ -32,8 +32,10 @@ static unw_addr_space_t space;
 static bool is_loaded;
 static uintptr_t context_exit;
 
-// A made-up value says where it came from: a register, or the Nth word that was read from made-up
-// memory. Adding an offset leaves the origin readable, and no real address looks like one.
+// libunwind is given made-up registers and stack words, each with a tag in its top bits that says
+// where it came from: which register, or the Nth word that was read. No real address has such a
+// tag, and adding an offset leaves it intact. So the registers after one step show how they were
+// worked out: a new sp of made_up(FROM_SP) + 48 means that the caller's frame starts 48 bytes up.
 enum origin { REAL, FROM_SP, FROM_FP, FROM_LINK, FROM_OTHER, FIRST_READ, ORIGIN_COUNT = 64 };
 enum { ORIGIN_SHIFT = 58, MOST_BLANKS = 256 };
 
@@ -99,7 +101,7 @@ static int access_memory(unw_addr_space_t as, unw_word_t address, unw_word_t *va
         *value = made_up(FIRST_READ + probe.read_count++);
         return 0;
     }
-    // Unwind tables can be trusted as far as the host's own exceptions trust them.
+    // Reads inside the module are not checked: the host's own exceptions trust its tables too.
     bool in_module = address >= (uintptr_t)probe.object->dlfo_map_start &&
                      address < (uintptr_t)probe.object->dlfo_map_end;
     if (!in_module && !pages_readable(address, sizeof *value))
@@ -266,8 +268,9 @@ struct rule rule_probe(const struct dl_find_object *object, uintptr_t address) {
     return probe.rule;
 }
 
-// libunwind's first cursor makes it open a pipe, whose numbers it then reads and writes for any
-// user of its local interface, whatever they have come to mean. So no descriptor is allowed then.
+// At its first cursor libunwind opens a pipe. If the host uses the same libunwind, that would later
+// read and write those descriptor numbers, even after a daemon has closed and reused them. So the
+// first cursor is made with a limit of 0 open files, and the pipe fails.
 static int start_with_no_descriptors(void *started) {
     struct rlimit usual;
     if (getrlimit(RLIMIT_NOFILE, &usual) == 0 &&
@@ -279,8 +282,8 @@ static int start_with_no_descriptors(void *started) {
     return 0;
 }
 
-// Other threads would feel that limit, so with any about, it is set in a process that shares only
-// our memory. That one takes no signal, and its end sends none.
+// The limit would also stop the host's other threads from opening files. If there are any, it is
+// set in a child that shares only our memory, takes no signal, and sends none when it ends.
 static bool start_without_pipe(void) {
     bool started = false;
     if (__libc_single_threaded) {
@@ -331,6 +334,10 @@ bool rule_probe_load(void) {
     context_exit = arch_context_exit(&probe_context);
     SHARE(is_loaded, true);
     return true;
+}
+
+bool rule_probe_is_calling(void) {
+    return (uintptr_t)__builtin_frame_address(0) - (uintptr_t)probe_stack < sizeof probe_stack;
 }
 
 bool rule_probe_is_loaded(void) {

@@ -13,3 +13,6 @@ bool rule_probe_is_loaded(void);
 // `object` holds the address, or is NULL for code outside any module. One thread at a time may be
 // in here. It runs on a stack of its own, with signals blocked, and may change errno.
 struct rule rule_probe(const struct dl_find_object *object, uintptr_t address);
+
+// Whether the caller is our libunwind, which maps memory for itself. It has a stack of its own.
+bool rule_probe_is_calling(void);

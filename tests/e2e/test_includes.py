@@ -26,6 +26,7 @@ SAMPLER = [
     "sampler/unwind",
     "sampler",
     "sampler/heap",
+    "sampler/mappings",
 ]
 LIBRARY = [
     "dump/runtime",

@@ -13,6 +13,8 @@
 
 enum { RIG_DEPTH = 3, RIG_FRAME_STEP = 3000 }; // so that some frame numbers take two units
 
+static const struct death RIG_DEATH = {.time_ns = NS_PER_SECOND};
+
 static inline void rig_start(uint64_t cap_bytes) {
     assert_true(ledger_create(cap_bytes) && heap_init());
     for (int i = 0; i < 16 * RIG_FRAME_STEP; i++)
@@ -35,7 +37,7 @@ static inline void rig_add(struct lane_choice *lane, uintptr_t address, uint64_t
         .origin.stack = stack_finish(units, next),
         .origin.labels = {text, label ? (size_t)length + 5 : 0},
     };
-    heap_add(lane, &allocation, replaced);
+    heap_add(lane, &allocation, replaced, RIG_DEATH);
 }
 
 static inline unsigned rig_stack_of(const struct snapshot *snapshot,

@@ -49,6 +49,8 @@ reader_sources = files(
   '../../dump/profile/array.c',
   '../../dump/profile/hash_index.c',
   '../../dump/ledger/ledger_scan.c',
+  '../../dump/ledger/read_sites.c',
+  '../../dump/ledger/read_stacks.c',
   '../../dump/ledger/sample_merge.c',
   '../../dump/ledger/snapshot.c',
 )
@@ -56,6 +58,7 @@ ledger_sources = files(
   '../../dump/self/own_ledger.c',
   '../../sampler/heap/address_index.c',
   '../../sampler/heap/heap.c',
+  '../../sampler/heap/lifetimes.c',
   '../../sampler/heap/peak.c',
   '../../sampler/ledger/chains.c',
   '../../sampler/ledger/frames.c',
@@ -63,10 +66,37 @@ ledger_sources = files(
   '../../sampler/ledger/ledger.c',
   '../../sampler/ledger/sites.c',
   '../../sampler/ledger/stacks.c',
+  '../../sampler/mappings/mappings.c',
+  '../../sampler/mappings/range_tree.c',
   '../../sampler/os/lock.c',
   '../../sampler/os/pages.c',
 )
-foreach name, checks : {'ledger': address_checks, 'ledger_threads': thread_checks}
+walk_sources = files(
+  '../../sampler/os/loaded_symbols.c',
+  '../../sampler/python/describe.c',
+  '../../sampler/python/interpreter.c',
+  '../../sampler/python/layout.c',
+  '../../sampler/python/line_table.c',
+  '../../sampler/python/walk.c',
+  '../../sampler/unwind/modules.c',
+  '../../sampler/unwind/rule_cache.c',
+  '../../sampler/unwind/unwind.c',
+)
+executable('test_picking', 'test_picking.c', '../../sampler/heap/countdown.c',
+  c_args: address_checks,
+  link_args: address_checks,
+  include_directories: includes,
+  dependencies: [cmocka, libm],
+)
+# The test has a rule_probe of its own.
+executable('test_walk', 'test_walk.c', ledger_sources, walk_sources,
+  c_args: address_checks,
+  link_args: address_checks,
+  include_directories: includes,
+  dependencies: [cmocka, libm],
+)
+foreach name, checks : {'ledger': address_checks, 'mappings': address_checks,
+                        'ledger_threads': thread_checks}
   executable('test_' + name, 'test_@0@.c'.format(name), ledger_sources, reader_sources,
     c_args: checks,
     link_args: checks,

@@ -62,7 +62,7 @@ static void take_step(size_t slot, bool is_growing, uint64_t *seed) {
     }
     assert_true(filter_may_hold((void *)address_of(slot)));
     if (choice >= 3) {
-        heap_remove(&lane, address_of(slot));
+        heap_remove(&lane, address_of(slot), RIG_DEATH);
         model_free(object);
         return;
     }
@@ -74,7 +74,7 @@ static void take_step(size_t slot, bool is_growing, uint64_t *seed) {
     }
     model_free(object);
     if (choice == 1)
-        heap_end(old);
+        heap_end(old, RIG_DEATH);
     else
         allocate(slot, &lane, old, seed);
 }
@@ -151,7 +151,7 @@ TEST(a_text_frame_is_stored_once_and_read_back) {
 TEST(the_filter_empties_with_the_heap) {
     struct lane_choice lane = {0};
     for (size_t slot = 0; slot < SLOTS; slot++) {
-        heap_remove(&lane, address_of(slot));
+        heap_remove(&lane, address_of(slot), RIG_DEATH);
         model_free(&model.objects[slot]);
     }
     compare_with_model();

@@ -33,7 +33,7 @@ static void *write_at_random(void *first_lane) {
         lost_samples += was == LIVE && !filter_may_hold((void *)address);
         bool only_frees = was == LIVE && step % 4;
         if (only_frees) {
-            heap_remove(&lane, address);
+            heap_remove(&lane, address, RIG_DEATH);
         } else {
             rig_add(&lane, address, size, stack_for(size), label_for(size),
                     heap_detach(&lane, address));

@@ -3,4 +3,5 @@ tools_sources += files(
   'flag_kinds.c',
   'interrupt.c',
   'shared_flags.c',
+  'window.c',
 )

@@ -1,13 +1,15 @@
 #include "tools/cli/shared_flags.h"
 
+#include "dump/profile/heap_profile.h"
 #include "tools/analysis/names/name_pattern.h"
 
 #include <errno.h>
 #include <string.h>
 #include <unistd.h>
 
-const char *const HEAP_TYPE_NAMES[] = {"inuse_space", "inuse_objects", "alloc_space",
-                                       "alloc_objects", NULL};
+const char *const HEAP_TYPE_NAMES[] = {
+    "inuse_space",     "inuse_objects",      "alloc_space", "alloc_objects",
+    TYPE_MAPPED_SPACE, TYPE_MAPPED_RESIDENT, NULL};
 
 static const char *set_pattern(const struct flag *flag, const char *text) {
     const char **pattern = flag->value;

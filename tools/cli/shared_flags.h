@@ -19,7 +19,8 @@ extern const struct flag_kind FLAG_SEARCH_PATHS; // text_list of folders or file
 // const char *, for choose_measure
 #define TYPE_FLAG(type)                                                                            \
     {"type", &FLAG_TEXT, type, "TYPE",                                                             \
-     "what to count: inuse_space (the default), inuse_objects, alloc_space or alloc_objects",      \
+     "what to count: inuse_space (the default), inuse_objects, alloc_space, alloc_objects, "       \
+     "mapped_space or mapped_resident",                                                            \
      .letter = 't', .choices = HEAP_TYPE_NAMES}
 
 // struct row_limit

@@ -6,6 +6,7 @@ tools_sources += files(
   'holders.c',
   'info.c',
   'leaks.c',
+  'lifetimes.c',
   'merge.c',
   'overview.c',
   'ps.c',

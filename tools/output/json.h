@@ -14,6 +14,8 @@ json_t *json_amount(double amount);
 
 // Appends the profile's warnings to an array, leaving out those that it already holds.
 void json_add_warnings(json_t *warnings, const struct profile *profile);
+// The same with those that concern only one sample type.
+void json_add_warnings_of(json_t *warnings, const struct profile *profile, const char *type);
 
 // Prints a document and a newline, and releases it. NULL means that memory ran out.
 void json_print_or_die(json_t *document, FILE *out);

@@ -1,5 +1,6 @@
 #include "tools/process/process.h"
 
+#include "dump/memory/mapped_pages.h"
 #include "dump/memory/resident.h"
 #include "dump/profile/heap_profile.h"
 #include "tools/process/ledger_source.h"
@@ -215,7 +216,10 @@ bool process_header_of(pid_t pid, struct ledger_header *header, struct failure *
 
 static bool read_snapshot(const struct process *process, const struct ledger_source *source,
                           struct snapshot *snapshot, struct failure *failure) {
-    return check_status(process, snapshot_read(source, snapshot), &snapshot->header, failure);
+    enum ledger_status status = snapshot_read(source, snapshot);
+    if (status == LEDGER_OK)
+        mapped_pages_count(snapshot, process->pid);
+    return check_status(process, status, &snapshot->header, failure);
 }
 
 bool process_snapshot(struct process *process, struct snapshot *snapshot, struct failure *failure) {

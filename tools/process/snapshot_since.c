@@ -1,6 +1,7 @@
 #include "tools/process/snapshot_since.h"
 
 #include "dump/base/label_list.h"
+#include "dump/ledger/read_records.h"
 #include "tools/analysis/merge/subtract.h"
 
 #include <stdlib.h>
@@ -53,6 +54,22 @@ static bool subtract_column(struct snapshot *later, const struct snapshot *earli
     return has_memory;
 }
 
+// A cell is never reused, so it needs no matching by stack. Its extreme sizes stay the whole run's.
+static void subtract_lifetimes(struct snapshot *later, const struct snapshot *earlier) {
+    ARRAY_EACH (old, earlier->lifetimes) {
+        struct snapshot_lifetimes *cell = FIND_BY_REF(later->lifetimes, old->ref);
+        if (!cell || cell->counts.freed_objects < old->counts.freed_objects ||
+            cell->counts.temporary_objects < old->counts.temporary_objects)
+            continue;
+        cell->counts.freed_objects -= old->counts.freed_objects;
+        cell->counts.temporary_objects -= old->counts.temporary_objects;
+        cell->counts.freed_variance -= old->counts.freed_variance;
+        cell->counts.temporary_variance -= old->counts.temporary_variance;
+        cell->counts.total_ns -= old->counts.total_ns;
+    }
+}
+
 bool snapshot_subtract_allocated(struct snapshot *later, const struct snapshot *earlier) {
+    subtract_lifetimes(later, earlier);
     return subtract_column(later, earlier, OBJECTS) && subtract_column(later, earlier, BYTES);
 }

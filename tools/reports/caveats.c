@@ -35,6 +35,16 @@ void caveats_add_warnings_of(struct caveats *caveats, const struct profile *prof
     json_add_warnings(caveats->warnings, profile);
 }
 
+void caveats_add_warnings_for(struct caveats *caveats, const struct profile *profile,
+                              const char *type) {
+    caveats_add_warnings_of(caveats, profile);
+    const struct kind *kind = type ? kind_named(type) : NULL;
+    if (kind)
+        json_add_warnings_of(caveats->warnings, profile, kind->name);
+    if (kind && kind->family == FAMILY_MAPPINGS)
+        caveats_drop_nothing_sampled(caveats);
+}
+
 void caveats_set_coverage(struct caveats *caveats, struct coverage coverage) {
     caveats->coverage = coverage;
     if (*coverage.warning)

@@ -22,6 +22,9 @@ bool is_live_heap(const struct measure *measure);
 void caveats_warn(struct caveats *caveats, const char *text);
 void caveats_note(struct caveats *caveats, const char *text);
 void caveats_add_warnings_of(struct caveats *caveats, const struct profile *profile);
+// Those that bear on a report of one sample type, which is NULL for the default.
+void caveats_add_warnings_for(struct caveats *caveats, const struct profile *profile,
+                              const char *type);
 void caveats_set_coverage(struct caveats *caveats, struct coverage coverage);
 // For a report of several profiles, of which at least one has samples.
 void caveats_drop_nothing_sampled(struct caveats *caveats);

@@ -5,6 +5,7 @@ tools_sources += files(
   'holders_report.c',
   'leaks_report.c',
   'memory_report.c',
+  'lifetimes_report.c',
   'report_parts.c',
   'stack_rows.c',
   'top_report.c',

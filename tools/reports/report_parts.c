@@ -6,6 +6,7 @@
 #include "tools/analysis/stats/facts.h"
 #include "tools/analysis/stats/members.h"
 #include "tools/output/message.h"
+#include "tools/reports/caveats.h"
 
 #include <math.h>
 #include <string.h>
@@ -57,10 +58,15 @@ static void print_sampling(FILE *out, const struct measure *measure) {
         fputs(", every allocation recorded", out);
 }
 
+static double peak_moment_ns(const struct measure *measure) {
+    return number_fact(measure->profile,
+                       measure->kind.family == FAMILY_MAPPINGS ? FACT_MAPPED_PEAK : FACT_PEAK);
+}
+
 void print_origin(FILE *out, const struct measure *measure, const char *name) {
     const struct profile *profile = measure->profile;
     const char *program = profile_fact(profile, FACT_PROGRAM);
-    double pid = number_fact(profile, FACT_PID), peak_ns = number_fact(profile, FACT_PEAK);
+    double pid = number_fact(profile, FACT_PID), peak_ns = peak_moment_ns(measure);
     print_text(out, program ? program : name);
     int64_t processes = count_fact(profile, FACT_PROCESSES, 0);
     if (processes)
@@ -68,7 +74,7 @@ void print_origin(FILE *out, const struct measure *measure, const char *name) {
                 processes == 1 ? "" : "es");
     else if (!isnan(pid))
         fprintf(out, " (pid %.0f)", pid);
-    if (peak_ns < 10 * NS_PER_MS) // within a tick of the ledger's coarse clock
+    if (peak_ns < 10 * NS_PER_MS) // older ledgers have a clock that coarse
         fputs(" at its peak, just after its start", out);
     else if (!isnan(peak_ns))
         fprintf(out, " at its peak, %s after its start", human_duration(peak_ns).text);
@@ -106,9 +112,14 @@ static void json_add_time_facts(json_t *heading, const struct profile *profile) 
                         json_amount(number_fact(profile, FACT_CPU_UNEXPLAINED)));
 }
 
-static void print_warnings(FILE *out, const struct profile *profile) {
-    json_t *warnings = or_die(json_array());
-    json_add_warnings(warnings, profile);
+static json_t *warnings_for(const struct measure *measure) {
+    struct caveats caveats = {0};
+    caveats_add_warnings_for(&caveats, measure->profile, measure->name);
+    return caveats.warnings;
+}
+
+static void print_warnings(FILE *out, const struct measure *measure) {
+    json_t *warnings = warnings_for(measure);
     for (size_t i = 0; i < json_array_size(warnings); i++)
         print_warning(out, json_string_value(json_array_get(warnings, i)));
     json_decref(warnings);
@@ -130,7 +141,7 @@ void print_heading(FILE *out, const struct measure *measure, const char *name,
             "A sampled peak is the maximum of a noisy figure: it runs high, and has no interval.\n",
             out);
     print_time_facts(out, measure->profile);
-    print_warnings(out, measure->profile);
+    print_warnings(out, measure);
 }
 
 void print_warning(FILE *out, const char *text) {
@@ -170,8 +181,7 @@ void json_set_interval(json_t *object, const char *low_key, const char *high_key
 static json_t *json_peak(const struct measure *measure) {
     if (!measure->is_peak)
         return json_null();
-    return json_pack("{s:o, s:b}", "uptime_ns",
-                     json_amount(number_fact(measure->profile, FACT_PEAK)), "sampled",
+    return json_pack("{s:o, s:b}", "uptime_ns", json_amount(peak_moment_ns(measure)), "sampled",
                      measure->rate > 0);
 }
 
@@ -181,9 +191,7 @@ json_t *json_heading(const struct measure *measure, const struct estimate *total
     json_set_interval(heading, "low", "high", estimate_interval(total, measure));
     json_object_set_new(heading, "unfiltered_total", json_integer(whole));
     json_object_set_new(heading, "peak", json_peak(measure));
-    json_t *warnings = or_die(json_array());
-    json_add_warnings(warnings, measure->profile);
-    json_object_set_new(heading, "warnings", warnings);
+    json_object_set_new(heading, "warnings", warnings_for(measure));
     if (kind_is_time(&measure->kind))
         json_add_time_facts(heading, measure->profile);
     return heading;

@@ -2,6 +2,7 @@
 #include "workload.h"
 
 #include <semaphore.h>
+#include <sys/mman.h>
 
 static long largest;
 
@@ -61,12 +62,22 @@ NAMED static void label(struct worker *worker, long iterations) {
     }
 }
 
+// The pages are never touched, which leaves the kernel the least to do.
+NAMED static void map(struct worker *worker, long iterations) {
+    (void)worker;
+    enum { BYTES = 256 << 10 };
+    for (long i = 0; i < iterations; i++) {
+        void *start = mmap(NULL, BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+        CHECK(start != MAP_FAILED && munmap(start, BYTES) == 0);
+    }
+}
+
 int main(int argc, char **argv) {
     static const struct {
         const char *name;
         void (*loop)(struct worker *, long);
-    } KINDS[] = {{"pair", pair},         {"slots", slots}, {"grow", grow},
-                 {"hand-off", hand_off}, {"label", label}, {NULL, NULL}};
+    } KINDS[] = {{"pair", pair},   {"slots", slots}, {"grow", grow}, {"hand-off", hand_off},
+                 {"label", label}, {"map", map},     {NULL, NULL}};
     CHECK(argc > 1);
     int kind = 0;
     while (KINDS[kind].name && strcmp(KINDS[kind].name, argv[1]) != 0)

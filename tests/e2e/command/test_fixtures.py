@@ -1,17 +1,22 @@
-"""Ledgers and profiles of version 1 open whole, for ever. Never make these files anew.
+"""Ledgers and profiles of each version open whole, for ever. Never make these files anew.
 
-They come from puppet.c with HEAPTALLY_LABELS=service=api. At rate 1 it held 10 blocks of 1,000
+Those of version 1 come from puppet.c with HEAPTALLY_LABELS=service=api. At rate 1 it held 10 blocks of 1,000
 bytes and freed 4, churned 5 of 100, and held 3 of 200 under tenant=acme. At rate 4,096 it churned
 one of 2 MiB, and held four of 8,192 bytes, each of which weighs 8,192 / (1 - e^-2).
+
+Those of version 2 come from a Python script, with the same labels. At rate 1, `hold` kept 6 blocks of
+1,000 bytes and `churn` freed 5 of 700 at once. `map_pages` kept a mapping of 3 MiB under tenant=acme
+and touched one page of it, and `map_briefly` made one of 64 MiB and unmapped it.
 """
 import gzip
+import struct
 from pathlib import Path
 
 import pytest
 
-from fixtures import LEDGER, PROFILE, smallest_core
-from puppet import dumped
-from support import MIB, flats, refusal
+from fixtures import BLOCK_BYTES, LEDGER, LEDGER_2, PROFILE, PROFILE_2, ledger_blocks, smallest_core
+from puppet import contents, dumped
+from support import MIB, flats, heaptally_json, refusal
 
 SAMPLED_BYTES = 3 * 9474 + 9475
 
@@ -57,3 +62,34 @@ def test_a_damaged_ledger_is_refused():
     ledger[32768] = 99
     Path("ledger").write_bytes(ledger)
     assert "ledger: the ledger is damaged" in refusal("top", "ledger")
+
+
+@pytest.mark.parametrize("source", [LEDGER_2, "core", PROFILE_2])
+def test_version_2_opens_whole(source):
+    Path("core").write_bytes(smallest_core(fixture=LEDGER_2).ljust(MIB, b"\0"))
+    profile = dumped(source)
+    assert profile.total() == profile.total(under="hold", service="api") == 6000
+    assert profile.total("mapped_space", under="map_pages", tenant="acme") == 3 * MIB
+    assert profile.total("temporary_objects", under="churn", smallest=700, lifetime=420) > 0
+    assert profile.total("temporary_objects") == profile.total("freed_objects") == 5
+    assert "churn job.py:9" in [row["name"] for row in heaptally_json("lifetimes", source)["rows"]]
+
+
+def test_version_2_keeps_the_peak_of_mappings_and_what_was_resident():
+    assert dumped(LEDGER_2, "--peak").total("mapped_space", under="map_briefly") == 64 * MIB
+    assert dumped(PROFILE_2).total("mapped_resident", under="map_pages") == 4096
+
+
+def test_what_a_later_release_adds_is_passed_over():
+    """It has a new flag, a longer header, a new kind of block and longer lifetimes records."""
+    header, *blocks = ledger_blocks(LEDGER_2)
+    header = bytearray(header[:3000] + b"later")
+    header[111] |= 0x40
+    struct.pack_into("<Q", header, 24, (len(blocks) + 2) * BLOCK_BYTES)
+    [at] = [number for number, block in enumerate(blocks) if block[0] == 12]
+    records = b"".join(blocks[at][start:start + 80] + b"a new field here"
+                       for start in range(8, len(blocks[at]), 80))
+    blocks[at] = struct.pack("<HHI", 12, 96, 8 + len(records)) + records
+    blocks.append(struct.pack("<HHI", 999, 3, 16) + b"new kind")
+    Path("later").write_bytes(b"".join(part.ljust(BLOCK_BYTES, b"\0") for part in [header, *blocks]))
+    assert contents(dumped("later")) == contents(dumped(LEDGER_2))

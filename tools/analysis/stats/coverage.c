@@ -21,6 +21,7 @@ static const struct {
     {"thread_caches", PLACE_ALLOCATOR},
     {"unreturned", PLACE_ALLOCATOR},
     {"metadata", PLACE_ALLOCATOR},
+    {"mappings", PLACE_ANONYMOUS},
     {"other_anonymous", PLACE_ANONYMOUS},
     {"files", PLACE_FILES},
     {"shared", PLACE_FILES},

@@ -93,6 +93,10 @@ static void add_note(struct memory_account *account, const char *note) {
     account->notes[account->note_count++] = note;
 }
 
+static bool is_notable(const struct memory_account *account, int64_t bytes) {
+    return bytes >= NOTABLE_BYTES && (double)bytes >= NOTABLE_SHARE * (double)account->total_bytes;
+}
+
 static int64_t sum_of_lines(const struct memory_account *account) {
     int64_t sum = 0;
     for (size_t i = 0; i < account->line_count; i++)
@@ -178,29 +182,34 @@ static int64_t add_kernel_lines(const struct profile *profile, struct memory_acc
     *holder -= own_file;
     int64_t own = larger(fact(profile, FACT_LEDGER_BYTES) - own_file, 0) +
                   fact_or_zero(profile, FACT_MEMORY_LEFT_BY_DUMPS);
-    int64_t excess =
-        sum_of_lines(account) + own + fact_or_zero(profile, FACT_MEMORY_STACKS) - anonymous;
+    // A mapping with a guard page below it was counted among the stacks too.
+    int64_t mapped = smaller(fact_or_zero(profile, FACT_MAPPED_ANONYMOUS), anonymous);
+    int64_t stacks = larger(
+        fact_or_zero(profile, FACT_MEMORY_STACKS) - fact_or_zero(profile, FACT_MAPPED_STACKS), 0);
+    int64_t excess = sum_of_lines(account) + own + stacks + mapped - anonymous;
     own -= trim_unmeasured_lines(account, smaller(fact_or_zero(profile, FACT_MEMORY_INDEXES), own),
                                  excess);
     add_line(account, "heaptally", "heaptally itself", own + own_file);
     if (fact(profile, FACT_MEMORY_STACKS) != UNKNOWN)
-        add_line(account, "stacks", "stacks", fact(profile, FACT_MEMORY_STACKS));
+        add_line(account, "stacks", "stacks", stacks);
     else
         add_note(account,
                  "Pages could not be counted. So stacks have no line, and heap memory that "
                  "was never touched hides as much of the rest.");
     add_line(account, "files", "mapped files", files);
     add_line(account, "shared", "shared memory", shared);
+    if (fact(profile, FACT_MAPPED_ANONYMOUS) != UNKNOWN)
+        add_line(account, "mappings", "the program's own anonymous mappings", mapped);
+    if (is_notable(account, mapped))
+        add_note(account, "Much of this process's memory never came from malloc: the program maps "
+                          "it for itself, as a private allocator or a garbage-collected runtime "
+                          "does. `heaptally top --type mapped_resident` shows where.");
     return account->total_bytes - sum_of_lines(account);
 }
 
-static bool is_notable(const struct memory_account *account, int64_t bytes) {
-    return bytes >= NOTABLE_BYTES && (double)bytes >= NOTABLE_SHARE * (double)account->total_bytes;
-}
-
-#define PRIVATE_ALLOCATOR                                                                   \
-    "never came from malloc, so no profile shows it. The program maps it for itself, as a " \
-    "private allocator or a garbage-collected runtime does, or has large static data."
+#define PRIVATE_ALLOCATOR                                                                      \
+    "never came from malloc, so no profile shows it. The program has large static data, or a " \
+    "private allocator whose mappings were not recorded."
 
 static void place_the_rest(const struct profile *profile, struct memory_account *account,
                            int64_t rest) {
@@ -233,7 +242,7 @@ bool memory_account_of(const struct profile *profile, struct memory_account *acc
     bool has_jemalloc = fact(profile, FACT_MEMORY_HELD) != UNKNOWN;
     *account =
         (struct memory_account){.total_is_rss = fact(profile, FACT_MEMORY_ANONYMOUS) != UNKNOWN};
-    if ((!has_jemalloc && !account->total_is_rss) || profile->types.count != HEAP_TYPE_COUNT ||
+    if ((!has_jemalloc && !account->total_is_rss) || profile->types.count < HEAP_TYPE_COUNT ||
         profile_fact(profile, FACT_PEAK) || profile_fact(profile, FACT_FILTERED) ||
         is_merged_by_pprof(profile))
         return false;

@@ -6,6 +6,7 @@ tools_sources += files(
   'facts.c',
   'holdings.c',
   'label_sums.c',
+  'lifetimes.c',
   'members.c',
   'memory_account.c',
   'rows.c',

@@ -1,0 +1,5 @@
+sampler_sources += files(
+  'mapping_events.c',
+  'mappings.c',
+  'range_tree.c',
+)

@@ -1,0 +1,70 @@
+// heaptally lifetimes: which allocations belong on the stack or in a pool.
+#include "tools/cli/window.h"
+#include "tools/input/load.h"
+#include "tools/output/file.h"
+#include "tools/output/message.h"
+#include "tools/reports/lifetimes_report.h"
+
+static struct lifetimes_options options;
+static struct load_options loading; // with no filter: the report needs the unfiltered total first
+static struct window_options window;
+static const char *output_path;
+
+static int run_lifetimes(__attribute__((unused)) int count, char **operands) {
+    const char *name = input_name(operands[0]);
+    loading.symbols.wants_lines = options.naming.lines;
+    window_check_or_die(&window);
+    FILE *out = output_open_or_die(output_path, OUTPUT_TEXT);
+    struct profile *profile = window.is_given
+                                  ? window_watch_or_die(operands[0], &window, loading.all)
+                                  : load_profile_or_die(operands[0], &loading);
+    if (window.is_given)
+        prepare_profiles_or_die(&profile, 1, name, &loading);
+    lifetimes_report_or_die(profile, name, &options, out);
+    output_close_or_die(out);
+    symbolize_hint(profile);
+    profile_free(profile);
+    return EXIT_OK;
+}
+
+static const struct flag FLAGS[] = {
+    ROWS_FLAG(&options.limit),
+    {"temporary", &FLAG_SWITCH, &options.by_temporary,
+     .help = "sort by the number of temporary allocations"},
+    {"lines", &FLAG_SWITCH, &options.naming.lines, .help = "make a row for each source line"},
+    DEBUG_DIR_FLAG(&loading.symbols),
+    ALL_FLAG(&loading.all),
+    WINDOW_FLAGS(&window),
+    NAMING_FLAGS(&options.naming),
+    JSON_FLAG(&options.json),
+    OUTPUT_FLAG(&output_path),
+    FILTER_FLAGS(&options.filter),
+    {0},
+};
+
+static const struct example EXAMPLES[] = {
+    {"heaptally lifetimes dump.pb.gz", "What allocates most often, and how long its objects live."},
+    {"heaptally lifetimes --temporary --lines 1234",
+     "The lines whose objects could be on the stack."},
+    {"heaptally lifetimes 1234 --seconds 10 --rate 4K", "A closer look at the next ten seconds."},
+    {0},
+};
+
+const struct command LIFETIMES_COMMAND = {
+    .name = "lifetimes",
+    .summary = "show how long each function's objects live, and their sizes",
+    .operands = "FILE|PID",
+    .min_operands = 1,
+    .max_operands = 1,
+    .description =
+        "Lists the functions that allocate most often. An object is temporary if its thread freed "
+        "it before allocating anything else: such objects belong on the stack, or in a buffer that "
+        "is reused. Many short lives of one size suit a pool. The median life is the time within "
+        "which half of the objects were freed.\n\n"
+        "FILE is a profile, a ledger file, a core dump, - for standard input, or a directory, for "
+        "its latest dump. PID is a running process. The figures cover its whole run, or with "
+        "--seconds what it allocates and frees in that time.",
+    .flags = FLAGS,
+    .examples = EXAMPLES,
+    .run = run_lifetimes,
+};
