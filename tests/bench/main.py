@@ -6,6 +6,7 @@ import sys
 import time
 from pathlib import Path
 
+import against_glibc
 import columns
 import costs
 import footprint
@@ -31,6 +32,7 @@ SECTIONS = {
     "one-thread": (overhead.one_thread, names(overhead.LOCK_ROWS)),
     "programs": (overhead.programs, names(rows.PROGRAMS)),
     "python": (python_frames.python_frames, list(python_frames.ROWS)),
+    "glibc": (against_glibc.against_glibc, names(rows.PROGRAMS)),
     "loop-counts": (instructions.loop_counts, names(rows.LOOPS)),
     "program-counts": (instructions.program_counts, names(rows.PROGRAMS)),
     "stack": (costs.stack, []),
