@@ -1,10 +1,10 @@
 # shellcheck shell=bash
-# Task: test-clean [PART...]  try the last commit on new Debian 12 systems: install, readme, or both
+# Task: test-clean [PART...]  try the last commit on new Debian systems: install, readme, testing, or all
 source scripts/common.sh
-(($#)) || set -- install readme
+(($#)) || set -- install readme testing
 for part in "$@"; do
-    [[ $part == install || $part == readme ]] || {
-        echo "dev: the parts of test-clean are install and readme, not '$part'" >&2
+    [[ $part == install || $part == readme || $part == testing ]] || {
+        echo "dev: the parts of test-clean are install, readme and testing, not '$part'" >&2
         exit 2
     }
 done
@@ -14,20 +14,24 @@ need debootstrap debian-archive-keyring git
 scratch=$(mktemp -d /var/tmp/heaptally-clean.XXXXXX)
 trap 'echo "test-clean: failed; the systems are left in $scratch" >&2' EXIT
 
+# make_base SUITE: a minimal system of that name, unless it is there already.
 make_base() {
-    local mirror
+    local mirror base=$scratch/$1
+    [[ ! -d $base ]] || return 0
     # shellcheck disable=SC2016 # apt expands it
     mirror=$(apt-get indextargets --format '$(REPO_URI)' 'Label: Debian' | sed -n 1p)
     [[ $mirror ]] || {
         echo "dev: apt knows no Debian mirror; is this Debian, and has apt-get update run?" >&2
         exit 2
     }
-    unshare --mount debootstrap --variant=minbase bookworm "$scratch/base" "$mirror" >/dev/null
-    cp /etc/hosts "$scratch/base/etc/"
+    unshare --mount debootstrap --variant=minbase "$1" "$base" "$mirror" >/dev/null
+    # The system uses this machine's mirror, which may be a snapshot, and so on the same terms.
+    cp /etc/hosts "$base/etc/"
+    apt-config dump Acquire::Check-Valid-Until >"$base/etc/apt/apt.conf.d/mirror"
     # The servers that the tests install must not start by themselves, on this machine's ports.
-    printf '#!/bin/sh\nexit 101\n' | install /dev/stdin "$scratch/base/usr/sbin/policy-rc.d"
+    printf '#!/bin/sh\nexit 101\n' | install /dev/stdin "$base/usr/sbin/policy-rc.d"
     echo 'APT::Get::Assume-Yes true; APT::Install-Recommends false; quiet 2;' \
-        >"$scratch/base/etc/apt/apt.conf.d/unattended"
+        >"$base/etc/apt/apt.conf.d/unattended"
 }
 
 # inside SYSTEM USER SCRIPT: its mounts and processes are private, and end with it. It is entered
@@ -47,9 +51,10 @@ inside() {
         exit # staying as process 1, which reaps orphans' - "$scratch/$1" "$2" "$3" </dev/null
 }
 
-# developer_system NAME: one with git, sudo, an ordinary user and a repository to clone.
+# developer_system NAME SUITE: one with git, sudo, an ordinary user and a repository to clone.
 developer_system() {
-    cp -a "$scratch/base" "$scratch/$1"
+    make_base "$2"
+    cp -a "$scratch/$2" "$scratch/$1"
     git -c "safe.directory=$PWD" bundle create --quiet "$scratch/$1/srv/bundle" HEAD
     inside "$1" root 'apt-get install git sudo >/dev/null
         useradd --create-home user
@@ -75,7 +80,7 @@ PROFILE="heaptally run --peak -o peak.pb.gz -- perl -e '$HOLD'
     heaptally report -o page.html peak.pb.gz"
 
 try_from_source() {
-    developer_system source
+    developer_system source bookworm
     inside source user "$CLONE
         { $(manual_lines install.md '^# For the library' '^# For the command')
         } >/dev/null
@@ -93,7 +98,7 @@ try_from_source() {
 
 try_packages() {
     local system=$scratch/packages recipe
-    cp -a "$scratch/base" "$system"
+    cp -a "$scratch/bookworm" "$system"
     cp "$scratch"/source/home/user/heaptally/build/package/*.deb "$system/tmp"
     recipe=$(manual_lines install.md '^```dockerfile' '^```$')
     # First the library alone, as in a container, and then the command.
@@ -107,15 +112,31 @@ try_packages() {
         $PROFILE"
 }
 
-make_base
+# What depends on the versions of glibc, jemalloc, libunwind and the compiler.
+try_testing() {
+    developer_system newest testing
+    inside newest user "$CLONE
+        ./dev build
+        grep -q JEMALLOC_PROVED build/alloc/jemalloc_proof.h
+        sudo apt-get install python3-pytest python3-pytest-xdist g++ libjemalloc2 procps \
+            php-cli gdb valgrind >/dev/null
+        python3 -m pytest -q -ra --numprocesses=auto \
+            tests/e2e/library/test_{shim,host_*,dump_thread,reach_of_malloc}.py \
+            tests/e2e/command/test_info.py tests/suites/test_runtimes.py -k 'not java'"
+}
+
 for part in "$@"; do
-    if [[ $part == install ]]; then
+    case $part in
+    install)
         try_from_source
         try_packages
-    else
-        developer_system readme
+        ;;
+    readme)
+        developer_system readme bookworm
         inside readme user "$CLONE; ./dev demo; ./dev test"
-    fi
+        ;;
+    testing) try_testing ;;
+    esac
     echo "test-clean: $part works"
 done
 trap - EXIT

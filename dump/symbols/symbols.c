@@ -27,7 +27,7 @@ struct module {
 
 static unsigned rank_of(const struct elf_file *file, const Elf64_Sym *symbol,
                         uint64_t name_offset) {
-    char start[2] = "__";
+    char start[2] = {'_', '_'};
     elf_file_read(file, name_offset, start, sizeof start);
     return symbol_rank(symbol, start);
 }
