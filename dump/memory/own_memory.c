@@ -5,6 +5,10 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+static bool read_through_proc(void *context, uint64_t address, void *buffer, size_t size) {
+    return pread(*(const int *)context, buffer, size, (off_t)address) == (ssize_t)size;
+}
+
 static bool read_through_pipe(void *context, uint64_t address, void *buffer, size_t size) {
     const int *ends = context;
     for (size_t done = 0; done < size; done += PIPE_BUF) {
@@ -17,12 +21,19 @@ static bool read_through_pipe(void *context, uint64_t address, void *buffer, siz
     return true;
 }
 
+// The file needs no system call that a dump does not make anyway, which matters under a seccomp
+// filter that was inherited. But there may be no /proc, and a change of user takes the file away.
 bool own_memory_open(struct own_memory *memory) {
-    memory->source = (struct memory_source){read_through_pipe, memory->pipe_ends};
-    return syscall(SYS_pipe2, memory->pipe_ends, O_CLOEXEC | O_NONBLOCK) == 0;
+    *memory = (struct own_memory){{read_through_proc, memory->files},
+                                  {open("/proc/thread-self/mem", O_RDONLY | O_CLOEXEC), -1}};
+    if (memory->files[0] >= 0)
+        return true;
+    memory->source.read = read_through_pipe;
+    return syscall(SYS_pipe2, memory->files, O_CLOEXEC | O_NONBLOCK) == 0;
 }
 
 void own_memory_close(struct own_memory *memory) {
-    close(memory->pipe_ends[0]);
-    close(memory->pipe_ends[1]);
+    close(memory->files[0]);
+    if (memory->files[1] >= 0)
+        close(memory->files[1]);
 }

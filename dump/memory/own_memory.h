@@ -1,6 +1,5 @@
 // This process's memory as a source from which any address may be read. A thread's cache, say, can
-// be unmapped at any moment. The bytes pass through a pipe, so the kernel reports a bad address as
-// an error; unlike /proc/self/mem, that works with no /proc and after a change of user.
+// be unmapped at any moment, so the kernel does the copying, and reports a bad address as an error.
 //
 // These calls neither allocate, lock nor block, and may change errno.
 #pragma once
@@ -9,7 +8,7 @@
 
 struct own_memory {
     struct memory_source source;
-    int pipe_ends[2];
+    int files[2]; // /proc/self/mem and -1, or the ends of a pipe
 };
 
 // `memory` must not move until it is closed.
