@@ -11,7 +11,8 @@
 typedef void fork_handler(void);
 extern void *__dso_handle __attribute__((visibility("hidden")));
 
-// The C library comes first only if the program was linked with it ahead of us.
+// The C library's definition, found without dlsym, as this may be inside malloc. It comes after
+// ours, unless the program was linked with the C library ahead of us.
 static void *hidden_function(const char *name) {
     const struct link_map *own = own_module();
     struct definition later = definition_from(own ? own->l_next : NULL, name);

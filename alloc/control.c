@@ -5,6 +5,7 @@
 
 enum { ARENA_COMMAND_PARTS = 3 }; // "arena", its number, and the command
 
+// A mib is a command's name as jemalloc's numbers. The middle one, the arena, may be any.
 static bool is_arena_command(const size_t *mib, const char *example) {
     size_t known[ARENA_COMMAND_PARTS], length = ARENA_COMMAND_PARTS;
     return je_mallctlnametomib(example, known, &length) == 0 && mib[0] == known[0] &&

@@ -24,7 +24,8 @@ static void apply(const char *name, int name_length, const char *value, struct s
 // Not getenv, which a host such as bash defines for itself.
 void settings_from_environment(struct settings *settings) {
     settings_set_defaults(settings);
-    // Whoever starts a set-uid program chooses its directory, and can send it signals.
+    // A set-uid program must not write files for whoever started it, who chooses its variables and
+    // its directory, and can send it signals.
     if (getauxval(AT_SECURE)) {
         settings->signal = 0;
         return;

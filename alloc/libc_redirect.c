@@ -7,13 +7,14 @@
 #include <sys/auxv.h>
 #include <sys/mman.h>
 
-// Those that the C library builds on these, such as reallocarray, call the program's anyway.
+// The rest of the C library, such as strdup and reallocarray, already calls the program's malloc.
 // clang-format off
 static const char *const NAMES[] = {
     "malloc", "calloc", "realloc", "free", "cfree", "posix_memalign", "aligned_alloc", "memalign",
     "valloc", "pvalloc", "malloc_usable_size", "malloc_trim", "mallopt", "mallinfo", "mallinfo2",
     "malloc_stats", "malloc_info", "__libc_malloc", "__libc_calloc", "__libc_realloc", "__libc_free",
     "__libc_memalign", "__libc_valloc", "__libc_pvalloc", "__libc_mallopt", "__libc_mallinfo",
+    "free_sized", "free_aligned_sized",
 };
 // clang-format on
 

@@ -1,5 +1,4 @@
 alloc_sources = files(
-  '../sampler/os/loaded_symbols.c',
   'atfork_hook.c',
   'blocked_signals.c',
   'confinement_hooks.c',

@@ -73,7 +73,11 @@ enum { ALL_OPERATORS(NUMBER) OPERATOR_COUNT };
 #define LINKER_NAME(function, linker_name, ...) linker_name,
 static const char *const LINKER_NAMES[] = {ALL_OPERATORS(LINKER_NAME)};
 
-static enum mode { UNDECIDED, DIRECT, FORWARDING } mode;
+static enum mode {
+    UNDECIDED,
+    DIRECT,     // the program replaces nothing, so each operator goes straight to jemalloc
+    FORWARDING, // each does what the standard library's would
+} mode;
 
 // In a forwarding program, the definition that ours hides, if one was loaded at start-up: the C++
 // runtime's, or a replacement in one of the program's libraries.
@@ -86,12 +90,14 @@ static void *decline(size_t size) {
     return NULL;
 }
 
-// These two keep entries.S off its fast paths until the mode is known to be DIRECT, at no cost of
-// a test. A delete of a lower address is slow, and so is a new that the allocator declines.
+// These two keep entries.S off its fast paths until the mode is known to be DIRECT, with no test of
+// the mode. Deleting an address below the first takes the slow path, and at first all are below it.
+// So does a new for which the second returns NULL, and at first it always does.
 uintptr_t lowest_fast_delete = UINTPTR_MAX;
 void *(*fast_new_allocator)(size_t) = decline;
 
-// Another allocator that the program is linked with is passed over: we stand in for all of it.
+// The next definition after ours. One in a library that has its own malloc too, such as a jemalloc
+// that the program is linked with, is passed over: we stand in for the whole of that allocator.
 static struct definition hidden_definition(const struct link_map *own, const char *name) {
     struct definition found = {.module = own};
     do

@@ -22,8 +22,9 @@ ENTRY void *calloc_slowly(size_t count, size_t size) {
     return ALLOCATE(count * size, je_calloc(count, size));
 }
 
-// A signal handler that interrupted the sampler cannot take a sample out of the index. So the old
-// address must not go back to jemalloc yet, and the contents move.
+// A signal handler that has interrupted the sampler cannot take its locks, so it cannot end a
+// sample. Resizing in place could hand the sampled address to another thread while the sample still
+// lives. So the contents are copied to a new object, and the old one's free is put off.
 static bool must_move(const void *pointer) {
     return sampler_is_busy() && pointer && filter_may_hold(pointer);
 }
@@ -37,7 +38,8 @@ static void *move(void *pointer, void *to, size_t size) {
     return to;
 }
 
-// jemalloc leaves it to the mmap that failed to set errno here, and jemalloc_errno.c undoes that.
+// jemalloc's realloc sets no errno itself. It relies on the mmap that failed, whose errno
+// jemalloc_errno.c discards.
 void *realloc_gave_null(size_t size) {
     if (size)
         errno = ENOMEM;
@@ -69,8 +71,8 @@ static bool is_power_of_two(size_t number) {
     return number && !(number & (number - 1));
 }
 
-// jemalloc refuses an alignment that is no power of two, where glibc takes the next one. Past the
-// largest, it stays as it is, and is refused.
+// jemalloc refuses an alignment that is no power of two, where glibc takes the next one. One that
+// has no next is left for jemalloc to refuse.
 static size_t rounded_alignment(size_t alignment) {
     if (is_power_of_two(alignment) || alignment > SIZE_MAX / 2)
         return alignment;
@@ -116,12 +118,14 @@ ENTRY void *rallocx(void *pointer, size_t size, int flags) {
     return result ? result : realloc_gave_null(size);
 }
 
-// It has succeeded if the object now has a size class that the request allows.
+// xallocx resizes in place, and returns the usable size whether or not it could. It has succeeded
+// if that lies between `size` and the size class of `size + extra`.
 ENTRY size_t xallocx(void *pointer, size_t size, size_t extra, int flags) {
     size_t usable = je_xallocx(pointer, size, extra, flags);
     size_t most = size + extra < size ? SIZE_MAX : size + extra;
     bool has_resized = usable >= size && (usable <= most || usable == nallocx(most, flags));
-    // The address stays the caller's, so the sample can be taken out after the call.
+    // No other thread can be given this address meanwhile, so the old sample can end after the
+    // call.
     if (has_resized && !sampler_is_busy())
         sampler_end_resize(sampler_begin_resize(pointer), pointer, usable < most ? usable : most,
                            CALLER_REGISTERS());

@@ -11,10 +11,11 @@
 // Gives a function of this file a second name, such as glibc's inner one.
 #define ALSO_EXPORTED_AS(function, name) __asm__(".globl " #name "\n.set " #name ", " #function)
 
-// A function that uses CALLER_REGISTERS must have a frame of its own.
+// Marks a function that the host calls. It is never inlined, because CALLER_REGISTERS must see the
+// host's frame as its caller's.
 #define ENTRY __attribute__((noinline))
 
-// Call it before jemalloc, and then count_allocation if this returned true.
+// Counts a request down. If this returns true, pass jemalloc's result to count_allocation.
 static inline bool may_be_sampled(size_t size) {
     if (sampler_passes_over(size))
         return false;
@@ -22,7 +23,7 @@ static inline bool may_be_sampled(size_t size) {
     return true;
 }
 
-// A failure counts for nothing.
+// Returns `result`. A request that failed is not sampled.
 static inline void *count_allocation(void *result, size_t size, const struct registers *caller) {
     if (result)
         sampler_consider(result, size, caller);
@@ -33,7 +34,8 @@ static inline void *count_allocation(void *result, size_t size, const struct reg
 #define ALLOCATE(size, call) \
     (may_be_sampled(size) ? count_allocation((call), (size), CALLER_REGISTERS()) : (call))
 
-// Ends the pointer's sample, if it has one. On false the sampler will free the pointer later.
+// Ends the pointer's sample, if it has one. It returns false in a signal handler that has
+// interrupted the sampler, which then frees the pointer itself when the handler is done.
 static inline bool may_free_now(void *pointer) {
     return !filter_may_hold(pointer) || !pointer || sampler_release(pointer);
 }

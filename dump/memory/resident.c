@@ -14,7 +14,8 @@
 #define USUAL_THREAD_STACK (8 * MIB)
 #define LINE_BYTES 128 // what matters is at the start of a line
 
-// Inlined, the buffers of these would add up, on what may be a host's smallest stack.
+// Marks a function that has a buffer on the stack. If they were inlined, all their buffers would be
+// there at once, and this may run on a host's thread that has very little stack.
 #define SEPARATE_FRAME __attribute__((noinline))
 
 static bool take_field(const char *line, const char *name, uint64_t unit, uint64_t *value) {

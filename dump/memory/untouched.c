@@ -1,19 +1,25 @@
-// Lays the live samples end to end, each as long as its weight, and looks at one page in each of
-// a fixed number of equal steps. So the cost does not grow with the heap.
+// Systematic sampling of the live heap's pages. Think of the live samples laid end to end, each
+// stretched to the bytes that it stands for. That line is cut into equal steps, and the kernel is
+// asked about one page in each. A page that is not resident counts for its whole step. The number
+// of steps is fixed, so the cost does not grow with the heap.
 #include "dump/memory/untouched.h"
 
 #include "dump/ledger/ledger_scan.h"
 
 #include <math.h>
 
-#define STEPS 2048
-#define SHORTEST_STEP (64.0 * KIB)
-#define MOST_PROBES (4 * STEPS) // the heap may be growing, or the ledger damaged
+#define STEPS 2048                 // gives a standard error of at most 1.1% of the heap
+#define SHORTEST_STEP (64.0 * KIB) // a small heap is not worth that many system calls
+#define MOST_PROBES (4 * STEPS)    // the heap may be growing, or the ledger damaged
+#define LARGEST_RESULT 0x1p62      // a damaged ledger must not overflow the conversion
+// Further than this from jemalloc's count, the samples differ for some reason other than chance.
+#define CHANCE_DEVIATIONS 4
 #define GOLDEN_RATIO 1.618033988749895
 
-// One of the two parts of all objects.
-struct comb {
-    double covered; // the weight so far
+// There are two such lines: one of the bytes that were requested, and one of the padding after
+// them.
+struct line {
+    double covered; // its length so far
     unsigned probes;
     double untouched;
 };
@@ -22,29 +28,30 @@ struct probing {
     struct page_counter *counter;
     const struct size_classes *classes;
     double step;
-    struct comb requested, padding;
+    struct line requested, padding;
     double variance, untouched_variance; // of the weights
 };
 
-// Within its step, a probe lies where no regular pattern of objects can keep pace with it.
-static double next_probe(const struct probing *probing, const struct comb *comb) {
-    double turns = (comb->probes + 1) * GOLDEN_RATIO;
-    return (comb->probes + turns - floor(turns)) * probing->step;
+// Probes at equal distances could fall on the same spot of every object in an array. So each is
+// moved within its step by a multiple of the golden ratio, which fits no regular pattern.
+static double next_probe(const struct probing *probing, const struct line *line) {
+    double turns = (line->probes + 1) * GOLDEN_RATIO;
+    return (line->probes + turns - floor(turns)) * probing->step;
 }
 
 // The `length` bytes at `start` stand for `copies` times as many.
-static void probe_part(struct probing *probing, struct comb *comb, uint64_t start, uint64_t length,
+static void probe_part(struct probing *probing, struct line *line, uint64_t start, uint64_t length,
                        double copies) {
-    double from = comb->covered;
-    comb->covered += (double)length * copies;
-    for (; next_probe(probing, comb) < comb->covered && comb->probes < MOST_PROBES;
-         comb->probes++) {
-        uint64_t address = start + (uint64_t)((next_probe(probing, comb) - from) / copies);
+    double from = line->covered;
+    line->covered += (double)length * copies;
+    for (; next_probe(probing, line) < line->covered && line->probes < MOST_PROBES;
+         line->probes++) {
+        uint64_t address = start + (uint64_t)((next_probe(probing, line) - from) / copies);
         double variance = probing->step * (double)length * (copies - 1);
         probing->variance += variance;
         if (resident_between(probing->counter, address, address + 1))
             continue;
-        comb->untouched += probing->step;
+        line->untouched += probing->step;
         probing->untouched_variance += variance;
     }
 }
@@ -65,13 +72,13 @@ static enum ledger_status probe_sample(void *context, const struct scanned_recor
     return LEDGER_OK;
 }
 
-// The samples' total misses jemalloc's exact one by chance. The untouched part bears a share of
-// that error, by its share of the variance.
+// The samples' total differs by chance from jemalloc's exact count. Some of that error lies in the
+// untouched part, in proportion to its share of the variance. Returns the factor that takes it out.
 static double correction(const struct probing *probing, uint64_t held_bytes) {
     if (probing->untouched_variance <= 0)
         return 1;
     double error = (double)held_bytes - probing->requested.covered - probing->padding.covered;
-    double most = 4 * sqrt(probing->variance);
+    double most = CHANCE_DEVIATIONS * sqrt(probing->variance);
     double share = fmax(-most, fmin(error, most)) * probing->untouched_variance / probing->variance;
     return fmax(1 + share / (probing->requested.untouched + probing->padding.untouched), 0);
 }
@@ -88,7 +95,8 @@ bool untouched_estimate(const struct ledger_source *source, uint64_t live_bytes,
     double factor = allocator->has_counters
                         ? correction(&probing, jemalloc_held_bytes(&allocator->counters))
                         : 1;
-    untouched->requested_bytes = (uint64_t)fmin(probing.requested.untouched * factor, 0x1p62);
-    untouched->padding_bytes = (uint64_t)fmin(probing.padding.untouched * factor, 0x1p62);
+    untouched->requested_bytes =
+        (uint64_t)fmin(probing.requested.untouched * factor, LARGEST_RESULT);
+    untouched->padding_bytes = (uint64_t)fmin(probing.padding.untouched * factor, LARGEST_RESULT);
     return status == LEDGER_OK && !counter->failed;
 }

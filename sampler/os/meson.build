@@ -1,4 +1,5 @@
 sampler_sources += files(
+  'loaded_symbols.c',
   'lock.c',
   'pages.c',
   'thread_stack.c',

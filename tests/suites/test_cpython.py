@@ -31,9 +31,9 @@ def plain_outcomes(module):
 
 @each_setting
 @pytest.mark.parametrize("module", quick_and_long(
-    "test_thread test_mmap test_ctypes",
+    "test_threadsignals test_thread test_mmap test_ctypes",
     "test_signal test_threading test_threading_local test_fork1 test_wait4 test_subprocess "
-    "test_threadsignals test_os test_posix test_resource test_faulthandler test_eintr"))
+    "test_os test_posix test_resource test_faulthandler test_eintr"))
 def test_cpython(module, settings, public_folder, public_library):
     dumps = public_folder / "dumps"  # some tests start children as another user
     env = profiled(**writing_to(dumps, settings)) | {"LD_PRELOAD": public_library}
