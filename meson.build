@@ -7,6 +7,9 @@ project('heaptally', 'c',
 cc = meson.get_compiler('c')
 add_project_arguments('-D_GNU_SOURCE', '-Wshadow', '-Wstrict-prototypes', '-Wmissing-prototypes',
                       '-Wformat=2', '-Wno-format-nonliteral', language: 'c')
+# The magic numbers of our files are text with no NUL after it, of which gcc 15 and later warn.
+add_project_arguments(cc.get_supported_arguments('-Wno-unterminated-string-initialization'),
+                      language: 'c')
 
 # Includes name their folder: "dump/profile/profile.h". Generated headers do too.
 includes = include_directories('.', 'include')
