@@ -29,10 +29,16 @@
 // The levels' margin is wider than STEADY_MARGIN, since the ages of the objects must agree too.
 #define LEVEL_MARGIN 0.5
 
-// The most that may have been born within a part of the life, and still be live.
+static double typical_weight(struct birth born) {
+    return born.bytes > 0 ? born.noise / born.bytes : 0;
+}
+
+// The most that a leak may have left within a part of the life. A leak of a few large objects can
+// miss that part by chance, so each that it missed counts as much as those that it has elsewhere.
 static double most_born(const struct history *history, double end_ns, double from, double to) {
     struct birth born = born_between(history, from * end_ns, to < 1 ? to * end_ns : INFINITY);
-    double step = fmax(history->rate_bytes, born.bytes > 0 ? born.noise / born.bytes : 0);
+    struct birth kept = born_between(history, START_UP_END * end_ns, IN_FLIGHT_START * end_ns);
+    double step = fmax(history->rate_bytes, fmax(typical_weight(born), typical_weight(kept)));
     return born.bytes + poisson_margin(born.noise, step, Z_SURELY);
 }
 

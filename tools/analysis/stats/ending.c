@@ -14,6 +14,10 @@
 #define REAL_CHANGE_Z 3
 #define REAL_CHANGE_SHARE 0.02
 
+// A shutdown may pause, or go on after the heap has gone. But a program that works on for more than
+// this share of its life after a fall was not ending then.
+#define LONGEST_SHUTDOWN_SHARE 0.1
+
 static bool has_reason(const struct profile *profile, const char *wanted) {
     const char *reason = sole_fact(profile, FACT_REASON);
     return reason && strcmp(reason, wanted) == 0;
@@ -72,9 +76,14 @@ static size_t count_before_ending(struct dump_moment *const *run, size_t count, 
     if (kept == count || kept < least_kept)
         return count;
     size_t fewest = least_kept > (kept + 1) / 2 ? least_kept : (kept + 1) / 2;
-    while (kept > fewest && !run[kept - 1]->is_by_call &&
-           real_change(run[kept - 2], run[kept - 1]) < 0)
-        kept--;
+    double shutdown_ns = (1 - LONGEST_SHUTDOWN_SHARE) * run[kept]->uptime_ns;
+    for (size_t i = kept - 1; i >= fewest && !run[i]->is_by_call; i--) {
+        double change = real_change(run[i - 1], run[i]);
+        if (change > 0 || (change == 0 && run[i]->uptime_ns < shutdown_ns))
+            break;
+        if (change < 0)
+            kept = i;
+    }
     return kept;
 }
 
