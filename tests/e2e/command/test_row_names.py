@@ -65,3 +65,41 @@ def test_the_allocators_of_postgres_and_the_jvm_are_wrappers():
     builder.sample([0x480000, "palloc0", "makeNode"], 1)
     builder.sample(["_ZN2os6mallocEm8MEMFLAGS", "AllocateHeap", "Symbol::make"], 2)
     assert flats(builder.write("p.pb.gz")) == {"makeNode": 1, "Symbol::make": 2}
+
+
+def test_a_name_that_is_no_regular_expression_may_be_joined_to_one(awkward):
+    assert set(flats(awkward, "--focus", "main.(*Cache).Put|^cut_")) == {
+        "main.(*Cache).Put", "cut_short"}
+    assert set(flats(awkward, "--focus", "[cut]|^Pool")) == {"cut_short", "Pool::operator new[]"}
+
+
+@pytest.mark.parametrize("command", [["top"], ["leaks"], ["diff", "awkward.pb.gz"], ["report"],
+                                     ["convert", "--to=folded"]])
+def test_each_pattern_that_matches_nothing_gets_a_note(awkward, command):
+    notes = heaptally(*command, awkward, "--fold=calle", "--fold=caller", "--hide=x1",
+                      "--ignore=x2").stderr
+    assert notes.count("matches nothing") == 3
+    assert all(flag in notes for flag in ("--fold 'calle'", "--hide", "--ignore"))
+
+
+def test_diff_and_leaks_take_lines_and_traces():
+    for hour in range(1, 5):
+        builder = Builder().set(9, hour * 3600 * 10 ** 9)
+        builder.sample(["make", "forget", "main"], [1000 * hour, hour << 20] * 2)
+        builder.sample(["make", "cache"], [9000 * hour, 9 * hour << 20, 1000, 1 << 20])
+        builder.write(f"{hour}.pb.gz")
+    assert [(trace["stack"], trace["delta"]) for trace in
+            heaptally_json("diff", "--traces", ".")["traces"]] == [
+        (["make", "forget", "main"], 3 << 20), (["make", "cache"], 0)]
+    assert [(trace["stack"], trace["verdict"]) for trace in
+            heaptally_json("leaks", "--traces", ".")["traces"]] == [
+        (["make", "forget", "main"], "leak"), (["make", "cache"], "steady")]
+    for command in "diff", "leaks":
+        assert "make forget main" in " ".join(heaptally(command, "--traces", ".").stdout.split())
+        assert heaptally_json(command, "--lines", ".")["rows"][0]["name"] == "make src/4.c:10"
+
+
+def test_leaks_gives_each_reason_once():
+    path = Builder().sample(["a"], 1).sample(["b"], 2).sample(["c"], 3).write("p.pb.gz")
+    text = heaptally("leaks", path).stdout
+    assert text.count("no birth times") == 1 and text.count("[1]") == 4
