@@ -18,14 +18,15 @@ FLAGS = {
                --no-at-exit --serve --serve-token-file --no-auth --allow-rate --serve-interval
                --history --push --push-interval {STORE}""",
     "top": f"""-t,--type -n,--rows --cum --traces --lines --debug-dir --by --older-than
-               --younger-than --peak --watch --interval --raw --fold --json -o,--output
+               --younger-than --peak --watch --interval --own --raw --fold --json -o,--output
                {FILTERS}""",
     "diff": f"""-t,--type -n,--rows --by --fail-over --peak --debug-dir --raw --fold --json
-                -o,--output {FILTERS}""",
-    "leaks": f"-n,--rows --lines --debug-dir --by --raw --fold --json -o,--output {FILTERS}",
+                --fail-row-over --strict --traces --lines --own -o,--output {FILTERS}""",
+    "leaks": f"""-n,--rows --lines --debug-dir --by --raw --fold --json -o,--output
+                 -t,--type --traces --own {FILTERS}""",
     "tags": f"-t,--type -n,--rows --by --peak --json -o,--output {FILTERS}",
     "info": f"-t,--type --peak --json -o,--output {FILTERS}",
-    "report": f"-o,--output -t,--type --peak --debug-dir --raw --fold {FILTERS}",
+    "report": f"-o,--output -t,--type --peak --debug-dir --own --raw --fold {FILTERS}",
     "merge": f"-o,--output --peak --debug-dir {FILTERS}",
     "convert": f"--to -o,--output -t,--type --lines --peak --debug-dir --raw --fold {FILTERS}",
     "symbolize": f"-o,--output --peak --debug-dir {FILTERS}",

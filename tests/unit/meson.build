@@ -34,16 +34,18 @@ foreach name : unit_tests
   )
 endforeach
 
-# It judges 78,000 studies, which the address checks would make four times as slow. The fuzz targets
-# run the same code with them.
+# These judge 150,000 studies, which the address checks would make four times as slow. The fuzz
+# targets run the same code with them.
 undefined_checks = is_native ? ['-fsanitize=undefined', '-fno-sanitize-recover=all'] : []
-executable('test_leaks', 'test_leaks.c', leak_sources,
-  c_args: undefined_checks,
-  link_args: undefined_checks,
-  include_directories: includes,
-  link_with: [tools_archive, dump_archive],
-  dependencies: [cmocka, tools_dependencies],
-)
+foreach name : ['leaks', 'leak_rates']
+  executable('test_' + name, 'test_@0@.c'.format(name), leak_sources,
+    c_args: undefined_checks,
+    link_args: undefined_checks,
+    include_directories: includes,
+    link_with: [tools_archive, dump_archive],
+    dependencies: [cmocka, tools_dependencies],
+  )
+endforeach
 
 reader_sources = files(
   '../../dump/profile/array.c',

@@ -19,23 +19,37 @@ struct kind {
     { #function, function }
 
 static const struct kind LEAKS[] = {
-    KIND(traffic_keeps_rising),      KIND(traffic_tails_off),
-    KIND(office_hours),              KIND(error_storms),
-    KIND(reload_keeps_old_copy),     KIND(large_images_are_lost),
-    KIND(some_sessions_never_close), KIND(most_sessions_never_close),
-    KIND(index_gains_after_loading), KIND(pace_jumps_at_a_release),
-    KIND(hash_table_only_grows),     KIND(sweeps_miss_some),
-    KIND(consumer_falls_behind),     KIND(logs_of_tenants),
+    KIND(traffic_keeps_rising),
+    KIND(traffic_tails_off),
+    KIND(office_hours),
+    KIND(error_storms),
+    KIND(reload_keeps_old_copy),
+    KIND(large_images_are_lost),
+    KIND(some_sessions_never_close),
+    KIND(most_sessions_never_close),
+    KIND(index_gains_after_loading),
+    KIND(pace_jumps_at_a_release),
+    KIND(hash_table_only_grows),
+    KIND(sweeps_miss_some),
+    KIND(consumer_falls_behind),
+    KIND(logs_of_tenants),
 };
 
 static const struct kind INNOCENTS[] = {
-    KIND(cache_of_skewed_keys),        KIND(sessions_of_lognormal_length),
-    KIND(connections_with_heavy_tail), KIND(entries_with_two_expiries),
-    KIND(memo_of_few_keys),            KIND(modules_load_lazily),
-    KIND(index_is_rebuilt),            KIND(cache_drops_half_when_full),
-    KIND(jobs_of_random_length),       KIND(queue_keeps_up),
-    KIND(work_follows_rising_traffic), KIND(buffers_of_connections),
-    KIND(write_buffer_is_flushed),     KIND(cache_is_enlarged_once),
+    KIND(cache_of_skewed_keys),
+    KIND(sessions_of_lognormal_length),
+    KIND(connections_with_heavy_tail),
+    KIND(entries_with_two_expiries),
+    KIND(memo_of_few_keys),
+    KIND(modules_load_lazily),
+    KIND(index_is_rebuilt),
+    KIND(cache_drops_half_when_full),
+    KIND(jobs_of_random_length),
+    KIND(queue_keeps_up),
+    KIND(work_follows_rising_traffic),
+    KIND(buffers_of_connections),
+    KIND(write_buffer_is_flushed),
+    KIND(cache_is_enlarged_once),
 };
 
 static const enum view VIEWS[] = {ONE_DUMP, SERIES, WINDOW};
@@ -62,7 +76,8 @@ static struct percentages measure_kind(const struct kind *kind, uint64_t seeds, 
             sim.start_up = log_uniform(&sim, 0.001, 0.15);
             plan_dumps(&sim, 2, VIEWS[view] == WINDOW);
             kind->simulate(&sim);
-            shares.of[view][judged(&sim, VIEWS[view]).verdict] += 100.0 / (double)programs_of_a_kind;
+            shares.of[view][judged(&sim, VIEWS[view]).verdict] +=
+                100.0 / (double)programs_of_a_kind;
             free(sim.objects.items);
         }
     }

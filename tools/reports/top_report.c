@@ -20,6 +20,7 @@ struct report {
     FILE *out;
 };
 
+// --raw promises the figures of `go tool pprof -top`, whose shares ignore the filters.
 static int64_t base_of_shares(const struct report *report) {
     return report->options->naming.raw ? report->pprof_total : report->total.amount;
 }

@@ -5,7 +5,12 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum cut { CUT_NOTHING, CUT_CALLEES, CUT_ITSELF };
+// What happens to a stack at a location. All that a dropped function called goes with it.
+enum cut {
+    CUT_NOTHING,
+    CUT_CALLEES, // a function inlined here is dropped, and the location stays for its callers
+    CUT_ITSELF,  // the location's own function is dropped
+};
 
 // The name up to its argument list, if it has one. The caller frees it.
 static char *without_arguments(const char *name) {
@@ -36,6 +41,7 @@ static void find_dropped(struct profile *profile, struct pattern *drop, struct p
     }
 }
 
+// Shortens the location's lines to those outside the outermost dropped function.
 static enum cut cut_location(const struct profile *profile, const bool *is_dropped,
                              struct profile_span *lines) {
     for (uint32_t count = lines->count; count > 0; count--) {

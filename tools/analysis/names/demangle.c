@@ -8,7 +8,8 @@
 #define HAVE_DECL_BASENAME 1 // or libiberty declares its own
 #include <libiberty/demangle.h>
 
-// The demangler's stack use grows with the name, and a short name can expand without end.
+// The demangler's stack use grows with the name, and back-references let a short name expand
+// without end. A name that passes either limit is left mangled.
 enum { MANGLED_MAX_BYTES = 8192, MAX_EXPANSION = 128 };
 
 struct demangling {

@@ -14,6 +14,7 @@ bool is_bookkeeping_label(const struct profile *profile, const struct profile_la
     return false;
 }
 
+// With no key asked for, the profiler's own labels are left out.
 static bool is_wanted(const struct profile *profile, const struct profile_label *label,
                       const char *wanted_key) {
     const char *key = profile_string(profile, label->key);
@@ -22,6 +23,7 @@ static bool is_wanted(const struct profile *profile, const struct profile_label 
     return label->text || (strcmp(key, LABEL_BYTES) != 0 && !is_bookkeeping_label(profile, label));
 }
 
+// Finds the sum for a label, or adds one. NULL when memory runs out.
 static struct label_sum *sum_of(label_sum_list *sums, struct hash_index *index,
                                 struct profile_label label) {
     int64_t identity[] = {label.key, label.text, label.number};
@@ -65,6 +67,7 @@ static bool sum_labels(const struct measure *measure, const char *key, bool by_v
             struct label_sum *sum =
                 sum_of(sums, &index, by_value ? label : (struct profile_label){.key = label.key});
             has_memory = sum;
+            // A sample may carry one key twice, and counts once.
             if (sum && sum->last_sample != sample + 1) {
                 estimate_add(&sum->sum, &value);
                 sum->last_sample = sample + 1;

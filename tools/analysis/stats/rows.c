@@ -7,7 +7,7 @@
 
 struct row_sums {
     struct estimate flat, cum;
-    size_t last_sample; // plus one: the last that counted towards `cum`
+    size_t last_sample; // plus one: the last that counted towards `cum`, so recursion counts once
 };
 
 static bool sum_samples(const struct measure *measure, struct namer *namer,
@@ -68,6 +68,7 @@ struct trace_finder {
     ARRAY(uint32_t) names; // of the stack in hand, since the namer keeps only one
 };
 
+// Finds the trace with this sample's stack of names, or adds one. NULL when memory runs out.
 static struct trace *trace_of(struct trace_finder *finder, struct namer *namer, size_t sample) {
     struct named_stack stack = namer_stack(namer, sample);
     size_t size = stack.count * sizeof *stack.names;

@@ -36,8 +36,8 @@ struct measure measure_of(const struct profile *profile, size_t type) {
     return measure;
 }
 
-static bool fail_for_want_of(const struct profile *profile, const char *name,
-                             struct failure *failure) {
+static bool fail_for_missing_type(const struct profile *profile, const char *name,
+                                  struct failure *failure) {
     char names[256] = "";
     for (size_t type = 0; type < profile->types.count; type++) {
         size_t used = strlen(names);
@@ -56,7 +56,7 @@ bool choose_measure(const struct profile *profile, const char *name, struct meas
     if (type == NO_TYPE && !name)
         type = profile->types.count - 1;
     if (type == NO_TYPE)
-        return fail_for_want_of(profile, name, failure);
+        return fail_for_missing_type(profile, name, failure);
     *measure = measure_of(profile, type);
     return true;
 }
