@@ -143,7 +143,7 @@ class Pyroscope(Store):
                 if (moment := (frozenset(pairs), profile.time_ns // 10**6)) not in self.moments:
                     self.moments.add(moment)
                     self.files.append(last(sample, 1))
-                    self.uploads.append(Upload(dict(pairs), profile, "memory"))
+                    self.uploads.append(Upload(dict(pairs), profile, dict(pairs)["__name__"]))
 
     def check_profile(self, data, series_labels):
         size = len(gzip.decompress(data))
@@ -198,9 +198,11 @@ class CloudProfiler(Store):
         data = base64.b64decode(body["profileBytes"], validate=True)
         require(data[:2] == b"\x1f\x8b", "the profile is not gzip")
         profile = checked_profile(data)
-        prefix = {"HEAP": "inuse", "HEAP_ALLOC": "alloc"}[body["profileType"]]
-        require(profile.types == [f"{prefix}_objects", f"{prefix}_space"], "wrong sample types")
-        if prefix == "alloc":
+        types = {"HEAP": "inuse_objects inuse_space", "HEAP_ALLOC": "alloc_objects alloc_space",
+                 "CPU": "samples cpu", "WALL": "samples wall", "THREADS": "goroutine",
+                 "CONTENTION": "contentions delay"}[body["profileType"]]
+        require(profile.types == types.split(), "wrong sample types")
+        if body["profileType"] not in ("HEAP", "THREADS"):
             require(re.fullmatch(r"\d+(\.\d{1,9})?s", body["duration"]), "bad duration")
         labels = deployment["labels"] | body["labels"] | {"target": deployment["target"]}
         self.uploads.append(Upload(labels, profile, body["profileType"]))

@@ -16,6 +16,9 @@ struct encoded {
     size_t size;
 };
 
+// For a recording of time: all its columns, and its own times.
+struct export_form time_export_form(const struct profile *profile);
+
 bool site_has_values(const struct site *row, const struct export_form *form);
 
 // Returns false when memory runs out.

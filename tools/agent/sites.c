@@ -26,6 +26,19 @@ bool is_heap_profile(const struct profile *profile) {
     return false;
 }
 
+bool is_time_profile(const struct profile *profile) {
+    if (profile->types.count == 0 || is_heap_profile(profile))
+        return false;
+    struct kind last = kind_of(profile, profile->types.count - 1);
+    return kind_is_time(&last);
+}
+
+size_t column_in_slot(const struct profile *profile, enum heap_type slot) {
+    if (is_time_profile(profile))
+        return slot < profile->types.count ? slot : NO_TYPE;
+    return find_type(profile, KINDS[slot].name);
+}
+
 bool sites_gather(struct sites *sites, struct profile *profile) {
     *sites = (struct sites){.profile = profile};
     struct site *rows = ARRAY_EXTEND(sites->rows, profile->samples.count);
@@ -33,7 +46,7 @@ bool sites_gather(struct sites *sites, struct profile *profile) {
         return false;
     size_t columns[HEAP_TYPE_COUNT];
     for (int type = 0; type < HEAP_TYPE_COUNT; type++)
-        columns[type] = find_type(profile, KINDS[type].name);
+        columns[type] = column_in_slot(profile, type);
     for (size_t i = 0; i < profile->samples.count; i++) {
         rows[i].sample = profile->samples.items[i];
         rows[i].totals.key = key_of(profile, rows[i].sample);

@@ -31,6 +31,11 @@ bool has_heap_type(const struct profile *profile, enum heap_type type);
 // Whether the profile has any of the four.
 bool is_heap_profile(const struct profile *profile);
 
+// A row has a slot for each of the four. A recording of time fills them with its own columns, in
+// order. The second returns the profile's column for a slot, or NO_TYPE.
+bool is_time_profile(const struct profile *profile);
+size_t column_in_slot(const struct profile *profile, enum heap_type slot);
+
 // Takes the profile over. `sites` needs sites_end whatever the result; to keep the profile, free
 // only `rows.items`.
 bool sites_gather(struct sites *sites, struct profile *profile);

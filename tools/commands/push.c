@@ -42,6 +42,7 @@ static int run_push(__attribute__((unused)) int count, char **operands) {
 static const struct flag FLAGS[] = {
     {"to", &FLAG_TEXT, &settings.url, "URL", .help = "the store's address (required)"},
     PUSH_FLAGS(&settings, ""),
+    PROFILES_FLAG(&settings.kinds),
     {"all", &FLAG_ALL, &settings.all,
      .help = "count inherited memory once, and with --once take the descendants too; with no "
              "operand, follow every profiled process"},
@@ -71,7 +72,8 @@ const struct command PUSH_COMMAND = {
     .description =
         "About once a minute, sends what is live and what was allocated since the last push. It "
         "follows a process and its workers, or every process with a ledger file in a directory, "
-        "and sends the last heap of one that was killed. A dump is sent once, as it is.\n\n"
+        "and sends the last heap of one that was killed. A dump is sent once, as it is. With "
+        "--profiles, each push is followed by ten seconds of one of those kinds, in turn.\n\n"
         "Credentials come from files or, for Pyroscope, from PYROSCOPE_AUTH_TOKEN, "
         "PYROSCOPE_BASIC_AUTH_USER, PYROSCOPE_BASIC_AUTH_PASSWORD and PYROSCOPE_TENANT_ID.",
     .flags = FLAGS,

@@ -39,6 +39,7 @@ static const struct flag FLAGS[] = {
     {"listen", &FLAG_TEXT, &settings.listen.address, "ADDRESS",
      "where to listen (default: " DEFAULT_ADDRESS ")", .letter = 'l'},
     ALL_FLAG(&settings.all),
+    PROFILES_FLAG(&settings.kinds),
     SERVE_FLAGS(&settings, ""),
     {0},
 };
@@ -61,7 +62,9 @@ const struct command SERVE_COMMAND = {
         "Reads a process from outside, or a dump or ledger file, or a directory of them. "
         "/debug/pprof/heap "
         "and /debug/pprof/allocs are for pprof, Parca and Alloy; ?seconds=N gives what changed in "
-        "that time. / is the report page, live, and /metrics is for Prometheus.\n\n"
+        "that time. / is the report page, live, and /metrics is for Prometheus. With --profiles, "
+        "/debug/pprof/profile, wall, goroutine, mutex and block give recordings of time, as "
+        "`heaptally record` makes them.\n\n"
         "Heap profiles are private, so an address beyond loopback needs --token-file or --no-auth.",
     .flags = FLAGS,
     .examples = EXAMPLES,

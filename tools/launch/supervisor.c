@@ -25,6 +25,7 @@ const struct flag SUPERVISOR_FLAGS[] = {
     {"all", &FLAG_SWITCH, &serving.all,
      .help = "serve the command and its descendants as one heap; push inherited memory once",
      .given = &pushing.all},
+    PROFILES_FLAG(&serving.kinds),
     {"push", &FLAG_TEXT, &pushing.url, "URL", "push the heap to the profile store at this address",
      .heading = "Pushing, as in 'heaptally push'"},
     PUSH_FLAGS(&pushing, "push-"),
@@ -50,6 +51,9 @@ bool supervisor_is_wanted(void) {
             "--serve, use --serve-token-file");
     if (serving.all && !serving.listen.address && !pushing.url)
         die("--all goes with --serve or --push; to have every process dump at exit, use --at-exit");
+    if (record_kinds_has_any(serving.kinds) && !serving.listen.address && !pushing.url)
+        die("--profiles goes with --serve or --push; for a file, use `heaptally record`");
+    pushing.kinds = serving.kinds;
     return serving.listen.address || pushing.url;
 }
 

@@ -105,16 +105,18 @@ static bool set_duration(json_t *body, uint64_t ns) {
 static bool add_body(const struct push_settings *settings, const struct heap_report *report,
                      const char *profile_type, const struct export_form *form,
                      struct request_bodies *bodies) {
-    if (!has_heap_type(report->sites.profile, form->default_type))
+    if (column_in_slot(report->sites.profile, form->default_type) == NO_TYPE)
         return true;
     struct profile_limits limits = {settings->max_samples, settings->max_bytes, .label_sets = 0};
     struct encoded file;
     if (!export_trimmed(&report->sites, form, &limits, &file))
         return false;
+    bool is_one_moment =
+        report->kind == REPORT_TIME ? !form->duration_ns : form->first_type != HEAP_ALLOC_OBJECTS;
     char *bytes = base64_of(file.bytes, file.size), *text = NULL;
     json_t *body = describe(settings, report);
     if (json_object_set_new(body, "profileType", json_string(profile_type)) == 0 &&
-        (form->first_type != HEAP_ALLOC_OBJECTS || set_duration(body, form->duration_ns)) &&
+        (is_one_moment || set_duration(body, form->duration_ns)) &&
         json_object_set_new(body, "profileBytes", json_string(bytes)) == 0)
         text = json_dumps(body, JSON_COMPACT);
     if (text)
@@ -127,6 +129,14 @@ static bool add_body(const struct push_settings *settings, const struct heap_rep
 
 static bool encode(const struct push_settings *settings, const struct heap_report *report,
                    struct request_bodies *bodies) {
+    static const char *const TIME_TYPES[] = {[RECORD_CPU] = "CPU",
+                                             [RECORD_WALL] = "WALL",
+                                             [RECORD_THREADS] = "THREADS",
+                                             [RECORD_CONTENTION] = "CONTENTION"};
+    if (report->kind == REPORT_TIME) {
+        struct export_form form = time_export_form(report->sites.profile);
+        return add_body(settings, report, TIME_TYPES[report->time_kind], &form, bodies);
+    }
     struct export_form live = {.first_type = HEAP_INUSE_OBJECTS,
                                .last_type = HEAP_INUSE_SPACE,
                                .default_type = HEAP_INUSE_SPACE,

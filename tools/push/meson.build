@@ -14,4 +14,5 @@ tools_sources += files(
   'pusher.c',
   'pyroscope.c',
   'store_client.c',
+  'time_turns.c',
 ) + [push_proto]

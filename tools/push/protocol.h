@@ -8,6 +8,7 @@ enum report_kind {
     REPORT_USUAL,
     REPORT_LAST_HEAP, // of a process that was killed
     REPORT_BRIEF_RUN, // the only one of a process that has exited
+    REPORT_TIME,      // no heap, but a recording of time
 };
 
 // One process's heap: what is live at a moment, and what was allocated in the time up to it.
@@ -15,6 +16,7 @@ struct heap_report {
     struct sites sites;
     int64_t time_ns, duration_ns;
     enum report_kind kind;
+    enum record_kind time_kind; // only for REPORT_TIME
 };
 
 #define MAX_REQUESTS_PER_REPORT 2

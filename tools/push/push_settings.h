@@ -4,6 +4,7 @@
 #include "dump/base/units.h"
 #include "tools/agent/trim.h"
 #include "tools/cli/command.h"
+#include "tools/record/record_kind.h"
 
 #define MAX_USER_LABELS 15
 
@@ -19,6 +20,7 @@ struct push_settings {
     uint64_t interval_ns, timeout_ns;
     uint64_t max_samples, max_bytes;
     const char *state_folder;
+    struct record_kinds kinds;
     bool from_now;
     bool all; // --once takes a whole family, and live memory that was inherited counts once
 };

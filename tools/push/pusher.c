@@ -6,6 +6,7 @@
 #include "tools/output/message.h"
 #include "tools/push/outbox.h"
 #include "tools/push/push_state.h"
+#include "tools/push/time_turns.h"
 
 #include <errno.h>
 #include <malloc.h>
@@ -24,6 +25,8 @@ struct pusher {
     struct store_client *client;
     struct outbox outbox;
     struct push_state state;
+    struct time_turns turns;
+    struct string_table said;       // of recordings, whose troubles come again at every turn
     struct inheritance inheritance; // with --all: what this round has already sent as live
     uint64_t started_ns;            // since 1970
     int64_t brief_run_ns;           // the time given to the latest REPORT_BRIEF_RUN
@@ -64,6 +67,7 @@ struct pusher *pusher_new(const struct push_settings *settings) {
     *pusher = (struct pusher){.settings = settings,
                               .protocol = protocol,
                               .client = client,
+                              .turns = time_turns_new(settings->kinds, settings->interval_ns),
                               .started_ns = clock_ns(CLOCK_REALTIME),
                               .skips_the_past = settings->from_now};
     struct retry_rules rules = protocol->retries;
@@ -78,6 +82,7 @@ void pusher_free(struct pusher *pusher) {
     store_client_free(pusher->client);
     push_state_close(&pusher->state);
     inheritance_end(&pusher->inheritance);
+    string_table_end(&pusher->said);
     free(pusher);
 }
 
@@ -261,6 +266,52 @@ static void scan(struct pusher *pusher, struct follower *follower, bool all_are_
     }
 }
 
+// `only` is a pid, or 0 for every process that this agent pushes, with their descendants.
+static void begin_turn(struct pusher *pusher, const struct follower *follower, pid_t only) {
+    struct record_request request = {.takes_descendants = !only,
+                                     .labels_pids = true,
+                                     .labels_programs = true,
+                                     .is_of_service = true};
+    ARRAY_EACH (member, follower->members) {
+        const struct progress *progress = (*member)->notes;
+        if (!(*member)->is_retired && (!progress || progress->is_ours) &&
+            (!only || (*member)->pid == only))
+            record_request_add(&request, *member);
+    }
+    time_turns_begin(&pusher->turns, request);
+}
+
+static void say_once(struct pusher *pusher, const char *subject, const char *text) {
+    enum { MOST_SAID = 20 }; // a text with a number in it is new each time
+    if (string_table_find(&pusher->said, text) != STRING_NONE ||
+        string_table_count(&pusher->said) > MOST_SAID)
+        return;
+    string_table_add(&pusher->said, text);
+    say("%s: %s", subject, text);
+}
+
+static void finish_turn(struct pusher *pusher, bool hurries) {
+    if (!pusher->turns.is_recording)
+        return;
+    struct profile *profile = time_turns_finish(&pusher->turns, hurries);
+    struct heap_report report = {.kind = REPORT_TIME, .time_kind = pusher->turns.request.kind};
+    char subject[32];
+    snprintf(subject, sizeof subject, "kind %s", RECORD_KIND_NAMES[report.time_kind]);
+    if (!profile && pusher->turns.failure.cause != CAUSE_GONE) {
+        say_once(pusher, subject, pusher->turns.failure.text);
+        pusher->outbox.lost++;
+    }
+    if (!profile)
+        return;
+    size_t position = 0; // a store shows none of these
+    for (const char *text; (text = profile_next_fact(profile, FACT_WARNING, &position));)
+        say_once(pusher, subject, text);
+    if (!gather(pusher, profile, &report.sites) || !post(pusher, &report, subject))
+        lose(pusher, subject, "out of memory");
+    sites_end(&report.sites);
+    malloc_trim(0);
+}
+
 static void push_until_stopped(struct pusher *pusher, struct follower *follower, int stop) {
     uint64_t interval_ns = pusher->settings->interval_ns;
     uint64_t first_ns = earlier_of(interval_ns, FIRST_PUSH_NS);
@@ -270,6 +321,8 @@ static void push_until_stopped(struct pusher *pusher, struct follower *follower,
         uint64_t now_ns = steady_ns();
         if (now_ns >= earlier_of(scan_ns, round_ns)) {
             scan(pusher, follower, now_ns >= round_ns);
+            if (now_ns >= round_ns && !outbox_is_full(&pusher->outbox))
+                begin_turn(pusher, follower, 0);
             if (now_ns >= round_ns)
                 round_ns = now_ns + random_between(interval_ns / 4 * 3, interval_ns / 4 * 5);
             scan_ns = now_ns + SCAN_PERIOD_NS;
@@ -279,14 +332,17 @@ static void push_until_stopped(struct pusher *pusher, struct follower *follower,
         if (follower_is_done(follower))
             return;
         struct pollfd waits[] = {{.fd = stop},
+                                 {.fd = pusher->turns.done},
                                  {.fd = follower->root_has_ended ? -1 : follower->root_exit},
                                  {.fd = follower->folder_events}};
         bool has_news = scan_ns == rest_ns;
         outbox_work(&pusher->outbox, earlier_of(scan_ns, round_ns), waits,
-                    has_news ? 1 : COUNT_OF(waits));
+                    has_news ? 2 : COUNT_OF(waits));
         if (waits[0].revents)
             return;
-        if (waits[1].revents || waits[2].revents)
+        if (waits[1].revents)
+            finish_turn(pusher, false);
+        if (waits[2].revents || waits[3].revents)
             scan_ns = rest_ns;
     }
 }
@@ -294,6 +350,7 @@ static void push_until_stopped(struct pusher *pusher, struct follower *follower,
 bool pusher_follow(struct pusher *pusher, struct follower *follower, int stop) {
     struct outbox *outbox = &pusher->outbox;
     push_until_stopped(pusher, follower, stop);
+    finish_turn(pusher, true);
     uint64_t lost_before = outbox->accepted ? outbox->lost : 0;
     scan(pusher, follower, true);
     for (bool was_full = true; was_full;) {
@@ -334,6 +391,12 @@ bool pusher_send_once(struct pusher *pusher, struct follower *follower, pid_t on
         return complain(
             only ? "that process is not profiled itself; give the pid of one that is, or use --all"
                  : "there is no profiled process or ledger file to push");
+    for (int kind = 0; kind < RECORD_KIND_COUNT; kind++) {
+        if (pusher->settings->kinds.has[kind])
+            begin_turn(pusher, follower, only);
+        finish_turn(pusher, false);
+        outbox_flush(&pusher->outbox, pusher->settings->timeout_ns);
+    }
     ARRAY_EACH (member, follower->members) {
         if (!only || (*member)->pid == only)
             send_member_once(pusher, *member, only || follower->target.file);

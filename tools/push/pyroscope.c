@@ -19,6 +19,12 @@
 
 #define FIXED_LABELS 3 // __name__, __delta__ and service_name
 
+// What Alloy calls the same profiles of a Go service.
+static const char *const TIME_NAMES[] = {[RECORD_CPU] = "process_cpu",
+                                         [RECORD_WALL] = "wall",
+                                         [RECORD_THREADS] = "goroutine",
+                                         [RECORD_CONTENTION] = "mutex"};
+
 static bool check_label(const struct push_label *label) {
     if (!follows_rule(label->name, "^[a-zA-Z_][a-zA-Z0-9_]*$") ||
         strlen(label->name) > MAX_NAME_BYTES)
@@ -143,7 +149,9 @@ static bool pack_with_labels(const struct push_settings *settings, const struct 
                              const struct encoded *file, struct encoded *body) {
     // __delta__=false means "do not subtract the previous push; that has been done".
     struct push_label texts[FIXED_LABELS + MAX_REPORT_LABELS] = {
-        {"__name__", "memory"}, {"__delta__", "false"}, {"service_name", settings->service}};
+        {"__name__", report->kind == REPORT_TIME ? TIME_NAMES[report->time_kind] : "memory"},
+        {"__delta__", "false"},
+        {"service_name", settings->service}};
     size_t count = FIXED_LABELS + report_labels(settings, report->sites.profile, report->kind,
                                                 texts + FIXED_LABELS);
     Pyroscope__Label labels[COUNT_OF(texts)], *pointers[COUNT_OF(texts)];
@@ -166,6 +174,8 @@ static bool encode(const struct push_settings *settings, const struct heap_repor
                                .default_type = HEAP_INUSE_SPACE,
                                .time_ns = report->time_ns,
                                .duration_ns = report->duration_ns};
+    if (report->kind == REPORT_TIME)
+        form = time_export_form(report->sites.profile);
     struct profile_limits limits = {settings->max_samples, settings->max_bytes,
                                     .label_sets = STORE_MAX_LABEL_SETS};
     struct encoded file;

@@ -10,6 +10,7 @@ tools_sources += files(
   'key_table.c',
   'label_reader.c',
   'lock_wait.c',
+  'record_kind.c',
   'recorder.c',
   'recording.c',
   'recording_profile.c',

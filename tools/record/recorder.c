@@ -18,7 +18,13 @@
 #define THREADS_PERIOD_NS NS_PER_MS
 #define THREADS_PATIENCE_NS NS_PER_SECOND
 
-const char *const RECORD_KIND_NAMES[] = {"cpu", "wall", "threads", "contention", NULL};
+void record_request_add(struct record_request *request, const struct followed *member) {
+    if (!member->process || followed_fate(member) != FATE_RUNNING)
+        return;
+    pid_t *pid = request->pid ? ARRAY_EXTEND(request->others, 1) : &request->pid;
+    if (pid)
+        *pid = member->pid;
+}
 
 static void tend_labels(struct recording *recording) {
     struct failure failure;
@@ -52,6 +58,9 @@ static bool start_subjects(struct recording *recording, struct failure *failure)
         return fail(failure, "%d is a thread and not a process, or the kernel lacks pidfd_open",
                     pid);
     subject_reload(root);
+    ARRAY_EACH (other, recording->request.others)
+        recording_take_in(recording, *other);
+    recording->request.others = (pid_list){0}; // the caller's list need not last
     recording_find_descendants(recording);
     if (!recording->request.waits_for_exec)
         tend_labels(recording);
@@ -162,7 +171,6 @@ static void tend(struct recording *recording) {
     // Perf events tell of new processes by themselves.
     bool seeks = request->takes_descendants ? !recording->events : request->waits_for_exec;
     if (seeks && request->kind != RECORD_THREADS &&
-        recording->subjects.items[0]->life == SUBJECT_ALIVE &&
         (request->takes_descendants || !recording->has_other_processes))
         recording_find_descendants(recording);
     recording->next_tending_ns = steady_ns() + TENDING_NS;

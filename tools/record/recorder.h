@@ -3,19 +3,23 @@
 #pragma once
 
 #include "dump/profile/profile.h"
-#include "tools/base/failure.h"
+#include "tools/agent/follower.h"
+#include "tools/process/process_list.h"
 #include "tools/record/record_kind.h"
-
-#include <sys/types.h>
 
 struct record_request {
     enum record_kind kind;
     pid_t pid;
+    pid_list others; // more processes, which are passed over if they have gone
     uint64_t frequency; // samples a second, of each thread
     bool takes_descendants;
-    bool labels_processes; // samples get the labels `pid` and `program`
+    bool labels_pids, labels_programs; // samples get the label `pid`, or `program`
+    bool is_of_service; // once there are several processes, the profile names none as its own
     bool waits_for_exec;   // the process is a child that is about to run the program
 };
+
+// Makes a followed process the request's own, or one of its others, if it runs and may be read.
+void record_request_add(struct record_request *request, const struct followed *member);
 
 struct recording;
 

@@ -26,19 +26,32 @@ struct subject *recording_add_subject(struct recording *recording, pid_t pid) {
     return NULL;
 }
 
+void recording_take_in(struct recording *recording, pid_t pid) {
+    // This command may itself be a descendant of what it records.
+    if (pid == getpid() || recording_find_subject(recording, pid))
+        return;
+    recording->has_other_processes = true;
+    struct subject *subject =
+        recording->request.takes_descendants ? recording_add_subject(recording, pid) : NULL;
+    if (subject)
+        subject_reload(subject);
+}
+
 void recording_find_descendants(struct recording *recording) {
-    pid_list family = process_family(recording->request.pid);
-    ARRAY_EACH (pid, family) {
-        // `run --serve` is a child of nothing that it records, but `serve` may be.
-        if (*pid == getpid() || recording_find_subject(recording, *pid))
+    ARRAY_EACH (subject, recording->subjects)
+        (*subject)->is_searched = subject_has_exited(*subject);
+    for (size_t i = 0; i < recording->subjects.count; i++) {
+        if (recording->subjects.items[i]->is_searched)
             continue;
-        recording->has_other_processes = true;
-        struct subject *subject =
-            recording->request.takes_descendants ? recording_add_subject(recording, *pid) : NULL;
-        if (subject)
-            subject_reload(subject);
+        pid_list family = process_family(recording->subjects.items[i]->pid);
+        ARRAY_EACH (pid, family) {
+            recording_take_in(recording, *pid);
+            struct subject *subject = recording_find_subject(recording, *pid);
+            if (subject)
+                subject->is_searched = true;
+        }
+        free(family.items);
     }
-    free(family.items);
 }
 
 struct thread *recording_thread(struct recording *recording, struct subject *subject, pid_t id) {
@@ -52,10 +65,10 @@ struct tally_key recording_bare_key(struct recording *recording, const struct su
     struct tally *tally = &recording->tally;
     struct tally_key key = {.labels = tally_labels(tally, ""),
                             .thread = tally_text(tally, thread->name)};
-    if (recording->request.labels_processes) {
+    if (recording->request.labels_pids)
         key.pid = subject->pid;
+    if (recording->request.labels_programs)
         key.program = tally_text(tally, subject->program);
-    }
     return key;
 }
 

@@ -26,7 +26,9 @@ struct recording {
 struct subject *recording_find_subject(const struct recording *recording, pid_t pid);
 // NULL when memory runs out.
 struct subject *recording_add_subject(struct recording *recording, pid_t pid);
-// Adds the descendants that /proc lists, if the recording takes those in, with their maps.
+// Adds a process and its map, if it is new and the recording takes more than one.
+void recording_take_in(struct recording *recording, pid_t pid);
+// Does so with the subjects' descendants.
 void recording_find_descendants(struct recording *recording);
 // Finds or adds it. NULL when memory runs out.
 struct thread *recording_thread(struct recording *recording, struct subject *subject, pid_t id);

@@ -77,8 +77,10 @@ static void add_warnings(const struct recording *recording, struct profile *prof
 
 static void add_facts(const struct recording *recording, struct profile *profile) {
     struct utsname system;
-    profile_add_fact(profile, FACT_PROGRAM, "%s", recording->subjects.items[0]->program);
-    profile_add_fact(profile, FACT_PID, "%d", recording->request.pid);
+    if (!recording->request.is_of_service || !recording->has_other_processes) {
+        profile_add_fact(profile, FACT_PROGRAM, "%s", recording->subjects.items[0]->program);
+        profile_add_fact(profile, FACT_PID, "%d", recording->request.pid);
+    }
     profile_add_fact(profile, FACT_REASON, REASON_RECORD);
     if (uname(&system) == 0)
         profile_add_fact(profile, "#" FACT_HOST, "%s", system.nodename);

@@ -10,5 +10,7 @@ tools_sources += files(
   'reading.c',
   'routes.c',
   'server.c',
+  'standing_recording.c',
+  'time_routes.c',
   'window.c',
 )

@@ -8,9 +8,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define MAX_WINDOWS 8
-#define MAX_WINDOW_SECONDS 3600
-
 struct heap_query {
     enum heap_type default_type;
     uint64_t seconds; // 0 for a snapshot
@@ -18,34 +15,19 @@ struct heap_query {
     bool is_full;
 };
 
-static bool is_on(const char *parameter) {
-    return parameter && strcmp(parameter, "0") != 0;
-}
-
-// Any web page can make a browser ask for this, though it cannot read the answer.
-static bool is_from_another_site(const struct http_request *request) {
-    const char *site = http_header(request, "Sec-Fetch-Site");
-    return site && strcmp(site, "none") != 0 && strcmp(site, "same-origin") != 0;
-}
-
 static bool read_query(const struct served *served, const struct http_request *request,
                        struct heap_query *query, struct http_reply *reply) {
-    const char *seconds = http_parameter(request, "seconds"),
-               *rate = http_parameter(request, "rate");
-    query->is_full = is_on(http_parameter(request, "full"));
-    if (seconds && (!parse_count(seconds, &query->seconds) || query->seconds == 0))
-        http_fail(reply, 400, "invalid value for \"seconds\" - must be a positive integer");
-    else if (query->seconds > MAX_WINDOW_SECONDS)
-        http_fail(reply, 400, "invalid value for \"seconds\" - at most %d", MAX_WINDOW_SECONDS);
-    else if (is_on(http_parameter(request, "debug")))
-        http_fail(reply, 400, "there is no text form; see the page at /, or use `heaptally top`");
-    else if (seconds && query->is_full)
+    if (!requested_seconds(request, &query->seconds, reply))
+        return false;
+    const char *rate = http_parameter(request, "rate");
+    query->is_full = is_parameter_on(request, "full");
+    if (query->seconds && query->is_full)
         http_fail(reply, 400, "seconds and full params are incompatible");
     else if (rate && !served->allows_rate)
         http_fail(reply, 403, "\"rate\" slows the process, so it needs a server with --allow-rate");
     else if (rate && is_from_another_site(request))
         http_fail(reply, 403, "another web site may not change the rate");
-    else if (rate && (!seconds || !parse_size(rate, &query->rate) || query->rate == 0 ||
+    else if (rate && (!query->seconds || !parse_size(rate, &query->rate) || query->rate == 0 ||
                       query->rate > RATE_MAX))
         http_fail(reply, 400,
                   "invalid value for \"rate\" - must be 1 byte or more, with \"seconds\"");
@@ -132,11 +114,10 @@ static void answer_heap(struct served *served, const struct http_request *reques
         feed_leave(&served->feed);
         return;
     }
-    if (atomic_fetch_add(&served->open_windows, 1) < MAX_WINDOWS)
-        answer_window(served, request, &query, reply);
-    else
-        http_fail(reply, 429, "%d windows are open already; try again later", MAX_WINDOWS);
-    atomic_fetch_sub(&served->open_windows, 1);
+    if (!admit_window(served, reply))
+        return;
+    answer_window(served, request, &query, reply);
+    dismiss_window(served);
 }
 
 void route_heap(struct served *served, const struct http_request *request,
@@ -201,8 +182,10 @@ void route_index(struct served *served, const struct http_request *request,
     fputs("<!doctype html>\n<html lang=en>\n<title>/debug/pprof/</title>\n<h1>/debug/pprof/</h1>\n"
           "<ul>\n<li><a href=heap>heap</a>: what is live\n"
           "<li><a href=allocs>allocs</a>: all that has been allocated\n"
-          "<li><a href=\"allocs?seconds=30\">allocs?seconds=30</a>: the next 30 seconds\n"
-          "<li><a href=../../>the report</a> and <a href=../../metrics>metrics</a>\n</ul>\n<p>",
+          "<li><a href=\"allocs?seconds=30\">allocs?seconds=30</a>: the next 30 seconds\n",
+          out);
+    print_time_links(served, out);
+    fputs("<li><a href=../../>the report</a> and <a href=../../metrics>metrics</a>\n</ul>\n<p>",
           out);
     feed_enter(&served->feed);
     feed_scan(&served->feed);

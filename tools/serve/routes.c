@@ -8,6 +8,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#define MAX_WINDOWS 8
+#define MAX_WINDOW_SECONDS 3600
 // While somebody has the page open, snapshots come at least this often.
 #define PAGE_REFRESH_NS (10 * NS_PER_SECOND)
 
@@ -18,6 +20,41 @@ bool requested_pid(const struct http_request *request, pid_t *pid, struct http_r
         return true;
     http_fail(reply, 400, "invalid value for \"pid\" - must be a positive integer");
     return false;
+}
+
+// Any web page can make a browser ask for this, though it cannot read the answer.
+bool is_from_another_site(const struct http_request *request) {
+    const char *site = http_header(request, "Sec-Fetch-Site");
+    return site && strcmp(site, "none") != 0 && strcmp(site, "same-origin") != 0;
+}
+
+bool is_parameter_on(const struct http_request *request, const char *name) {
+    const char *value = http_parameter(request, name);
+    return value && strcmp(value, "0") != 0;
+}
+
+bool requested_seconds(const struct http_request *request, uint64_t *seconds,
+                       struct http_reply *reply) {
+    const char *text = http_parameter(request, "seconds");
+    if (text && (!parse_count(text, seconds) || *seconds == 0))
+        http_fail(reply, 400, "invalid value for \"seconds\" - must be a positive integer");
+    else if (text && *seconds > MAX_WINDOW_SECONDS)
+        http_fail(reply, 400, "invalid value for \"seconds\" - at most %d", MAX_WINDOW_SECONDS);
+    else if (is_parameter_on(request, "debug"))
+        http_fail(reply, 400, "there is no text form; see the page at /, or use `heaptally top`");
+    return reply->status == 0;
+}
+
+bool admit_window(struct served *served, struct http_reply *reply) {
+    if (atomic_fetch_add(&served->open_windows, 1) < MAX_WINDOWS)
+        return true;
+    dismiss_window(served);
+    http_fail(reply, 429, "%d windows are open already; try again later", MAX_WINDOWS);
+    return false;
+}
+
+void dismiss_window(struct served *served) {
+    atomic_fetch_sub(&served->open_windows, 1);
 }
 
 struct profile *read_requested(struct served *served, const struct http_request *request,
@@ -118,14 +155,14 @@ void route_request(void *served, const struct http_request *request, struct http
         {"/debug/pprof/allocs", route_allocs},
         {"/debug/pprof/symbol", route_symbol},
     };
-    for (size_t i = 0; i < COUNT_OF(routes); i++) {
-        if (strcmp(request->path, routes[i].path) != 0)
-            continue;
-        if (request->is_post && routes[i].answer != route_symbol)
-            http_fail(reply, 405, "use GET");
-        else
-            routes[i].answer(served, request, reply);
-        return;
-    }
-    http_fail(reply, 404, "Unknown profile; there are /debug/pprof/heap and /debug/pprof/allocs");
+    route *answer = is_time_path(request->path) ? route_time : NULL;
+    for (size_t i = 0; i < COUNT_OF(routes); i++)
+        if (strcmp(request->path, routes[i].path) == 0)
+            answer = routes[i].answer;
+    if (!answer)
+        http_fail(reply, 404, "Unknown profile; /debug/pprof/ lists those that there are");
+    else if (request->is_post && answer != route_symbol)
+        http_fail(reply, 405, "use GET");
+    else
+        answer(served, request, reply);
 }

@@ -5,8 +5,10 @@
 #include "tools/page/page.h"
 #include "tools/serve/routes.h"
 
+#include <errno.h>
 #include <poll.h>
 #include <stdlib.h>
+#include <string.h>
 
 void server_listen_or_die(const struct serve_settings *settings, struct listener *listener) {
     if (settings->history_limit < 1 || settings->history_limit > PAGE_MAX_DUMPS)
@@ -51,13 +53,21 @@ static void serve_until_stopped(struct served *served, struct http_server *http,
     }
 }
 
+static bool start_contention(struct served *served) {
+    return !served->kinds.has[RECORD_CONTENTION] ||
+           (served->contention = standing_recording_start(&served->feed)) ||
+           complain("cannot start a thread: %s", strerror(errno));
+}
+
 bool server_run(const struct serve_settings *settings, const struct listener *listener,
                 const struct follow_target *target, int stop) {
     struct served served = {.interval_ns = settings->interval_ns,
                             .instance = random_word(),
-                            .allows_rate = settings->allows_rate};
+                            .allows_rate = settings->allows_rate,
+                            .kinds = settings->kinds};
     struct http_server *http = NULL;
-    if (feed_start(&served.feed, target, settings->history_limit, settings->all))
+    if (feed_start(&served.feed, target, settings->history_limit, settings->all) &&
+        start_contention(&served))
         http = http_start(listener, route_request, &served);
     bool has_started = http;
     if (has_started) {
@@ -65,6 +75,7 @@ bool server_run(const struct serve_settings *settings, const struct listener *li
         serve_until_stopped(&served, http, stop);
         http_stop(http);
     }
+    standing_recording_stop(served.contention);
     feed_end(&served.feed);
     return has_started;
 }

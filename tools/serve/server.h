@@ -3,11 +3,13 @@
 
 #include "tools/agent/follower.h"
 #include "tools/cli/command.h"
+#include "tools/record/record_kind.h"
 #include "tools/serve/listener.h"
 
 struct serve_settings {
     struct listen_settings listen;
     uint64_t interval_ns, history_limit;
+    struct record_kinds kinds;
     bool allows_rate;
     bool all; // the processes are served as one heap
 };

@@ -159,7 +159,7 @@ def test_bad_requests_are_refused_in_words_that_pprof_shows(server):
         ("heap?seconds", 400, "positive integer"), ("heap?seconds=99999", 400, "at most 3600"),
         ("heap?debug=1", 400, "no text form"), ("heap?seconds=1&rate=1", 403, "--allow-rate"),
         ("heap?pid=x", 400, "pid"), (f"heap?pid={server.process.pid}", 404, "not one of"),
-        ("profile", 404, "Unknown profile"),
+        ("threadcreate", 404, "Unknown profile"),
     ]:
         reply = server.get(f"/debug/pprof/{path}")
         assert (reply.status, reply.headers["X-Go-Pprof"]) == (status, "1")
