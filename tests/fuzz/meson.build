@@ -2,6 +2,7 @@
 fuzz_targets = [
   'core_dump',
   'folded',
+  'gperftools_cpu',
   'ledger',
   'pprof',
   'text_heap',

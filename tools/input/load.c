@@ -6,6 +6,7 @@
 #include "tools/base/input_limits.h"
 #include "tools/input/directory.h"
 #include "tools/input/folded_read.h"
+#include "tools/input/gperftools_cpu.h"
 #include "tools/input/gunzip.h"
 #include "tools/input/ledger_load.h"
 #include "tools/input/other_processes.h"
@@ -42,7 +43,9 @@ static struct profile *decode_unpacked(const void *bytes, size_t size, int64_t w
         return NULL;
     }
     struct profile *profile;
-    if (is_text_heap(bytes, size))
+    if (is_gperftools_cpu(bytes, size))
+        profile = gperftools_cpu_read(bytes, size, failure);
+    else if (is_text_heap(bytes, size))
         profile = text_heap_read(bytes, size, failure);
     else if (is_folded(bytes, size))
         profile = folded_read(bytes, size, failure);

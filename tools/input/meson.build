@@ -3,6 +3,7 @@ tools_sources += files(
   'dump_catalog.c',
   'ending_dumps.c',
   'folded_read.c',
+  'gperftools_cpu.c',
   'gunzip.c',
   'ledger_load.c',
   'load.c',

@@ -2,6 +2,7 @@
 
 #include "dump/profile/address_name.h"
 #include "dump/profile/heap_profile.h"
+#include "dump/profile/kinds.h"
 #include "tools/analysis/names/name_pattern.h"
 #include "tools/analysis/names/python_frames.h"
 #include "tools/analysis/names/skipped_frames.h"
@@ -46,6 +47,8 @@ struct namer {
     bool *has_folded; // for each of the naming's wrappers: whether it matched a frame
     bool prefers_own; // the naming's `own`
     bool keeps_extensions;
+    bool is_time;             // so what allocates is code like any other, with a cost of its own
+    bool shows_library_calls; // see prefer_library_call
     // Room for the deepest stack.
     struct frame *stack;
     enum frame_use *uses;
@@ -68,10 +71,10 @@ __attribute__((format(printf, 2, 3))) static uint32_t add_name(struct namer *nam
     return name;
 }
 
-static enum role role_of(const char *name) {
+static enum role role_of(const struct namer *namer, const char *name) {
     if (strcmp(name, FRAME_CUT) == 0)
         return ROLE_CUT;
-    if (is_allocation_wrapper(name))
+    if (!namer->is_time && is_allocation_wrapper(name))
         return ROLE_WRAPPER;
     return is_standard_library_function(name) ? ROLE_LIBRARY : ROLE_OWN;
 }
@@ -86,7 +89,7 @@ static bool name_functions(struct namer *namer, bool is_raw) {
             strip_build_suffixes(name);
         uint32_t number = string_table_add(&namer->pool, name);
         namer->functions[i] = (struct frame){
-            .name = number, .bare_name = number, .role = is_raw ? ROLE_OWN : role_of(name)};
+            .name = number, .bare_name = number, .role = is_raw ? ROLE_OWN : role_of(namer, name)};
         free(name);
     }
     return true;
@@ -258,6 +261,12 @@ struct namer *namer_new(const struct profile *profile, const struct naming *nami
         return NULL;
     namer->profile = profile;
     namer->prefers_own = naming->own;
+    if (profile->types.count) {
+        struct kind kind = kind_of(profile, profile->types.count - 1);
+        namer->is_time = kind_is_time(&kind);
+        namer->shows_library_calls =
+            kind.family == FAMILY_CPU || (namer->is_time && kind.sampling == SAMPLING_NONE);
+    }
     namer->keeps_extensions = naming->extensions;
     namer->functions = calloc(profile->functions.count + 1, sizeof *namer->functions);
     namer->locations = calloc(profile->locations.count + 1, sizeof *namer->locations);
@@ -336,6 +345,16 @@ static void prefer_program(struct namer *namer, size_t depth) {
             namer->uses[i] = FRAME_CALLER_ONLY;
 }
 
+// In a profile of CPU time or of threads, the library function that the program called names the
+// row, as malloc or pthread_mutex_lock: that is the cost, or the wait, that a reader looks for.
+static void prefer_library_call(struct namer *namer, size_t depth) {
+    size_t own = 0;
+    while (own < depth && namer->uses[own] != FRAME_NAMES_ROW)
+        own++;
+    if (own > 0 && own < depth && namer->stack[own - 1].role == ROLE_LIBRARY)
+        namer->uses[own - 1] = FRAME_NAMES_ROW;
+}
+
 struct frame_uses namer_uses(struct namer *namer, size_t sample) {
     struct profile_span frames = namer->profile->samples.items[sample].frames;
     size_t depth = 0;
@@ -346,6 +365,8 @@ struct frame_uses namer_uses(struct namer *namer, size_t sample) {
     }
     for (size_t i = 0; i < depth; i++)
         namer->uses[i] = use_of(namer->stack + i, depth - i);
+    if (namer->shows_library_calls)
+        prefer_library_call(namer, depth);
     prefer_python(namer, depth);
     if (namer->prefers_own)
         prefer_program(namer, depth);
