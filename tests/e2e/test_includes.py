@@ -50,6 +50,7 @@ COMMAND = [
     "tools/reports",
     "tools/page",
     "tools/agent",
+    "tools/record",
     "tools/serve",
     "tools/push",
     "tools/launch",

@@ -6,6 +6,8 @@
 
 #include <math.h>
 
+#define LIKE_LENGTHS 0.05 // recordings that differ by less than this share count as equally long
+
 static void find_stacks(struct diff_report *report) {
     report->stacks = or_die(json_object());
     ARRAY_EACH (row, report->comparison.rows)
@@ -17,6 +19,16 @@ static void find_stacks(struct diff_report *report) {
     }
 }
 
+// Time adds up for as long as it is recorded. A command that got faster is a fair difference, and
+// a server that was watched for longer is not, and only the reader knows which this is.
+static void mention_lengths(struct diff_report *report) {
+    double before_ns = (double)report->measures[0].profile->duration_ns;
+    double after_ns = (double)report->measures[1].profile->duration_ns;
+    if (kind_is_time(&report->measures[1].kind) && before_ns > 0 && after_ns > 0 &&
+        fabs(after_ns - before_ns) > LIKE_LENGTHS * before_ns)
+        caveats_note(&report->caveats, "the recordings differ in length, and neither is scaled");
+}
+
 void diff_report_compare_or_die(struct diff_report *report) {
     if (!compare_profiles(&report->measures[0], &report->measures[1], report->naming,
                           &report->comparison))
@@ -25,6 +37,7 @@ void diff_report_compare_or_die(struct diff_report *report) {
         find_stacks(report);
     for (int i = 0; i < 2; i++)
         caveats_add_warnings_of(&report->caveats, report->measures[i].profile);
+    mention_lengths(report);
     if (report->comparison.rows.count)
         caveats_drop_nothing_sampled(&report->caveats);
 }
@@ -138,8 +151,11 @@ static void print_blind_spot(const struct diff_report *report, FILE *out) {
     print_text(out, diff_row_name(report, worst));
     fprintf(out, ", where a change of less than %s could go unseen.\n",
             human_amount(worst->detectable, unit).text);
-    fprintf(out, "At a rate of %s, one of %s would show.\n", human_bytes(finer_rate(report)).text,
-            human_amount(worst->detectable_if_finer, unit).text);
+    if (kind_is_time(&report->measures[1].kind))
+        fprintf(out, "With a sample every %s", human_duration(finer_rate(report)).text);
+    else
+        fprintf(out, "At a rate of %s", human_bytes(finer_rate(report)).text);
+    fprintf(out, ", one of %s would show.\n", human_amount(worst->detectable_if_finer, unit).text);
 }
 
 void print_diff_report(const struct diff_report *report, FILE *out) {

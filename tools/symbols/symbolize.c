@@ -1,5 +1,6 @@
 #include "tools/symbols/symbolize.h"
 
+#include "dump/profile/address_name.h"
 #include "dump/profile/heap_profile.h"
 #include "dump/profile/kinds.h"
 #include "tools/output/message.h"
@@ -50,7 +51,7 @@ static bool is_wanted(const struct profile *profile, const struct profile_locati
     const struct profile_mapping *mapping = &profile->mappings.items[location->mapping];
     if (location->address < mapping->start || location->address >= mapping->limit)
         return false;
-    if (location->lines.count == 0)
+    if (!location_is_named(profile, location))
         return !mapping->has_functions || mapping->build_id || is_thorough(options);
     return options->wants_lines && location->lines.count == 1 &&
            profile->lines.items[location->lines.first].number == 0;
@@ -138,7 +139,7 @@ static void give_name(const struct lookup *lookup) {
 static void add_names_from(struct lookups lookups, const struct object_file *file, Elf_Scn *table) {
     lookup_symbols(lookups, file, table);
     ARRAY_EACH (lookup, lookups)
-        if (lookup->symbol && location_of(lookup)->lines.count == 0)
+        if (lookup->symbol && !location_is_named(lookup->profile, location_of(lookup)))
             give_name(lookup);
 }
 
@@ -189,7 +190,7 @@ static void mark_mappings(const struct module *module) {
 static void explain(struct module *module) {
     size_t named = 0, with_lines = 0;
     ARRAY_EACH (lookup, module->lookups) {
-        named += location_of(lookup)->lines.count > 0;
+        named += location_is_named(lookup->profile, location_of(lookup));
         with_lines += lookup->has_lines;
     }
     const char *name = basename(module->path), *source = richest_file(module)->path;

@@ -1,6 +1,7 @@
 #include "tools/analysis/merge/merge_facts.h"
 
 #include "dump/profile/heap_profile.h"
+#include "dump/profile/time_profile.h"
 #include "tools/analysis/merge/merge.h"
 #include "tools/analysis/stats/facts.h"
 
@@ -45,6 +46,8 @@ bool merge_facts_add(struct merge_facts *facts, const struct profile *profile) {
     keep_if_shared(facts, &facts->host, profile_fact(profile, FACT_HOST));
     widen_rates(facts, profile);
     add_warnings(facts, profile);
+    facts->cpu_used_ns += count_fact(profile, FACT_CPU_USED, 0);
+    facts->cpu_unexplained_ns += count_fact(profile, FACT_CPU_UNEXPLAINED, 0);
     facts->was_unsampled |= profile_fact(profile, FACT_UNSAMPLED) != NULL;
     facts->has_peak |= profile_fact(profile, FACT_PEAK) != NULL;
     const char *run = profile_fact(profile, FACT_RUN);
@@ -83,6 +86,10 @@ void merge_facts_end(struct merge_facts *facts, struct profile *sum) {
         profile_add_fact(sum, FACT_PROGRAM, "%s", string_table_get(&facts->names, facts->program));
     if (facts->host)
         profile_add_fact(sum, FACT_HOST, "%s", string_table_get(&facts->names, facts->host));
+    if (facts->cpu_used_ns) {
+        profile_add_fact(sum, "#" FACT_CPU_USED, "%" PRIu64, facts->cpu_used_ns);
+        profile_add_fact(sum, "#" FACT_CPU_UNEXPLAINED, "%" PRIu64, facts->cpu_unexplained_ns);
+    }
     if (facts->finest_rate && facts->coarsest_rate) {
         profile_add_fact(sum, "#" FACT_FINEST_RATE, "%" PRIu64, facts->finest_rate);
         profile_add_fact(sum, "#" FACT_COARSEST_RATE, "%" PRIu64, facts->coarsest_rate);

@@ -7,8 +7,9 @@
 // Starts zeroed.
 struct merge_facts {
     struct string_table names, runs, warnings;
-    uint32_t program, host;              // in `names`; 0 unless every profile has the same one
-    uint64_t finest_rate, coarsest_rate; // 0 unless every profile gave them
+    uint32_t program, host;                   // in `names`; 0 unless every profile has the same one
+    uint64_t finest_rate, coarsest_rate;      // 0 unless every profile gave them
+    uint64_t cpu_used_ns, cpu_unexplained_ns; // of the recordings that gave them
     uint64_t profile_count, warnings_left_out;
     bool was_unsampled, repeats_a_run, has_peak, has_samples;
 };
