@@ -174,7 +174,8 @@ static int run_record(int count, char **operands) {
     job.request = (struct record_request){.kind = options.kind,
                                           .frequency = options.frequency,
                                           .takes_descendants = options.all,
-                                          .labels_pids = options.all, .labels_programs = options.all};
+                                          .labels_pids = options.all,
+                                          .labels_programs = options.all};
     if (!is_process)
         record_command(operands);
     if (options.output_path)

@@ -23,7 +23,8 @@ static void *take_turn(void *context) {
     struct time_turns *turns = context;
     struct recording *recording = recording_start(&turns->request, &turns->failure);
     if (recording) {
-        recording_run(recording, turns->request.kind == RECORD_THREADS ? TURN_NS : turns->duration_ns,
+        recording_run(recording,
+                      turns->request.kind == RECORD_THREADS ? TURN_NS : turns->duration_ns,
                       turns->done);
         if ((turns->profile = recording_profile(recording)))
             demangle_functions(turns->profile);

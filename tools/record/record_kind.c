@@ -26,7 +26,8 @@ static const char *parse_kinds(const struct flag *flag, const char *text) {
     for (const char *name; is_known && (name = strsep(&rest, ","));)
         is_known = add_kind(flag->value, name);
     free(copy);
-    return is_known ? NULL : "expected any of cpu, wall, threads and contention, with commas, or all";
+    return is_known ? NULL
+                    : "expected any of cpu, wall, threads and contention, with commas, or all";
 }
 
 const struct flag_kind FLAG_RECORD_KINDS = {parse_kinds, COMPLETE_NOTHING};

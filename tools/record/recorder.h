@@ -10,12 +10,12 @@
 struct record_request {
     enum record_kind kind;
     pid_t pid;
-    pid_list others; // more processes, which are passed over if they have gone
+    pid_list others;    // more processes, which are passed over if they have gone
     uint64_t frequency; // samples a second, of each thread
     bool takes_descendants;
     bool labels_pids, labels_programs; // samples get the label `pid`, or `program`
-    bool is_of_service; // once there are several processes, the profile names none as its own
-    bool waits_for_exec;   // the process is a child that is about to run the program
+    bool is_of_service;  // once there are several processes, the profile names none as its own
+    bool waits_for_exec; // the process is a child that is about to run the program
 };
 
 // Makes a followed process the request's own, or one of its others, if it runs and may be read.

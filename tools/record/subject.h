@@ -51,7 +51,7 @@ struct subject {
     int pid_file; // readable once it has ended; -1 if it had before it was found
     enum { SUBJECT_ALIVE, SUBJECT_ENDED, SUBJECT_FORGOTTEN } life;
     bool is_searched; // for descendants, in the latest search
-    bool is_nested; // its own ids are not ours
+    bool is_nested;   // its own ids are not ours
     char program[NAME_MAX + 1];
     int memory; // or -1
     struct code_map map;

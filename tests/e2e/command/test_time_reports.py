@@ -65,7 +65,7 @@ def test_diff_tells_a_change_of_time_from_noise():
                                                                     (100 * MS, False)]
     same = heaptally("diff", before, gperftools_file("same", {0x1010: 405, 0x1020: 400})).stdout
     assert not re.search(r"\d [KMG]?i?B\b|memory|heap|allocat", same), same
-    assert "heap" in refusal("leaks", before, after)
+    assert "heap" in heaptally("leaks", before, after, status=2).stderr
 
 
 def test_recordings_can_be_filtered_merged_and_listed_by_label():
