@@ -13,7 +13,8 @@ def folded(name, stacks):
 
 def graph(*words):
     """The boxes and the arrows, as Graphviz reads them."""
-    drawn = json.loads(run("dot", "-Tjson0", input=heaptally("convert", "--to", "dot", *words).stdout).stdout)
+    source = heaptally("convert", "--to", "dot", *words).stdout
+    drawn = json.loads(run("dot", "-Tjson0", input=source).stdout)
     names = {box["_gvid"]: box["tooltip"] for box in drawn["objects"]}
     return ({box["tooltip"]: box for box in drawn["objects"]},
             {(names[arrow["tail"]], names[arrow["head"]]): arrow for arrow in drawn["edges"]})

@@ -70,7 +70,8 @@ def test_diff_tells_a_change_of_time_from_noise():
 
 def test_recordings_can_be_filtered_merged_and_listed_by_label():
     profile, _ = record_command("contention", "--", build_host("time/known_waits.c"), 4)
-    locks = {label["key"]: label for label in heaptally_json("tags", "time.pb.gz")["labels"]}["lock"]
+    [locks] = [label for label in heaptally_json("tags", "time.pb.gz")["labels"]
+               if label["key"] == "lock"]
     assert {row["value"]: row["total"] for row in locks["values"]} == {
         lock: profile.total("delay", lock=lock) for lock in ("mutex", "rwlock")}
     assert list(flats("--tagfocus", "lock=rwlock", "time.pb.gz")) == ["want_rwlock"]
