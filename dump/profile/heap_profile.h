@@ -62,6 +62,10 @@ enum heap_type {
 #define FACT_SAMPLES_TAKEN "samples_taken" // since the start
 #define FACT_SAMPLES_LIVE "samples_live"
 #define FACT_SAMPLES_DROPPED "samples_dropped" // picked, but with no room to follow them
+// In a dump that a process wrote itself, if it has had children: how many were running, and the
+// most resident bytes that one of those that had ended ever took.
+#define FACT_CHILDREN_RUNNING "children.running"
+#define FACT_CHILDREN_RSS "children.rss"
 #define FACT_LEDGER_BYTES "ledger_bytes"
 #define FACT_PEAK "peak" // present in a peak profile: its moment, on the clock of `born`
 #define FACT_PEAK_BYTES "peak_bytes"   // the high-water mark so far, in any profile

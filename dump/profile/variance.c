@@ -8,7 +8,8 @@
 
 enum { CHECKSUM_DIGITS = 16, ENTRY_MAX_BYTES = 32 };
 
-// The strings that the rule for draws looks for. One that the profile lacks matches nothing.
+// The label keys and the unit by which a draw is known (see variance.h), as this profile numbers
+// them. One that the profile lacks matches nothing.
 struct draw_keys {
     profile_text born, size, merged, unit_bytes;
 };
@@ -37,6 +38,7 @@ static double implied_variance(const struct profile *profile, const struct draw_
     return variance_of_draw(fabs((double)amount), is_bytes ? (double)size : 1);
 }
 
+// The upper 32 bits of the double, rounded: 20 bits of precision are plenty for an error bound.
 static uint32_t upper_half(double variance) {
     uint64_t bits;
     memcpy(&bits, &variance, sizeof bits);

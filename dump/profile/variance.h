@@ -1,7 +1,7 @@
 // Carries a profile's variances through a pprof file, which has no field for them.
 //
-// A sample with the `born` label is one draw, so its variances follow from its values. All others
-// that are not 0 go into one hidden comment:
+// A sample with the `born` label is a "draw": one picked allocation, whose variances follow from
+// its size and weight. All others that are not 0 go into one hidden comment:
 //
 //     #variance=CHECKSUM GAP:BITS GAP:BITS ...
 //

@@ -1,5 +1,6 @@
 # Only the library has these: they know the sampler's ledger.
 self_archive = static_library('self',
+  'children.c',
   'dump_file.c',
   'dump_name.c',
   'dump_thread.c',

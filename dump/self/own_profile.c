@@ -5,6 +5,7 @@
 #include "dump/memory/resident.h"
 #include "dump/profile/heap_profile.h"
 #include "dump/runtime/private_heap.h"
+#include "dump/self/children.h"
 #include "dump/self/own_ledger.h"
 #include "sampler/ledger/ledger.h"
 
@@ -57,6 +58,7 @@ int own_profile_take(struct own_profile *own, const struct own_request *request)
         errno = status == LEDGER_OK || status == LEDGER_NO_MEMORY ? ENOMEM : EIO;
         return -1;
     }
+    add_children_facts(own->profile);
     if (cause)
         profile_add_fact(own->profile, "#" FACT_ENDING, "%s", cause);
     if (findings)

@@ -1,12 +1,14 @@
 """What has been released stays, since scripts and scrapers use it. A release adds to these lists,
 and nothing leaves them. test_install.py has the library's symbols, test_fixtures.py the files."""
+import json
 import re
 
 import pytest
 
 from agents import serving
-from fixtures import PROFILE
-from support import heaptally, profiled, run
+from fixtures import LEDGER, PROFILE
+from puppet import puppet
+from support import dump_by_signal, heaptally, profiled, run
 
 FILTERS = "--focus --ignore --hide --show --tagfocus --tagignore --tagshow --taghide"
 STORE = """--service --version --label --token-file --basic-auth-file --tenant-file --protocol
@@ -36,10 +38,45 @@ FLAGS = {
     "serve": "-l,--listen --token-file --no-auth --allow-rate --interval --history",
     "push": f"--to --interval --once --from-now --state {STORE}",
 }
+for name in FLAGS.keys() - {"ps", "rate"}:
+    FLAGS[name] += " --all"
 SETTINGS = """RATE OUT SIGNAL AT_EXIT EXIT_PID PEAK INTERVAL KEEP DEPTH MEMORY SEED LABELS
               THREAD THREAD_NAMES LEDGER GROWTH NEAR_LIMIT CGROUP""".split()
 ROUTES = {"/": 200, "/metrics": 200, "/debug/pprof": 301, "/debug/pprof/": 200,
           "/debug/pprof/heap": 200, "/debug/pprof/allocs": 200, "/debug/pprof/symbol": 200}
+METRICS = {
+    "gauge": """live_bytes live_objects peak_bytes site_live_bytes sampling_rate_bytes live_samples
+                ledger_bytes""",
+    "counter": """allocated_bytes_total allocated_objects_total site_allocated_bytes_total
+                  samples_total dropped_samples_total""",
+}
+
+
+def within(key, inner):
+    return " ".join(f"{key}.{name}" for name in inner.split())
+
+
+HEADING = "type unit total low high unfiltered_total peak warnings"
+CHANGE = "before after delta low high significant detectable detectable_at_finer_rate"
+MEMORY_LINES = """live untouched rounding slab_free thread_caches unreturned metadata heaptally
+                  stacks files shared other_anonymous unplaced"""
+JSON_KEYS = {
+    "top DUMP": f"""{HEADING} selected_total
+                    {within("rows", "name flat cum low high cum_low cum_high callers")}""",
+    "top --traces DUMP": f"{HEADING} selected_total {within('traces', 'value low high stack')}",
+    "top --peak LEDGER": "peak.uptime_ns peak.sampled",
+    "tags DUMP": f"""{HEADING} labels.key labels.unlabelled
+                     {within("labels.values", "value total low high")}""",
+    "diff --fail-over 1G DUMP DUMP": f"""type unit paired finer_rate warnings gate.limit
+        gate.tripped {within("total", CHANGE)} {within("rows", f"name callers {CHANGE}")}""",
+    "leaks DUMP": f"""type unit dumps processes warnings notes
+                      {within("rows", "name verdict bytes_per_hour live_bytes reason callers")}""",
+    "info DUMP": f"""{HEADING} program pid host run reason merged uptime_ns forked_ns finest_rate
+        coarsest_rate samples_taken samples_live samples_dropped time_ns rate
+        {within("types", "type unit total")} {within("memory", "total total_is_rss swapped notes")}
+        {within("memory.lines", MEMORY_LINES)}""",
+    "ps PID": within("rows", "pid parent program live_bytes peak_bytes resident_bytes rate"),
+}
 
 
 @pytest.mark.parametrize("command", FLAGS)
@@ -59,3 +96,31 @@ def test_the_library_knows_every_setting():
 def test_every_route_answers():
     with serving(PROFILE) as server:
         assert {path: server.get(path).status for path in ROUTES} == ROUTES
+
+
+def test_every_metric_keeps_its_name_and_type():
+    with serving(PROFILE) as server:
+        text = server.get("/metrics").body.decode()
+    for kind, names in METRICS.items():
+        for name in names.split():
+            assert re.search(rf"^# TYPE heaptally_{name} {kind}\nheaptally_{name}[ {{]", text, re.M)
+    assert 'heaptally_site_live_bytes{site="' in text
+
+
+def keys_in(value, prefix=""):
+    if isinstance(value, list):
+        return {key for item in value for key in keys_in(item, prefix)}
+    if isinstance(value, dict):
+        return {key for name, inner in value.items()
+                for key in (prefix + name, *keys_in(inner, f"{prefix}{name}."))}
+    return set()
+
+
+def test_every_json_report_keeps_its_keys():
+    with puppet() as host:
+        host.do("label")
+        host.do("first", 10, 1000)
+        operands = {"DUMP": dump_by_signal(host.pid), "LEDGER": LEDGER, "PID": host.pid}
+        for line, keys in JSON_KEYS.items():
+            done = heaptally(*(operands.get(word, word) for word in line.split()), "--json")
+            assert not set(keys.split()) - keys_in(json.loads(done.stdout)), line

@@ -48,7 +48,7 @@ bool follow_target_for(const char *operand, struct follow_target *target) {
         return complain("%s: %s", operand, strerror(errno));
     if (S_ISDIR(status.st_mode))
         target->folder = operand;
-    else if (S_ISREG(status.st_mode) && is_plain_ledger(operand)) // a look would use up a pipe
+    else if (S_ISREG(status.st_mode) && is_plain_ledger(operand)) // peeking would drain a pipe
         target->file = operand;
     else
         target->dump = operand;

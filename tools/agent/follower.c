@@ -20,7 +20,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#define MAX_MEMBERS 4096
+#define MAX_MEMBERS 4096 // bounds the descriptors and the time of a scan, against a fork bomb
 
 // Writes through a mapping make no event, so a folder is quiet while its processes run.
 #define LEDGER_EVENTS (IN_MODIFY | IN_MOVED_TO | IN_CLOSE_WRITE | IN_DELETE)
@@ -79,7 +79,8 @@ bool followed_has_named_file(const struct followed *member) {
     return member->ledger_file >= 0 && fstat(member->ledger_file, &status) == 0 && status.st_nlink;
 }
 
-// After an exec that failed, a run goes on in a new file.
+// Replaces any file that it held: the library deletes its ledger file before an exec, and makes a
+// new one if the exec fails.
 static void hold_file(struct followed *member, int file) {
     if (member->ledger_file >= 0)
         close(member->ledger_file);
@@ -123,8 +124,9 @@ static bool scan_folder(struct follower *follower) {
     return true;
 }
 
-// Its workers will put their ledgers in the same folder, and the events there call for a scan.
-// Each scan asks again, since one may come between a fork and the child's making of its file.
+// Opens a process's ledger file, so that it can still be read when the process has ended, and
+// watches its folder, where the process's workers will put theirs. Every scan tries again, since a
+// child makes its file only some time after the fork.
 static void hold_ledger_of(struct follower *follower, struct followed *member) {
     struct proc_folder folder;
     struct proc_maps maps;
@@ -185,7 +187,7 @@ static void scan_family(struct follower *follower, pid_t root) {
     free(family.items);
 }
 
-// Once the root has ended, its pid may be a stranger's.
+// Once the root has ended, its pid may be given to another process, which must not be followed.
 static void check_root(struct follower *follower) {
     struct pollfd exit = {.fd = follower->root_exit, .events = POLLIN};
     struct proc_folder folder;
@@ -305,7 +307,8 @@ enum fate followed_fate(const struct followed *member) {
         return FATE_EXITED;
     if (ledger_file_is_in_use(member->ledger_file))
         return FATE_RUNNING;
-    // Without a name, the run has ended unless a whole scan since has found it in a new file.
+    // The file has been deleted: by an exit, or by an exec that may yet fail and make a new one. So
+    // the run counts as ended only when a whole scan since has not found it again.
     if (!followed_has_named_file(member))
         return member->was_idle ? FATE_EXITED : FATE_RUNNING;
     bool has_exited = read_exactly(member->ledger_file, 0, &header, sizeof header) &&

@@ -27,8 +27,8 @@ struct follower {
     struct follow_target target;
     ARRAY(struct followed *)
     members; // the oldest first; the retired too, while their files are there
-    // One of these turns readable when a scan would find news. Either may be -1, and the first
-    // stays readable once the root has ended.
+    // Descriptors to poll: a pidfd of the root, which stays readable once that has ended, and
+    // inotify's for ledger files that come or go. Either may be -1.
     int root_exit, folder_events;
     uint64_t own_run;     // this command's, if it is profiled too
     size_t refused_count; // processes that the last scan was not allowed to read

@@ -13,6 +13,7 @@ static inline bool is_allowed_interval(uint64_t ns) {
     return ns >= SHORTEST_INTERVAL_NS && ns <= LONGEST_INTERVAL_NS;
 }
 
+// "The steady clock" of these folders: it is not moved when the time of day is set.
 static inline uint64_t steady_ns(void) {
     return clock_ns(CLOCK_MONOTONIC);
 }

@@ -107,7 +107,8 @@ static bool export_heaviest(struct sites *sorted, const struct export_form *form
         if (size <= limits->unpacked_bytes || sorted->rows.count <= 1)
             return true;
         free(file->bytes);
-        // Rows share their frames, so the size falls more slowly than their number.
+        // Rows share their frames, so the size falls more slowly than their number: cut a tenth
+        // more.
         count = sorted->rows.count * limits->unpacked_bytes / size * 9 / 10;
         count += count == 0;
     }

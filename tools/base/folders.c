@@ -1,21 +1,62 @@
 #include "tools/base/folders.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-static bool make_folder(const char *path, mode_t mode) {
-    return mkdir(path, mode) == 0 || errno == EEXIST;
+// Everyone may pass through a parent, and make files in the folder itself. The sticky bit lets only
+// a file's owner delete or replace it, as in /tmp.
+#define SHARED_PARENT_MODE 0711
+#define SHARED_FOLDER_MODE (S_ISVTX | 0777)
+
+// Gives a folder that is new `added_mode` too, whatever the umask.
+static bool make_folder(const char *path, mode_t mode, mode_t added_mode) {
+    if (mkdir(path, mode) != 0)
+        return errno == EEXIST;
+    // Not by name: someone who may write in the parent could have put a link there by now.
+    int folder = added_mode ? open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC) : -1;
+    struct stat status;
+    if (folder >= 0 && fstat(folder, &status) == 0 && status.st_uid == geteuid())
+        fchmod(folder, (status.st_mode & ALLPERMS) | added_mode);
+    if (folder >= 0)
+        close(folder);
+    return true;
+}
+
+static bool make_with_parents(char *path, mode_t mode, bool is_shared) {
+    char *slash = path + (*path == '/');
+    bool exists = true;
+    while (exists && *slash) {
+        slash += strcspn(slash, "/");
+        char *next = slash + strspn(slash, "/"), separator = *slash;
+        mode_t added_mode = !is_shared ? 0 : *next ? SHARED_PARENT_MODE : SHARED_FOLDER_MODE;
+        *slash = '\0';
+        exists = make_folder(path, mode, added_mode);
+        *slash = separator;
+        slash = next;
+    }
+    return exists && access(path, W_OK | X_OK) == 0;
 }
 
 bool make_writable_folder(char *path, mode_t mode) {
-    for (char *slash = path; *slash && (slash = strchr(slash + 1, '/'));) {
+    return make_with_parents(path, mode, false);
+}
+
+bool make_service_folder(char *path) {
+    return make_with_parents(path, 0777, geteuid() == 0);
+}
+
+bool is_open_to_other_users(char *path) {
+    struct stat status;
+    for (char *slash = strchr(path + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
         *slash = '\0';
-        bool exists = make_folder(path, mode);
+        bool is_closed = stat(path, &status) == 0 && !status.st_uid && !status.st_gid &&
+                         !(status.st_mode & S_IXOTH);
         *slash = '/';
-        if (!exists)
+        if (is_closed)
             return false;
     }
-    return make_folder(path, mode) && access(path, W_OK | X_OK) == 0;
+    return stat(path, &status) != 0 || status.st_uid || status.st_gid || status.st_mode & S_IWOTH;
 }

@@ -7,3 +7,10 @@
 // Makes `path` and any parents that are missing. False, with errno set, unless files can then be
 // made in it. The path is changed meanwhile, and put back.
 bool make_writable_folder(char *path, mode_t mode);
+
+// The same, for the files of a service. If root makes it, workers that drop root can write there
+// too, but no user can replace another's files. A folder that exists is left as it is.
+bool make_service_folder(char *path);
+
+// False if the modes of the folder, or of a parent, keep all but root from writing there.
+bool is_open_to_other_users(char *path);

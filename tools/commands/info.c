@@ -2,6 +2,7 @@
 #include "dump/profile/heap_profile.h"
 #include "tools/analysis/merge/merge.h"
 #include "tools/analysis/stats/facts.h"
+#include "tools/analysis/stats/members.h"
 #include "tools/cli/shared_flags.h"
 #include "tools/input/load.h"
 #include "tools/output/file.h"
@@ -10,6 +11,7 @@
 #include "tools/reports/memory_report.h"
 #include "tools/reports/report_parts.h"
 
+#include <inttypes.h>
 #include <math.h>
 #include <string.h>
 
@@ -84,9 +86,65 @@ static void print_facts(const struct profile *profile, FILE *out) {
     table_print(&table, out);
 }
 
+// What the profile holds of each process of a service, by its number. The caller frees the list.
+static int64_t *member_totals(const struct measure *measure) {
+    const struct profile *profile = measure->profile;
+    size_t room = profile->comments.count; // each member has a fact
+    int64_t *totals = or_die(calloc(room + 1, sizeof *totals));
+    profile_text key = profile_find_string(profile, LABEL_MEMBER);
+    for (size_t sample = 0; sample < profile->samples.count; sample++) {
+        const struct profile_label *label = profile_find_label(profile, sample, key);
+        if (label && (uint64_t)label->number < room)
+            totals[label->number] += profile_values(profile, sample)[measure->type].amount;
+    }
+    return totals;
+}
+
+static void print_members(const struct measure *measure, FILE *out) {
+    if (!profile_fact(measure->profile, FACT_MEMBER))
+        return;
+    struct table table = {0};
+    table_column(&table, "pid", ALIGN_RIGHT);
+    table_column(&table, measure->name, ALIGN_RIGHT);
+    table_column(&table, "RSS", ALIGN_RIGHT);
+    table_column(&table, "running for", ALIGN_RIGHT);
+    table_column(&table, "program", ALIGN_LEFT);
+    int64_t *totals = member_totals(measure);
+    struct member member;
+    for (size_t position = 0, i = 0; member_next(measure->profile, &position, &member); i++) {
+        table_cell(&table, STYLE_PLAIN, "%" PRId64, member.pid);
+        table_cell(&table, STYLE_PLAIN, "%s", human_amount((double)totals[i], measure->unit).text);
+        table_cell(&table, STYLE_PLAIN, "%s",
+                   member.resident_bytes ? human_bytes((double)member.resident_bytes).text : "?");
+        table_cell(&table, STYLE_PLAIN, "%s",
+                   human_duration((double)(member.uptime_ns - member.began_ns)).text);
+        table_cell(&table, STYLE_BOLD, "%s", member.program);
+    }
+    free(totals);
+    fputc('\n', out);
+    table_print(&table, out);
+}
+
+static json_t *json_members(const struct measure *measure) {
+    if (!profile_fact(measure->profile, FACT_MEMBER))
+        return json_null();
+    json_t *list = json_array();
+    int64_t *totals = member_totals(measure);
+    struct member member;
+    for (size_t position = 0, i = 0; member_next(measure->profile, &position, &member); i++)
+        json_array_append_new(
+            list,
+            json_pack("{s:I, s:o, s:I, s:o}", "pid", (json_int_t)member.pid, "program",
+                      json_text(member.program), "total", (json_int_t)totals[i], "resident_bytes",
+                      json_amount(member.resident_bytes ? (double)member.resident_bytes : NAN)));
+    free(totals);
+    return list;
+}
+
 static void print_info(const struct info *info, FILE *out) {
     print_heading(out, &info->measure, info->name, &info->total, info->whole);
     print_facts(info->measure.profile, out);
+    print_members(&info->measure, out);
     if (info->has_memory)
         print_memory(&info->memory, out);
     else
@@ -115,6 +173,7 @@ static json_t *json_info(const struct info *info) {
                                             (json_int_t)estimate_total(&measure).amount));
     }
     json_object_set_new(document, "types", types);
+    json_object_set_new(document, "processes", json_members(&info->measure));
     json_object_set_new(document, "memory",
                         info->has_memory ? json_memory(&info->memory) : json_null());
     return document;

@@ -1,7 +1,8 @@
 // heaptally leaks: which memory will never come back.
 #include "tools/analysis/stats/ending.h"
 #include "tools/input/ending_dumps.h"
-#include "tools/input/load.h"
+#include "tools/input/other_processes.h"
+#include "tools/input/service_history.h"
 #include "tools/output/file.h"
 #include "tools/output/json.h"
 #include "tools/output/message.h"
@@ -36,10 +37,10 @@ struct reading {
 };
 
 // A directory may hold a peak beside its dumps, so one that is of no use is only left out.
-static void study_dump(struct reading *reading, const char *path, bool is_alone) {
+static void study_dump(struct reading *reading, const char *name, struct profile *profile,
+                       bool is_alone) {
     struct leaks_output *output = &reading->output;
-    struct studied_dump dump = {input_name(path), load_profile_or_die(path, &options.loading),
-                                NULL};
+    struct studied_dump dump = {name, profile, NULL};
     struct residence residence = residence_of(dump.profile);
     filter_set idle_filters = filter_quietly_or_die(dump.profile, &options.filter);
     dump.namer = or_die(namer_new(dump.profile, &options.naming));
@@ -82,6 +83,31 @@ static struct coverage worst_coverage(const struct reading *reading) {
     return worst;
 }
 
+// Where the study has only one process, its dumps may tell of others that are missing from it.
+static void warn_of_missing_processes(struct leaks_output *output) {
+    ARRAY_EACH (dump, output->dumps) {
+        if (!dump->profile || output->report->process_count > 1)
+            continue;
+        warn_of_other_processes(dump->profile, dump->name);
+        caveats_add_warnings_of(&output->caveats, dump->profile);
+    }
+}
+
+static void study_moment(void *reading, const char *name, struct profile *sum) {
+    study_dump(reading, name, sum, false);
+}
+
+// With --all, a directory is studied as the moments of a service. Returns the other operands'
+// files.
+static path_list read_services(struct reading *reading, int count, char **operands) {
+    int left = 0;
+    for (int i = 0; i < count; i++)
+        if (!options.loading.all ||
+            !each_service_moment_or_die(operands[i], &options.loading, study_moment, reading))
+            operands[left++] = operands[i];
+    return expand_arguments_or_die(left, operands);
+}
+
 static void read_dumps(struct reading *reading, path_list *paths) {
     char *note = drop_ending_dumps(paths, 1);
     if (note)
@@ -89,11 +115,13 @@ static void read_dumps(struct reading *reading, path_list *paths) {
     free(note);
     for (size_t i = 0; i < paths->count; i++) {
         progress_show("reading file %zu of %zu", i + 1, paths->count);
-        study_dump(reading, paths->items[i], paths->count == 1);
+        study_dump(reading, input_name(paths->items[i]),
+                   load_profile_or_die(paths->items[i], &options.loading),
+                   paths->count == 1 && !reading->output.dumps.count);
     }
     progress_clear();
     if (!reading->output.dumps.count)
-        die("none of the %zu profiles is a dump of a live heap", paths->count);
+        die("none of the profiles is a dump of a live heap");
 }
 
 static void mention_idle_patterns(const struct reading *reading) {
@@ -109,7 +137,6 @@ static void mention_idle_patterns(const struct reading *reading) {
 }
 
 static int run_leaks(int count, char **operands) {
-    path_list paths = expand_arguments_or_die(count, operands);
     struct reading reading = {
         .study = or_die(leak_study_new()),
         .output = {.naming = &options.naming, .type = TYPES[options.type], .limit = options.limit},
@@ -117,10 +144,13 @@ static int run_leaks(int count, char **operands) {
     };
     struct leaks_output *output = &reading.output;
     options.loading.symbols.wants_lines = options.naming.lines;
+    options.loading.is_one_of_many = true;
     if (options.type != LIVE_HEAP)
         leak_study_choose_type(reading.study, output->type);
+    path_list paths = read_services(&reading, count, operands);
     read_dumps(&reading, &paths);
     output->report = or_die((void *)leak_study_finish(reading.study));
+    warn_of_missing_processes(output);
     if (options.type == LIVE_HEAP)
         caveats_set_coverage(&output->caveats, worst_coverage(&reading));
     if (output->report->rows.count)

@@ -8,7 +8,7 @@
 #include "tools/output/progress.h"
 #include "tools/reports/report_parts.h"
 
-static struct load_options loading;
+static struct load_options loading = {.is_one_of_many = true};
 static const char *output_path;
 
 static int run_merge(int count, char **operands) {

@@ -8,17 +8,20 @@
 #define ZLIB_CONST
 #include <zlib.h>
 
-// Contents that fit are unpacked once. Others are measured first, so a bomb takes only this much.
+// Contents of up to this size are unpacked once. Larger ones are first unpacked only to be
+// measured, so a file that unpacks past the limits is refused having taken no more memory than
+// this.
 #define FIRST_TRY_BYTES (32 * MIB)
 #define MEASURING_BYTES (256 * KIB)
 
-enum { DEFLATE_MAX_RATIO = 1032 };
+enum { DEFLATE_MAX_RATIO = 1032 }; // the most that the format can shrink anything
 
 bool is_gzip(const void *start, size_t size) {
     return size >= 2 && memcmp(start, "\x1f\x8b", 2) == 0;
 }
 
-// The ratio is that of the part read so far, so a long bomb is refused as soon as a short one.
+// The ratio is that of the part read so far, so a decompression bomb is refused early, however
+// long.
 static bool check_size(size_t size, size_t packed_size, struct failure *failure) {
     if (size > INPUT_MAX_BYTES)
         return fail(failure, "too large: it unpacks to more than the limit of %d MiB",
@@ -29,7 +32,8 @@ static bool check_size(size_t size, size_t packed_size, struct failure *failure)
     return true;
 }
 
-// Once `room` is full, its start is written over, and only `*size` is of use.
+// Unpacks every member of the gzip stream into `room`. If they do not fit, it goes on writing over
+// the start of `room`, and only the total `*size` is of use.
 static bool inflate_members(z_stream *stream, Bytef *room, size_t room_size, size_t *size,
                             struct failure *failure) {
     size_t packed_size = stream->avail_in;

@@ -49,7 +49,8 @@ static bool starts_like_ledger(const void *bytes, size_t size) {
     return is_ledger_file(bytes, size) || is_elf_file(bytes, size);
 }
 
-// A ledger file is mostly a hole, which no limit on unpacking allows for. It stays a hole here.
+// A ledger file is sparse: mostly zeros that take no room. gunzip's limits would refuse it as a
+// bomb, so this unpacks it to a sparse file, and limits only the blocks that hold something.
 static bool unpack_sparsely(gzFile packed, int file, struct failure *failure) {
     static const char ZEROS[LEDGER_BLOCK_BYTES];
     char block[LEDGER_BLOCK_BYTES];

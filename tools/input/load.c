@@ -228,7 +228,8 @@ struct profile *load_profile_or_die(const char *argument, const struct load_opti
     if (!profile)
         die("%s", failure.text);
     mention_idle_filters(idle, input_name(argument));
-    warn_of_other_processes(profile, argument);
+    if (!options->is_one_of_many)
+        warn_of_other_processes(profile, argument);
     return profile;
 }
 
@@ -257,7 +258,8 @@ void load_profiles_or_die(char *const *arguments, size_t count, const struct loa
         progress_show("reading file %zu of %zu", i + 1, count);
         if (!(profiles[i] = load_unprepared(arguments[i], options, &failure)))
             die("%s", failure.text);
-        warn_of_other_processes(profiles[i], arguments[i]);
+        if (count == 1)
+            warn_of_other_processes(profiles[i], arguments[i]);
     }
     progress_clear();
     symbolize(profiles, count, &options->symbols);

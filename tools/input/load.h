@@ -6,8 +6,9 @@
 
 struct load_options {
     struct filter filter;
-    bool peak; // the heap at its high-water mark, which an ordinary dump does not hold
-    bool all;  // the sum of a service's processes, as service_load.h describes
+    bool peak;           // the heap at its high-water mark, which an ordinary dump does not hold
+    bool all;            // the sum of a service's processes, as service_load.h describes
+    bool is_one_of_many; // that are taken together, so it needs no warning of other processes
     struct symbolize_options symbols; // the filters see what this adds
 };
 

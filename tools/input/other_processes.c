@@ -1,19 +1,29 @@
 #include "tools/input/other_processes.h"
 
+#include "dump/base/units.h"
+#include "dump/memory/resident.h"
 #include "dump/profile/heap_profile.h"
 #include "tools/analysis/stats/facts.h"
 #include "tools/analysis/stats/members.h"
 #include "tools/input/directory.h"
 #include "tools/input/load.h"
+#include "tools/output/human.h"
 #include "tools/process/pid.h"
 #include "tools/process/process_list.h"
 
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 // Reading a dump is what takes a report its time, so only this many more are read for a warning.
 #define MOST_DUMPS_READ 3
+
+// A heap that never passed this is a wrapper's, whatever its children took.
+#define WRAPPER_HEAP_BYTES MIB
+// A child is as large as its parent until it calls exec, so only a larger one has done work of its
+// own.
+#define NOTABLE_CHILD_FACTOR 2
 
 size_t count_profiled_descendants(pid_t pid) {
     pid_list family = process_list_service(pid);
@@ -65,6 +75,26 @@ void warn_of_descendants(struct profile *profile, pid_t pid) {
         profile_add_fact_once(profile, FACT_WARNING, text);
 }
 
+static void warn_of_children(struct profile *profile) {
+    int64_t running = count_fact(profile, FACT_CHILDREN_RUNNING, 0);
+    double child_bytes = (double)count_fact(profile, FACT_CHILDREN_RSS, 0);
+    double heap_bytes = (double)count_fact(profile, FACT_PEAK_BYTES, 0);
+    double own_bytes = fmax(heap_bytes, (double)count_fact(profile, FACT_MEMORY_ANONYMOUS, 0));
+    if (running)
+        profile_add_fact_once(profile, FACT_WARNING,
+                              "child processes were running, and their heaps are not in their "
+                              "parent's dump; --all takes in a whole service");
+    else if (child_bytes > 0 &&
+             (heap_bytes < WRAPPER_HEAP_BYTES || child_bytes > NOTABLE_CHILD_FACTOR * own_bytes)) {
+        char text[256];
+        snprintf(text, sizeof text,
+                 "the work may have been in a child process: one took %s, which is not in this "
+                 "profile. Use `run --at-exit --out DIR/`, and then --all on DIR",
+                 human_bytes(child_bytes).text);
+        profile_add_fact_once(profile, FACT_WARNING, text);
+    }
+}
+
 static void warn_of_others(struct profile *profile, const char *argument, int64_t since_ns) {
     pid_t pid;
     if (names_process(argument, &pid))
@@ -74,6 +104,8 @@ static void warn_of_others(struct profile *profile, const char *argument, int64_
         profile_add_fact_once(profile, FACT_WARNING,
                               "this is one process, and the directory has dumps of others too; "
                               "--all takes in the latest of each");
+    else
+        warn_of_children(profile);
 }
 
 void warn_of_other_processes(struct profile *profile, const char *argument) {

@@ -6,7 +6,7 @@
 #include <sys/types.h>
 
 // Gives the profile that was loaded from `argument` a warning if other processes are in sight: the
-// descendants of a pid, or the rest of a directory.
+// descendants of a pid, the rest of a directory, or the children that a dump tells of.
 void warn_of_other_processes(struct profile *profile, const char *argument);
 // The same for a report that already says what it does about the runs before a restart.
 void warn_of_concurrent_processes(struct profile *profile, const char *argument);

@@ -315,7 +315,8 @@ static const struct {
     {FIELD_SAMPLE, read_sample, INPUT_MAX_SAMPLES, "samples"},
 };
 
-// Text often passes for a few protobuf fields, but has none of the small bytes of real ones.
+// Plain text often parses as a few protobuf fields. A real profile has control characters among its
+// first bytes, in tags and lengths, and text has none.
 static bool starts_like_text(const uint8_t *bytes, size_t size) {
     for (size_t i = 0; i < size && i < 64; i++)
         if (bytes[i] < ' ' && !isspace(bytes[i]))

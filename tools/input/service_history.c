@@ -7,6 +7,10 @@
 #include "tools/output/message.h"
 #include "tools/output/progress.h"
 
+#define EXIT_IS_PASSED_OVER                                                                       \
+    "dumps from when a process began to end are passed over, since destructors free what a leak " \
+    "holds"
+
 static bool catalog_or_die(const char *argument, struct dump_catalog *catalog) {
     struct failure failure;
     if (names_directory(argument) && !dump_catalog_update(catalog, argument, &failure))
@@ -37,9 +41,9 @@ static void explain(const struct service_change *change, struct profile *after) 
                          "which counts as growth",
                          change->newcomer_count);
     if (change->passes_over_exit)
-        profile_add_fact_once(
-            after, FACT_WARNING,
-            "dumps at exit are passed over, since they come after the destructors");
+        profile_add_fact_once(after, FACT_WARNING, EXIT_IS_PASSED_OVER);
+    if (change->ending_count)
+        profile_add_fact_once(after, FACT_WARNING, ENDING_WARNING);
 }
 
 bool load_service_change_or_die(const char *argument, const struct load_options *options,
@@ -61,22 +65,54 @@ bool load_service_change_or_die(const char *argument, const struct load_options 
     return true;
 }
 
-bool load_service_moments_or_die(const char *argument, const struct load_options *options,
-                                 size_t limit, profile_list *profiles) {
+static bool passes_over_exit(const struct dump_catalog *catalog) {
+    ARRAY_EACH (process, catalog->processes)
+        if (process->latest_running != process->latest)
+            return true;
+    return false;
+}
+
+typedef void moment_taker(void *context, const char *name, struct profile *sum);
+
+static bool load_moments(const char *argument, const struct load_options *options, size_t limit,
+                         bool prepares_each, moment_taker *take, void *context) {
     struct dump_catalog catalog = {0};
     service_moments moments;
     if (!catalog_or_die(argument, &catalog))
         return false;
     if (!service_moments_of(&catalog, limit, &moments))
         die("out of memory");
-    struct profile **added = or_die(ARRAY_EXTEND(*profiles, moments.count));
     for (size_t i = 0; i < moments.count; i++) {
         progress_show("reading moment %zu of %zu", i + 1, moments.count);
-        added[i] = sum_or_die(&moments.items[i], options);
+        struct profile *sum = sum_or_die(&moments.items[i], options);
+        if (i + 1 == moments.count && passes_over_exit(&catalog))
+            profile_add_fact_once(sum, FACT_WARNING, EXIT_IS_PASSED_OVER);
+        if (prepares_each)
+            prepare_profiles_or_die(&sum, 1, argument, options);
+        take(context, argument, sum);
     }
     progress_clear();
-    prepare_profiles_or_die(added, moments.count, argument, options);
     service_moments_end(&moments);
     dump_catalog_end(&catalog);
     return true;
+}
+
+static void append_moment(void *profiles, const char *name, struct profile *sum) {
+    if (!profile_list_add(profiles, sum))
+        die("%s: out of memory", name);
+}
+
+// They are prepared together, so that debug information that they share is read once.
+bool load_service_moments_or_die(const char *argument, const struct load_options *options,
+                                 size_t limit, profile_list *profiles) {
+    size_t first = profiles->count;
+    if (!load_moments(argument, options, limit, false, append_moment, profiles))
+        return false;
+    prepare_profiles_or_die(profiles->items + first, profiles->count - first, argument, options);
+    return true;
+}
+
+bool each_service_moment_or_die(const char *argument, const struct load_options *options,
+                                moment_taker *take, void *context) {
+    return load_moments(argument, options, SIZE_MAX, true, take, context);
 }

@@ -5,7 +5,7 @@
 #include "tools/analysis/merge/service.h"
 #include "tools/input/load.h"
 
-// Both return false, with nothing loaded, for an argument that is not a directory with whole dumps
+// All return false, with nothing loaded, for an argument that is not a directory with whole dumps
 // of heaptally's.
 
 // The two to compare. What the comparison cannot show is in the second one's warnings.
@@ -14,3 +14,7 @@ bool load_service_change_or_die(const char *argument, const struct load_options 
 // Appends at most `limit` moments, the oldest first.
 bool load_service_moments_or_die(const char *argument, const struct load_options *options,
                                  size_t limit, profile_list *profiles);
+// Loads every moment in turn, and hands it over to `take`.
+bool each_service_moment_or_die(const char *argument, const struct load_options *options,
+                                void (*take)(void *context, const char *name, struct profile *sum),
+                                void *context);

@@ -3,10 +3,15 @@
 #include "dump/profile/heap_profile.h"
 #include "tools/input/directory.h"
 #include "tools/input/load.h"
+#include "tools/output/human.h"
 #include "tools/process/pid.h"
 #include "tools/process/process_list.h"
 
+#include <math.h>
 #include <stdlib.h>
+
+// Dumps that are asked for together come within seconds, even on a busy machine.
+#define NOTABLE_SPREAD_NS (10 * NS_PER_SECOND)
 
 void service_note_unread(struct open_service *service, const struct failure *failure) {
     if (failure->cause != CAUSE_GONE && failure->cause != CAUSE_UNPROFILED &&
@@ -104,6 +109,25 @@ struct profile *load_service_files(const text_list *paths, bool peak, enum proce
     return service_sum(&profiles, labels, failure);
 }
 
+static void warn_of_ended_processes(const struct dump_catalog *catalog, struct profile *sum) {
+    size_t exited = 0;
+    double spread_ns = 0;
+    ARRAY_EACH (process, catalog->processes) {
+        const struct catalogued_dump *dump = &catalog->dumps.items[process->latest];
+        exited += dump->is_at_exit;
+        spread_ns = fmax(spread_ns, (double)sum->time_ns - (double)dump->time_ns);
+    }
+    if (spread_ns > (double)NOTABLE_SPREAD_NS)
+        profile_add_fact(sum, FACT_WARNING,
+                         "the processes' latest dumps are up to %s apart, so some of them may have "
+                         "ended before the last was taken",
+                         human_duration(spread_ns).text);
+    if (exited && exited < catalog->processes.count)
+        profile_add_fact(sum, FACT_WARNING,
+                         "%zu of the %zu processes had exited, and count with what they held then",
+                         exited, catalog->processes.count);
+}
+
 struct profile *load_latest_dumps(const struct dump_catalog *catalog, bool peak,
                                   enum process_labels labels, struct failure *failure) {
     text_list paths = {0};
@@ -113,6 +137,8 @@ struct profile *load_latest_dumps(const struct dump_catalog *catalog, bool peak,
                     fail(failure, "out of memory"));
     struct profile *sum = ok ? load_service_files(&paths, peak, labels, failure) : NULL;
     free(paths.items);
+    if (sum)
+        warn_of_ended_processes(catalog, sum);
     if (sum && catalog->anonymous_count)
         profile_add_fact(sum, FACT_WARNING,
                          "%zu of the directory's files do not say which process they are of, and "

@@ -26,6 +26,7 @@ bool service_change_of(const struct dump_catalog *catalog, struct service_change
                            !replaces_another(catalog, process);
         change->newcomer_count += is_newcomer;
         change->unseen_count += has_one && !is_newcomer;
+        change->ending_count += !has_one && catalog->dumps.items[last].moment.is_ending;
         change->passes_over_exit |= last != process->latest;
         if ((!is_newcomer && !dump_catalog_pick(catalog, process->first, &change->before)) ||
             !dump_catalog_pick(catalog, last, &change->after))

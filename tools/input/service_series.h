@@ -10,6 +10,7 @@ struct service_change {
     text_list before, after;
     size_t unseen_count;   // processes with one dump, which is on both sides
     size_t newcomer_count; // processes with one dump, which is all growth
+    size_t ending_count;   // processes whose dump at exit had to be used
     bool passes_over_exit; // some process's dump at exit was not used
 };
 

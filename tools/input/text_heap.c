@@ -226,7 +226,8 @@ static bool is_allocator_library(const struct profile *profile, uint32_t locatio
            strncmp(name, "libtcmalloc", strlen("libtcmalloc")) == 0;
 }
 
-// Makes each leaf the caller of malloc. Distributions strip these libraries, so names would not do.
+// Drops the allocator's own frames, so that each stack starts at the caller of malloc. It goes by
+// the library that a frame is in, because distributions strip the functions' names from these.
 static void drop_allocator_frames(struct profile *profile) {
     ARRAY_EACH (sample, profile->samples) {
         struct profile_span *frames = &sample->frames;

@@ -172,7 +172,7 @@ static void check_folder(const char *pattern, const char *path) {
         return;
     int length = is_folder(path) ? INT_MAX : (int)(slash + 1 - path);
     char *folder = format_or_die("%.*s", length, path);
-    if (slash[1] ? access(folder, W_OK) != 0 : !make_writable_folder(folder, 0777))
+    if (slash[1] ? access(folder, W_OK) != 0 : !make_service_folder(folder))
         say("dumps cannot be written in %s: %s", folder, strerror(errno));
     free(folder);
 }
@@ -185,7 +185,7 @@ static bool is_one_file(const char *path) {
 // The library reports a directory that it cannot use.
 static void make_ledger_directory(const char *path) {
     char *folder = format_or_die("%s", path);
-    make_writable_folder(folder, 0777);
+    make_service_folder(folder);
     free(folder);
 }
 
@@ -204,6 +204,8 @@ static void announce(const struct settings *settings) {
                  settings->signal, getpid());
     if (is_one_file(path))
         say("each dump replaces the file %s%s", path, occasions);
+    else if (geteuid() == 0 && is_folder(path) && !is_open_to_other_users(path))
+        say("dumps go to %s, where a worker that drops root cannot write%s", path, occasions);
     else
         say("dumps go to %s%s", path, occasions);
     free(path);

@@ -130,10 +130,14 @@ void output_profile_or_die(FILE *out, const struct profile *profile) {
 char *output_unused_name(const char *prefix, const struct profile *profile) {
     const char *program = profile_fact(profile, FACT_PROGRAM),
                *pid = profile_fact(profile, FACT_PID);
+    if (!pid && profile_fact(profile, FACT_RUN)) { // the sum of a service's processes
+        program = program ?: "service";
+        pid = "all";
+    }
     struct stat status;
     for (unsigned number = 1;; number++) {
-        char *name = format_or_die("%s.%.100s.%.20s.%u.pb.gz", prefix,
-                                   program ? program : "unknown", pid ? pid : "0", number);
+        char *name = format_or_die("%s.%.100s.%.20s.%u.pb.gz", prefix, program ?: "unknown",
+                                   pid ?: "0", number);
         for (char *at = name; *at; at++)
             if (*at == '/' || (unsigned char)*at <= ' ')
                 *at = '_';

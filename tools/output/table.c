@@ -5,7 +5,11 @@
 #include <stdarg.h>
 #include <stdlib.h>
 
-enum { GAP = 2, ASIDE_MIN_WIDTH = 30, ASIDE_INDENT = 6 };
+enum {
+    GAP = 2,              // between columns
+    ASIDE_MIN_WIDTH = 30, // with less room than this after its row, an aside takes the next line
+    ASIDE_INDENT = 6,     // of such a line
+};
 
 void table_column(struct table *table, const char *title, enum alignment alignment) {
     struct table_column *column = or_die(ARRAY_EXTEND(table->columns, 1));

@@ -26,9 +26,9 @@ static bool is_mapped_by_its_process(int file) {
     return strstr(maps.ledger_path, ending);
 }
 
-// The writer takes a lock before it closes its descriptor, and its mapping keeps the lock alive.
-// Unlike a pid, that means the same in every container. But on overlayfs the mapping
-// holds the file underneath, and the lock is lost.
+// The library locks the file before it closes its descriptor, and the lock lasts as long as the
+// file stays mapped. Unlike a pid, a lock means the same in every container. But on overlayfs a
+// mapping refers to the file in the lower layer and so keeps no lock, and there the pid has to do.
 bool ledger_file_is_in_use(int file) {
     struct statfs system;
     if (fstatfs(file, &system) == 0 && system.f_type == OVERLAYFS_SUPER_MAGIC &&
@@ -38,7 +38,7 @@ bool ledger_file_is_in_use(int file) {
     return fcntl(file, F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
 }
 
-// Not a mapping: a file that shrinks under one brings SIGBUS.
+// It reads the file and does not map it: a mapped file that someone truncates brings SIGBUS.
 static bool read_file(void *file, uint64_t offset, void *buffer, size_t size) {
     return read_exactly(*(const int *)file, offset, buffer, size);
 }

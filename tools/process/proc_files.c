@@ -47,6 +47,7 @@ static bool has_memory(const struct proc_folder *folder) {
     return first != EOF && first != '0';
 }
 
+// For proc_each_id: stops at the first thread that is alive, and leaves its folder in `context`.
 static bool pass_ended_thread(pid_t thread, void *context) {
     struct proc_folder *folder = context;
     snprintf(folder->path, sizeof folder->path, "/proc/%d", thread);

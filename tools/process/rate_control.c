@@ -34,8 +34,10 @@ static bool fail_busy(const struct rate_window *window, struct failure *failure)
                         process_pid(window->process));
 }
 
-// The claim keeps out openers that share our /proc. One in another container shows only by
-// renewing its lease, so a lease that is still running has to be watched to its end.
+// A window's end is a moment in the ledger's header, its "lease", which the opener keeps moving on.
+// process_claim keeps out other openers, but only those that share our /proc. One in another
+// container can be told from one that has died only by its renewing the lease, so this waits to see
+// which it is.
 static bool outwait_lease(const struct rate_window *window, struct failure *failure) {
     struct ledger_header first, latest;
     if (!process_header(window->process, &first, failure))

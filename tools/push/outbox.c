@@ -6,54 +6,54 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#define MAX_LETTERS 256
-#define MAX_BYTES (8 * MIB)
+#define MAX_WAITING_REQUESTS 256
+#define MAX_WAITING_BYTES (8 * MIB)
 // One profile that a server chokes on must not hold up the rest for long.
 #define MAX_DEFERRALS 10
 
-struct letter {
-    STAILQ_ENTRY(letter) link;
+struct waiting_request {
+    STAILQ_ENTRY(waiting_request) link;
     struct encoded body;
     uint64_t expiry_ns;
-    unsigned deferrals;
+    unsigned deferrals; // how often the server has asked for another try
     char subject[320];
 };
 
 void outbox_start(struct outbox *outbox, struct store_client *client, struct retry_rules rules) {
     *outbox = (struct outbox){.client = client, .rules = rules, .delay_ns = rules.first_delay_ns};
-    STAILQ_INIT(&outbox->letters);
+    STAILQ_INIT(&outbox->requests);
 }
 
 bool outbox_is_full(const struct outbox *outbox) {
-    return outbox->count >= MAX_LETTERS || outbox->bytes >= MAX_BYTES;
+    return outbox->count >= MAX_WAITING_REQUESTS || outbox->bytes >= MAX_WAITING_BYTES;
 }
 
 void outbox_add(struct outbox *outbox, struct encoded body, const char *subject) {
-    struct letter *letter = malloc(sizeof *letter);
-    if (!letter) {
+    struct waiting_request *request = malloc(sizeof *request);
+    if (!request) {
         say("lost the profile of %s: out of memory", subject);
         free(body.bytes);
         outbox->lost++;
         return;
     }
-    *letter = (struct letter){.body = body, .expiry_ns = steady_ns() + OLDEST_PROFILE_NS};
-    snprintf(letter->subject, sizeof letter->subject, "%s", subject);
-    STAILQ_INSERT_TAIL(&outbox->letters, letter, link);
+    *request = (struct waiting_request){.body = body, .expiry_ns = steady_ns() + OLDEST_PROFILE_NS};
+    snprintf(request->subject, sizeof request->subject, "%s", subject);
+    STAILQ_INSERT_TAIL(&outbox->requests, request, link);
     outbox->count++;
     outbox->bytes += body.size;
 }
 
 static void remove_first(struct outbox *outbox) {
-    struct letter *letter = STAILQ_FIRST(&outbox->letters);
-    STAILQ_REMOVE_HEAD(&outbox->letters, link);
+    struct waiting_request *request = STAILQ_FIRST(&outbox->requests);
+    STAILQ_REMOVE_HEAD(&outbox->requests, link);
     outbox->count--;
-    outbox->bytes -= letter->body.size;
-    free(letter->body.bytes);
-    free(letter);
+    outbox->bytes -= request->body.size;
+    free(request->body.bytes);
+    free(request);
 }
 
 static void lose_first(struct outbox *outbox, const char *verb, const char *reason) {
-    say("%s the profile of %s: %s", verb, STAILQ_FIRST(&outbox->letters)->subject, reason);
+    say("%s the profile of %s: %s", verb, STAILQ_FIRST(&outbox->requests)->subject, reason);
     outbox->lost++;
     remove_first(outbox);
 }
@@ -69,11 +69,11 @@ static uint64_t back_off(struct outbox *outbox, uint64_t asked_ns) {
 }
 
 static void take_result(struct outbox *outbox, const struct post_result *result) {
-    struct letter *letter = STAILQ_FIRST(&outbox->letters);
+    struct waiting_request *request = STAILQ_FIRST(&outbox->requests);
     outbox->is_posting = false;
     if (result->outcome == POST_ACCEPTED) {
         if (!outbox->accepted++ || outbox->next_try_ns)
-            say("%s took the profile of %s", store_client_url(outbox->client), letter->subject);
+            say("%s took the profile of %s", store_client_url(outbox->client), request->subject);
         outbox->delay_ns = outbox->rules.first_delay_ns;
         outbox->next_try_ns = 0;
         remove_first(outbox);
@@ -85,11 +85,11 @@ static void take_result(struct outbox *outbox, const struct post_result *result)
     }
     uint64_t wait_ns = back_off(outbox, result->retry_after_ns);
     outbox->unanswered += result->outcome == POST_UNANSWERED;
-    letter->deferrals += result->outcome == POST_DEFERRED;
+    request->deferrals += result->outcome == POST_DEFERRED;
     if (result->outcome == POST_UNANSWERED && !outbox->rules.resends_unanswered)
         lose_first(outbox, "no answer came, so a second try might count twice; gave up on",
                    result->reason);
-    else if (letter->deferrals == MAX_DEFERRALS)
+    else if (request->deferrals == MAX_DEFERRALS)
         lose_first(outbox, "gave up on", result->reason);
     else
         say("cannot push (%s); the next try is due in %.1f s", result->reason,
@@ -99,12 +99,12 @@ static void take_result(struct outbox *outbox, const struct post_result *result)
 void outbox_work(struct outbox *outbox, uint64_t deadline_ns, struct pollfd *others,
                  size_t other_count) {
     while (!outbox->is_posting && outbox->count &&
-           STAILQ_FIRST(&outbox->letters)->expiry_ns < steady_ns())
+           STAILQ_FIRST(&outbox->requests)->expiry_ns < steady_ns())
         lose_first(outbox, "gave up on", "it has waited for an hour");
     if (!outbox->is_posting && outbox->count) {
         outbox->is_posting = outbox->next_try_ns <= steady_ns();
         if (outbox->is_posting)
-            store_client_post(outbox->client, &STAILQ_FIRST(&outbox->letters)->body);
+            store_client_post(outbox->client, &STAILQ_FIRST(&outbox->requests)->body);
         else
             deadline_ns = earlier_of(deadline_ns, outbox->next_try_ns);
     }
@@ -114,7 +114,7 @@ void outbox_work(struct outbox *outbox, uint64_t deadline_ns, struct pollfd *oth
 }
 
 void outbox_flush(struct outbox *outbox, uint64_t patience_ns) {
-    // There is no later, so a long back-off gets one more try now.
+    // The command is about to end, so it cuts a long back-off short and tries once more now.
     outbox->next_try_ns = earlier_of(outbox->next_try_ns, steady_ns());
     uint64_t deadline_ns = steady_ns() + patience_ns, accepted = outbox->accepted;
     while (outbox->count) {

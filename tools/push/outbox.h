@@ -12,16 +12,17 @@
 struct outbox {
     struct store_client *client;
     struct retry_rules rules;
-    STAILQ_HEAD(, letter) letters;
+    STAILQ_HEAD(, waiting_request) requests;
     size_t count, bytes;
-    bool is_posting; // the first letter
-    uint64_t delay_ns, next_try_ns;
+    bool is_posting;      // the first request is on its way
+    uint64_t delay_ns;    // the longest wait after the next failure; it grows with each
+    uint64_t next_try_ns; // on the steady clock; 0 unless the last try failed
     uint64_t accepted, unanswered, lost; // since the start
 };
 
 void outbox_start(struct outbox *outbox, struct store_client *client, struct retry_rules rules);
 
-// While this holds, a caller should keep its news for later.
+// While it is full, a caller should take no new profile: the allocations will be in a later one.
 bool outbox_is_full(const struct outbox *outbox);
 
 // Takes the body over. Messages call it "the profile of `subject`".
@@ -31,6 +32,6 @@ void outbox_add(struct outbox *outbox, struct encoded body, const char *subject)
 void outbox_work(struct outbox *outbox, uint64_t deadline_ns, struct pollfd *others,
                  size_t other_count);
 
-// Sends until all is gone, or until its patience has passed with nothing accepted. It then gives
-// up on the rest.
+// Sends until none is left, or until `patience_ns` have passed with none accepted. It then gives up
+// on the rest.
 void outbox_flush(struct outbox *outbox, uint64_t patience_ns);

@@ -17,7 +17,7 @@
 #include <zlib.h>
 
 #define MAGIC "heaptally push 1"
-#define IDLE_SECONDS (30 * 24 * 3600)
+#define IDLE_SECONDS (30 * 24 * 3600) // a record that nobody has updated for this long is removed
 
 // A file is this and then the totals, in the machine's byte order.
 struct state_header {
@@ -74,7 +74,8 @@ void push_state_close(struct push_state *state) {
         close(state->claims);
 }
 
-// A file system that has no locks refuses nobody.
+// Locks or unlocks the byte of the claims file that stands for this run and store. Where the file
+// system has no locks, every claim succeeds.
 static bool lock_run(const struct push_state *state, uint64_t run, short type) {
     struct flock byte = {.l_type = type, .l_start = (off_t)((run >> 2) ^ state->store), .l_len = 1};
     return !*state->folder || fcntl(state->claims, F_OFD_SETLK, &byte) == 0 || errno != EAGAIN;

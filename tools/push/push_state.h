@@ -8,7 +8,7 @@
 struct pushed {
     baseline totals;
     int64_t time_ns; // of the last push; 0 before the first
-    bool is_final;   // its last heap has gone too
+    bool is_final;   // the process was killed, and the heap that it left has been pushed
 };
 
 // A zeroed one keeps nothing.

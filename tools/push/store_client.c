@@ -24,7 +24,7 @@ struct store_client {
     CURL *transfer;
     struct curl_slist *headers;
     char transfer_error[CURL_ERROR_SIZE];
-    char answer[2 * SECRET_MAX_BYTES]; // its start
+    char answer[2 * SECRET_MAX_BYTES]; // as much of the reply's body as fits
     size_t answer_size;
 };
 
@@ -212,7 +212,7 @@ static void set_headers(struct store_client *client) {
     curl_slist_free_all(client->headers);
     client->headers = NULL;
     add_header(client, "Content-Type: ", client->protocol->content_type);
-    add_header(client, "Expect:", ""); // or libcurl waits for leave to send a large body
+    add_header(client, "Expect:", ""); // or libcurl waits for "100 Continue" first
     if (*client->tenant.text)
         add_header(client, "X-Scope-OrgID: ", client->tenant.text);
     if (*client->token.text)
@@ -269,9 +269,9 @@ static bool is_web_page(const struct store_client *client) {
 }
 
 static void judge_answer(struct store_client *client, long status, struct post_result *result) {
-    bool is_passing = status == 408 || status == 409 || status == 429 || status >= 500;
+    bool is_temporary = status == 408 || status == 409 || status == 429 || status >= 500;
     result->outcome = status / 100 == 2 ? POST_ACCEPTED
-                      : is_passing      ? POST_DEFERRED
+                      : is_temporary    ? POST_DEFERRED
                                         : POST_REJECTED;
     curl_off_t seconds = 0;
     curl_easy_getinfo(client->transfer, CURLINFO_RETRY_AFTER, &seconds);

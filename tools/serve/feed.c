@@ -2,6 +2,7 @@
 
 #include "tools/agent/schedule.h"
 #include "tools/analysis/names/demangle.h"
+#include "tools/analysis/stats/facts.h"
 #include "tools/input/load.h"
 #include "tools/input/service_load.h"
 #include "tools/input/service_series.h"
@@ -60,7 +61,8 @@ void feed_leave(struct feed *feed) {
     pthread_mutex_unlock(&feed->lock);
 }
 
-// Of those that have ended, only the last to be killed in a folder is still of interest.
+// Lets go of the processes that have ended. In a folder of ledger files it keeps the last one that
+// was killed, whose heap is served while no other process runs.
 void feed_scan(struct feed *feed) {
     follower_scan(&feed->follower);
     struct followed *killed = NULL;
@@ -215,9 +217,13 @@ static void follow_dumps(struct feed *feed, const service_moments *dumps, struct
     free(stamps);
 }
 
+static bool has_sampled(const struct profile *profile) {
+    return count_fact(profile, FACT_SAMPLES_TAKEN, (int64_t)profile->samples.count) > 0;
+}
+
 // A snapshot from before a program's first sample shows nothing but a warning of just that.
 static bool is_blank(const struct moment *moment) {
-    return !moment->name && moment->profile->samples.count == 0;
+    return !moment->name && !has_sampled(moment->profile);
 }
 
 static void add_snapshot(struct feed *feed, struct failure *failure) {
@@ -231,7 +237,7 @@ static void add_snapshot(struct feed *feed, struct failure *failure) {
         return;
     }
     feed->snapshot_time_ns = profile->time_ns;
-    for (size_t i = history->moments.count; profile->samples.count && i--;)
+    for (size_t i = history->moments.count; has_sampled(profile) && i--;)
         if (is_blank(&history->moments.items[i]) && !history->moments.items[i].pin)
             history_remove(history, i);
     history_add(history, profile, NULL, 0);

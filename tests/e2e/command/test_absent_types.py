@@ -3,9 +3,10 @@ from pathlib import Path
 
 import pytest
 
-from agents import serving
+from agents import push_once, serving
 from pprof_builder import HEAP_TYPES, Builder
 from pprof_file import Profile
+from profile_stores import CloudProfiler, Pyroscope
 from puppet import puppet
 from support import heaptally, heaptally_json, refusal
 
@@ -57,3 +58,13 @@ def test_a_served_heap_has_only_the_four_columns():
     Builder([*HEAP_TYPES, ("other", "bytes")]).sample(["hold"], 7).write("wide.pb.gz")
     with serving("wide.pb.gz") as server:
         assert list(server.profile("heap").samples[0].values) == [n for n, _ in HEAP_TYPES]
+
+
+def test_a_push_leaves_out_what_a_file_lacks(peak):
+    Path("token").write_text("x")
+    with Pyroscope() as store, CloudProfiler() as cloud:
+        push_once(peak, store)
+        push_once(peak, cloud, "--protocol", "cloud-profiler", "--project", "my-project",
+                  "--token-file", "token")
+    assert [upload.profile.types for upload in store.uploads] == [LIVE_TYPES]
+    assert [upload.kind for upload in cloud.uploads] == ["HEAP"]

@@ -10,12 +10,13 @@ from pathlib import Path
 import pytest
 
 from agents import Agent, Scraper, push_once, reply_on, serving
+from hazards import needs_root
 from pprof_file import Profile
 from pprof_oracle import pprof
 from profile_stores import Pyroscope
-from puppet import Puppet, in_namespaces, puppet
-from support import (COMMAND, LIBRARY, build_host, flats, heaptally, heaptally_json, refusal, run,
-                     started, wait_for)
+from puppet import NOBODY, Puppet, in_namespaces, puppet
+from support import (COMMAND, LIBRARY, MIB, build_host, flats, free_port, heaptally, heaptally_json,
+                     refusal, run, started, wait_for)
 
 
 def service(**settings):
@@ -159,6 +160,37 @@ def wait_for_next_tick():
     wait_for(lambda: time.clock_gettime_ns(coarse) > now + 20_000_000)
 
 
+def test_leaks_judges_each_process_by_its_own_life_and_adds_them_up():
+    with service(rate=1) as host:
+        host.do(0, "hold", 100, 1000)
+        for _ in range(2):
+            host.do("spawn")
+        for step in range(40):
+            for number in (1, 2):
+                host.do(number, "hold", 2, 1000)
+            wait_for_next_tick()
+            if step % 8 == 7:
+                dump_each(host, 0, 1, 2)
+        reports = [heaptally_json("leaks", "--all", source) for source in (host.pid, "dumps")]
+        worst = heaptally_json("leaks", "dumps")["rows"][0]
+    for report in reports:
+        rows = {row["name"]: row for row in report["rows"]}
+        assert report["processes"] == 3 and rows["master_holds"]["verdict"] != "leak"
+        assert [rows[name]["live_bytes"] for name in ("master_holds", "worker_holds")] == [
+            100_000, 160_000]
+    assert reports[1]["dumps"] == 15 and rows["worker_holds"]["verdict"] == worst["verdict"]
+    assert rows["worker_holds"]["bytes_per_hour"] > 1.5 * worst["bytes_per_hour"] > 0
+
+
+def test_info_lists_the_processes(host):
+    info = heaptally_json("info", "--all", "--focus", "_holds", host.pid)
+    assert [(entry["pid"], entry["total"]) for entry in info["processes"]] == list(
+        zip([host.pid, *host.workers], [10_000, 100, 200, 300]))
+    assert info["memory"]["total"] == sum(entry["resident_bytes"] for entry in info["processes"])
+    assert re.search(rf"^ *{host.workers[0]} +100 B .* service$",
+                     heaptally("info", "--all", host.pid).stdout, re.M)
+
+
 def test_ages_hold_across_processes(host):
     assert held("--all", "--younger-than", "1h", host.pid) == (10_000, 600)
     assert held("--all", "--older-than", "1h", host.pid) == (0, 0)
@@ -192,7 +224,7 @@ def test_without_the_flag_a_report_notes_the_others(host):
     assert "--all" in heaptally("dump", host.pid, "-o", "one.pb.gz").stderr
     assert "--all" not in warnings("top", "one.pb.gz") + warnings("top", host.workers[0])
     dump_each(host, 0, 0)
-    assert "--all" not in warnings("top", "dumps")
+    assert "dumps of others" not in warnings("top", "dumps")
     dump_each(host, 1, 0, 0, 0, 0, 0)
     for command in ("top", "diff"):
         assert "dumps of others too; --all" in warnings(command, "dumps")
@@ -329,3 +361,66 @@ def test_the_agents_follow_every_process_with_no_operand():
         host.do("spawn")
         host.do(1, "hold", 1, 55)
         assert server.profile().total(leaf="worker_holds") == 55
+
+
+@pytest.mark.parametrize("wrapper", [["timeout", "100"], ["sh", "-c", '"$0"; exit']])
+def test_the_dump_of_a_wrapper_says_that_the_work_was_in_a_child(wrapper):
+    orders = {"input": "0 hold 20 1000000\n"}
+    heaptally("run", "-o", "wrapper.pb.gz", "--", *wrapper, build_host("service.c"), **orders)
+    assert "work may have been in a child" in heaptally("top", "wrapper.pb.gz").stdout
+    heaptally("run", "--rate", 1, "--at-exit", "-o", "dumps/", "--", *wrapper,
+              build_host("service.c"), **orders)
+    assert held("--all", "dumps") == (20_000_000, 0)
+    assert "child" not in heaptally("top", "--all", "dumps").stdout
+
+
+def test_the_dump_of_a_master_says_that_it_has_workers(host):
+    dump_each(host, 0)
+    for command in ("top", "leaks"):
+        assert "child processes were running" in heaptally(command, "dumps").stdout
+    dump_each(host, 1)
+    assert "child" not in (heaptally("leaks", "dumps").stdout
+                           + heaptally("merge", "dumps", "-o", "sum.pb.gz").stderr)
+
+
+NGINX_SETTINGS = """
+daemon off; worker_processes 4; user nobody nogroup; pid nginx.pid; error_log stderr;
+events {{ worker_connections 20000; }}  # each worker allocates a few MiB for these
+http {{
+    access_log off;
+    client_body_temp_path .; proxy_temp_path .; fastcgi_temp_path .;
+    uwsgi_temp_path .; scgi_temp_path .;
+    server {{ listen 127.0.0.1:{port}; }}
+}}
+"""
+
+
+@needs_root
+def test_nginx_workers_that_drop_root_write_dumps_and_are_summed(public_folder):
+    folder, settings = public_folder / "new/dumps", public_folder / "nginx.conf"
+    settings.write_text(NGINX_SETTINGS.format(port=free_port()))
+
+    def by_pid(source):
+        done = heaptally("top", "--all", "--json", "--by", "pid", "--tagfocus", "bytes=1mb:",
+                         source, status=None)
+        return done.stdout and {row["name"]: row["flat"] for row in json.loads(done.stdout)["rows"]}
+
+    def has_four_whole_workers(rows):
+        return len(rows) == 4 and len(set(rows.values())) == 1 and min(rows.values()) > 5 * MIB
+
+    with started(COMMAND, "run", "--rate=1", "--interval=100ms", "--out", f"{folder}/", "--",
+                 "/usr/sbin/nginx", "-p", public_folder, "-c", settings, "-e", "stderr",
+                 umask=0o077) as master:
+        wait_for(lambda: has_four_whole_workers(rows := by_pid(folder))
+                 and rows == by_pid(master.pid), "the dumps of four workers")
+        roots = next(folder.glob(f"*.{master.pid}.*"))
+        for act in (["rm", "-f", roots], ["ln", "-sf", "/dev/null", roots]):
+            run(*act, user=NOBODY, status=1, cwd="/")
+
+
+@needs_root
+def test_run_says_when_only_root_can_write_where_the_dumps_go(public_folder):
+    (public_folder / "closed").mkdir(0o755)
+    assert "drops root" in heaptally("run", "-o", public_folder / "closed", "--", "true").stderr
+    assert (public_folder / "closed").stat().st_mode & 0o7777 == 0o755
+    assert "drops root" not in heaptally("run", "-o", public_folder, "--", "true").stderr

@@ -31,6 +31,7 @@ struct judge {
     uint32_t *places;           // for each dump, its place in its schedule
     struct level *levels;       // room for the history being judged
     struct birth *births;
+    struct outcome *outcomes; // room for one row's, in each process
 };
 
 // The study's records of one stack, or of one row in one process, or of one row.
@@ -41,7 +42,7 @@ struct records {
 struct outcome {
     struct finding finding;
     double live_bytes;
-    uint32_t dump;  // the process's last
+    uint32_t dump;  // the number of the profile that has the process's last dump
     uint64_t stack; // 0 unless the finding is about only some of the row's stacks
 };
 
@@ -125,7 +126,7 @@ static struct outcome judge_records(struct judge *judge, struct records records,
     };
     return (struct outcome){.finding = finding_from_series(&history, finding_from_births(&history)),
                             .live_bytes = last_level(&history)->bytes,
-                            .dump = process->last_dump};
+                            .dump = judge->study->dumps.items[process->last_dump].source};
 }
 
 enum grouping { BY_ROW, BY_PROCESS, BY_STACK };
@@ -199,7 +200,7 @@ static void judge_row(struct judge *judge, struct records records, struct leak_r
     struct outcome worst = {0};
     row->name = string_table_get(&judge->study->names, records.levels->key.row);
     for (size_t i = 0; i < process_count; i++) {
-        struct outcome outcome =
+        struct outcome outcome = judge->outcomes[i] =
             judge_process(judge, take(&records, BY_PROCESS), LEAK_FALSE_ALARMS / process_count);
         verdicts[finding_verdict(outcome.finding)]++;
         if (i == 0 || speaks_for_row(outcome, worst))
@@ -207,8 +208,15 @@ static void judge_row(struct judge *judge, struct records records, struct leak_r
     }
     row->verdict = finding_verdict(worst.finding);
     row->is_suspicious = finding_is_suspicious(worst.finding);
-    row->bytes_per_hour = worst.finding.bytes_per_ns * NS_PER_HOUR;
-    row->live_bytes = worst.live_bytes;
+    // A service's profile counts inherited memory once, so the processes that are in it add up.
+    for (const struct outcome *each = judge->outcomes; each < judge->outcomes + process_count;
+         each++) {
+        if (each->dump != worst.dump)
+            continue;
+        row->live_bytes += each->live_bytes;
+        if (finding_verdict(each->finding) == row->verdict)
+            row->bytes_per_hour += each->finding.bytes_per_ns * NS_PER_HOUR;
+    }
     row->dump = worst.dump;
     row->stack = worst.stack;
 
@@ -268,10 +276,14 @@ static bool add_notes(const struct judge *judge) {
                      "not. A series of dumps tells them apart."
                    : NULL,
         has_unpaired ? "Dumps without birth times were taken to be of one process." : NULL,
-        study->processes.count > 1
-            ? "Each process was judged by itself. A row shows the one in which it is worst."
-            : NULL,
-        study->report.dump_count < study->dumps.count
+        study->processes.count < 2 ? NULL
+        : study->has_service ? "Each process was judged by itself. A row has the worst verdict, "
+                               "and the sum of their bytes."
+                             : "Each process was judged by itself. A row shows the one in which it "
+                               "is worst, and --all "
+                               "shows their sum.",
+        // A service's moments repeat the dump of a process that has written no newer one.
+        study->report.dump_count < study->dumps.count && !study->has_service
             ? "Dumps with the same time as another were left out."
             : NULL,
     };
@@ -297,9 +309,10 @@ const struct leak_report *leak_study_finish(struct leak_study *study) {
         .places = calloc(dump_room, sizeof *judge.places),
         .levels = calloc(dump_room, sizeof *judge.levels),
         .births = calloc(birth_room, sizeof *judge.births),
+        .outcomes = calloc(dump_room, sizeof *judge.outcomes),
     };
     bool done = !study->out_of_memory && order && judge.schedules && judge.times_ns &&
-                judge.places && judge.levels && judge.births;
+                judge.places && judge.levels && judge.births && judge.outcomes;
     if (done) {
         study->report.process_count = study->processes.count;
         schedule_dumps(&judge, order);
@@ -311,5 +324,6 @@ const struct leak_report *leak_study_finish(struct leak_study *study) {
     free(judge.places);
     free(judge.levels);
     free(judge.births);
+    free(judge.outcomes);
     return done ? &study->report : NULL;
 }

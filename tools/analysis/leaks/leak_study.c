@@ -4,9 +4,13 @@
 #include "dump/profile/heap_profile.h"
 #include "tools/analysis/stats/ending.h"
 #include "tools/analysis/stats/facts.h"
+#include "tools/analysis/stats/members.h"
 #include "tools/analysis/stats/sampling.h"
+#include "tools/base/stable_hash.h"
 
+#include <inttypes.h>
 #include <math.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -14,7 +18,10 @@
 struct reading {
     const struct profile *profile;
     size_t bytes, objects, allocated_bytes, allocated_objects;
-    profile_text size_key, born_key, merged_key;
+    profile_text size_key, born_key, merged_key, member_key;
+    int64_t member; // of a service, whose samples alone are read; -1 for the whole profile
+    const char *run;
+    bool is_ending;
     double rate_bytes;
     bool has_births;
     int64_t uptime_ns; // -1 if births cannot be placed in time
@@ -32,6 +39,7 @@ void leak_study_free(struct leak_study *study) {
         free(process->births.items);
     free(study->processes.items);
     free(study->dumps.items);
+    free(study->sources.items);
     free(study->levels.items);
     free(study->report.rows.items);
     free(study->report.notes.items);
@@ -98,15 +106,21 @@ static struct reading reading_of(const struct profile *profile, const char *type
         .size_key = profile_find_string(profile, LABEL_BYTES),
         .born_key = profile_find_string(profile, LABEL_BORN),
         .merged_key = profile_find_string(profile, LABEL_MERGED),
+        .member_key = profile_find_string(profile, LABEL_MEMBER),
+        .member = -1,
+        .run = profile_fact(profile, FACT_RUN),
+        .is_ending = is_ending(profile),
         .has_births = true,
         .rate_bytes = rate > 1 ? rate : 0,
         .uptime_ns = is_one_dump(profile) ? count_fact(profile, FACT_UPTIME, -1) : -1,
     };
     if (type)
         choose_mappings(&reading, type);
+    bool is_service = profile_fact(profile, FACT_PROCESSES);
     for (size_t i = 0; i < profile->samples.count && reading.uptime_ns >= 0; i++)
         if (amount(&reading, i, reading.bytes) > 0 &&
-            number_label(profile, i, reading.born_key, -1) < 0)
+            (number_label(profile, i, reading.born_key, -1) < 0 ||
+             (is_service && number_label(profile, i, reading.member_key, -1) < 0)))
             reading.uptime_ns = -1;
     reading.has_births &= reading.uptime_ns >= 0;
     int64_t forked_ns = count_fact(profile, FACT_FORKED, 0);
@@ -140,26 +154,23 @@ static const char *objection_to(const struct reading *reading, const char *type)
     return has_negative ? "is a difference of two heaps; give the dumps themselves" : NULL;
 }
 
-// One round of a multiplicative hash. The constant is 2^64 over the golden ratio.
-static uint64_t mix(uint64_t hash, uint64_t word) {
-    hash = (hash ^ word) * 0x9e3779b97f4a7c15;
-    return hash ^ hash >> 29;
-}
-
-// Frames count by address, or by name if they have none. The hash is odd, so never STACK_DEAD.
+// Frames count by their place in their module, which in a service's profiles is all that stays the
+// same, or by name if they have no address. The hash is odd, so never STACK_DEAD.
 uint64_t leak_stack_of(const struct profile *profile, size_t sample) {
     struct profile_span frames = profile->samples.items[sample].frames;
-    uint64_t hash = 1;
+    uint64_t hash = 0;
     for (uint32_t i = 0; i < frames.count; i++) {
         const struct profile_location *location =
             &profile->locations.items[profile->frames.items[frames.first + i]];
-        hash = mix(hash, location->address);
+        bool is_mapped = location->address && location->mapping != PROFILE_NONE;
+        hash = stable_hash(hash,
+                           location->address -
+                               (is_mapped ? profile->mappings.items[location->mapping].start : 0));
         if (location->address || !location->lines.count)
             continue;
         uint32_t function = profile->lines.items[location->lines.first].function;
-        for (const char *c = profile_string(profile, profile->functions.items[function].name); *c;
-             c++)
-            hash = mix(hash, (unsigned char)*c);
+        hash = stable_hash_text(hash,
+                                profile_string(profile, profile->functions.items[function].name));
     }
     return hash | 1;
 }
@@ -233,6 +244,9 @@ static bool add_samples(struct leak_study *study, const struct leak_dump *dump,
     uint32_t number = study->dumps.count - 1;
     size_t first = study->levels.count;
     for (size_t sample = 0; sample < dump->profile->samples.count; sample++) {
+        if (reading->member >= 0 &&
+            number_label(dump->profile, sample, reading->member_key, -1) != reading->member)
+            continue;
         struct birth birth = {0};
         struct level level = read_sample(reading, sample, &birth);
         if (process)
@@ -264,7 +278,7 @@ static bool add_samples(struct leak_study *study, const struct leak_dump *dump,
 
 // Returns NULL when memory runs out.
 static struct study_process *process_of(struct leak_study *study, const struct reading *reading) {
-    const char *name = reading->uptime_ns >= 0 ? profile_fact(reading->profile, FACT_RUN) : "";
+    const char *name = reading->uptime_ns >= 0 ? reading->run : "";
     profile_text run = string_table_add(&study->names, name);
     ARRAY_EACH (process, study->processes)
         if (process->run == run)
@@ -276,13 +290,67 @@ static struct study_process *process_of(struct leak_study *study, const struct r
     return process;
 }
 
-bool leak_study_is_latest(const struct leak_study *study, size_t dump) {
-    return dump < study->dumps.count &&
-           study->processes.items[study->dumps.items[dump].process].last_dump == dump;
+bool leak_study_is_latest(const struct leak_study *study, size_t source) {
+    for (size_t i = source < study->sources.count ? study->sources.items[source] : SIZE_MAX;
+         i < study->dumps.count && study->dumps.items[i].source == source; i++)
+        if (study->processes.items[study->dumps.items[i].process].last_dump == i)
+            return true;
+    return false;
 }
 
-size_t leak_study_first_of(const struct leak_study *study, size_t dump) {
-    return study->processes.items[study->dumps.items[dump].process].first_dump;
+size_t leak_study_first_of(const struct leak_study *study, size_t source) {
+    uint32_t process = study->dumps.items[study->sources.items[source]].process;
+    return study->dumps.items[study->processes.items[process].first_dump].source;
+}
+
+// False when memory runs out.
+static bool add_reading(struct leak_study *study, const struct leak_dump *dump,
+                        const struct reading *reading) {
+    struct study_process *process = process_of(study, reading);
+    struct study_dump *added = process ? ARRAY_EXTEND(study->dumps, 1) : NULL;
+    if (!added)
+        return false;
+    int64_t time_ns = dump->profile->time_ns > 0 ? dump->profile->time_ns : 0;
+    added->source = study->sources.count - 1;
+    added->process = process - study->processes.items;
+    added->time_ns = reading->uptime_ns >= 0 ? reading->uptime_ns - reading->forked_ns : time_ns;
+
+    if (added->time_ns < study->dumps.items[process->first_dump].time_ns)
+        process->first_dump = study->dumps.count - 1;
+    bool is_last = added->time_ns >= study->dumps.items[process->last_dump].time_ns;
+    if (is_last) {
+        process->last_dump = study->dumps.count - 1;
+        process->has_births = reading->has_births;
+        process->has_allocated = has_allocated_totals(reading);
+        process->misses_allocations = !study->type && misses_allocations(dump->profile);
+        process->is_ending = reading->is_ending;
+        process->rate_bytes = reading->rate_bytes;
+        process->latest_birth_ns = 0;
+        process->births.count = 0;
+    }
+    return add_samples(study, dump, reading, is_last ? process : NULL);
+}
+
+// Each process of a service has a life of its own: what a young worker holds is young for that
+// reason alone. Returns how many there were.
+static size_t add_members(struct leak_study *study, const struct leak_dump *dump,
+                          struct reading reading) {
+    struct member member;
+    char run[20];
+    reading.member = 0;
+    for (size_t position = 0;
+         !study->out_of_memory && member_next(dump->profile, &position, &member);
+         reading.member++) {
+        snprintf(run, sizeof run, "%016" PRIx64, member.run);
+        reading.run = run;
+        reading.forked_ns = member.began_ns;
+        reading.uptime_ns = member.uptime_ns;
+        reading.is_ending = member.is_ending;
+        reading.rate_bytes = !study->type && member.rate_bytes > 1 ? (double)member.rate_bytes : 0;
+        study->has_service = true;
+        study->out_of_memory = !add_reading(study, dump, &reading);
+    }
+    return reading.member;
 }
 
 const char *leak_study_add(struct leak_study *study, const struct leak_dump *dump) {
@@ -290,30 +358,14 @@ const char *leak_study_add(struct leak_study *study, const struct leak_dump *dum
     const char *objection = objection_to(&reading, study->type);
     if (objection || study->out_of_memory)
         return objection;
-    struct study_process *process = process_of(study, &reading);
-    struct study_dump *added = process ? ARRAY_EXTEND(study->dumps, 1) : NULL;
-    if (!added) {
+    uint32_t *source = ARRAY_EXTEND(study->sources, 1);
+    if (!source) {
         study->out_of_memory = true;
         return NULL;
     }
-    int64_t time_ns = dump->profile->time_ns > 0 ? dump->profile->time_ns : 0;
-    added->process = process - study->processes.items;
-    added->time_ns = reading.uptime_ns >= 0 ? reading.uptime_ns - reading.forked_ns : time_ns;
-
-    if (added->time_ns < study->dumps.items[process->first_dump].time_ns)
-        process->first_dump = study->dumps.count - 1;
-    bool is_last = added->time_ns >= study->dumps.items[process->last_dump].time_ns;
-    if (is_last) {
-        process->last_dump = study->dumps.count - 1;
-        process->has_births = reading.has_births;
-        process->has_allocated = has_allocated_totals(&reading);
-        process->misses_allocations = !study->type && misses_allocations(dump->profile);
-        process->is_ending = is_ending(dump->profile);
-        process->rate_bytes = reading.rate_bytes;
-        process->latest_birth_ns = 0;
-        process->births.count = 0;
-    }
-    study->out_of_memory = !add_samples(study, dump, &reading, is_last ? process : NULL);
+    *source = study->dumps.count;
+    if (reading.uptime_ns < 0 || !add_members(study, dump, reading))
+        study->out_of_memory = !add_reading(study, dump, &reading);
     return NULL;
 }
 

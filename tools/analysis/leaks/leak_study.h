@@ -12,7 +12,9 @@ struct study_process {
     ARRAY(struct study_birth) births;
 };
 
+// One process at one moment: a profile or, of a service's profile, one member.
 struct study_dump {
+    uint32_t source; // the number of the profile
     uint32_t process;
     int64_t time_ns; // the uptime where there are birth times, and otherwise since 1970
 };
@@ -42,6 +44,8 @@ struct leak_study {
     struct string_table names;
     ARRAY(struct study_process) processes;
     ARRAY(struct study_dump) dumps;
+    ARRAY(uint32_t) sources; // for each profile, the first of its entries in `dumps`
+    bool has_service;        // some profile is of several processes
     ARRAY(struct study_level) levels;
     struct leak_report report;
     bool out_of_memory;

@@ -14,10 +14,11 @@ struct leak_row {
     enum leak_verdict verdict;
     bool is_suspicious;    // a leak, or unclear with some sign of one
     double bytes_per_hour; // 0 for a steady row, and where nothing is known
-    double live_bytes;     // in the last dump of the process that the verdict is about
-    size_t dump;           // that dump's number
-    uint64_t stack;        // if only some stacks earned the verdict, the worst of them; else 0
-    char reason[320];      // one sentence, which quotes nothing from a profile
+    double
+        live_bytes; // in the last dump of the process that the verdict is about, or of its service
+    size_t dump;    // that dump's number
+    uint64_t stack; // if only some stacks earned the verdict, the worst of them; else 0
+    char reason[320]; // one sentence, which quotes nothing from a profile
 };
 
 struct leak_report {
@@ -50,9 +51,9 @@ const char *leak_study_add_named(struct leak_study *study, const struct profile 
                                  struct namer *namer);
 
 // Dumps that were of use are numbered from 0. Whether this one is its process's latest so far.
-bool leak_study_is_latest(const struct leak_study *study, size_t dump);
-// The earliest dump of the same process.
-size_t leak_study_first_of(const struct leak_study *study, size_t dump);
+bool leak_study_is_latest(const struct leak_study *study, size_t source);
+// The earliest dump of the same process; for a service, of its oldest process.
+size_t leak_study_first_of(const struct leak_study *study, size_t source);
 
 // Stands for a sample's stack in every dump of a process.
 uint64_t leak_stack_of(const struct profile *profile, size_t sample);

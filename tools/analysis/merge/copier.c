@@ -34,7 +34,7 @@ profile_text copier_text(struct copier *copier, profile_text in_source) {
     return in_source ? add_text(copier, profile_string(copier->source, in_source)) : 0;
 }
 
-// A build is the same wherever it is installed.
+// Goes by the build id where there is one, since machines may keep one build under different paths.
 static profile_text identity_of(const struct profile_mapping *mapping) {
     return mapping->build_id ? mapping->build_id : mapping->file;
 }
@@ -159,7 +159,8 @@ static uint32_t gather_frames(struct copier *copier, struct profile_span span) {
     return hash_bytes(copier->frames.items, copier->frames.count * sizeof(uint32_t));
 }
 
-// The index of stacks holds, for each, the first sample that had it; this is about to be added.
+// Samples with equal stacks share their frames. The index finds a stack by the first sample that
+// had it, which for a new stack is the one that the caller is about to add.
 static struct profile_span copy_stack(struct copier *copier, struct profile_span span) {
     struct profile *copy = copier->copy;
     struct hash_search search = {.hash = gather_frames(copier, span)};

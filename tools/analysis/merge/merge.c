@@ -14,14 +14,15 @@
 
 struct merger {
     struct profile *sum; // has the first profile's types until the end
-    // For each of those, the column of the profile being added. PROFILE_NONE once one lacked it.
+    // For each of the sum's types, its column in the profile that is being added. It is
+    // PROFILE_NONE for good once some profile has lacked that type.
     ARRAY(uint32_t) columns;
     double magnitudes[INPUT_MAX_TYPES]; // each column's sum, signs aside
     struct copier copier;
     struct merge_facts facts;
-    struct overlap current, previous;
-    char *previous_started, *previous_run;
-    bool are_disjoint; // the profiles, so no overlap is looked for
+    struct overlap current, previous;      // of the profile that is being added, and the one before
+    char *previous_started, *previous_run; // that one's facts
+    bool are_disjoint;                     // the profiles, so no overlap is looked for
 };
 
 struct merger *merger_new(void) {

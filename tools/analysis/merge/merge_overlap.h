@@ -1,6 +1,8 @@
-// Variances simply add only where the draws were independent. Workers forked from one parent all
-// hold the parent's samples, and so do successive dumps of one run: a draw that is counted n times
-// has n * n times its variance.
+// Corrects the error bounds of a sum of profiles that hold some of the same samples.
+//
+// Variances add up only where the samples were picked independently. But workers that were forked
+// from one parent all hold the parent's samples, and so do successive dumps of one run. A sample
+// that is counted n times brings n * n times its variance, not n times.
 //
 // Each profile is compared with the one before it alone, which bounds the memory. That is exact for
 // a run's dumps in order of time, and for whatever neighbouring workers both still hold.

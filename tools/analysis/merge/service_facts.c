@@ -2,10 +2,10 @@
 
 #include "dump/memory/resident.h"
 #include "dump/profile/heap_profile.h"
+#include "tools/analysis/stats/ending.h"
 #include "tools/analysis/stats/facts.h"
 #include "tools/analysis/stats/members.h"
 #include "tools/base/stable_hash.h"
-#include "tools/output/human.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -14,9 +14,6 @@
 #include <string.h>
 
 #define MEMORY_FACT_PREFIX "#memory."
-
-// Dumps that are asked for together come within seconds, even on a busy machine.
-#define NOTABLE_SPREAD_NS (10 * (int64_t)NS_PER_SECOND)
 
 // A file may state anything, and sums of its figures must not overflow.
 static int64_t bounded_fact(const struct profile *profile, const char *key) {
@@ -39,11 +36,6 @@ int64_t service_clock_offset_ns(int64_t service_start_ns, const struct profile *
     return started_ns ? started_ns - service_start_ns : 0;
 }
 
-static bool has_reason(const struct profile *profile, const char *reason) {
-    const char *own = profile_fact(profile, FACT_REASON);
-    return own && strcmp(own, reason) == 0;
-}
-
 static struct member member_of(int64_t service_start_ns, const struct profile *profile) {
     int64_t offset_ns = service_clock_offset_ns(service_start_ns, profile);
     int64_t forked_ns = bounded_fact(profile, FACT_FORKED);
@@ -56,7 +48,8 @@ static struct member member_of(int64_t service_start_ns, const struct profile *p
         .resident_bytes = bounded_fact(profile, FACT_MEMORY_ANONYMOUS) +
                           bounded_fact(profile, FACT_MEMORY_FILES) +
                           bounded_fact(profile, FACT_MEMORY_SHARED),
-        .is_at_exit = has_reason(profile, "exit"),
+        .rate_bytes = count_fact(profile, FACT_COARSEST_RATE, profile->period),
+        .is_ending = is_ending(profile),
         .program = profile_fact(profile, FACT_PROGRAM) ?: "",
     };
 }
@@ -112,40 +105,31 @@ static void add_memory(const profile_list *profiles, struct profile *sum) {
 
 // The sum has the time of the latest dump, and the duration of the longest window.
 static void add_times(const profile_list *profiles, struct profile *sum) {
-    int64_t earliest_ns = sum->time_ns;
-    size_t exited = 0;
     sum->duration_ns = 0;
     ARRAY_EACH (profile, *profiles) {
         if ((*profile)->time_ns > sum->time_ns)
             sum->time_ns = (*profile)->time_ns;
         if ((*profile)->duration_ns > sum->duration_ns)
             sum->duration_ns = (*profile)->duration_ns;
-        exited += has_reason(*profile, "exit");
     }
-    double spread_ns = (double)sum->time_ns - (double)earliest_ns;
-    if (spread_ns > (double)NOTABLE_SPREAD_NS)
-        profile_add_fact(sum, FACT_WARNING,
-                         "the processes' dumps are up to %s apart, so some of them may have ended "
-                         "before the last was taken",
-                         human_duration(spread_ns).text);
-    if (exited && exited < profiles->count)
-        profile_add_fact(sum, FACT_WARNING,
-                         "%zu of the %zu processes had exited, and count with what they held then",
-                         exited, profiles->count);
 }
 
-static void add_shared_reason(const profile_list *profiles, struct profile *sum) {
-    const char *reason = profile_fact(profiles->items[0], FACT_REASON);
+// `key` has its '#' if the fact is a hidden one.
+static void add_if_shared(const profile_list *profiles, const char *key, struct profile *sum) {
+    const char *value = profile_fact(profiles->items[0], key);
     ARRAY_EACH (profile, *profiles)
-        if (!reason || !has_reason(*profile, reason))
+        if (!value || strcmp(value, profile_fact(*profile, key) ?: "") != 0)
             return;
-    profile_add_fact(sum, FACT_REASON, "%s", reason);
+    profile_add_fact(sum, key, "%s", value);
 }
 
 void service_add_facts(const profile_list *profiles, double inherited_bytes, struct profile *sum) {
     profile_add_fact(sum, FACT_PROCESSES, "%zu", profiles->count);
     add_members(profiles, sum);
-    add_shared_reason(profiles, sum);
+    static const char *const SHARED[] = {FACT_REASON, "#" FACT_ENDING, "#" FACT_CLASSES_PAGE,
+                                         "#" FACT_CLASSES_SPARE, "#" FACT_CLASSES_LARGE_IN_PAGES};
+    for (size_t i = 0; i < COUNT_OF(SHARED); i++)
+        add_if_shared(profiles, SHARED[i], sum);
     add_times(profiles, sum);
     add_memory(profiles, sum);
     profile_add_fact(sum, "#" FACT_MEMORY_INHERITED, "%.0f", inherited_bytes);

@@ -3,6 +3,7 @@
 #include "dump/profile/hash_index.h"
 #include "dump/profile/heap_profile.h"
 #include "tools/analysis/stats/facts.h"
+#include "tools/analysis/stats/members.h"
 
 #include <math.h>
 #include <string.h>
@@ -28,6 +29,7 @@ struct comparer {
     struct change_sums *sums_by_name; // by shared name
     struct change_sums total;
     struct callers *callers;
+    bool totals_carry_on; // the later totals contain the earlier: no process has left in between
 };
 
 static bool is_same_kind(const struct measure *a, const struct measure *b) {
@@ -166,7 +168,7 @@ static struct change judge(const struct comparer *comparer, const struct change_
     const struct measure *before = &comparer->sides[BEFORE].measure;
     const struct measure *after = &comparer->sides[AFTER].measure;
     struct change change = {.before = sums->amounts[BEFORE], .after = sums->amounts[AFTER]};
-    if (comparer->result->is_paired && after->is_cumulative) {
+    if (comparer->totals_carry_on && after->is_cumulative) {
         change.delta = estimate_increase(&sums->unshared[BEFORE], &sums->unshared[AFTER]);
     } else {
         change.delta = sums->unshared[AFTER];
@@ -238,6 +240,8 @@ bool compare_profiles(const struct measure *before, const struct measure *after,
     if (comparison->is_paired && share_fact(before->profile, after->profile, FACT_UPTIME) &&
         before->profile->time_ns == after->profile->time_ns)
         comparer.sides[BEFORE].measure.rate = comparer.sides[AFTER].measure.rate = 0;
+    comparer.totals_carry_on =
+        comparison->is_paired && members_have_stayed(before->profile, after->profile);
     bool has_memory = run_comparer(&comparer, naming);
     for (int which = 0; which < SIDES; which++) {
         namer_free(comparer.sides[which].namer);

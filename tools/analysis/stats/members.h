@@ -21,10 +21,14 @@ struct member {
     int64_t pid;
     int64_t began_ns, uptime_ns; // its start or fork, and its dump, on the service's clock
     int64_t resident_bytes;      // 0 if that is not known
-    bool is_at_exit;             // its dump was taken then
+    int64_t rate_bytes;          // the coarsest that has been in force
+    bool is_ending;              // its dump was taken as it ended
     const char *program;         // lasts as long as the profile
 };
 
 void member_add(struct profile *service, const struct member *member);
 // Start with a `position` of 0. False after the last one, and at one that is damaged.
 bool member_next(const struct profile *service, size_t *position, struct member *member);
+
+// Whether every process of the first profile is in the second too. True unless they are services.
+bool members_have_stayed(const struct profile *before, const struct profile *after);

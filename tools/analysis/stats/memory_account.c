@@ -247,6 +247,10 @@ bool memory_account_of(const struct profile *profile, struct memory_account *acc
         is_merged_by_pprof(profile))
         return false;
 
+    if (count_fact(profile, FACT_PROCESSES, 0) > 1)
+        add_note(account,
+                 "This is the sum over the processes. Pages that they share, such as those "
+                 "inherited over fork, count here for each of them.");
     if (has_jemalloc) {
         add_jemalloc_lines(profile, account);
     } else {

@@ -9,7 +9,7 @@
 #define NOTABLE_BYTES ((int64_t)(16 * MIB))
 
 #define MEMORY_LINES_MAX 16
-#define MEMORY_NOTES_MAX 6
+#define MEMORY_NOTES_MAX 7
 
 struct memory_line {
     const char *key;   // for JSON: "slab_free"
