@@ -176,3 +176,12 @@ def test_a_gate_at_rate_0_is_an_error(mode, rate):
     heaptally("diff", "dumps")
     heaptally("diff", "--fail-over", "1G", *dumps[-2:], status=0 if rate else 2)
     heaptally("diff", "--fail-over", "1G", "--strict", *dumps[-2:], status=2)
+
+
+def test_leaks_judges_mappings():
+    dumps_of("mapped")
+    for kind in "mapped_space", "mapped_resident":
+        report = heaptally_json("leaks", "--type", kind, "dumps")
+        row = report["rows"][0]
+        assert (report["type"], row["name"], row["live_bytes"]) == (kind, "map_more", 160 * MIB)
+        assert row["verdict"] != "steady"

@@ -9,6 +9,9 @@
 #include <stdio.h>
 #include <string.h>
 
+// The account's own errors are about this large, so no share of less growth is given.
+#define LEAST_GROWTH_BYTES ((double)MIB)
+
 // By the keys of the account's lines. Any other line is PLACE_UNKNOWN.
 static const struct {
     const char *key;
@@ -114,8 +117,8 @@ static struct coverage describe(const struct residence *residence, bool is_growt
                                 .explained_bytes = residence->bytes[PLACE_LIVE]};
     double total = coverage.resident_bytes;
     double percent = total > 0 ? 100 * fmin(1, fmax(0, coverage.explained_bytes / total)) : 0;
-    if (is_growth && total <= 0)
-        snprintf(coverage.sentence, sizeof coverage.sentence, "RSS did not grow (%s).",
+    if (is_growth && total < LEAST_GROWTH_BYTES)
+        snprintf(coverage.sentence, sizeof coverage.sentence, "RSS changed by %s.",
                  human_change(total, "bytes").text);
     else
         snprintf(coverage.sentence, sizeof coverage.sentence,
