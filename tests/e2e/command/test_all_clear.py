@@ -99,6 +99,7 @@ def test_memory_that_is_mostly_elsewhere_gets_a_warning_with_a_next_step():
     for command in "top", "diff", "leaks":
         [warning] = heaptally_json(command, "--focus", "keep_more", "dumps")["warnings"]
         assert "never came from malloc" in warning and "PYTHONMALLOC" not in warning
+        assert "--type mapped_resident" in warning
     change = heaptally_json("info", dumps[0], dumps[-1])["memory_change"]
     assert change["total"] == sum(change["lines"].values()) >= 150 * MIB
     assert change["lines"]["live"] == pytest.approx(GROWTH, rel=0.05)
