@@ -261,7 +261,7 @@ static void use(struct profile *profile) {
 // Reads from a block of the exact size, so that the sanitizer sees any overrun.
 static bool is_accepted(const uint8_t *bytes, size_t size) {
     uint8_t *exact = memcpy(malloc(size ? size : 1), bytes, size);
-    struct failure failure = {""};
+    struct failure failure = {0};
     struct profile *profile = decode_profile(exact, size, &failure);
     free(exact);
     assert_int_equal(profile == NULL, failure.text[0] != '\0');
