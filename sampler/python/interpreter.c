@@ -41,8 +41,10 @@ void python_consider_locked(const struct dl_find_object *object) {
     void *thread_state = exported(module, "PyGILState_GetThisThreadState");
     if (!thread_state)
         return;
-    if (!find_layout(module, &found.layout))
+    if (!find_layout(module, &found.layout)) {
+        ledger_set_flag(LEDGER_UNKNOWN_PYTHON);
         return;
+    }
     found.thread_state = (void *(*)(void))thread_state;
     found.module = module;
     // The loader may report the program one segment at a time. It is never unloaded, so any

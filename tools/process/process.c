@@ -6,6 +6,7 @@
 #include "tools/process/ledger_source.h"
 #include "tools/process/proc_files.h"
 #include "tools/process/snapshot_since.h"
+#include "tools/symbols/symbolize.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -233,6 +234,10 @@ static struct profile *name_snapshot(const struct process *process, const struct
     if (proc_find_folder(process->pid, &folder) == 0) {
         request.search.process = folder.path;
         profile = snapshot_profile(snapshot, &request);
+        char root[sizeof folder.path + sizeof "/root"];
+        snprintf(root, sizeof root, "%s/root", folder.path);
+        if (profile) // for the names in .gnu_debugdata
+            symbolize(&profile, 1, &(struct symbolize_options){.root = root});
     }
     // The numbers are safe by now. If the process's root went with it, ours may have the files.
     if (!profile || is_gone(process)) {

@@ -376,3 +376,11 @@ def test_gnu_debugdata_of_another_build_is_not_used():
     stripped_dump()
     with_packed_symbols(build_host("inlined.cc", "-Wl,--build-id=0x0123456789abcdef"))
     assert "fill_cache" not in heaptally("top", "heap.pb.gz").stdout
+
+
+def test_a_dump_from_outside_holds_the_names_in_gnu_debugdata():
+    with_packed_symbols(build_host("holds_memory.c"))
+    with started("./app", env=profiled(rate=1)) as process:
+        process.stdout.readline()
+        heaptally("dump", process.pid, "-o", "heap.pb.gz")
+    assert Profile("heap.pb.gz").total(leaf="hold") == 1000

@@ -181,6 +181,12 @@ def test_frames_that_point_anywhere_do_no_harm(minor_version):
     assert any(map(python_frames, profile.samples))  # so the walk got as far as their names
 
 
+def test_an_unknown_version_gives_native_frames_and_a_note():
+    profile = pretending(99)
+    assert profile.total("inuse_objects", leaf="main") == 4000
+    assert "version of Python" in " ".join(profile.warnings)
+
+
 @pytest.mark.parametrize("loop", ["asyncio", "own"])
 def test_labels_follow_a_task_across_await(loop):
     script = SCRIPTS / "labelled_tasks.py"
