@@ -7,6 +7,7 @@
 #include "alloc/next_function.h"
 #include "alloc/own_work.h"
 #include "alloc/shim.h"
+#include "dump/base/go_runtime.h"
 #include "dump/profile/heap_profile.h"
 #include "dump/runtime/runtime.h"
 #include "dump/runtime/sandbox.h"
@@ -14,6 +15,9 @@
 #include "dump/self/dump_thread.h"
 #include "dump/self/own_profile.h"
 #include "sampler/capture.h"
+#include "sampler/ledger/ledger.h"
+#include "sampler/os/loaded_symbols.h"
+#include "sampler/os/pages.h"
 
 #include <linux/futex.h>
 #include <stdlib.h>
@@ -112,9 +116,16 @@ static void dump_before_death(int number) {
         ending_yield_to_fatal_signal();
 }
 
-// The signal is sent again with the same details, and arrives as the handler returns. So a core
-// shows the instruction that it first arrived at, whether or not that instruction would fault
-// again.
+// The dump takes time and memory, so the address of a fault may well be mapped by now.
+static bool will_fault_again(int number, const siginfo_t *details, const ucontext_t *context) {
+    uintptr_t address = (uintptr_t)details->si_addr;
+    return number == SIGSEGV && details->si_code == SEGV_MAPERR &&
+           arch_faulted_at(context, address) && !pages_readable(address, 1) && errno == EFAULT;
+}
+
+// A fault that will recur is left to, so that the kernel logs it. Any other signal is sent again
+// with the same details, and arrives as the handler returns. Either way a core shows the
+// instruction that the signal first arrived at.
 void ending_die_of(int number, siginfo_t *details, void *context) {
     long pid = runtime_syscall(SYS_getpid), thread = runtime_syscall(SYS_gettid);
     bool is_fault = details->si_code > 0 && (signal_bit(number) & fault_signals());
@@ -122,7 +133,8 @@ void ending_die_of(int number, siginfo_t *details, void *context) {
         return;
     dump_before_death(number);
     held_signals_restore_default(number);
-    if (runtime_syscall(SYS_rt_tgsigqueueinfo, pid, thread, number, details) != 0)
+    if (!will_fault_again(number, details, context) &&
+        runtime_syscall(SYS_rt_tgsigqueueinfo, pid, thread, number, details) != 0)
         runtime_syscall(SYS_kill, pid, number);
     // The mask to return to may block it, as after sigsuspend, or let another signal in first.
     ((ucontext_t *)context)->uc_sigmask.__val[0] = ~signal_bit(number);
@@ -162,6 +174,8 @@ static void note_exit_begins(void *unused) {
 void ending_init(const struct settings *given) {
     settings = given;
     decide_for_process();
+    if (definition_in(_r_debug.r_map, GO_RUNTIME_SYMBOL).module)
+        ledger_set_flag(LEDGER_MAY_EXIT_UNSEEN);
     // A return from main does not pass the hook on exit, but this runs before the exit handlers.
     __cxa_thread_atexit_impl(note_exit_begins, NULL, &__dso_handle);
     // Unlike a destructor, this runs after those of every library.

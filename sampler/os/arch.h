@@ -2,6 +2,7 @@
 #pragma once
 
 #include <signal.h>
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 #include <ucontext.h>
@@ -44,6 +45,13 @@ static inline uintptr_t arch_context_exit(const ucontext_t *context) {
     return *(const uintptr_t *)context->uc_mcontext.gregs[REG_RSP];
 }
 
+// Whether the thread's latest fault was at this address, in the context that a handler is given.
+static inline bool arch_faulted_at(const ucontext_t *context, uintptr_t address) {
+    enum { PAGE_FAULT = 14 };
+    return context->uc_mcontext.gregs[REG_TRAPNO] == PAGE_FAULT &&
+           (uintptr_t)context->uc_mcontext.gregs[REG_CR2] == address;
+}
+
 static inline void arch_spin_hint(void) {
     __builtin_ia32_pause();
 }
@@ -77,6 +85,10 @@ static inline uintptr_t arch_code_address(uintptr_t return_address) {
 
 static inline uintptr_t arch_context_exit(const ucontext_t *context) {
     return context->uc_mcontext.regs[30];
+}
+
+static inline bool arch_faulted_at(const ucontext_t *context, uintptr_t address) {
+    return context->uc_mcontext.fault_address == address;
 }
 
 static inline void arch_spin_hint(void) {

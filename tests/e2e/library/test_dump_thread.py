@@ -18,8 +18,9 @@ def test_the_dump_code_imports_no_function():
     """A name here needs a definition in dump/runtime, or another way to do the job."""
     listed = run(TOOL_PREFIX + "nm", "--undefined-only", "--just-symbols",
                  BUILD / "dump/self/sealed_dump.o").stdout
-    # On Arm, libgcc's atomics ask for the processor's features once, in a constructor.
-    assert set(listed.split()) - {"_GLOBAL_OFFSET_TABLE_", "__getauxval"} == {"ledger"}
+    # On Arm the stack canary is a variable, and a constructor of libgcc's asks for the processor.
+    harmless = {"_GLOBAL_OFFSET_TABLE_", "__stack_chk_guard", "__getauxval"}
+    assert set(listed.split()) - harmless == {"ledger"}
 
 
 @both_rates

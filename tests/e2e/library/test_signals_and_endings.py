@@ -57,7 +57,7 @@ def test_a_tiny_signal_stack_is_not_used(rate):
 @both_rates
 @pytest.mark.parametrize("way, ending", [
     ("_exit", "exit"), ("_Exit", "exit"), ("quick_exit", "exit"), ("daemon", "exit"),
-    ("exit_group", "exit"),
+    ("exit_group", "exit"), ("crash_in_a_hole", "SIGSEGV"),
     ("abort", "SIGABRT"), ("assert", "SIGABRT"), ("abort_with_handler", "SIGABRT"),
     ("crash", "SIGSEGV"), ("crash_with_handler", "SIGSEGV"), ("crash_in_thread", "SIGSEGV"),
     ("crash_with_one_shot_handler", "SIGSEGV"), ("crash_inside_free", "SIGSEGV"), ("trap", None),

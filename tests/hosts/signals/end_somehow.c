@@ -47,6 +47,17 @@ static void crash_inside_free(void) {
     free(keep((void *)((size_t)1 << 40)));
 }
 
+// Fills every gap, and leaves a hole just where the next mapping will go, which is the dump's.
+static void crash_in_a_hole(void) {
+    const size_t bytes = 16 * PAGE_BYTES;
+    char *hole = NULL;
+    for (int i = 0; i < 1000; i++)
+        hole = mmap(NULL, bytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    CHECK(hole != MAP_FAILED && munmap(hole, bytes) == 0);
+    *(volatile char *)keep(hole) = 1;
+    _exit(0);
+}
+
 // Asks for a dump when exit has begun.
 static void dump_in_exit_handler(void) {
     dump_by_signal(SIGUSR2, ".");
@@ -89,6 +100,8 @@ static void end_by_signal(const char *way) {
         join_thread(start_thread(crash, NULL));
     if (is(way, "crash_inside_free"))
         crash_inside_free();
+    if (is(way, "crash_in_a_hole"))
+        crash_in_a_hole();
     if (strncmp(way, "crash", 5) == 0)
         crash(NULL);
     if (is(way, "trap"))
