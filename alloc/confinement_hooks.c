@@ -7,6 +7,7 @@
 #include "dump/runtime/arch.h"
 #include "dump/runtime/sandbox.h"
 #include "dump/self/dump_thread.h"
+#include "sampler/ledger/ledger.h"
 #include "sampler/os/pages.h"
 #include "sampler/sampler.h"
 
@@ -86,8 +87,8 @@ static syscall_function *next_syscall_function(void) {
     return next_syscall.address ? (syscall_function *)next_syscall.address : syscall_before_start;
 }
 
-// Seccomp's strict mode, as a filter.
-static const struct sock_fprog *strict_program(void) {
+// Returns seccomp's strict mode as a filter. That mode also forbids the cycle counter.
+static const struct sock_fprog *prepare_for_strict_mode(void) {
     static struct sock_filter code[] = {
         BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
         BPF_JUMP(BPF_JMP | BPF_JEQ, SYS_read, 4, 0),
@@ -98,6 +99,7 @@ static const struct sock_fprog *strict_program(void) {
         BPF_STMT(BPF_RET, SECCOMP_RET_ALLOW),
     };
     static const struct sock_fprog PROGRAM = {COUNT_OF(code), code};
+    ledger_use_coarse_clock();
     return &PROGRAM;
 }
 
@@ -136,11 +138,13 @@ static long install_filter(const struct sock_fprog *program, bool binds_all_thre
 }
 
 static long set_seccomp_mode(long mode, long program) {
-    return install_filter(mode == SECCOMP_MODE_STRICT ? strict_program() : (void *)program, false,
-                          SYS_prctl, PR_SET_SECCOMP, mode, program);
+    return install_filter(mode == SECCOMP_MODE_STRICT ? prepare_for_strict_mode() : (void *)program,
+                          false, SYS_prctl, PR_SET_SECCOMP, mode, program);
 }
 
 int hook_prctl(int option, long a, long b, long c, long d) {
+    if (option == PR_SET_TSC && a == PR_TSC_SIGSEGV)
+        ledger_use_coarse_clock();
     if (option == PR_SET_SECCOMP)
         return (int)set_seccomp_mode(a, b);
     return ((prctl_function *)next_function_find(&next_prctl))(option, a, b, c, d);
@@ -167,12 +171,14 @@ long hook_syscall(long number, long a, long b, long c, long d, long e, long f) {
     case SYS_setgroups:
         return call_without_dump_thread(number, a, b, c);
     case SYS_prctl:
+        if ((int)a == PR_SET_TSC && b == PR_TSC_SIGSEGV)
+            ledger_use_coarse_clock();
         if ((int)a == PR_SET_SECCOMP)
             return set_seccomp_mode(b, c);
         break;
     case SYS_seccomp:
         if ((int)a == SECCOMP_SET_MODE_STRICT && !(int)b)
-            return install_filter(strict_program(), false, number, a, b, c);
+            return install_filter(prepare_for_strict_mode(), false, number, a, b, c);
         if ((int)a == SECCOMP_SET_MODE_FILTER)
             return install_filter((void *)c, b & SECCOMP_FILTER_FLAG_TSYNC, number, a, b, c);
         break;

@@ -144,6 +144,10 @@ static void add_mapping_facts(const struct snapshot *snapshot, bool peak, struct
 
 static void add_lifetime_warnings(const struct snapshot *snapshot, const char *key,
                                   struct profile *profile) {
+    if (snapshot_has_lifetimes(snapshot) && snapshot->header.flags & LEDGER_COARSE_CLOCK)
+        profile_add_fact(profile, key,
+                         "the program has forbidden the fine clock, so lifetimes of less than a "
+                         "few milliseconds are not measured");
     if (snapshot->header.dropped_lifetimes)
         profile_add_fact(profile, key,
                          "the room for lifetimes was full (HEAPTALLY_MEMORY): %" PRIu64

@@ -15,6 +15,8 @@ static bool start(const struct settings *settings) {
     keeps_lifetimes = settings->lifetimes;
     if (keeps_lifetimes)
         ledger_set_flag(LEDGER_HAS_LIFETIMES);
+    else
+        ledger_use_coarse_clock(); // which is cheaper, and good enough for births
     countdown_start(settings->has_seed ? settings->seed : sampler_fresh_entropy());
     modules_watch_with(address_index_watch);
     return heap_init();

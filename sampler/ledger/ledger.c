@@ -17,8 +17,14 @@ static size_t reserved_bytes, open_bytes, committed_bytes;
 static bool is_file_backed;
 static uint64_t refused_at_ns;
 
+void ledger_use_coarse_clock(void) {
+    if (ledger)
+        ledger_set_flag(LEDGER_COARSE_CLOCK);
+}
+
 uint64_t ledger_clock_ns(void) {
-    uint64_t now = clock_ns(CLOCK_MONOTONIC);
+    bool is_coarse = SHARED(ledger->flags) & LEDGER_COARSE_CLOCK;
+    uint64_t now = clock_ns(is_coarse ? CLOCK_MONOTONIC_COARSE : CLOCK_MONOTONIC);
     // A child in a new time namespace may find the clock behind its parent's.
     return now > ledger->started_clock_ns ? now - ledger->started_clock_ns : 0;
 }

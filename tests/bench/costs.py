@@ -11,6 +11,8 @@ SHALLOW, DEEP = (work.workload("stack" + str(frames), f"sampled malloc and free,
                  for frames in (20, 40))
 LABEL = work.workload("label", "label push and pop, with a 36-byte value", "loops.c", "label",
                       iterations=500_000)
+MAP = work.workload("map", "mmap and munmap of 256 KiB, untouched", "loops.c", "map",
+                    iterations=20_000)
 FEW_LIVE, MANY_LIVE = (work.workload(f"live{count}", f"{count:,} live samples", "live_samples.c",
                                      samples=count, iterations=2_000_000)
                        for count in (1000, 100_000))
@@ -43,6 +45,28 @@ def label(plan, targets):
     for build in plan.builds():
         targets.at_most(LABEL.title, build, results.series(LABEL, build.name), 50,
                         tables.nanoseconds)
+
+
+def mapping(plan, targets):
+    """A mapping and its unmapping"""
+    off = plan.build.but(name="mappings-off").setting(HEAPTALLY_MAPPINGS=0)
+    columns = [known.JEMALLOC, *plan.builds(), off]
+    for build in plan.builds():
+        evidence.prove_mappings(MAP, build)
+    results = rounds.by_row([MAP], columns, plan.rounds(41))
+    tables.time_grid("Time", [MAP], columns, results)
+    for build in plan.builds():
+        targets.at_most(MAP.title, build,
+                        results.series(MAP, build.name) / results.series(MAP, "jemalloc"), 1.25,
+                        tables.ratio)
+
+
+def lifetimes(plan, targets):
+    """What lifetimes add to a sample"""
+    kept = known.at_rate_1(plan.build)
+    columns = [kept, kept.but(name="lifetimes-off").setting(HEAPTALLY_LIFETIMES=0)]
+    tables.time_grid("Time at rate 1", [SHALLOW], columns,
+                     rounds.by_row([SHALLOW], columns, plan.rounds(21)))
 
 
 def live(plan, targets):

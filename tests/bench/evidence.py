@@ -23,6 +23,15 @@ def of_heaptally(row, column, folder):
     return Evidence(int(profile.facts["samples_taken"]), mean_depth(stacks))
 
 
+def prove_mappings(row, column):
+    """For a row that unmaps all that it maps, and so leaves its mark only on the peak."""
+    with launch.scratch() as folder:
+        row.run(column.setting(HEAPTALLY_PEAK=1, HEAPTALLY_OUT="proof.pb.gz"), folder)
+        profile = Profile(folder / "proof.pb.gz")
+    if "mapped_space" not in profile.types or not profile.total("mapped_space", leaf=row.name):
+        raise launch.BenchError(f"{column.name} recorded no mapping of {row.name}")
+
+
 def of_jemalloc(row, column, folder):
     options = column.variables["MALLOC_CONF"] + ",prof_final:true,prof_accum:true,prof_unbias:false"
     row.run(column.setting(MALLOC_CONF=options), folder)

@@ -37,6 +37,8 @@ SECTIONS = {
     "program-counts": (instructions.program_counts, names(rows.PROGRAMS)),
     "stack": (costs.stack, []),
     "label": (costs.label, []),
+    "mapping": (costs.mapping, []),
+    "lifetimes": (costs.lifetimes, []),
     "live": (costs.live, []),
     "memory": (footprint.memory, ["idle", "threads"]),
     "start-up": (footprint.start_up, []),

@@ -213,7 +213,8 @@ static void print_comparison(const struct info *before, const struct info *after
     struct caveats caveats = {.coverage = coverage_between(&before->residence, &after->residence)};
     caveats_add_warnings_of(&caveats, before->profile);
     caveats_add_warnings_of(&caveats, after->profile);
-    if (before->profile->samples.count || after->profile->samples.count)
+    if (count_fact(before->profile, FACT_SAMPLES_TAKEN, 1) ||
+        count_fact(after->profile, FACT_SAMPLES_TAKEN, 1))
         caveats_drop_nothing_sampled(&caveats);
     fputs("before: ", out);
     print_origin(out, &before->measure, before->name);

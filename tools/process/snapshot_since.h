@@ -3,5 +3,6 @@
 
 #include "dump/ledger/snapshot.h"
 
-// Takes the allocated totals of `earlier` from those of `later`. False when memory runs out.
+// Takes the allocated totals and lifetimes of `earlier` from those of `later`. False when memory
+// runs out.
 bool snapshot_subtract_allocated(struct snapshot *later, const struct snapshot *earlier);

@@ -36,7 +36,8 @@ void diff_report_compare_or_die(struct diff_report *report) {
     if (report->naming->traces)
         find_stacks(report);
     for (int i = 0; i < 2; i++)
-        caveats_add_warnings_of(&report->caveats, report->measures[i].profile);
+        caveats_add_warnings_for(&report->caveats, report->measures[i].profile,
+                                 report->measures[i].name);
     mention_lengths(report);
     if (report->comparison.rows.count)
         caveats_drop_nothing_sampled(&report->caveats);

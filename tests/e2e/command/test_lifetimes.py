@@ -1,9 +1,10 @@
 """`heaptally lifetimes` on tests/hosts/lives.c, whose objects' lives are known."""
+import json
+import platform
 import re
+import signal
 import statistics
 import subprocess
-import signal
-import json
 from pathlib import Path
 
 import pytest
@@ -114,3 +115,12 @@ def test_running_out_of_room_is_reported():
         env=profiled(rate=1, at_exit=1, memory=2 * MIB) | {"PYTHONMALLOC": "malloc"})
     assert "the room for lifetimes was full" in heaptally("lifetimes", *dumps_in()).stdout
     assert "lifetimes" not in heaptally("top", *dumps_in()).stdout
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="only x86 can forbid its cycle counter")
+@pytest.mark.parametrize("how", ["strict", "tsc"])
+def test_a_host_that_forbids_the_fine_clock_is_not_harmed(how):
+    host = build_host("processes/forbid_cycle_counter.c")
+    assert run(host, how, env=profiled(rate=1, at_exit=1)).stdout == "survived\n"
+    if how == "tsc":
+        assert "forbidden the fine clock" in heaptally("lifetimes", *dumps_in()).stdout

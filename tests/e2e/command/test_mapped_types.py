@@ -103,5 +103,8 @@ def test_pythons_pools_show_with_a_warning():
     assert report["rows"][0]["name"].startswith("build") and report["rows"][0]["flat"] > 20 * MIB
     [warning] = report["warnings"]
     assert "charged to whoever opened it" in warning
+    heaptally("merge", *dumps_in(), "-o", "merged")
+    for words in ["top", "merged"], ["diff", *dumps_in() * 2], ["leaks", *dumps_in()]:
+        assert warning in heaptally_json(*words, "-t", "mapped_space")["warnings"]
     [warning] = heaptally_json("top", *dumps_in())["warnings"]
     assert "`--type mapped_resident` shows who mapped it" in warning

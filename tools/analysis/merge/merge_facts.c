@@ -9,7 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MOST_WARNINGS = 10 };
+enum { MOST_WARNINGS = 10, MOST_TYPE_WARNINGS = 40 };
 
 static void keep_if_shared(struct merge_facts *facts, uint32_t *kept, const char *value) {
     if (facts->profile_count == 0 && value)
@@ -30,7 +30,8 @@ static void widen_rates(struct merge_facts *facts, const struct profile *profile
 
 static void add_warnings(struct merge_facts *facts, const struct profile *profile) {
     size_t position = 0;
-    facts->has_samples |= profile->samples.count > 0;
+    facts->has_samples |=
+        count_fact(profile, FACT_SAMPLES_TAKEN, (int64_t)profile->samples.count) > 0;
     for (const char *warning; (warning = profile_next_fact(profile, FACT_WARNING, &position));) {
         if (string_table_find(&facts->warnings, warning) != STRING_NONE)
             continue;
@@ -41,11 +42,23 @@ static void add_warnings(struct merge_facts *facts, const struct profile *profil
     }
 }
 
+// Each is kept whole, as the comment that it is. There are only a few for each type.
+static void add_warnings_of_types(struct merge_facts *facts, const struct profile *profile) {
+    static const char PREFIX[] = "#" FACT_WARNING_OF;
+    ARRAY_EACH (comment, profile->comments) {
+        const char *text = profile_string(profile, *comment);
+        if (strncmp(text, PREFIX, strlen(PREFIX)) == 0 &&
+            string_table_count(&facts->type_warnings) <= MOST_TYPE_WARNINGS)
+            string_table_add(&facts->type_warnings, text);
+    }
+}
+
 bool merge_facts_add(struct merge_facts *facts, const struct profile *profile) {
     keep_if_shared(facts, &facts->program, profile_fact(profile, FACT_PROGRAM));
     keep_if_shared(facts, &facts->host, profile_fact(profile, FACT_HOST));
     widen_rates(facts, profile);
     add_warnings(facts, profile);
+    add_warnings_of_types(facts, profile);
     facts->cpu_used_ns += count_fact(profile, FACT_CPU_USED, 0);
     facts->cpu_unexplained_ns += count_fact(profile, FACT_CPU_UNEXPLAINED, 0);
     facts->was_unsampled |= profile_fact(profile, FACT_UNSAMPLED) != NULL;
@@ -58,13 +71,15 @@ bool merge_facts_add(struct merge_facts *facts, const struct profile *profile) {
     uint64_t already_merged = count_fact(profile, FACT_MERGED, 0);
     facts->profile_count += already_merged ? already_merged : 1;
     return !facts->names.out_of_memory && !facts->runs.out_of_memory &&
-           !facts->warnings.out_of_memory;
+           !facts->warnings.out_of_memory && !facts->type_warnings.out_of_memory;
 }
 
 static void write_warnings(const struct merge_facts *facts, struct profile *sum) {
     for (uint32_t i = 1; i < string_table_count(&facts->warnings); i++)
         if (!facts->has_samples || !says_nothing_was_sampled(string_table_get(&facts->warnings, i)))
             profile_add_fact_once(sum, FACT_WARNING, string_table_get(&facts->warnings, i));
+    for (uint32_t i = 1; i < string_table_count(&facts->type_warnings); i++)
+        profile_add_comment(sum, string_table_get(&facts->type_warnings, i));
     if (facts->warnings_left_out)
         profile_add_fact(sum, FACT_WARNING, "the merged profiles had %" PRIu64 " more warnings",
                          facts->warnings_left_out);
@@ -100,4 +115,5 @@ void merge_facts_end(struct merge_facts *facts, struct profile *sum) {
     string_table_end(&facts->names);
     string_table_end(&facts->runs);
     string_table_end(&facts->warnings);
+    string_table_end(&facts->type_warnings);
 }

@@ -6,7 +6,7 @@
 
 // Starts zeroed.
 struct merge_facts {
-    struct string_table names, runs, warnings;
+    struct string_table names, runs, warnings, type_warnings;
     uint32_t program, host;                   // in `names`; 0 unless every profile has the same one
     uint64_t finest_rate, coarsest_rate;      // 0 unless every profile gave them
     uint64_t cpu_used_ns, cpu_unexplained_ns; // of the recordings that gave them
