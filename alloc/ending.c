@@ -159,7 +159,8 @@ static void leave_counters_for_dump(const struct registers *caller) {
 static void after_exit_handlers(int status, void *unused) {
     (void)status, (void)unused;
     if (wants_dump)
-        runtime_align_clocks(clock_gettime);
+        if (ledger && !(SHARED(ledger->flags) & LEDGER_COARSE_CLOCK)) // the fine one may be fatal
+            runtime_align_clocks(clock_gettime);
     if (wants_dump && !jemalloc_handle.layout)
         leave_counters_for_dump(CALLER_REGISTERS());
     end_normally();

@@ -112,7 +112,7 @@ void sampler_restart_in_child(uint64_t fork_number) {
     *is_running = true;
     SHARE(ledger->pid, (uint32_t)getpid());
     // No system call for entropy here, where the host may be in a sandbox.
-    SHARE(ledger->run, random_mix(random_mix(ledger->run, fork_number), clock_ns(CLOCK_MONOTONIC)));
+    SHARE(ledger->run, random_mix(random_mix(ledger->run, fork_number), ledger_clock_ns()));
     SHARE(ledger->inherited_bytes, ledger->size_bytes);
     SHARE(ledger->forked_ns, ledger_clock_ns());
     for (size_t i = 0; clients[i]; i++)

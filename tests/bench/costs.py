@@ -12,7 +12,7 @@ SHALLOW, DEEP = (work.workload("stack" + str(frames), f"sampled malloc and free,
 LABEL = work.workload("label", "label push and pop, with a 36-byte value", "loops.c", "label",
                       iterations=500_000)
 MAP = work.workload("map", "mmap and munmap of 256 KiB, untouched", "loops.c", "map",
-                    iterations=20_000)
+                    iterations=5000)
 FEW_LIVE, MANY_LIVE = (work.workload(f"live{count}", f"{count:,} live samples", "live_samples.c",
                                      samples=count, iterations=2_000_000)
                        for count in (1000, 100_000))

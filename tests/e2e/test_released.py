@@ -16,7 +16,7 @@ STORE = """--service --version --label --token-file --basic-auth-file --tenant-f
 FLAGS = {
     "run": f"""--rate -o,--out --signal --at-exit --exit-pid --peak --interval --keep --depth
                --memory --seed --labels --thread-names --ledger --growth --near-limit --cgroup
-               --thread
+               --thread --mappings --lifetimes
                --no-at-exit --serve --serve-token-file --no-auth --allow-rate --serve-interval
                --history --push --push-interval {STORE}""",
     "top": f"""-t,--type -n,--rows --cum --traces --lines --debug-dir --by --older-than
@@ -26,6 +26,8 @@ FLAGS = {
                 --fail-row-over --strict --traces --lines --own -o,--output {FILTERS}""",
     "leaks": f"""-n,--rows --lines --debug-dir --by --raw --fold --json -o,--output
                  -t,--type --traces --own {FILTERS}""",
+    "lifetimes": f"""-n,--rows --temporary --lines --debug-dir --seconds --rate --own --raw --fold
+                     --json -o,--output {FILTERS}""",
     "tags": f"-t,--type -n,--rows --by --peak --json -o,--output {FILTERS}",
     "info": f"-t,--type --peak --json -o,--output {FILTERS}",
     "report": f"-o,--output -t,--type --peak --debug-dir --own --raw --fold {FILTERS}",
@@ -41,7 +43,7 @@ FLAGS = {
 for name in FLAGS.keys() - {"ps", "rate"}:
     FLAGS[name] += " --all"
 SETTINGS = """RATE OUT SIGNAL AT_EXIT EXIT_PID PEAK INTERVAL KEEP DEPTH MEMORY SEED LABELS
-              THREAD THREAD_NAMES LEDGER GROWTH NEAR_LIMIT CGROUP""".split()
+              THREAD THREAD_NAMES LEDGER GROWTH NEAR_LIMIT CGROUP MAPPINGS LIFETIMES""".split()
 ROUTES = {"/": 200, "/metrics": 200, "/debug/pprof": 301, "/debug/pprof/": 200,
           "/debug/pprof/heap": 200, "/debug/pprof/allocs": 200, "/debug/pprof/symbol": 200}
 METRICS = {
@@ -59,7 +61,7 @@ def within(key, inner):
 HEADING = "type unit total low high unfiltered_total peak warnings"
 CHANGE = "before after delta low high significant detectable detectable_at_finer_rate"
 MEMORY_LINES = """live untouched rounding slab_free thread_caches unreturned metadata heaptally
-                  stacks files shared other_anonymous unplaced"""
+                  stacks files shared mappings other_anonymous unplaced"""
 JSON_KEYS = {
     "top DUMP": f"""{HEADING} selected_total
                     {within("rows", "name flat cum low high cum_low cum_high callers")}""",
@@ -69,6 +71,9 @@ JSON_KEYS = {
                      {within("labels.values", "value total low high")}""",
     "diff --fail-over 1G DUMP DUMP": f"""type unit paired finer_rate warnings gate.limit
         gate.tripped {within("total", CHANGE)} {within("rows", f"name callers {CHANGE}")}""",
+    "lifetimes DUMP": f"""{HEADING} duration_ns {within("rows", "name allocations low high freed")}
+        {within("rows", "per_second temporary temporary_share median_ns few_samples callers")}
+        {within("rows.sizes", "smallest largest objects")} rows.lifetimes""",
     "leaks DUMP": f"""type unit dumps processes warnings notes
                       {within("rows", "name verdict bytes_per_hour live_bytes reason callers")}""",
     "info DUMP": f"""{HEADING} program pid host run reason merged uptime_ns forked_ns finest_rate

@@ -53,7 +53,7 @@ static void study_dump(struct reading *reading, const char *name, struct profile
         return;
     }
     reading->idle_filters &= idle_filters;
-    caveats_add_warnings_for(&output->caveats, dump.profile, options.type);
+    caveats_add_warnings_for(&output->caveats, dump.profile, TYPES[options.type]);
     if (is_ending(dump.profile))
         caveats_warn(&output->caveats, ENDING_WARNING);
     *(struct residence *)or_die(ARRAY_EXTEND(reading->residences, 1)) = residence;

@@ -84,6 +84,8 @@ def test_diff_and_leaks_name_the_leak(kind):
     heaptally("diff", "-t", kind, "--fail-over", "101M", before, after)
     rows = heaptally_json("leaks", "-t", kind, after)["rows"]
     assert [row["name"] for row in rows if row["verdict"] == "leak"] == ["leak_segment"]
+    [half_empty] = [row["verdict"] for row in rows if row["name"] == "touch_a_quarter"]
+    assert kind == "mapped_space" or half_empty == "unclear"
 
 
 def test_the_account_has_a_line_for_them_and_points_there():

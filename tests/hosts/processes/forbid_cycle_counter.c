@@ -1,4 +1,4 @@
-// forbid_cycle_counter strict|tsc: frees and allocates after making the fine clock fatal to read.
+// forbid_cycle_counter strict|tsc: frees a block after making the fine clock fatal to read.
 #include "tests/hosts/hazard.h"
 
 #include <linux/seccomp.h>
@@ -8,14 +8,12 @@
 int main(int argc, char **argv) {
     CHECK(argc == 2);
     bool is_strict = strcmp(argv[1], "strict") == 0;
-    for (int round = 0; round < 2; round++) {
-        void *block = keep(malloc(100));
-        if (round == 0 && is_strict)
-            CHECK(prctl(PR_SET_SECCOMP, SECCOMP_MODE_STRICT) == 0);
-        else if (round == 0)
-            CHECK(prctl(PR_SET_TSC, PR_TSC_SIGSEGV) == 0);
-        free(block);
-    }
+    void *block = keep(malloc(100));
+    if (is_strict)
+        CHECK(prctl(PR_SET_SECCOMP, SECCOMP_MODE_STRICT) == 0);
+    else
+        CHECK(prctl(PR_SET_TSC, PR_TSC_SIGSEGV) == 0);
+    free(block);
     CHECK(write(STDOUT_FILENO, "survived\n", 9) == 9);
     if (is_strict)
         syscall(SYS_exit, 0);

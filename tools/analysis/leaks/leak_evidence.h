@@ -89,6 +89,7 @@ enum leak_pattern {
     PATTERN_TOO_YOUNG,
     PATTERN_UNSAMPLED,
     PATTERN_NO_BIRTHS,
+    PATTERN_MAY_BE_FILLING,
     PATTERN_NO_TREND,
     // Steady.
     PATTERN_STOPPED,

@@ -60,6 +60,9 @@ static const struct {
          "No leak shows, but sampling was off for part of the time, or samples were dropped"},
     [PATTERN_NO_BIRTHS] = {VERDICT_UNCLEAR, false,
                            "The profile has no birth times; a series of dumps would tell"},
+    [PATTERN_MAY_BE_FILLING] = {VERDICT_UNCLEAR, false,
+                                "Its mappings do not pile up, but may still be filling; a series "
+                                "of dumps would tell"},
     [PATTERN_NO_TREND] = {VERDICT_UNCLEAR, false,
                           "Growth cannot be told from noise in %s of dumps; a longer series would "
                           "tell"},

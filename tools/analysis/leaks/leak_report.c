@@ -102,6 +102,21 @@ static size_t gather_births(struct judge *judge, struct records records) {
     return count;
 }
 
+static struct finding finding_of(const struct history *history) {
+    return finding_from_series(history, finding_from_births(history));
+}
+
+static struct finding finding_without_births(struct history history, struct level *levels) {
+    for (size_t i = history.level_count; i-- > 0;)
+        levels[i].at_ns -= levels[0].at_ns;
+    history.has_births = false;
+    history.birth_count = 0;
+    struct finding finding = finding_of(&history);
+    if (finding.pattern == PATTERN_NO_BIRTHS)
+        finding.pattern = PATTERN_MAY_BE_FILLING;
+    return finding;
+}
+
 static struct outcome judge_records(struct judge *judge, struct records records, double alarms) {
     const struct study_process *process =
         &judge->study->processes.items[records.levels->key.process];
@@ -124,7 +139,10 @@ static struct outcome judge_records(struct judge *judge, struct records records,
         .rate_bytes = process->rate_bytes,
         .false_alarms = alarms,
     };
-    return (struct outcome){.finding = finding_from_series(&history, finding_from_births(&history)),
+    struct finding finding = finding_of(&history);
+    if (process->grows_in_place && finding_verdict(finding) != VERDICT_LEAK)
+        finding = finding_without_births(history, judge->levels);
+    return (struct outcome){.finding = finding,
                             .live_bytes = last_level(&history)->bytes,
                             .dump = judge->study->dumps.items[process->last_dump].source};
 }

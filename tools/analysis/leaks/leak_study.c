@@ -23,7 +23,7 @@ struct reading {
     const char *run;
     bool is_ending;
     double rate_bytes;
-    bool has_births;
+    bool has_births, grows_in_place;
     int64_t uptime_ns; // -1 if births cannot be placed in time
     int64_t forked_ns; // both are on the clock of births
 };
@@ -91,8 +91,7 @@ static void choose_mappings(struct reading *reading, const char *type) {
     reading->bytes = find_type(reading->profile, type);
     reading->objects = reading->allocated_bytes = reading->allocated_objects = NO_TYPE;
     reading->rate_bytes = 0;
-    // Pages become resident at any time after their mapping's birth.
-    reading->has_births = strcmp(type, "mapped_resident") != 0;
+    reading->grows_in_place = strcmp(type, TYPE_MAPPED_RESIDENT) == 0;
 }
 
 static struct reading reading_of(const struct profile *profile, const char *type) {
@@ -110,7 +109,6 @@ static struct reading reading_of(const struct profile *profile, const char *type
         .member = -1,
         .run = profile_fact(profile, FACT_RUN),
         .is_ending = is_ending(profile),
-        .has_births = true,
         .rate_bytes = rate > 1 ? rate : 0,
         .uptime_ns = is_one_dump(profile) ? count_fact(profile, FACT_UPTIME, -1) : -1,
     };
@@ -122,7 +120,7 @@ static struct reading reading_of(const struct profile *profile, const char *type
             (number_label(profile, i, reading.born_key, -1) < 0 ||
              (is_service && number_label(profile, i, reading.member_key, -1) < 0)))
             reading.uptime_ns = -1;
-    reading.has_births &= reading.uptime_ns >= 0;
+    reading.has_births = reading.uptime_ns >= 0;
     int64_t forked_ns = count_fact(profile, FACT_FORKED, 0);
     if (forked_ns > 0 && reading.uptime_ns >= 0)
         reading.forked_ns = forked_ns < reading.uptime_ns ? forked_ns : reading.uptime_ns;
@@ -321,6 +319,7 @@ static bool add_reading(struct leak_study *study, const struct leak_dump *dump,
     if (is_last) {
         process->last_dump = study->dumps.count - 1;
         process->has_births = reading->has_births;
+        process->grows_in_place = reading->grows_in_place;
         process->has_allocated = has_allocated_totals(reading);
         process->misses_allocations = !study->type && misses_allocations(dump->profile);
         process->is_ending = reading->is_ending;

@@ -8,6 +8,9 @@ struct study_process {
     profile_text run;
     uint32_t first_dump, last_dump;
     bool has_births, has_allocated, misses_allocations, is_ending; // as in a history
+    // A mapping's pages become resident at any time after its birth. So births can show a leak of
+    // them, but cannot rule one out.
+    bool grows_in_place;
     double rate_bytes, latest_birth_ns; // like the flags, these are of the last dump
     ARRAY(struct study_birth) births;
 };
