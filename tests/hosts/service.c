@@ -3,12 +3,14 @@
 //     spawn                    the master forks a worker, and answers with the worker's pid
 //     N hold|churn COUNT SIZE  worker N, counted from 1, or the master for 0, allocates
 //     N drop COUNT             it frees that many of the objects that it holds, the newest first
+//     N map COUNT SIZE         it maps memory
 //     N exit|kill|dump         it ends, or writes a dump
 #define HEAPTALLY_OPTIONAL
 #include "heaptally.h"
 #include "host.h"
 
 #include <signal.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -35,6 +37,10 @@ NAMED static void churn(size_t size) {
     free(keep(malloc(size)));
 }
 
+NAMED static void map_pages(size_t size) {
+    CHECK(mmap(NULL, size, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) != MAP_FAILED);
+}
+
 static void obey(struct order order, void (*hold)(size_t)) {
     if (strcmp(order.verb, "exit") == 0)
         exit(0);
@@ -45,6 +51,8 @@ static void obey(struct order order, void (*hold)(size_t)) {
     while (order.count--) {
         if (strcmp(order.verb, "drop") == 0)
             free(held[--held_count]);
+        else if (strcmp(order.verb, "map") == 0)
+            map_pages(order.size);
         else
             (strcmp(order.verb, "hold") == 0 ? hold : churn)(order.size);
     }

@@ -16,7 +16,7 @@ static struct site_key key_of(const struct profile *profile, struct profile_samp
 }
 
 bool has_heap_type(const struct profile *profile, enum heap_type type) {
-    return find_type(profile, KINDS[type].name) != NO_TYPE;
+    return find_type_or_synonym(profile, KINDS[type].name) != NO_TYPE;
 }
 
 bool is_heap_profile(const struct profile *profile) {
@@ -36,7 +36,7 @@ bool is_time_profile(const struct profile *profile) {
 size_t column_in_slot(const struct profile *profile, enum heap_type slot) {
     if (is_time_profile(profile))
         return slot < profile->types.count ? slot : NO_TYPE;
-    return find_type(profile, KINDS[slot].name);
+    return find_type_or_synonym(profile, KINDS[slot].name);
 }
 
 bool sites_gather(struct sites *sites, struct profile *profile) {

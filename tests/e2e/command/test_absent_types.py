@@ -11,6 +11,7 @@ from puppet import puppet
 from support import heaptally, heaptally_json, refusal
 
 LIVE_TYPES = [name for name, _ in HEAP_TYPES[2:]]
+MAPPED_TYPES = ["mapped_space", "mapped_resident"]
 
 
 @pytest.fixture
@@ -34,15 +35,15 @@ def types_of(source):
 def test_a_peak_has_no_allocated_totals(peak):
     assert "no sample type 'alloc_objects'" in refusal("top", "-t", "alloc_objects", peak)
     assert "no sample type 'alloc_space'" in refusal("diff", "-t", "alloc_space", peak, peak)
-    assert types_of(peak) == LIVE_TYPES
-    assert "events: InuseSpace InuseObjects\n" in heaptally("convert", "--to", "callgrind",
-                                                            peak).stdout
+    assert types_of(peak) == LIVE_TYPES + MAPPED_TYPES
+    assert "events: InuseSpace InuseObjects MappedSpace MappedResident\n" in heaptally(
+        "convert", "--to", "callgrind", peak).stdout
     heaptally("merge", "whole.pb.gz", peak, "-o", "sum.pb.gz")
-    assert types_of("sum.pb.gz") == LIVE_TYPES
+    assert types_of("sum.pb.gz") == LIVE_TYPES + MAPPED_TYPES
 
 
 def test_the_file_of_a_peak_keeps_the_four_columns_in_place(peak):
-    assert list(Profile(Path(peak).read_bytes()).samples[0].values) == [n for n, _ in HEAP_TYPES]
+    assert Profile(Path(peak).read_bytes()).types[:4] == [name for name, _ in HEAP_TYPES]
 
 
 @pytest.mark.parametrize("source", ["peak", "live_only"])
@@ -68,3 +69,10 @@ def test_a_push_leaves_out_what_a_file_lacks(peak):
                   "--token-file", "token")
     assert [upload.profile.types for upload in store.uploads] == [LIVE_TYPES]
     assert [upload.kind for upload in cloud.uploads] == ["HEAP"]
+
+
+def test_another_tools_names_for_what_is_live_are_served_as_ours():
+    types = [("objects", "count"), ("space", "bytes")]
+    with serving(Builder(types).sample(["hold"], [3, 300]).write("node.pb.gz")) as server:
+        metrics = server.get("/metrics").body.decode()
+    assert "\nheaptally_live_bytes 300\n" in metrics and "allocated" not in metrics

@@ -1,4 +1,6 @@
 """--all: a service with workers, or a whole machine, as one heap."""
+import contextlib
+import http.client
 import json
 import re
 import select
@@ -6,17 +8,19 @@ import signal
 import subprocess
 import time
 from pathlib import Path
+from urllib.parse import quote
 
 import pytest
 
-from agents import Agent, Scraper, push_once, reply_on, serving
+from agents import Agent, Scraper, agent_environment, push_once, reply_on, serving
 from hazards import needs_root
+from manual_pages import code_block
 from pprof_file import Profile
 from pprof_oracle import pprof
 from profile_stores import Pyroscope
 from puppet import NOBODY, Puppet, in_namespaces, puppet
 from support import (COMMAND, LIBRARY, MIB, build_host, flats, free_port, heaptally, heaptally_json,
-                     refusal, run, started, wait_for)
+                     is_listening, refusal, run, started, wait_for)
 
 
 def service(**settings):
@@ -182,6 +186,18 @@ def test_leaks_judges_each_process_by_its_own_life_and_adds_them_up():
     assert rows["worker_holds"]["bytes_per_hour"] > 1.5 * worst["bytes_per_hour"] > 0
 
 
+def test_mappings_and_lifetimes_count_once_too(host):
+    host.do(0, "map", 2, MIB)
+    host.do("spawn")
+    host.do(4, "map", 1, MIB)
+    host.do(4, "churn", 2, 1000)
+    assert flats("--all", "-t", "mapped_space", host.pid)["map_pages"] == 3 * MIB
+    assert flats("--all", "-t", "freed_objects", host.pid)["churn"] == 7
+    rows = heaptally_json("lifetimes", "--all", host.pid)["rows"]
+    assert [(row["allocations"], row["temporary_share"]) for row in rows
+            if row["name"] == "churn"] == [(7, 1)]
+
+
 def test_info_lists_the_processes(host):
     info = heaptally_json("info", "--all", "--focus", "_holds", host.pid)
     assert [(entry["pid"], entry["total"]) for entry in info["processes"]] == list(
@@ -283,6 +299,29 @@ def test_served_totals_never_fall_as_workers_come_and_go(host):
         assert server.profile(f"heap?pid={host.pid}").total(leaf="worker_holds") == 0
         assert "pid" in server.profile("heap?full=1").samples[0].labels
         assert server.get("/").status == 200
+
+
+def test_prometheus_scrapes_a_service_with_the_manuals_configuration(host):
+    Path("token").write_text("sesame\n")
+    port = free_port()
+
+    def live_bytes():
+        query = "query=" + quote('heaptally_site_live_bytes{site="worker_holds"}')
+        with contextlib.closing(http.client.HTTPConnection("127.0.0.1", port)) as link:
+            link.request("GET", f"/api/v1/query?{query}")
+            reply = link.getresponse()
+            time.sleep(0.2)  # it takes Prometheus seconds to find its targets
+            return reply.status == 200 and json.load(reply)["data"]["result"]
+
+    with serving(host.pid, "--all", "--token-file", "token") as server:
+        Path("prometheus.yml").write_text(
+            code_block("continuous.md", "Prometheus", "yaml").replace("6060", str(server.port))
+            .replace("/etc/heaptally/", "").replace("15s", "2s"))
+        with started("prometheus", "--config.file=prometheus.yml", "--storage.tsdb.path=data",
+                     f"--web.listen-address=127.0.0.1:{port}", env=agent_environment()):
+            wait_for(lambda: is_listening(port), "Prometheus")
+            [series] = wait_for(live_bytes, "a scrape")
+    assert series["value"][1] == "600"
 
 
 def test_a_ledger_file_gives_the_last_allocations_of_a_worker():
