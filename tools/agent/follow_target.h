@@ -1,6 +1,7 @@
 // What `serve` or `push` is to follow.
 #pragma once
 
+#include <stdatomic.h>
 #include <stdbool.h>
 #include <sys/types.h>
 
@@ -11,6 +12,8 @@ struct follow_target {
     const char *file;   // one ledger file; may be NULL
     const char *dump;   // any other file, which has nothing to follow; may be NULL
     bool owns_folder;   // and so deletes the files of retired processes
+    // If the root is this command's child: its status as wait gives it, or -1 until that is known.
+    const atomic_int *root_status;
 };
 
 // For a pid, EVERY_PROCESS, a folder or a file. On failure, as when the process cannot be read, it

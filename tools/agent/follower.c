@@ -18,6 +18,7 @@
 #include <sys/inotify.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #define MAX_MEMBERS 4096 // bounds the descriptors and the time of a scan, against a fork bomb
@@ -53,6 +54,8 @@ static struct followed *member_for(struct follower *follower, const struct ledge
     *member = (struct followed){
         .run = header->run, .began_ns = header->started_ns + header->forked_ns, .ledger_file = -1};
     set_pid(member, header, (pid_t)header->pid);
+    if (member->pid == follower->target.root)
+        member->root_status = follower->target.root_status;
     return *added = member;
 }
 
@@ -297,6 +300,11 @@ bool follower_is_done(const struct follower *follower) {
                         : !target->is_everyone && !target->folder && !target->dump;
 }
 
+static bool file_has_flag(const struct followed *member, enum ledger_flag flag) {
+    struct ledger_header header;
+    return read_exactly(member->ledger_file, 0, &header, sizeof header) && header.flags & flag;
+}
+
 enum fate followed_fate(const struct followed *member) {
     struct ledger_header header;
     struct failure failure;
@@ -311,9 +319,16 @@ enum fate followed_fate(const struct followed *member) {
     // the run counts as ended only when a whole scan since has not found it again.
     if (!followed_has_named_file(member))
         return member->was_idle ? FATE_EXITED : FATE_RUNNING;
-    bool has_exited = read_exactly(member->ledger_file, 0, &header, sizeof header) &&
-                      header.flags & LEDGER_ENDED_NORMALLY;
-    return has_exited ? FATE_EXITED : FATE_KILLED;
+    if (file_has_flag(member, LEDGER_ENDED_NORMALLY))
+        return FATE_EXITED;
+    if (!member->root_status)
+        return FATE_KILLED;
+    int status = *member->root_status;
+    return status < 0 ? FATE_RUNNING : WIFEXITED(status) ? FATE_EXITED : FATE_KILLED;
+}
+
+bool followed_may_have_exited(const struct followed *member) {
+    return !member->root_status && file_has_flag(member, LEDGER_MAY_EXIT_UNSEEN);
 }
 
 // The process comes first, since its own root has the right files for names.

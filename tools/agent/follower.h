@@ -9,11 +9,12 @@
 // One run of one program.
 struct followed {
     uint64_t run;
-    uint64_t began_ns;       // since 1970: when it started or was forked
-    pid_t pid;               // as this command sees it or, failing that, as the process does
-    char name[280];          // "redis-server (pid 123)"
-    struct process *process; // NULL if only its file can be read
-    int ledger_file;         // -1 if it has none
+    uint64_t began_ns;             // since 1970: when it started or was forked
+    pid_t pid;                     // as this command sees it or, failing that, as the process does
+    char name[280];                // "redis-server (pid 123)"
+    struct process *process;       // NULL if only its file can be read
+    int ledger_file;               // -1 if it has none
+    const atomic_int *root_status; // the target's, if this is its root
     bool was_seen_running;
     bool is_retired;                 // it has ended, and the caller has no more use for it
     bool was_idle;                   // before the last scan, nothing had its ledger file mapped
@@ -47,6 +48,9 @@ bool follower_is_done(const struct follower *follower);
 
 // FATE_KILLED covers crashes too. Only a ledger file can tell of it.
 enum fate followed_fate(const struct followed *member);
+
+// For FATE_KILLED: whether it may just as well have exited, by a raw system call as Go does.
+bool followed_may_have_exited(const struct followed *member);
 
 // Whether it has a ledger file that a later command could still find.
 bool followed_has_named_file(const struct followed *member);

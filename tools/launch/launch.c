@@ -189,25 +189,37 @@ static void make_ledger_directory(const char *path) {
     free(folder);
 }
 
-static void announce(const struct settings *settings) {
-    char *path = destination(settings->out), occasions[128] = "";
-    check_folder(settings->out, path);
-    const char *at_exit = settings->peak ? "of the peak at exit" : "at exit";
-    bool dumps_at_exit = settings->peak || settings->at_exit;
-    size_t used = dumps_at_exit ? snprintf(occasions, sizeof occasions, "; one %s", at_exit) : 0;
-    const char *signal_name = settings->signal ? sigabbrev_np(settings->signal) : NULL;
-    if (signal_name)
-        snprintf(occasions + used, sizeof occasions - used, "; ask for one with: kill -%s %d",
-                 signal_name, getpid());
-    else if (settings->signal)
-        snprintf(occasions + used, sizeof occasions - used, "; ask for one with: kill -%d %d",
-                 settings->signal, getpid());
+static const char *exit_promise(const struct launch *launch) {
+    if (!launch->settings.peak && !launch->settings.at_exit)
+        return "";
+    if (launch->program.habits.exits_unseen)
+        return "; none when a Go program exits";
+    return launch->settings.peak ? "; one of the peak at exit" : "; one at exit";
+}
+
+// The default signal is advised only where it is sure to be ours: it crashes a JVM, and makes nginx
+// start a new binary. Whoever has chosen another knows the program. The caller frees the result.
+static char *dump_command(const struct launch *launch) {
+    int number = launch->settings.signal;
+    const struct habits *habits = &launch->program.habits;
+    if (!number || habits->exits_unseen || (number == SIGUSR2 && !habits->leaves_signals_alone))
+        return format_or_die("heaptally dump %d", getpid());
+    return sigabbrev_np(number) ? format_or_die("kill -%s %d", sigabbrev_np(number), getpid())
+                                : format_or_die("kill -%d %d", number, getpid());
+}
+
+static void announce(const struct launch *launch) {
+    char *path = destination(launch->settings.out), *command = dump_command(launch);
+    char *occasions = format_or_die("%s; ask for one with: %s", exit_promise(launch), command);
+    check_folder(launch->settings.out, path);
     if (is_one_file(path))
         say("each dump replaces the file %s%s", path, occasions);
     else if (geteuid() == 0 && is_folder(path) && !is_open_to_other_users(path))
         say("dumps go to %s, where a worker that drops root cannot write%s", path, occasions);
     else
         say("dumps go to %s%s", path, occasions);
+    free(occasions);
+    free(command);
     free(path);
 }
 
@@ -226,7 +238,7 @@ void launch_exec(const struct launch *launch) {
     if (launch->program.obstacle && !launch->is_quiet)
         say("%s will not be profiled: it %s", launch->program.path, launch->program.obstacle);
     else if (launch->is_found && !launch->is_quiet)
-        announce(&launch->settings);
+        announce(launch);
     signal(SIGPIPE, on_broken_pipe);
 
     const char *name = launch->argv[0];

@@ -36,6 +36,7 @@ struct agents {
     struct listener listener;
     struct pusher *pusher;
     pid_t command;
+    atomic_int status;   // the command's, or -1 while it runs
     char *ledger_folder; // if it is ours
     int stop;
 };
@@ -88,8 +89,10 @@ static void *serve(void *context) {
 
 static void *push(void *context) {
     const struct agents *agents = context;
-    struct follow_target target = {
-        .root = agents->command, .folder = agents->ledger_folder, .owns_folder = true};
+    struct follow_target target = {.root = agents->command,
+                                   .folder = agents->ledger_folder,
+                                   .owns_folder = true,
+                                   .root_status = &agents->status};
     struct follower follower;
     if (follower_start(&follower, &target))
         pusher_follow(agents->pusher, &follower, agents->stop);
@@ -106,7 +109,7 @@ static bool start_thread(pthread_t *thread, void *(*work)(void *), struct agents
 void supervise(char **argv) {
     struct launch launch;
     launch_prepare_or_die(argv, &launch);
-    static struct agents agents;
+    static struct agents agents = {.status = -1};
     if ((agents.stop = eventfd(0, EFD_CLOEXEC)) < 0)
         die("eventfd: %s", strerror(errno));
     if (serving.listen.address)
@@ -120,7 +123,7 @@ void supervise(char **argv) {
     pthread_t server, pusher;
     bool serves = serving.listen.address && start_thread(&server, serve, &agents);
     bool pushes = pushing.url && start_thread(&pusher, push, &agents);
-    int status = relay_until_exit(agents.command);
+    agents.status = relay_until_exit(agents.command);
 
     eventfd_write(agents.stop, 1);
     if (serves)
@@ -129,5 +132,5 @@ void supervise(char **argv) {
         pthread_join(pusher, NULL);
     if (agents.ledger_folder)
         nftw(agents.ledger_folder, remove_entry, 2, FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
-    relay_exit(status);
+    relay_exit(agents.status);
 }

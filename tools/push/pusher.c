@@ -180,8 +180,9 @@ static void set_times(struct heap_report *report, const struct followed *member,
     report->duration_ns = progress->skips_the_past ? 1 : report->time_ns - since_ns;
 }
 
-static enum report_kind kind_of_report(const struct progress *progress, enum fate fate) {
-    if (fate == FATE_KILLED)
+static enum report_kind kind_of_report(const struct followed *member, enum fate fate) {
+    const struct progress *progress = member->notes;
+    if (fate == FATE_KILLED && !followed_may_have_exited(member))
         return REPORT_LAST_HEAP;
     return fate == FATE_EXITED && !progress->pushed.time_ns ? REPORT_BRIEF_RUN : REPORT_USUAL;
 }
@@ -213,10 +214,11 @@ static void push_member(struct pusher *pusher, struct followed *member, enum fat
     forget_inherited(profile, FORGET_TOTALS); // the parent's pushes have those
     if (pusher->settings->all && fate == FATE_RUNNING)
         profile->out_of_memory |= !inheritance_count_once(&pusher->inheritance, profile);
-    struct heap_report report = {.kind = kind_of_report(progress, fate)};
+    struct heap_report report = {.kind = kind_of_report(member, fate)};
     bool ok = gather(pusher, profile, &report.sites);
     set_times(&report, member, progress);
     ok = ok && take_news(&report, progress);
+    progress->pushed.is_final |= ok && fate == FATE_KILLED;
     if (fate == FATE_EXITED)
         clear_live(&report.sites);
     // The record comes first: an agent that dies in between loses a push, and repeats none.

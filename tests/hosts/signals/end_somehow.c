@@ -49,12 +49,13 @@ static void crash_inside_free(void) {
 
 // Fills every gap, and leaves a hole just where the next mapping will go, which is the dump's.
 static void crash_in_a_hole(void) {
-    const size_t bytes = 16 * PAGE_BYTES;
-    char *hole = NULL;
     for (int i = 0; i < 1000; i++)
-        hole = mmap(NULL, bytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+        CHECK(mmap(NULL, 16 * PAGE_BYTES, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) !=
+              MAP_FAILED);
+    const size_t bytes = 256 * PAGE_BYTES;
+    char *hole = mmap(NULL, bytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     CHECK(hole != MAP_FAILED && munmap(hole, bytes) == 0);
-    *(volatile char *)keep(hole) = 1;
+    *(volatile char *)keep(hole + bytes - 1) = 1;
     _exit(0);
 }
 
