@@ -3,6 +3,7 @@
 //     spawn                    the master forks a worker, and answers with the worker's pid
 //     N hold|churn COUNT SIZE  worker N, counted from 1, or the master for 0, allocates
 //     N drop COUNT             it frees that many of the objects that it holds, the newest first
+//     N lose COUNT             it forgets them, and does not free them
 //     N map COUNT SIZE         it maps memory
 //     N exit|kill|dump         it ends, or writes a dump
 #define HEAPTALLY_OPTIONAL
@@ -51,6 +52,8 @@ static void obey(struct order order, void (*hold)(size_t)) {
     while (order.count--) {
         if (strcmp(order.verb, "drop") == 0)
             free(held[--held_count]);
+        else if (strcmp(order.verb, "lose") == 0)
+            held[--held_count] = NULL;
         else if (strcmp(order.verb, "map") == 0)
             map_pages(order.size);
         else

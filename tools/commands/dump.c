@@ -32,11 +32,9 @@ static void check_options(const char *source) {
     window_check_or_die(&options.window);
     if (options.window.is_given && options.peak)
         die("--peak does not go with --seconds: a window has no peak of its own");
-    if (options.holders && (options.peak || options.window.is_given || options.all))
-        die("--holders scans one heap as it is now, so it does not go with --%s",
-            options.peak  ? "peak"
-            : options.all ? "all"
-                          : "seconds");
+    if (options.holders && (options.peak || options.window.is_given))
+        die("--holders scans the heap as it is now, so it does not go with --%s",
+            options.peak ? "peak" : "seconds");
     if (!options.holders && scan_flags_are_given(&options.scanning))
         die("--pause, --read-swap and --scan-memory go with --holders");
     if (options.output_path && is_same_file(source, options.output_path))
@@ -46,6 +44,7 @@ static void check_options(const char *source) {
 }
 
 static struct profile *read_source(const char *source) {
+    options.scanning.all = options.all;
     if (options.holders)
         return scan_argument_or_die(source, &options.scanning);
     struct failure failure;

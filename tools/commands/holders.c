@@ -2,6 +2,7 @@
 #include "tools/analysis/names/demangle.h"
 #include "tools/holders/scan_argument.h"
 #include "tools/input/load.h"
+#include "tools/input/other_processes.h"
 #include "tools/output/file.h"
 #include "tools/output/message.h"
 #include "tools/reports/holders_report.h"
@@ -17,10 +18,11 @@ static struct profile *load_or_scan(const char *argument) {
         struct profile *profile = scan_argument_or_die(argument, &scanning);
         symbolize(&profile, 1, &symbols);
         demangle_functions(profile);
+        warn_of_other_processes(profile, argument);
         return profile;
     }
-    struct profile *profile =
-        load_profile_or_die(argument, &(struct load_options){.symbols = symbols});
+    struct profile *profile = load_profile_or_die(
+        argument, &(struct load_options){.symbols = symbols, .all = scanning.all});
     if (!has_holder_labels(profile))
         die("%s: it has no holders, and no heap to find them in; give a running process, an "
             "uncompressed core dump, or a profile from `heaptally dump --holders`",
@@ -42,6 +44,7 @@ static int run_holders(__attribute__((unused)) int count, char **operands) {
 }
 
 static const struct flag FLAGS[] = {
+    ALL_FLAG(&scanning.all),
     SCAN_FLAGS(&scanning),
     ROWS_FLAG(&options.limit),
     {"lines", &FLAG_SWITCH, &options.naming.lines, .help = "make a row for each source line"},

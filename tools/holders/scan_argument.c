@@ -1,6 +1,8 @@
 #include "tools/holders/scan_argument.h"
 
+#include "tools/input/service_load.h"
 #include "tools/output/message.h"
+#include "tools/output/progress.h"
 #include "tools/process/core_file.h"
 #include "tools/process/pid.h"
 
@@ -25,7 +27,7 @@ static int open_core(const char *path) {
 }
 
 bool can_be_scanned(const char *argument) {
-    if (names_process(argument, &(pid_t){0}))
+    if (names_service(argument, &(pid_t){0}))
         return true;
     int file = open_core(argument);
     return file >= 0 && close(file) == 0;
@@ -62,18 +64,49 @@ static struct target *open_target_or_die(const char *argument, const struct proc
     return target;
 }
 
-struct profile *scan_argument_or_die(const char *argument, const struct scan_flags *flags) {
-    int file = -1;
-    struct target *target = open_target_or_die(argument, &flags->access, &file);
-    volunteer_for_the_oom_killer();
+// Closes the target. Returns NULL on failure.
+static struct profile *scan_target(struct target *target, const struct scan_flags *flags,
+                                   struct failure *failure) {
     struct scan_options options = flags->options;
     options.names_fields = options.symbols.wants_lines = true;
-    struct failure failure;
     struct scan scan;
     struct profile *profile =
-        scan_heap(&scan, target, &options, &failure) ? scan_profile(&scan, &failure) : NULL;
+        scan_heap(&scan, target, &options, failure) ? scan_profile(&scan, failure) : NULL;
     scan_end(&scan);
     target->close(target);
+    return profile;
+}
+
+// One process at a time, so that only one is ever paused, and one scan's memory is enough.
+static struct profile *scan_service(pid_t root, const struct scan_flags *flags,
+                                    struct failure *failure) {
+    struct open_service service;
+    struct profile *sum = NULL;
+    if (service_open(root, &service, failure)) {
+        profile_list profiles = {0};
+        for (size_t i = 0; i < service.processes.count; i++) {
+            progress_show("scanning process %zu of %zu", i + 1, service.processes.count);
+            struct target *target = target_open_process(process_pid(service.processes.items[i]),
+                                                        &flags->access, failure);
+            service_take(&service, target ? scan_target(target, flags, failure) : NULL, &profiles,
+                         failure);
+        }
+        progress_clear();
+        sum = service_sum_opened(&service, &profiles, failure);
+    }
+    service_close(&service);
+    return sum;
+}
+
+struct profile *scan_argument_or_die(const char *argument, const struct scan_flags *flags) {
+    int file = -1;
+    struct failure failure;
+    pid_t root;
+    volunteer_for_the_oom_killer();
+    struct profile *profile =
+        flags->all && names_service(argument, &root)
+            ? scan_service(root, flags, &failure)
+            : scan_target(open_target_or_die(argument, &flags->access, &file), flags, &failure);
     if (file >= 0)
         close(file);
     if (!profile)

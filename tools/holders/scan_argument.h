@@ -7,6 +7,7 @@
 struct scan_flags {
     struct process_access access;
     struct scan_options options;
+    bool all; // a process with its descendants, or EVERY_PROCESS
 };
 
 // clang-format off
@@ -28,7 +29,7 @@ static inline bool scan_flags_are_given(const struct scan_flags *flags) {
     return flags->access.pauses || flags->access.reads_swap || flags->options.allowed_bytes;
 }
 
-// Whether an argument is a process or a core dump, and not a profile.
+// Whether an argument is a process, EVERY_PROCESS or a core dump, and not a profile.
 bool can_be_scanned(const char *argument);
 
 // The profile's names are not demangled.

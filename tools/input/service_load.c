@@ -19,6 +19,12 @@ void service_note_unread(struct open_service *service, const struct failure *fai
         service->first_unread = *failure;
 }
 
+void service_take(struct open_service *service, struct profile *profile, profile_list *profiles,
+                  struct failure *failure) {
+    if (!profile || !(profile_list_add(profiles, profile) || fail(failure, "out of memory")))
+        service_note_unread(service, failure);
+}
+
 static bool fail_for_want_of_processes(pid_t root, const struct open_service *service,
                                        struct failure *failure) {
     if (service->unread_count) {
@@ -84,12 +90,8 @@ struct profile *load_processes(pid_t root, bool peak, struct failure *failure) {
     struct profile *sum = NULL;
     if (service_open(root, &service, failure)) {
         profile_list profiles = {0};
-        ARRAY_EACH (process, service.processes) {
-            struct profile *profile = process_profile(*process, peak, failure);
-            if (!profile ||
-                !(profile_list_add(&profiles, profile) || fail(failure, "out of memory")))
-                service_note_unread(&service, failure);
-        }
+        ARRAY_EACH (process, service.processes)
+            service_take(&service, process_profile(*process, peak, failure), &profiles, failure);
         sum = service_sum_opened(&service, &profiles, failure);
     }
     service_close(&service);

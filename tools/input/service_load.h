@@ -20,6 +20,9 @@ bool service_open(pid_t root, struct open_service *service, struct failure *fail
 void service_close(struct open_service *service);
 // Notes that one of them could not be read. One that has ended is simply no longer in the service.
 void service_note_unread(struct open_service *service, const struct failure *failure);
+// Adds a process's profile to the list or, for NULL, notes the failure.
+void service_take(struct open_service *service, struct profile *profile, profile_list *profiles,
+                  struct failure *failure);
 // As service_sum, with a warning of those that are missing.
 struct profile *service_sum_opened(const struct open_service *service, profile_list *profiles,
                                    struct failure *failure);

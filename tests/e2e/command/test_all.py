@@ -198,6 +198,25 @@ def test_mappings_and_lifetimes_count_once_too(host):
             if row["name"] == "churn"] == [(7, 1)]
 
 
+def test_holders_scans_every_process(host):
+    host.do(2, "hold", 50, 64)
+    host.do(2, "lose", 50)
+    heaptally("dump", "--all", "--holders", host.pid, "-o", "scanned.pb.gz")
+    for source in (host.pid, "scanned.pb.gz"):
+        rows = {row["name"]: row for row in heaptally_json("holders", "--all", source)["rows"]}
+        assert (rows["master_holds"]["live"], rows["master_holds"]["held"]) == (10_000, 10_000)
+        assert rows["worker_holds"]["live"] == 600 + 3200
+        assert 3000 <= rows["worker_holds"]["lost"] <= 3200  # a register may still hold the last
+    assert "--all adds" in heaptally("holders", host.pid).stdout
+
+
+def test_every_command_that_reads_a_heap_takes_the_flag():
+    commands = re.findall(r"^  (\w+)  +\w", heaptally("--help").stdout.split("Examples")[0], re.M)
+    without = {name for name in commands if " --all " not in heaptally(name, "--help").stdout}
+    # `check` takes in every process of its command anyway, and the other two read no heap.
+    assert without == {"check", "ps", "rate"}
+
+
 def test_info_lists_the_processes(host):
     info = heaptally_json("info", "--all", "--focus", "_holds", host.pid)
     assert [(entry["pid"], entry["total"]) for entry in info["processes"]] == list(
@@ -386,7 +405,8 @@ def test_push_sends_inherited_memory_once(host):
     assert {upload.labels["pid"] for upload in store.uploads} == {
         str(pid) for pid in (host.pid, *host.workers)}
     for kind in ("inuse_space", "alloc_space"):
-        assert (store.total(kind, "master_holds"), store.total(kind, "worker_holds")) == (10_000, 600)
+        assert store.total(kind, "master_holds") == 10_000
+        assert store.total(kind, "worker_holds") == 600
 
 
 def test_the_agents_follow_every_process_with_no_operand():

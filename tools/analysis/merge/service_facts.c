@@ -2,6 +2,7 @@
 
 #include "dump/memory/resident.h"
 #include "dump/profile/heap_profile.h"
+#include "dump/profile/holder_labels.h"
 #include "tools/analysis/stats/ending.h"
 #include "tools/analysis/stats/facts.h"
 #include "tools/analysis/stats/members.h"
@@ -81,7 +82,8 @@ static void add_members(const profile_list *profiles, struct profile *sum) {
     profile_add_fact(sum, "#" FACT_UPTIME, "%" PRId64, uptime_ns);
 }
 
-// `key` has its '#'. A sum over only some of the processes would mislead, and is left out.
+// `key` has its '#' if it is hidden. A sum over only some of the processes would mislead, and is
+// left out.
 static void add_up(const profile_list *profiles, const char *key, struct profile *sum) {
     double total = 0;
     ARRAY_EACH (profile, *profiles)
@@ -123,6 +125,18 @@ static void add_if_shared(const profile_list *profiles, const char *key, struct 
     profile_add_fact(sum, key, "%s", value);
 }
 
+// The sum counts as scanned only if every process was, and then as often as the least.
+static void add_scan(const profile_list *profiles, struct profile *sum) {
+    int64_t passes = INT64_MAX;
+    ARRAY_EACH (profile, *profiles) {
+        int64_t own = count_fact(*profile, FACT_SCAN_PASSES, 0);
+        passes = own < passes ? own : passes;
+    }
+    if (passes)
+        profile_add_fact(sum, FACT_SCAN_PASSES, "%" PRId64, passes);
+    add_up(profiles, FACT_SCAN_OBJECTS, sum);
+}
+
 void service_add_facts(const profile_list *profiles, double inherited_bytes, struct profile *sum) {
     profile_add_fact(sum, FACT_PROCESSES, "%zu", profiles->count);
     add_members(profiles, sum);
@@ -132,5 +146,6 @@ void service_add_facts(const profile_list *profiles, double inherited_bytes, str
         add_if_shared(profiles, SHARED[i], sum);
     add_times(profiles, sum);
     add_memory(profiles, sum);
+    add_scan(profiles, sum);
     profile_add_fact(sum, "#" FACT_MEMORY_INHERITED, "%.0f", inherited_bytes);
 }
