@@ -95,7 +95,7 @@ static void print_node(const struct drawing *drawing, uint32_t name) {
 
 static void print_edge(const struct drawing *drawing, const struct graph_edge *edge) {
     double share = share_of(drawing, edge->amount);
-    fprintf(drawing->out, "  n%u -> n%u [label=\" %s\" penwidth=%.2f weight=%.0f%s", edge->caller,
+    fprintf(drawing->out, "  n%u -> n%u [label=\"  %s\" penwidth=%.2f weight=%.0f%s", edge->caller,
             edge->callee, amount_text(drawing, edge->amount).text, 1 + (THICKEST_ARROW - 1) * share,
             1 + 100 * share, edge->is_indirect ? " style=dashed" : "");
     print_colour(drawing, "color", edge->amount, sqrt(share), 0.65);

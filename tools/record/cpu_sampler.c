@@ -71,6 +71,7 @@ static struct subject *add_child(struct recording *recording, pid_t pid,
     struct subject *child = recording_add_subject(recording, pid);
     if (!child)
         return NULL;
+    memcpy(child->executable, parent->executable, sizeof child->executable);
     memcpy(child->program, parent->program, sizeof child->program);
     ARRAY_EACH (mapping, parent->map.mappings) {
         struct code_mapping *copy = ARRAY_EXTEND(child->map.mappings, 1);
@@ -110,6 +111,7 @@ static void note_start(const struct recording *recording, struct thread *thread,
 
 static void note_exec(struct subject *subject, struct thread *thread, const char *name) {
     snprintf(subject->program, sizeof subject->program, "%s", name);
+    subject->executable[0] = '\0';
     subject->map.mappings.count = 0;
     subject_reopen(subject);
     subject_forget_labels(subject);

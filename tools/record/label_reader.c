@@ -94,6 +94,10 @@ void label_reader_close(struct label_reader *reader) {
     free(reader);
 }
 
+const char *label_reader_program(const struct label_reader *reader) {
+    return reader->header.program;
+}
+
 static bool read_states(struct label_reader *reader) {
     struct label_registry registry;
     if (!read_exactly(reader->memory, reader->registry, &registry, sizeof registry))

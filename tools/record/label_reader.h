@@ -15,6 +15,9 @@ struct label_reader;
 struct label_reader *label_reader_open(pid_t pid, struct failure *failure);
 void label_reader_close(struct label_reader *reader); // accepts NULL
 
+// The name in the process's ledger.
+const char *label_reader_program(const struct label_reader *reader);
+
 // Call it several times a second. False once the process has ended or replaced its program.
 bool label_reader_renew(struct label_reader *reader);
 

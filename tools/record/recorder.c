@@ -14,6 +14,8 @@
 
 // How often it looks for processes that have come or gone.
 #define TENDING_NS (100 * NS_PER_MS)
+// With thousands of threads, looks are spaced out so as to take at most a fifth of a processor.
+#define LOOK_REST_FACTOR 5
 // A profile of threads samples those that are running, quickly, until it has a stack of each.
 #define THREADS_PERIOD_NS NS_PER_MS
 #define THREADS_PATIENCE_NS NS_PER_SECOND
@@ -191,7 +193,14 @@ static void look_if_due(struct recording *recording) {
     if (recording->request.kind == RECORD_CPU || now_ns < recording->next_look_ns)
         return;
     bool is_first = !recording->has_looked, is_threads = recording->request.kind == RECORD_THREADS;
+    uint64_t cpu_before_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
     wait_sampler_look(recording, is_threads ? 1 : is_first ? 0 : now_ns - recording->looked_ns);
+    uint64_t least_ns = LOOK_REST_FACTOR * (clock_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_before_ns);
+    if (!is_first && !is_threads) { // the first has files to open, and every stack to read
+        period_ns = period_ns > least_ns ? period_ns : least_ns;
+        recording->look_periods_ns += period_ns;
+        recording->looks++;
+    }
     if (is_first && is_threads && has_unplaced_thread(recording))
         start_cpu_if_allowed(recording);
     recording->looked_ns = now_ns;

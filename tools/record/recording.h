@@ -16,6 +16,7 @@ struct recording {
     struct cpu_events *events; // NULL if the kind needs none, or can do without
     uint64_t samples, lost_records, samples_without_labels;
     uint64_t started_ns, looked_ns, next_look_ns, next_tending_ns, ended_ns; // on the steady clock
+    uint64_t looks, look_periods_ns; // the second is the sum of the mean pauses after them
     uint64_t started_real_ns;
     uint64_t used_ns; // of CPU time, up to `ended_ns`
     bool has_looked, has_other_processes;

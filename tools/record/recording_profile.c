@@ -13,7 +13,7 @@
 #include <sys/utsname.h>
 
 // The last samples of a process can never be given their labels, so a few such go unmentioned.
-enum { SAMPLES_FOR_EACH_UNLABELLED = 50, FEW_UNLABELLED = 3 };
+enum { SAMPLES_FOR_EACH_UNLABELLED = 50, FEW_SAMPLES = 3 };
 
 static const struct {
     const char *count_type, *time_type, *period_type;
@@ -38,9 +38,17 @@ static void describe(const struct recording *recording, struct profile *profile)
     profile->time_ns = (int64_t)recording->started_real_ns;
     if (kind == RECORD_THREADS)
         return;
+    uint64_t look_period_ns = recording->looks ? recording->look_periods_ns / recording->looks : 0;
+    bool is_spaced_out = look_period_ns > recording->period_ns + recording->period_ns / 10;
     profile->duration_ns = (int64_t)(recording->ended_ns - recording->started_ns);
     profile_add_fact(profile, "#" FACT_FINEST_RATE, "%" PRIu64, recording->period_ns);
-    profile_add_fact(profile, "#" FACT_COARSEST_RATE, "%" PRIu64, recording->period_ns);
+    profile_add_fact(profile, "#" FACT_COARSEST_RATE, "%" PRIu64,
+                     is_spaced_out ? look_period_ns : recording->period_ns);
+}
+
+static uint64_t unexplained_ns(const struct recording *recording) {
+    uint64_t sampled_ns = recording->samples * recording->period_ns;
+    return recording->used_ns > sampled_ns ? recording->used_ns - sampled_ns : 0;
 }
 
 static void add_warnings(const struct recording *recording, struct profile *profile) {
@@ -50,14 +58,19 @@ static void add_warnings(const struct recording *recording, struct profile *prof
         profile_add_fact(profile, FACT_WARNING,
                          "time in the kernel was not sampled; that needs "
                          "kernel.perf_event_paranoid at 1 or less, or sudo or CAP_PERFMON");
+    else if (recording->request.kind == RECORD_CPU && !recording->lost_records &&
+             unexplained_ns(recording) >
+                 recording->used_ns / 5 + FEW_SAMPLES * recording->period_ns)
+        profile_add_fact(profile, FACT_WARNING,
+                         "much CPU time has no samples: a thread or process gets none until it has "
+                         "run for a whole period; try a higher --frequency");
     if (recording->lost_records)
         profile_add_fact(profile, FACT_WARNING,
                          "%" PRIu64 " samples were lost, as heaptally could not keep up; try a "
                          "lower --frequency",
                          recording->lost_records);
     uint64_t unlabelled = recording->samples_without_labels;
-    if (unlabelled > FEW_UNLABELLED &&
-        unlabelled * SAMPLES_FOR_EACH_UNLABELLED > recording->samples)
+    if (unlabelled > FEW_SAMPLES && unlabelled * SAMPLES_FOR_EACH_UNLABELLED > recording->samples)
         profile_add_fact(profile, FACT_WARNING,
                          "%" PRIu64 " of %" PRIu64 " samples lack the program's labels, which had "
                          "changed too often, or ended with their process, before they were read",
@@ -86,11 +99,8 @@ static void add_facts(const struct recording *recording, struct profile *profile
         profile_add_fact(profile, "#" FACT_HOST, "%s", system.nodename);
     profile_add_fact(profile, "#" FACT_SAMPLES_TAKEN, "%" PRIu64, recording->samples);
     if (recording->request.kind == RECORD_CPU) {
-        uint64_t used_ns = recording->used_ns,
-                 sampled_ns = recording->samples * recording->period_ns;
-        profile_add_fact(profile, "#" FACT_CPU_USED, "%" PRIu64, used_ns);
-        profile_add_fact(profile, "#" FACT_CPU_UNEXPLAINED, "%" PRIu64,
-                         used_ns > sampled_ns ? used_ns - sampled_ns : 0);
+        profile_add_fact(profile, "#" FACT_CPU_USED, "%" PRIu64, recording->used_ns);
+        profile_add_fact(profile, "#" FACT_CPU_UNEXPLAINED, "%" PRIu64, unexplained_ns(recording));
     }
     if (recording->request.kind == RECORD_THREADS)
         ARRAY_EACH (subject, recording->subjects)
@@ -162,7 +172,7 @@ struct profile *recording_build_profile(const struct recording *recording) {
         return NULL;
     describe(recording, profile);
     add_facts(recording, profile);
-    tally_add_locations(&recording->tally, recording->subjects.items[0]->program, profile);
+    tally_add_locations(&recording->tally, recording->subjects.items[0]->executable, profile);
     if (!profile->out_of_memory)
         add_samples(&recording->tally, profile);
     if (!profile->out_of_memory)

@@ -6,6 +6,7 @@
 #include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 
 // A program that is starting gets its ledger within moments. One that has none may load it later.
@@ -69,7 +70,15 @@ void subject_reopen(struct subject *subject) {
         return;
     path[length] = '\0';
     const char *name = basename(path);
-    snprintf(subject->program, sizeof subject->program, "%.*s", (int)undeleted_length(name), name);
+    path[name - path + undeleted_length(name)] = '\0';
+    if (strcmp(subject->executable, name) == 0)
+        return;
+    char started_by[THREAD_NAME_SIZE] = "";
+    thread_read_name((struct thread_id){subject->pid, subject->pid}, started_by, &(char){0});
+    bool may_be_cut = !*started_by || (strlen(started_by) == THREAD_NAME_SIZE - 1 &&
+                                       strncmp(name, started_by, THREAD_NAME_SIZE - 1) == 0);
+    snprintf(subject->executable, sizeof subject->executable, "%.255s", name);
+    snprintf(subject->program, sizeof subject->program, "%.255s", may_be_cut ? name : started_by);
 }
 
 void subject_reload(struct subject *subject) {
@@ -96,6 +105,9 @@ bool subject_tend_labels(struct subject *subject, struct failure *failure) {
     if (subject_has_exited(subject))
         return true;
     subject->labels = label_reader_open(subject->pid, failure);
+    if (subject->labels) // so that its heap and its time go by one name
+        snprintf(subject->program, sizeof subject->program, "%s",
+                 label_reader_program(subject->labels));
     return subject->labels || failure->cause == CAUSE_UNPROFILED || failure->cause == CAUSE_GONE;
 }
 
@@ -154,9 +166,22 @@ static bool add_listed(pid_t id, void *context) {
     return listing->has_memory = subject_thread(listing->subject, id);
 }
 
+// Listing a thread costs more than looking at one that is idle. The folder has a link for each, and
+// two more. If one has ended and another begun, the next call sees that.
+static bool is_long_list_unchanged(const struct subject *subject, const char *folder) {
+    enum { LONG_LIST = 64 };
+    size_t alive = 0;
+    ARRAY_EACH (thread, subject->threads)
+        alive += (*thread)->life == THREAD_ALIVE;
+    struct stat status;
+    return alive >= LONG_LIST && stat(folder, &status) == 0 && status.st_nlink == alive + 2;
+}
+
 bool subject_list_threads(struct subject *subject) {
     char folder[32];
     snprintf(folder, sizeof folder, "/proc/%d/task", subject->pid);
+    if (is_long_list_unchanged(subject, folder))
+        return true;
     struct listing listing = {subject, true};
     proc_each_id(folder, add_listed, &listing);
     return listing.has_memory;

@@ -50,10 +50,11 @@ struct subject {
     struct process_stamp stamp;
     int pid_file; // readable once it has ended; -1 if it had before it was found
     enum { SUBJECT_ALIVE, SUBJECT_ENDED, SUBJECT_FORGOTTEN } life;
-    bool is_searched; // for descendants, in the latest search
-    bool is_nested;   // its own ids are not ours
-    char program[NAME_MAX + 1];
-    int memory; // or -1
+    bool is_searched;              // for descendants, in the latest search
+    bool is_nested;                // its own ids are not ours
+    char executable[NAME_MAX + 1]; // the name of its file
+    char program[NAME_MAX + 1];    // the name that it was started by, which may be a link's
+    int memory;                    // or -1
     struct code_map map;
     uint64_t reloaded_ns;
     struct label_reader *labels; // or NULL

@@ -63,6 +63,20 @@ def test_children_are_recorded_only_when_asked_for():
     assert whole_share(both) >= 0.95
 
 
+def test_time_that_no_sample_stands_for_is_stated():
+    need_perf_events()
+    record_command("cpu", "--frequency", 19, "--", build_host("time/brief_threads.c"))
+    report = heaptally_json("top", "time.pb.gz")
+    assert report["cpu_unexplained_ns"] == report["cpu_used_ns"] - report["total"] > 150 * MS
+    assert "do not explain" in heaptally("top", "time.pb.gz").stdout
+
+
+def test_a_new_thread_is_found_among_many():
+    profile, _ = record_command("wall", "--", build_host("time/brief_threads.c"))
+    assert profile.total("wall", under="doze", thread="last") > 0
+    assert profile.total("wall", under="doze", thread="idle") > 200 * 300 * MS
+
+
 def test_a_stripped_function_is_one_row_and_can_be_named_later():
     need_perf_events()
     host = build_host("time/cpu_shares.c")
@@ -92,6 +106,19 @@ def test_labels_on_short_scopes_are_right(kind):
     if kind == "wall":
         assert profile.total("wall", under="main") == \
             profile.total("wall", under="main", stage="wait", state="waiting") > 0
+
+
+def test_a_forked_worker_keeps_its_labels():
+    need_perf_events()
+    with started(build_host("time/short_scopes.c"), "fork", env=profiled()) as host:
+        host.stdout.readline()
+        worker = int(Path(f"/proc/{host.pid}/task/{host.pid}/children").read_text())
+        wait_for_cpu_time(worker, 10 * MS)
+        with recording(host.pid, "cpu", "--all", "--frequency", 997):
+            wait_for_cpu_time(worker, 300 * MS)
+    profile = Profile("time.pb.gz")
+    right = profile.total("samples", under="for_red", tenant="red", pid=str(worker))
+    assert right >= 0.97 * profile.total("samples", under="for_red") > 0
 
 
 def test_the_ring_of_labels_goes_when_the_recorder_is_killed():
@@ -138,6 +165,11 @@ def test_waits_for_locks_are_contention_and_idle_waits_are_not():
     report = heaptally_json("top", "time.pb.gz")
     assert report["low"] < report["total"] < report["high"]
     assert [row["name"] for row in report["rows"][:2]] == ["want_mutex", "want_rwlock"]
+
+
+def test_rusts_own_mutex_is_contention_too():
+    profile, _ = record_command("contention", "--", build_host("time/waits_in_rust.rs"))
+    assert profile.total("delay", under="want_mutex", lock="mutex") > 0.9 * profile.total("delay")
 
 
 def test_a_deadlock_shows_who_waits_for_whom():

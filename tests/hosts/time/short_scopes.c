@@ -1,5 +1,6 @@
 // Works for two tenants by turns, for 100 microseconds each, until its input ends. Another thread
-// got its label before any recording began, and sleeps.
+// got its label before any recording began, and sleeps. With an argument, a forked child does the
+// work.
 #define HEAPTALLY_OPTIONAL
 #include "heaptally.h"
 #include "tests/hosts/time/spend.h"
@@ -37,10 +38,13 @@ static void *end_early(void *nothing) {
     return nothing;
 }
 
-int main(void) {
+int main(int argc, __attribute__((unused)) char **argv) {
     heaptally_label_push("stage", "wait");
     pthread_join(start_named("early", end_early, NULL), NULL);
-    start_named("alternate", alternate, NULL);
+    if (argc == 1)
+        start_named("alternate", alternate, NULL);
+    else if (fork() == 0)
+        alternate(NULL);
     pause_at("ready");
     return 0;
 }
