@@ -95,7 +95,8 @@ def test_perf_agrees_on_redis():
     our_count = ours.total("samples")
     for name in ("processCommand", "zaddGenericCommand", "setCommand", "hsetCommand", "dictFind",
                  "processMultibulkBuffer", "readQueryFromClient", "writeToClient"):
-        share, their_share = ours.total("samples", under=name) / our_count, theirs[name] / their_count
+        share = ours.total("samples", under=name) / our_count
+        their_share = theirs[name] / their_count
         print(f"{name}: {share:.1%} of {our_count}; perf: {their_share:.1%} of {their_count}")
         mean = (share + their_share) / 2
         error = (mean * (1 - mean) * (1 / our_count + 1 / their_count)) ** 0.5

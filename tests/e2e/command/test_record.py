@@ -153,7 +153,8 @@ def test_known_sleeps_are_found(flags):
 
 
 def test_waits_for_locks_are_contention_and_idle_waits_are_not():
-    profile, printed = record_command("contention", *FAST, "--", build_host("time/known_waits.c"), 12)
+    host = build_host("time/known_waits.c")
+    profile, printed = record_command("contention", *FAST, "--", host, 12)
     truth = json.loads(printed)
     assert profile.types == ["contentions", "delay"]
     for lock in ("mutex", "rwlock"):
@@ -278,7 +279,8 @@ def test_an_ordinary_user_records_only_their_own(public_folder):
                      for path in (COMMAND, build_host("time/cpu_shares.c")))
     with started("cat") as foreign:
         for kind, needed in {"cpu": "CAP_PERFMON", "wall": "CAP_SYS_PTRACE"}.items():
-            assert needed in run(command, "record", "-k", kind, foreign.pid, status=2, **nobody).stderr
+            refused = run(command, "record", "--kind", kind, foreign.pid, status=2, **nobody)
+            assert needed in refused.stderr
     level = int(Path("/proc/sys/kernel/perf_event_paranoid").read_text())
     done = run(command, "record", "--no-preload", "-o", "own.pb.gz", "--", host, 300,
                status=0 if level <= 2 else None, **nobody)
