@@ -39,10 +39,6 @@ void table_aside(struct table *table, const char *text) {
         table->cells.items[table->cells.count - 1].aside = or_die(terminal_text(text));
 }
 
-void table_remark(struct table *table, const char *text) {
-    table->cells.items[table->cells.count - 1].remark = format_or_die("%s", text);
-}
-
 static void print_styled(FILE *out, const char *text, enum style style) {
     if (style != STYLE_PLAIN)
         set_style(out, style);
@@ -83,9 +79,6 @@ static void print_row(const struct table *table, struct table_cell *cells, FILE 
             print_aside(out, cells[i].aside, used, line_width);
     }
     fputc('\n', out);
-    if (cells[table->columns.count - 1].remark)
-        print_paragraph(out, cells[table->columns.count - 1].remark,
-                        table->columns.items[0].width + GAP);
 }
 
 void table_print(struct table *table, FILE *out) {
@@ -98,7 +91,6 @@ void table_print(struct table *table, FILE *out) {
     ARRAY_EACH (cell, table->cells) {
         free(cell->text);
         free(cell->aside);
-        free(cell->remark);
     }
     free(table->cells.items);
     free(table->columns.items);

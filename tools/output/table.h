@@ -20,7 +20,7 @@ struct table_column {
 
 struct table_cell {
     char *text;
-    char *aside, *remark; // or NULL
+    char *aside; // or NULL
     enum style style;
 };
 
@@ -36,8 +36,6 @@ __attribute__((format(printf, 3, 4))) void table_cell(struct table *table, enum 
 // Adds dim text after the last cell of a row. On a terminal it is cut to fit, or takes a line of
 // its own if there is little room.
 void table_aside(struct table *table, const char *text);
-// Adds a trusted sentence, on lines of its own, under the row that has just been filled.
-void table_remark(struct table *table, const char *text);
 
 // Prints the table and empties it.
 void table_print(struct table *table, FILE *out);

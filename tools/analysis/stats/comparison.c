@@ -10,6 +10,7 @@
 
 enum { BEFORE, AFTER, SIDES };
 
+// One of the two profiles. Each numbers its names in its own way, so rows go by shared numbers.
 struct side {
     struct measure measure;
     struct namer *namer;
@@ -91,6 +92,7 @@ struct identity {
     int64_t born, amount, row;
 };
 
+// False for a sample that cannot be paired: it has no birth, or nothing in this column.
 static bool identify(const struct side *side, profile_text born_key, size_t sample,
                      struct identity *identity) {
     const struct profile *profile = side->measure.profile;
@@ -104,6 +106,7 @@ static bool identify(const struct side *side, profile_text born_key, size_t samp
     return true;
 }
 
+// Marks the live samples that are the same pick in both dumps. False when memory runs out.
 static bool pair_samples(struct side *before, struct side *after) {
     const struct profile *first = before->measure.profile, *second = after->measure.profile;
     struct identity *known = calloc(first->samples.count + 1, sizeof *known), identity;
@@ -163,6 +166,7 @@ static bool sum_side(struct comparer *comparer, int which) {
     return true;
 }
 
+// `z` is the number of standard errors that makes this change significant.
 static struct change judge(const struct comparer *comparer, const struct change_sums *sums,
                            double z) {
     const struct measure *before = &comparer->sides[BEFORE].measure;
@@ -214,8 +218,7 @@ static bool judge_rows(struct comparer *comparer) {
     }
     if (row_count)
         qsort(result->rows.items, row_count, sizeof *result->rows.items, compare_changes);
-    result->detectable_in_new_row =
-        judge(comparer, &(__typeof__(comparer->total)){0}, z).detectable;
+    result->detectable_in_new_row = judge(comparer, &(struct change_sums){0}, z).detectable;
     result->total = judge(comparer, &comparer->total, Z_95);
     return true;
 }
