@@ -4,10 +4,13 @@
 #include "dump/profile/heap_profile.h"
 #include "tools/analysis/stats/ending.h"
 #include "tools/analysis/stats/facts.h"
+#include "tools/analysis/stats/lifetimes.h"
 #include "tools/analysis/stats/members.h"
 #include "tools/analysis/stats/memory_account.h"
 #include "tools/output/json.h"
 #include "tools/reports/holders_report.h"
+
+#define MOST_LIFETIME_ROWS 50 // `heaptally lifetimes` has the rest
 
 static json_t *describe_memory(const struct profile *profile, struct payload *payload) {
     struct memory_account account;
@@ -116,4 +119,27 @@ json_t *describe_dump(const struct page_dump *dump, const struct dump_context *c
                      "scan", describe_scan(profile, namer, payload),
                      "members", describe_members(profile, payload));
     // clang-format on
+}
+
+static json_t *describe_lifetime(const struct lifetime_row *row) {
+    const histogram *sizes = &row->sizes;
+    return json_pack("{so sI sf so sI sI}", "name", payload_text(row->name), "allocations",
+                     (json_int_t)row->allocations.amount, "temporary_share", row->temporary_share,
+                     "median_ns", json_amount(row->median_ns), "smallest",
+                     (json_int_t)(sizes->count ? sizes->items[0].low : 0), "largest",
+                     (json_int_t)(sizes->count ? sizes->items[sizes->count - 1].high : 0));
+}
+
+json_t *describe_lifetimes(const struct profile *profile, const struct naming *naming,
+                           struct payload *payload) {
+    if (!has_lifetimes(profile))
+        return json_null();
+    struct namer *namer = namer_new(profile, naming);
+    lifetime_rows rows = {0};
+    json_t *described = namer && find_lifetimes(profile, namer, &rows) ? json_array() : NULL;
+    for (size_t i = 0; described && i < rows.count && i < MOST_LIFETIME_ROWS; i++)
+        payload_append(payload, described, describe_lifetime(&rows.items[i]));
+    lifetime_rows_end(&rows);
+    namer_free(namer);
+    return json_pack("{sI so}", "time_ms", time_ms_of(profile), "rows", described);
 }

@@ -16,3 +16,7 @@ struct dump_context {
 // Its name, time, facts, warnings, resident memory and processes, and what a scan found in it.
 json_t *describe_dump(const struct page_dump *dump, const struct dump_context *context,
                       struct namer *namer, struct payload *payload);
+
+// How long the objects of the rows that allocate most often have lived.
+json_t *describe_lifetimes(const struct profile *profile, const struct naming *naming,
+                           struct payload *payload);

@@ -111,6 +111,10 @@ static json_t *add_dumps(struct builder *builder) {
 static const char *family_name(const struct kind *kind) {
     if (kind_is_time(kind))
         return "time";
+    if (kind->family == FAMILY_MAPPINGS)
+        return "mappings";
+    if (kind->family == FAMILY_LIFETIMES)
+        return "lifetimes";
     return kind->family == FAMILY_HEAP ? "heap" : "unknown";
 }
 
@@ -118,8 +122,8 @@ static const char *family_name(const struct kind *kind) {
 static const char *mapped_type_to_judge(const struct builder *builder) {
     const char *found = NULL;
     ARRAY_EACH (type, builder->types)
-        if (strcmp(type->measure.name, "mapped_resident") == 0 ||
-            (!found && strcmp(type->measure.name, "mapped_space") == 0))
+        if (strcmp(type->measure.name, TYPE_MAPPED_RESIDENT) == 0 ||
+            (!found && strcmp(type->measure.name, TYPE_MAPPED_SPACE) == 0))
             found = type->measure.name;
     return found;
 }
@@ -157,11 +161,21 @@ static json_t *build_data(struct builder *builder, const char *default_type,
     json_t *types = pack_types(builder);
     json_t *leaks = verdicts_pack(&builder->verdicts, &builder->payload);
     const struct dump_order *order = &builder->order;
-    return json_pack("{ss so so sI so so so so so}", "version", HEAPTALLY_VERSION, "live",
-                     describe_live(live), "default_type", payload_text(default_type),
-                     "default_dump", (json_int_t)order->default_dump, "ending_note",
-                     payload_text(order->ending_note ? order->ending_note : ""), "dumps", dumps,
-                     "catalogue", catalogue, "types", types, "leaks", leaks);
+    json_t *lifetimes = describe_lifetimes(order->dumps.items[order->default_dump].dump->profile,
+                                           &builder->naming, &builder->payload);
+    // clang-format off
+    return json_pack("{ss so so sI so so so so so so}",
+                     "version", HEAPTALLY_VERSION,
+                     "live", describe_live(live),
+                     "default_type", payload_text(default_type),
+                     "default_dump", (json_int_t)order->default_dump,
+                     "ending_note", payload_text(order->ending_note ? order->ending_note : ""),
+                     "dumps", dumps,
+                     "catalogue", catalogue,
+                     "types", types,
+                     "leaks", leaks,
+                     "lifetimes", lifetimes);
+    // clang-format on
 }
 
 static bool render(struct builder *builder, const struct page_request *request, struct page *page,

@@ -100,8 +100,8 @@ export function moment(ms) {
     return `${day(ms)}, ${new Date(ms).toLocaleTimeString("en-GB", { timeZoneName: "short" })}`;
 }
 
-// The dot of a file's name, or before the number of a Go closure, does not end a qualifier.
-const QUALIFIER_END = /::(?=[\w~])|\/(?=\w)|(?<! \S*)\.(?!so\b|func\d)(?=[A-Za-z_(])/g;
+// No qualifier ends at a dot in a file's or a host's name, or before the number of a Go closure.
+const QUALIFIER_END = /::(?=[\w~])|\/(?=\w)|(?<! \S*)\.(?!so\b|func\d|\S*\/)(?=[A-Za-z_(])/g;
 
 /**
  * A function's name in at most `room` letters. Its packages, namespaces and classes give way first,

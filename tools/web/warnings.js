@@ -47,10 +47,7 @@ function unseenMemory({ data, dump, base, type }, update) {
 function ownWarnings({ data, dump, base, type }) {
     const dumps = base < 0 ? [data.dumps[dump]] : [data.dumps[dump], data.dumps[base]];
     return new Set(
-        dumps.flatMap((each) => [
-            ...each.warnings,
-            ...(type.family === "mappings" ? factsNamed(each, "warning.mapped") : []),
-        ]),
+        dumps.flatMap((each) => [...each.warnings, ...factsNamed(each, `warning.${type.name}`)]),
     );
 }
 

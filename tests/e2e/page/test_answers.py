@@ -69,6 +69,33 @@ def test_the_first_screen_says_what_is_lost_and_who_holds_the_rest(page, series)
     assert page.texts("#labels h3") == ["route"]
 
 
+def test_a_leak_of_mappings_is_on_the_first_screen_and_leads_to_its_stacks(page):
+    Path("dumps").mkdir()
+    with storefront("dumps", "journals", requests=1):
+        page.report("dumps")
+    assert "is not in this profile" in page.text("#warnings")
+    assert page.texts("#answer .name")[0] == "open_journal"
+    assert page.texts("#answer .size")[0].startswith("64.0 MiB mapped")
+    page.click("Show the mappings")
+    assert page.selves()["open_journal"] == "64.0 MiB" and page.text("#warnings") == ""
+    Select(page.find("#other-types")).select_by_value("mapped_space")
+    assert page.text("#total h2") == "Address space mapped"
+    page.click("Bytes in use")
+    Select(page.find("#base")).select_by_value("0")
+    assert "growth of RSS" in page.text("#warnings")
+    assert re.fullmatch(r"The live heap explains \d%", page.text("#resident .quiet"))
+
+
+def test_lifetimes_are_those_of_the_command(page, series):
+    page.report(series[-2])
+    page.click("Show more", "#more-lifetimes")
+    shown = {text.split()[0]: text.split("\t")[1:] for text in page.texts("#lifetimes tr")}
+    rows = heaptally_json("lifetimes", series[-2], "-n0")["rows"]
+    assert page.texts("#lifetimes .name") == [row["name"] for row in rows]
+    assert shown["parse_request"][1] == "100.0%" and shown["parse_request"][3] == "900 B"
+    assert shown["load_catalogue"][1:3] == ["0.0%", "still live"]
+
+
 def test_a_series_opens_on_the_last_dump_before_exit(page):
     Path("dumps").mkdir()
     run(PYTHON, "-c", """if True:

@@ -22,7 +22,7 @@ SPILLING = """
         .map((each) => each.innerText);
 """
 FIGURES = ("#memory td, #table td:not(:first-child), .figure .value, .list button > :last-child, "
-           "#leaks .size")
+           ".verdicts .size, #lifetimes td:not(:first-child)")
 
 
 @pytest.mark.parametrize("width", [1280, 1024, 820, 400])
