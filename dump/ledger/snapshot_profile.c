@@ -97,7 +97,7 @@ static void add_live_sample(struct builder *builder, const struct snapshot_sampl
 
 // Two digits say all that a mean of a few samples can, and let like cells join in a merge.
 static uint64_t rounded_lifetime(double ns) {
-    uint64_t digits = (uint64_t)fmin(fmax(ns, 1), LEDGER_VALUE_MAX), scale = 1;
+    uint64_t digits = (uint64_t)fmin(fmax(ns, 1), (double)LEDGER_VALUE_MAX), scale = 1;
     while (digits / scale >= 100)
         scale *= 10;
     return (digits + scale / 2) / scale * scale;

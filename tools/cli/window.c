@@ -120,13 +120,14 @@ static struct profile *end_watching(struct window *window) {
 }
 
 struct profile *window_watch_or_die(const char *source, const struct window_options *options,
- bool all) {
+                                    bool all) {
     struct window window = {.options = options, .all = all};
     interrupt_catch_or_die();
     open_watched(source, &window);
     start_watching(&window);
-    char *whom = window.list.count == 1 ? format_or_die("process %d", process_pid(window.list.items[0].process))
-                                 : format_or_die("%zu processes", window.list.count);
+    char *whom = window.list.count == 1
+                     ? format_or_die("process %d", process_pid(window.list.items[0].process))
+                     : format_or_die("%zu processes", window.list.count);
     say("watching %s for %s; Ctrl-C ends that early and keeps the result", whom,
         human_duration((double)options->duration_ns).text);
     wait_out_window(&window);

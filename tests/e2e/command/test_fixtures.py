@@ -1,12 +1,13 @@
 """Ledgers and profiles of each version open whole, for ever. Never make these files anew.
 
-Those of version 1 come from puppet.c with HEAPTALLY_LABELS=service=api. At rate 1 it held 10 blocks of 1,000
-bytes and freed 4, churned 5 of 100, and held 3 of 200 under tenant=acme. At rate 4,096 it churned
-one of 2 MiB, and held four of 8,192 bytes, each of which weighs 8,192 / (1 - e^-2).
+Those of version 1 come from puppet.c with HEAPTALLY_LABELS=service=api. At rate 1 it held 10
+blocks of 1,000 bytes and freed 4, churned 5 of 100, and held 3 of 200 under tenant=acme. At rate
+4,096 it churned one of 2 MiB, and held four of 8,192 bytes, each of which weighs 8,192 / (1 -
+e^-2).
 
-Those of version 2 come from a Python script, with the same labels. At rate 1, `hold` kept 6 blocks of
-1,000 bytes and `churn` freed 5 of 700 at once. `map_pages` kept a mapping of 3 MiB under tenant=acme
-and touched one page of it, and `map_briefly` made one of 64 MiB and unmapped it.
+Those of version 2 come from a Python script, with the same labels. At rate 1, `hold` kept 6 blocks
+of 1,000 bytes and `churn` freed 5 of 700 at once. `map_pages` kept a mapping of 3 MiB under
+tenant=acme and touched one page of it, and `map_briefly` made one of 64 MiB and unmapped it.
 """
 import gzip
 import struct
@@ -91,5 +92,6 @@ def test_what_a_later_release_adds_is_passed_over():
                        for start in range(8, len(blocks[at]), 80))
     blocks[at] = struct.pack("<HHI", 12, 96, 8 + len(records)) + records
     blocks.append(struct.pack("<HHI", 999, 3, 16) + b"new kind")
-    Path("later").write_bytes(b"".join(part.ljust(BLOCK_BYTES, b"\0") for part in [header, *blocks]))
+    padded = [part.ljust(BLOCK_BYTES, b"\0") for part in [header, *blocks]]
+    Path("later").write_bytes(b"".join(padded))
     assert contents(dumped("later")) == contents(dumped(LEDGER_2))

@@ -10,8 +10,8 @@ from pathlib import Path
 import pytest
 
 from fixtures import PROFILE
-from support import (COMMAND, MIB, build_host, dumps_in, heaptally, heaptally_json, profiled, refusal,
-                     run, started)
+from support import (COMMAND, MIB, build_host, dumps_in, heaptally, heaptally_json, profiled,
+                     refusal, run, started)
 
 ROUNDS = 20_000
 SHARES = {"scratch": 1, "enqueue": 0, "make_text": 0.25, "grow_buffer": 1, "keep_for_good": 0}

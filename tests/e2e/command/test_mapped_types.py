@@ -64,7 +64,8 @@ def test_the_peak_is_their_own():
         go_on(process)
         assert flats("--peak", "-t", "mapped_space", process.pid) == peak
         assert flats("--peak", "-t", "mapped_resident", process.pid) == RESIDENT
-        [warning] = heaptally_json("top", "--peak", "-t", "mapped_resident", process.pid)["warnings"]
+        report = heaptally_json("top", "--peak", "-t", "mapped_resident", process.pid)
+        [warning] = report["warnings"]
         assert "200 MiB that was unmapped after the peak" in warning
         assert heaptally_json("top", "--peak", process.pid)["warnings"] == []
         go_on(process)
@@ -79,7 +80,8 @@ def test_diff_and_leaks_name_the_leak(kind):
         go_on(process)
         after = dump_by_signal(process.pid)
     rows = heaptally_json("diff", "-t", kind, before, after)["rows"]
-    assert {row["name"]: row["delta"] for row in rows if row["delta"]} == {"leak_segment": 100 * MIB}
+    changes = {row["name"]: row["delta"] for row in rows if row["delta"]}
+    assert changes == {"leak_segment": 100 * MIB}
     heaptally("diff", "-t", kind, "--fail-over", "99M", before, after, status=1)
     heaptally("diff", "-t", kind, "--fail-over", "101M", before, after)
     rows = heaptally_json("leaks", "-t", kind, after)["rows"]

@@ -90,4 +90,5 @@ def test_a_full_ledger_says_how_much_is_missing():
     run("/usr/bin/python3", "-c", script, env=profiled(memory="1M"))
     profile = Profile("full.pprof")
     missing = int(re.search(r"up to (\d+) MiB", " ".join(profile.comments))[1]) << 20
-    assert 0 < profile.total("mapped_space") < 15000 * PAGE < profile.total("mapped_space") + missing
+    recorded = profile.total("mapped_space")
+    assert 0 < recorded < 15000 * PAGE < recorded + missing
