@@ -37,6 +37,7 @@ static bool learn(struct dump_catalog *catalog, const char *path, struct known_f
                                           .time_ns = profile->time_ns,
                                           .is_at_exit = strcmp(reason, "exit") == 0,
                                           .is_by_timer = strcmp(reason, "timer") == 0,
+                                          .is_peak = profile_fact(profile, FACT_PEAK),
                                           .moment = moment_of(profile)};
     profile_free(profile);
     return !catalog->runs.out_of_memory || fail(failure, "out of memory");
@@ -94,7 +95,7 @@ static bool find_latest_running(struct dump_catalog *catalog) {
         moments[i] = catalog->dumps.items[i].moment;
     free(leave_out_endings(moments, catalog->dumps.count, 1));
     for (size_t i = 0; i < catalog->dumps.count; i++)
-        if (!moments[i].is_left_out)
+        if (!moments[i].is_left_out && !catalog->dumps.items[i].is_peak)
             catalog->processes.items[catalog->dumps.items[i].process].latest_running = i;
     free(moments);
     return true;

@@ -12,7 +12,7 @@ struct catalogued_dump {
     const char *path; // lasts as long as the catalog
     uint32_t process; // an index into the catalog's processes
     int64_t time_ns;
-    bool is_at_exit, is_by_timer;
+    bool is_at_exit, is_by_timer, is_peak;
     struct dump_moment moment;
 };
 

@@ -79,9 +79,10 @@ struct profile *service_sum_opened(const struct open_service *service, profile_l
     }
     struct profile *sum = service_sum(profiles, WITH_PID, failure);
     if (sum && service->unread_count)
-        profile_add_fact(sum, FACT_WARNING, "%zu more could not be read, and %s missing here; %s",
-                         service->unread_count, service->unread_count == 1 ? "is" : "are",
-                         service->first_unread.text);
+        profile_add_fact(
+            sum, FACT_WARNING,
+            "%zu more of the processes could not be read, so any heap there is missing; %s",
+            service->unread_count, service->first_unread.text);
     return sum;
 }
 

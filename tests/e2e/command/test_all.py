@@ -4,6 +4,7 @@ import http.client
 import json
 import re
 import select
+import shutil
 import signal
 import subprocess
 import time
@@ -224,6 +225,33 @@ def test_info_lists_the_processes(host):
     assert info["memory"]["total"] == sum(entry["resident_bytes"] for entry in info["processes"])
     assert re.search(rf"^ *{host.workers[0]} +100 B .* service$",
                      heaptally("info", "--all", host.pid).stdout, re.M)
+
+
+def test_a_sum_of_peaks_is_a_peak():
+    with service(rate="4K") as host:
+        host.do(0, "hold", 1, MIB)
+        host.do("spawn")
+        host.do(1, "hold", 2, MIB)
+        host.do(1, "drop", 2)
+        heaptally("dump", "--all", "--peak", host.pid, "-o", "peaks.pb.gz")
+    assert held("peaks.pb.gz") == (MIB, 2 * MIB)
+    assert heaptally_json("top", "peaks.pb.gz")["low"] is None
+    assert Profile("peaks.pb.gz").types[0] == "alloc_objects"
+    assert "no sample type" in refusal("top", "-t", "alloc_space", "peaks.pb.gz")
+    assert "peak" in refusal("leaks", "peaks.pb.gz")
+
+
+@needs_root
+def test_a_process_that_cannot_be_read_is_reported(public_folder, public_library):
+    """Root's shell has a child that runs as nobody, and nobody asks."""
+    program, command = (shutil.copy(path, public_folder)
+                        for path in (build_host("service.c"), COMMAND))
+    script = f"""setpriv --reuid={NOBODY} --regid={NOBODY} --clear-groups \
+                 env LD_PRELOAD={public_library} HEAPTALLY_RATE=1 {program}; exit"""
+    with started("sh", "-c", script) as shell:
+        Puppet(shell).do(0, "hold", 1, 123)
+        report = run(command, "top", "--all", shell.pid, user=NOBODY, group=NOBODY, cwd="/").stdout
+    assert "123 B" in report and "1 more of the processes could not be read" in report
 
 
 def test_ages_hold_across_processes(host):

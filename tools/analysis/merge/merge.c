@@ -22,7 +22,7 @@ struct merger {
     struct merge_facts facts;
     struct overlap current, previous;      // of the profile that is being added, and the one before
     char *previous_started, *previous_run; // that one's facts
-    bool are_disjoint;                     // the profiles, so no overlap is looked for
+    bool are_disjoint;                     // see merger_new_disjoint
 };
 
 struct merger *merger_new(void) {
@@ -68,7 +68,7 @@ static bool match_columns(struct merger *merger, const struct profile *profile) 
         for (uint32_t j = 0; j < profile->types.count && *column != i; j++)
             if (is_same_type(merger->sum, merger->sum->types.items[i], profile,
                              profile->types.items[j]) &&
-                profile_has_type(profile, j))
+                (merger->are_disjoint || profile_has_type(profile, j)))
                 *column = j;
         any_left |= *column != PROFILE_NONE;
     }

@@ -9,7 +9,8 @@ struct merger;
 
 // Returns NULL when memory runs out.
 struct merger *merger_new(void);
-// The same for profiles that share no sample, of which the sum keeps these labels.
+// The same for profiles that share no sample, of which the sum keeps these labels. It also keeps
+// the empty columns of a peak in their place, so its caller must mark a sum that has a peak in it.
 struct merger *merger_new_disjoint(enum kept_labels labels);
 
 // Returns NULL, or why the profile cannot be added. After that the merger is good only for ending.

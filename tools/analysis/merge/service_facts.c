@@ -72,8 +72,7 @@ static void add_members(const profile_list *profiles, struct profile *sum) {
         if (member.uptime_ns > uptime_ns)
             uptime_ns = member.uptime_ns;
     }
-    if (!all_have(profiles, FACT_RUN) || !all_have(profiles, FACT_UPTIME) ||
-        profile_fact(profiles->items[0], FACT_PEAK))
+    if (!all_have(profiles, FACT_RUN) || !all_have(profiles, FACT_UPTIME))
         return;
     const struct profile *oldest = profiles->items[0];
     profile_add_fact(sum, FACT_RUN, "%016" PRIx64,
@@ -137,6 +136,14 @@ static void add_scan(const profile_list *profiles, struct profile *sum) {
     add_up(profiles, FACT_SCAN_OBJECTS, sum);
 }
 
+// Like a peak, a sum that has one in it has no allocated totals and no interval. It has no one
+// moment.
+static void add_peak(const profile_list *profiles, struct profile *sum) {
+    ARRAY_EACH (profile, *profiles)
+        if (profile_fact(*profile, FACT_PEAK))
+            profile_add_fact_once(sum, FACT_PEAK, "each");
+}
+
 void service_add_facts(const profile_list *profiles, double inherited_bytes, struct profile *sum) {
     profile_add_fact(sum, FACT_PROCESSES, "%zu", profiles->count);
     add_members(profiles, sum);
@@ -147,5 +154,6 @@ void service_add_facts(const profile_list *profiles, double inherited_bytes, str
     add_times(profiles, sum);
     add_memory(profiles, sum);
     add_scan(profiles, sum);
+    add_peak(profiles, sum);
     profile_add_fact(sum, "#" FACT_MEMORY_INHERITED, "%.0f", inherited_bytes);
 }

@@ -2,6 +2,7 @@
 
 #include "tools/analysis/stats/estimate.h"
 #include "tools/analysis/stats/facts.h"
+#include "tools/analysis/stats/members.h"
 #include "tools/analysis/stats/memory_account.h"
 #include "tools/output/human.h"
 
@@ -67,6 +68,7 @@ struct residence residence_of(const struct profile *profile) {
         return (struct residence){0};
     struct residence residence = {.is_known = true,
                                   .runs_python = runs_python(profile),
+                                  .is_sum = count_fact(profile, FACT_PROCESSES, 0) > 1,
                                   .has_mappings = find_type(profile, "mapped_resident") != NO_TYPE};
     for (size_t i = 0; i < account.line_count; i++)
         residence.bytes[place_of(account.lines[i].key)] += (double)account.lines[i].bytes;
@@ -122,8 +124,9 @@ static struct coverage describe(const struct residence *residence, bool is_growt
                  human_change(total, "bytes").text);
     else
         snprintf(coverage.sentence, sizeof coverage.sentence,
-                 "RSS %s %s, of which the live heap explains %.0f%%.", is_growth ? "grew by" : "is",
-                 human_bytes(total).text, percent);
+                 "RSS %s %s, of which the live heap explains %.0f%%%s.",
+                 is_growth ? "grew by" : "is", human_bytes(total).text, percent,
+                 residence->is_sum ? " (both count what is shared for each process)" : "");
     warn_if_mostly_elsewhere(residence, &coverage);
     return coverage;
 }

@@ -21,6 +21,7 @@ enum place {
 struct residence {
     bool is_known; // false wherever memory_account_of fails, so take it before any filter
     bool runs_python, has_mappings;
+    bool is_sum; // over several processes, which count the pages that they share again
     double bytes[PLACE_COUNT];
 };
 
