@@ -10,7 +10,6 @@
 #include <stdio.h>
 
 #define NEVER_DECAY (-1)
-#define LARGEST_FAST_BIN (20 * (int)sizeof(size_t)) // glibc refuses a larger M_MXFAST
 
 // The whole heap is shown as glibc's main arena, with no block in a mapping of its own.
 static struct mallinfo2 describe_heap(void) {
@@ -77,7 +76,7 @@ EXPORTED int mallopt(int parameter, int value) {
     if (parameter == M_TRIM_THRESHOLD &&
         __atomic_exchange_n(&keeps_all, is_to_keep_all, __ATOMIC_RELAXED) != is_to_keep_all)
         set_decay(is_to_keep_all ? NEVER_DECAY : configured_decay());
-    return parameter != M_MXFAST || (value >= 0 && value <= LARGEST_FAST_BIN);
+    return 1;
 }
 ALSO_EXPORTED_AS(mallopt, __libc_mallopt);
 

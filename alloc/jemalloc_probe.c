@@ -11,6 +11,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+// Free pages must stay dirty however long the probe takes.
+const char *malloc_conf = "dirty_decay_ms:-1";
+
 // An archive comes with no header.
 void *mallocx(size_t size, int flags);
 size_t sallocx(const void *pointer, int flags);
@@ -123,13 +126,20 @@ static bool covers_all_memory(const struct jemalloc_heap *heap, uint64_t metadat
     return extent_bytes + metadata_bytes == statistic("stats.mapped") + statistic("stats.retained");
 }
 
+static bool take_range(void *context, uint64_t start, uint64_t size_bytes) {
+    (void)start;
+    return size_bytes &&
+           !__builtin_sub_overflow(*(uint64_t *)context, size_bytes, (uint64_t *)context);
+}
+
 // Reading allocates a buffer. The first reading leaves one in the thread's cache, so that later
 // ones change no counter but the cache's, which is read after the buffer is back.
 static bool counters_agree(const struct jemalloc_heap *heap) {
     struct jemalloc_counters read, asked;
     return jemalloc_read_counters(heap, &read) && jemalloc_ask_counters(&asked) &&
            jemalloc_ask_counters(&asked) && jemalloc_read_counters(heap, &read) &&
-           memcmp(&read, &asked, sizeof read) == 0;
+           memcmp(&read, &asked, sizeof read) == 0 && read.dirty_bytes &&
+           jemalloc_each_dirty_range(heap, take_range, &read.dirty_bytes) && read.dirty_bytes == 0;
 }
 
 static bool is_proved(uint32_t layout) {

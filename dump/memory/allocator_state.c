@@ -2,7 +2,6 @@
 
 #include "dump/base/count_of.h"
 #include "dump/base/units.h"
-#include "dump/memory/own_memory.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -11,6 +10,9 @@
 // With pages of 4 KiB, jemalloc's map of them comes in leaves of 2 MiB, with 8 bytes for each page.
 #define SMALL_PAGE_BYTES (4 * KIB)
 #define PAGE_MAP_LEAF_BYTES (2 * MIB)
+
+// Each costs two system calls. Any more are taken to be resident.
+enum { MOST_FREE_RANGES = 4096 };
 
 enum { HUGE_PAGES_ALWAYS = 1 }; // jemalloc's thp_mode_always
 
@@ -40,7 +42,8 @@ static void read_settings(const struct jemalloc_heap *heap, struct allocator_sta
 }
 
 struct allocator_state allocator_state_read(struct memory_source source, uint64_t handle_address) {
-    struct allocator_state state = {.classes = usual_size_classes()};
+    struct allocator_state state = {
+        .source = source, .handle_address = handle_address, .classes = usual_size_classes()};
     struct jemalloc_heap *heap = handle_address ? malloc(sizeof *heap) : NULL;
     if (!heap)
         return state;
@@ -52,13 +55,34 @@ struct allocator_state allocator_state_read(struct memory_source source, uint64_
     return state;
 }
 
-struct allocator_state allocator_state_read_own(uint64_t handle_address) {
-    struct own_memory memory;
-    if (!own_memory_open(&memory))
-        return (struct allocator_state){.classes = usual_size_classes()};
-    struct allocator_state state = allocator_state_read(memory.source, handle_address);
-    own_memory_close(&memory);
-    return state;
+struct free_pages {
+    struct page_counter *counter;
+    uint64_t ranges_left, bytes_left;
+    uint64_t untouched_bytes;
+};
+
+static bool count_untouched(void *context, uint64_t start, uint64_t size_bytes) {
+    struct free_pages *pages = context;
+    if (!size_bytes || size_bytes > pages->bytes_left)
+        return false;
+    uint64_t resident_bytes = resident_between(pages->counter, start, start + size_bytes);
+    if (pages->counter->failed)
+        return false;
+    pages->untouched_bytes += counter_less(size_bytes, resident_bytes);
+    pages->bytes_left -= size_bytes;
+    return --pages->ranges_left > 0;
+}
+
+// A program may free what it never touched. And jemalloc 5.3.1 takes up to a quarter more than a
+// large object needs, and keeps the rest among its dirty pages.
+uint64_t allocator_untouched_free_bytes(const struct allocator_state *state,
+                                        struct page_counter *counter) {
+    struct free_pages pages = {counter, MOST_FREE_RANGES, state->counters.dirty_bytes, 0};
+    struct jemalloc_heap *heap = state->has_counters ? malloc(sizeof *heap) : NULL;
+    if (heap && jemalloc_open(heap, state->source, state->handle_address) == JEMALLOC_OK)
+        jemalloc_each_dirty_range(heap, count_untouched, &pages);
+    free(heap);
+    return pages.untouched_bytes;
 }
 
 // jemalloc takes a whole leaf of its page map to be resident, but a small heap touches little of

@@ -5,6 +5,7 @@
 
 #include "dump/base/size_class.h"
 #include "dump/memory/jemalloc_counters.h"
+#include "dump/memory/page_counter.h"
 #include "dump/profile/profile.h"
 
 // In bytes, touched or not. They are absent if jemalloc's counters could not be read.
@@ -22,6 +23,8 @@
 #define FACT_CLASSES_LARGE_IN_PAGES "size_classes.large_in_pages"
 
 struct allocator_state {
+    struct memory_source source;
+    uint64_t handle_address;
     bool has_counters;
     struct jemalloc_counters counters;
     struct size_classes classes;
@@ -31,9 +34,13 @@ struct allocator_state {
 // The classes of jemalloc 5.3.0 as it is usually built, for a source that does not say.
 struct size_classes usual_size_classes(void);
 
-// `handle_address` is the ledger's LEDGER_ADDRESS_JEMALLOC, and may be 0. These cannot fail: with a
+// `handle_address` is the ledger's LEDGER_ADDRESS_JEMALLOC, and may be 0. It cannot fail: with a
 // jemalloc whose layout is not known, the state has no counters.
 struct allocator_state allocator_state_read(struct memory_source source, uint64_t handle_address);
-struct allocator_state allocator_state_read_own(uint64_t handle_address);
+
+// How many of the free bytes that jemalloc keeps are seen not to be resident. The source must still
+// be open.
+uint64_t allocator_untouched_free_bytes(const struct allocator_state *state,
+                                        struct page_counter *counter);
 
 void allocator_state_add_facts(const struct allocator_state *state, struct profile *profile);

@@ -8,6 +8,8 @@ enum { BUFFER_BYTES = 16384 };
 // From the count of a bin's used objects to the count of its slabs, in every pinned layout.
 enum { BIN_SLABS_AFTER_USED = 40 };
 
+enum { STATE_SHIFT = 17, STATE_MASK = 7, STATE_DIRTY = 1 }; // in an extent's bits
+
 struct counting {
     const struct jemalloc_heap *heap;
     struct jemalloc_counters *sum;
@@ -103,4 +105,37 @@ bool jemalloc_read_counters(const struct jemalloc_heap *heap, struct jemalloc_co
     free(counting);
     counters->cached_bytes = jemalloc_cached_bytes(heap);
     return is_read && counters->base_bytes; // there is always an arena, and it has records
+}
+
+struct dirty_walk {
+    const struct jemalloc_heap *heap;
+    jemalloc_range_visitor *visit;
+    void *context;
+};
+
+// An arena's dirty extents are in a ring, whose head is the word before their count of pages.
+static bool visit_dirty_ranges(void *context, uint64_t arena) {
+    const struct dirty_walk *walk = context;
+    const struct jemalloc_heap *heap = walk->heap;
+    uint64_t page_mask = ~((UINT64_C(1) << heap->layout->page_bits) - 1);
+    uint64_t first = memory_word(&heap->source, arena + heap->layout->counters.arena_dirty - 8);
+    struct {
+        uint64_t bits, address, size_and_serial, unused[5], next;
+    } record; // the start of a free extent's edata_t
+    for (uint64_t at = first; at;
+         at = record.next == first || record.next == at ? 0 : record.next) {
+        if (!memory_read(&heap->source, at, &record, sizeof record) ||
+            (record.bits >> STATE_SHIFT & STATE_MASK) != STATE_DIRTY)
+            break; // it has been taken into use since
+        if (!walk->visit(walk->context, record.address & page_mask,
+                         record.size_and_serial & page_mask))
+            return false;
+    }
+    return true;
+}
+
+bool jemalloc_each_dirty_range(const struct jemalloc_heap *heap, jemalloc_range_visitor *visit,
+                               void *context) {
+    return jemalloc_each_arena(heap, visit_dirty_ranges,
+                               &(struct dirty_walk){heap, visit, context});
 }

@@ -20,6 +20,11 @@ struct jemalloc_counters {
 // Fails if an arena cannot be read. It allocates a buffer, and takes no lock.
 bool jemalloc_read_counters(const struct jemalloc_heap *heap, struct jemalloc_counters *counters);
 
+// Visits the runs of dirty pages, the oldest of each arena first. In a running process it may miss
+// some. The visitor must end the walk at some point, as damage can make it endless.
+bool jemalloc_each_dirty_range(const struct jemalloc_heap *heap, jemalloc_range_visitor *visit,
+                               void *context);
+
 // What is left of one counter after others are taken from it. As they were read at different
 // moments, the difference can dip below 0.
 static inline uint64_t counter_less(uint64_t counter, uint64_t others) {

@@ -33,7 +33,7 @@ bool own_memory_open(struct own_memory *memory) {
 }
 
 void own_memory_close(struct own_memory *memory) {
-    close(memory->files[0]);
-    if (memory->files[1] >= 0)
-        close(memory->files[1]);
+    for (int i = 0; i < 2; i++)
+        if (memory->files[i] >= 0)
+            close(memory->files[i]);
 }

@@ -11,6 +11,7 @@ struct own_memory {
     int files[2]; // /proc/self/mem and -1, or the ends of a pipe
 };
 
-// `memory` must not move until it is closed.
+// `memory` must not move until it is closed. If this fails, so does every read, and it may be
+// closed.
 bool own_memory_open(struct own_memory *memory);
 void own_memory_close(struct own_memory *memory);

@@ -2,6 +2,7 @@
 
 #include "dump/base/units.h"
 #include "dump/memory/map_areas.h"
+#include "dump/memory/own_memory.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
@@ -120,6 +121,7 @@ static void count_pages(const struct resident_request *request, uint64_t live_by
     read_maps(request, counter, resident);
     resident->has_untouched = untouched_estimate(request->ledger, live_bytes, counter,
                                                  request->allocator, &resident->untouched);
+    resident->untouched_free_bytes = allocator_untouched_free_bytes(request->allocator, counter);
     page_counter_close(counter);
 }
 
@@ -150,6 +152,7 @@ void resident_add_facts(const struct resident *resident, struct profile *profile
         {"#" FACT_MEMORY_UNTOUCHED, resident->has_untouched, resident->untouched.requested_bytes},
         {"#" FACT_MEMORY_UNTOUCHED_PADDING, resident->has_untouched,
          resident->untouched.padding_bytes},
+        {"#" FACT_MEMORY_UNTOUCHED_FREE, resident->has_untouched, resident->untouched_free_bytes},
         {"#" FACT_MEMORY_HUGE_PAGES, resident->has_huge_pages, 1},
         {"#" FACT_MEMORY_LEDGER_FILE, resident->has_stacks, resident->ledger_file_bytes},
     };
@@ -161,12 +164,15 @@ void resident_add_facts(const struct resident *resident, struct profile *profile
 void add_own_memory_facts(const struct ledger_source *ledger, const struct ledger_header *header,
                           bool (*ask_jemalloc)(struct jemalloc_counters *counters),
                           struct profile *profile) {
+    struct own_memory memory;
+    own_memory_open(&memory);
     struct allocator_state allocator =
-        allocator_state_read_own(header->addresses[LEDGER_ADDRESS_JEMALLOC]);
+        allocator_state_read(memory.source, header->addresses[LEDGER_ADDRESS_JEMALLOC]);
     if (!allocator.has_counters && ask_jemalloc)
         allocator.has_counters = ask_jemalloc(&allocator.counters);
     struct resident resident = resident_measure(&(struct resident_request){
         .ledger = ledger, .ledger_address = (uintptr_t)header, .allocator = &allocator});
+    own_memory_close(&memory);
     allocator_state_add_facts(&allocator, profile);
     resident_add_facts(&resident, profile);
 }

@@ -19,7 +19,8 @@
 #define FACT_MEMORY_INDEXES "memory.indexes"     // the part of ledger_bytes that may be untouched
 #define FACT_MEMORY_UNTOUCHED "memory.untouched" // live and requested, but not resident
 #define FACT_MEMORY_UNTOUCHED_PADDING "memory.untouched_padding"
-#define FACT_MEMORY_HUGE_PAGES "memory.huge_pages" // present if the heap may have them
+#define FACT_MEMORY_UNTOUCHED_FREE "memory.untouched_free" // among those not yet returned
+#define FACT_MEMORY_HUGE_PAGES "memory.huge_pages"         // present if the heap may have them
 
 struct resident_request {
     pid_t pid; // 0 for this process
@@ -31,7 +32,7 @@ struct resident_request {
 struct resident {
     bool has_totals, has_stacks, has_untouched, has_huge_pages;
     uint64_t anonymous_bytes, file_bytes, shared_bytes, swapped_bytes;
-    uint64_t stack_bytes, ledger_file_bytes, index_bytes;
+    uint64_t stack_bytes, ledger_file_bytes, index_bytes, untouched_free_bytes;
     struct untouched untouched;
 };
 

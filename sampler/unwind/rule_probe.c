@@ -305,7 +305,8 @@ static bool start_without_pipe(void) {
 #define NAME_OF_EXPANDED(function) #function
 
 bool rule_probe_load(void) {
-    void *library = dlopen(ARCH_UNWIND_LIBRARY, RTLD_NOW | RTLD_LOCAL);
+    // Some builds call their own functions by name, and would otherwise get any that the host has.
+    void *library = dlopen(ARCH_UNWIND_LIBRARY, RTLD_NOW | RTLD_LOCAL | RTLD_DEEPBIND);
     if (!library || !(libunwind.create_space = dlsym(library, NAME_OF(unw_create_addr_space))) ||
         !(libunwind.init_remote = dlsym(library, NAME_OF(unw_init_remote))) ||
         !(libunwind.each_state = dlsym(library, NAME_OF(unw_reg_states_iterate))) ||

@@ -66,6 +66,14 @@ static void unreturned(void) {
         free(blocks[i]);
 }
 
+static void freed_untouched(void) {
+    static void *blocks[200];
+    for (size_t i = 0; i < 200; i++)
+        blocks[i] = keep(malloc(MIB));
+    for (size_t i = 0; i < 200; i++)
+        free(blocks[i]);
+}
+
 // A large object costs 128 bytes and five entries of 8 in a page map, even if it is never touched.
 static void metadata(void) {
     for (size_t i = 0; i < WASTE / 168; i++)
@@ -192,11 +200,11 @@ int main(int argc, char **argv) {
     static const struct {
         const char *name;
         void (*waste)(void);
-    } WAYS[] = {WAY(live),          WAY(rounding),     WAY(alignment),       WAY(slab_free),
-                WAY(unreturned),    WAY(metadata),     WAY(heaptally),       WAY(stacks),
-                WAY(files),         WAY(shared),       WAY(other_anonymous), WAY(untouched),
-                WAY(large_objects), WAY(merged_stack), WAY(earlier_dump),    WAY(idle_threads),
-                WAY(marked_stacks)};
+    } WAYS[] = {WAY(live),          WAY(rounding),       WAY(alignment),       WAY(slab_free),
+                WAY(unreturned),    WAY(metadata),       WAY(heaptally),       WAY(stacks),
+                WAY(files),         WAY(shared),         WAY(other_anonymous), WAY(untouched),
+                WAY(large_objects), WAY(merged_stack),   WAY(earlier_dump),    WAY(idle_threads),
+                WAY(marked_stacks), WAY(freed_untouched)};
     CHECK(argc >= 2);
     CHECK(prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0) == 0); // huge pages would add to the waste
     if (argc > 2 && strcmp(argv[2], "sandboxed") == 0)

@@ -57,6 +57,7 @@ def has_note(memory, words):
     ("rounding", {"rounding": WASTE, "live": WASTE * 17 / 15}),
     ("alignment", {"rounding": WASTE}),
     ("large_objects", {"live": WASTE}),
+    ("freed_untouched", {}),
     ("untouched", {"other_anonymous": WASTE}),
 ])
 def test_waste_shows_in_its_own_line(way, expected):

@@ -32,7 +32,8 @@ def test_the_heap_is_described_in_glibcs_forms():
         in_use = int(re.findall(r"in use bytes *= *(\d+)", stats)[-1])
         assert in_use == pytest.approx(64 * MIB, abs=3 * MIB)
         assert int(xml.find("system[@type='current']").get("size")) >= 62 * MIB
-        forms.append(([(part.tag, part.get("type")) for part in xml if part.tag != "heap"],
+        parts = [(part.tag, part.get("type")) for part in xml if part.tag != "heap"]
+        forms.append(([part for part in parts if part != ("total", "fast")],  # gone in glibc 2.43
                       re.sub(r" *\d+", "", stats).splitlines()[-5:]))
     assert forms[0] == forms[1]
 

@@ -63,7 +63,7 @@ static void trim(void) {
 // The test has jemalloc give pages back at once, unless it is told to keep them.
 static void keep_pages(void) {
     CHECK(mallopt(M_TRIM_THRESHOLD, -1) == 1 && mallopt(M_MMAP_MAX, 0) == 1);
-    CHECK(mallopt(M_ARENA_MAX, 2) == 1 && mallopt(M_MXFAST, 1 << 20) == 0);
+    CHECK(mallopt(M_ARENA_MAX, 2) == 1);
     size_t before = resident_bytes();
     fill();
     for (int i = 0; i < BLOCK_COUNT; i++)

@@ -142,7 +142,9 @@ static void add_jemalloc_lines(const struct profile *profile, struct memory_acco
     add_line(account, "thread_caches", "free objects in thread caches",
              fact_or_zero(profile, FACT_MEMORY_CACHED));
     add_line(account, "unreturned", "free pages not yet returned",
-             fact_or_zero(profile, FACT_MEMORY_UNRETURNED));
+             larger(fact_or_zero(profile, FACT_MEMORY_UNRETURNED) -
+                        fact_or_zero(profile, FACT_MEMORY_UNTOUCHED_FREE),
+                    0));
     add_line(account, "metadata", "jemalloc's metadata",
              fact_or_zero(profile, FACT_MEMORY_METADATA));
 }
