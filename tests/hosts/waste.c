@@ -22,6 +22,12 @@ static void *touch(void *memory, size_t size) {
     return keep(memset(memory, 1, size));
 }
 
+// As glibc and some runtimes do, past the profiler's hook on mmap.
+static void *map_unseen(size_t size, int kind) {
+    return (void *)syscall(SYS_mmap, NULL, size, PROT_READ | PROT_WRITE, kind | MAP_ANONYMOUS, -1,
+                           0L);
+}
+
 static void fill(size_t count, size_t size) {
     for (size_t i = 0; i < count; i++)
         touch(malloc(size), size);
@@ -127,8 +133,7 @@ static void stacks(void) {
 static void marked_stacks(void) {
     enum { GUARD_INSTALL = 102 };
     for (int i = 0; i < 50; i++) {
-        char *stack = mmap(NULL, 8 * MIB, PROT_READ | PROT_WRITE,
-                           MAP_PRIVATE | MAP_ANONYMOUS | MAP_STACK, -1, 0);
+        char *stack = map_unseen(8 * MIB, MAP_PRIVATE | MAP_STACK);
         CHECK(stack != MAP_FAILED);
         if (madvise(stack, sysconf(_SC_PAGESIZE), GUARD_INSTALL) != 0)
             exit(77);
@@ -152,7 +157,11 @@ static void shared(void) {
 }
 
 static void other_anonymous(void) {
-    map(MAP_PRIVATE | MAP_NORESERVE); // as jemalloc's own mappings are
+    touch(map_unseen(WASTE, MAP_PRIVATE | MAP_NORESERVE), WASTE); // as jemalloc's own mappings are
+}
+
+static void mappings(void) {
+    map(MAP_PRIVATE);
 }
 
 // By jemalloc's statistics alone, the first would hide the second.
@@ -169,13 +178,12 @@ static void large_objects(void) {
 // What a kernel before 6.7 makes of a thread's stack that is mapped just below a program's memory.
 static void merged_stack(void) {
     size_t guard = sysconf(_SC_PAGESIZE), stack = 8 * MIB;
-    char *start = mmap(NULL, guard + stack + WASTE, PROT_READ | PROT_WRITE,
-                       MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    char *start = map_unseen(guard + stack + WASTE, MAP_PRIVATE);
     CHECK(start != MAP_FAILED && mprotect(start, guard, PROT_NONE) == 0);
     touch(start + stack, guard + WASTE);
 }
 
-// Objects of many sizes make a large dump at rate 1, whose memory is then free.
+// Objects of many sizes make a large dump at rate 1.
 static void earlier_dump(void) {
     for (size_t size = 1; size <= 40000; size++)
         CHECK(keep(malloc(size)));
@@ -200,11 +208,11 @@ int main(int argc, char **argv) {
     static const struct {
         const char *name;
         void (*waste)(void);
-    } WAYS[] = {WAY(live),          WAY(rounding),       WAY(alignment),       WAY(slab_free),
-                WAY(unreturned),    WAY(metadata),       WAY(heaptally),       WAY(stacks),
-                WAY(files),         WAY(shared),         WAY(other_anonymous), WAY(untouched),
-                WAY(large_objects), WAY(merged_stack),   WAY(earlier_dump),    WAY(idle_threads),
-                WAY(marked_stacks), WAY(freed_untouched)};
+    } WAYS[] = {WAY(live),          WAY(rounding),        WAY(alignment),       WAY(slab_free),
+                WAY(unreturned),    WAY(metadata),        WAY(heaptally),       WAY(stacks),
+                WAY(files),         WAY(shared),          WAY(other_anonymous), WAY(untouched),
+                WAY(large_objects), WAY(merged_stack),    WAY(earlier_dump),    WAY(idle_threads),
+                WAY(marked_stacks), WAY(freed_untouched), WAY(mappings)};
     CHECK(argc >= 2);
     CHECK(prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0) == 0); // huge pages would add to the waste
     if (argc > 2 && strcmp(argv[2], "sandboxed") == 0)

@@ -53,7 +53,7 @@ def has_note(memory, words):
 
 @pytest.mark.parametrize("way, expected", [
     *((line, {line: WASTE}) for line in ["live", "slab_free", "unreturned", "metadata", "stacks",
-                                         "files", "shared", "other_anonymous"]),
+                                         "files", "shared", "mappings", "other_anonymous"]),
     ("rounding", {"rounding": WASTE, "live": WASTE * 17 / 15}),
     ("alignment", {"rounding": WASTE}),
     ("large_objects", {"live": WASTE}),
@@ -63,7 +63,8 @@ def has_note(memory, words):
 def test_waste_shows_in_its_own_line(way, expected):
     with wasting(way):
         check_growth(growth(), **expected)
-    assert has_note(memory_of("after.pb.gz"), PRIVATE_ALLOCATOR) == ("other_anonymous" in expected)
+    assert has_note(memory_of("after.pb.gz"), PRIVATE_ALLOCATOR) == bool(
+        {"mappings", "other_anonymous"} & expected.keys())
 
 
 def test_the_profilers_own_waste():
@@ -71,10 +72,10 @@ def test_the_profilers_own_waste():
         check_growth(growth(), heaptally=WASTE, live=WASTE / 6)
 
 
-def test_what_a_dump_frees_is_not_the_programs_waste():
+def test_a_dump_leaves_no_memory_behind():
     with wasting("earlier_dump", rate=1):
         lines = growth()
-    assert lines["heaptally"] > 4 * MIB and abs(lines["unreturned"]) < lines["heaptally"] / 10
+    assert abs(lines["unreturned"]) + abs(lines["other_anonymous"]) < 2 * MIB
 
 
 def test_thread_caches_count_only_as_far_as_they_are_resident():
@@ -170,7 +171,8 @@ def test_the_process_and_its_samples():
         info, facts = heaptally_json("info", "after.pb.gz"), Profile("after.pb.gz").facts
         peak = heaptally_json("info", "--peak", process.pid)
     assert peak["memory"] is None
-    assert [each["type"] for each in peak["types"]] == ["inuse_objects", "inuse_space"]
+    assert [each["type"] for each in peak["types"]] == [
+        "inuse_objects", "inuse_space", "mapped_space", "mapped_resident"]
     assert (info["program"], info["pid"], info["rate"]) == ("waste", process.pid, MIB)
     assert info["samples_live"] == int(facts["samples_live"]) > 100
     assert info["total"] == heaptally_json("top", "after.pb.gz")["total"]
