@@ -28,10 +28,11 @@ static json_t *json_frame(const struct profile *profile, const struct profile_lo
         location->mapping == PROFILE_NONE
             ? NULL
             : profile_string(profile, profile->mappings.items[location->mapping].file);
-    return or_die(json_pack("{s:o, s:o, s:o, s:o}", "function", json_text(name), "file",
+    return or_die(json_pack("{s:o, s:o, s:o, s:o, s:o}", "function", json_text(name), "file",
                             json_text(*file ? file : NULL), "line",
                             line && line->number ? json_integer(line->number) : json_null(),
-                            "module", json_text(module)));
+                            "module", json_text(module), "address",
+                            json_sprintf("0x%" PRIx64, location->address)));
 }
 
 // Every frame, wrappers and inlined functions included, the innermost first.

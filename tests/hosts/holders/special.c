@@ -1,0 +1,67 @@
+// usage: special CASE. Each case sets up one thing that a scan must cope with, and then waits.
+#include "tests/hosts/scanned.h"
+
+#include <pthread.h>
+#include <stdbool.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum { MIB = 1 << 20 };
+
+void *g_kept[64];
+static volatile bool is_in_register;
+
+NAMED static void site_kept(size_t count, size_t size) {
+    for (size_t i = 0; i < count; i++)
+        g_kept[i] = filled(size);
+}
+
+NAMED static void *site_in_register(void) {
+    return filled(5000);
+}
+
+// No function is called, since it could save the register on the stack.
+static void *sleep_with_register(void *unused) {
+#ifdef __x86_64__
+    register void *pointer __asm__("r12") = site_in_register();
+    __asm__ volatile("" : "+r"(pointer));
+    wipe_dead_stack();
+    is_in_register = true;
+    for (;;)
+        __asm__ volatile("mov %1, %%eax; xor %%edi, %%edi; xor %%esi, %%esi; xor %%edx, %%edx\n"
+                         "xor %%r8d, %%r8d; xor %%r9d, %%r9d; xor %%r10d, %%r10d; syscall"
+                         : "+r"(pointer)
+                         : "i"(SYS_pause)
+                         : "rax", "rcx", "rdx", "rdi", "rsi", "r8", "r9", "r10", "r11", "memory");
+#endif
+    return unused;
+}
+
+// A worker shares its heap with its parent, and has not touched the shared memory or the rest.
+static void fork_a_worker(void) {
+    site_kept(32, MIB);
+    int flags = MAP_SHARED | MAP_ANONYMOUS;
+    memset(mmap(NULL, (size_t)32 * MIB, PROT_READ | PROT_WRITE, flags, -1, 0), 1, (size_t)32 * MIB);
+    g_kept[32] = malloc((size_t)256 * MIB);
+    if (fork() != 0)
+        _exit(wait(NULL) < 0);
+}
+
+int main(int argc, char **argv) {
+    CHECK(argc == 2);
+    if (strcmp(argv[1], "register") == 0) {
+        CHECK(pthread_create(&(pthread_t){0}, NULL, sleep_with_register, NULL) == 0);
+        while (!is_in_register)
+            usleep(1000);
+    } else if (strcmp(argv[1], "worker") == 0) {
+        fork_a_worker();
+    } else {
+        site_kept(20, 1000);
+    }
+    char pid[16];
+    snprintf(pid, sizeof pid, "%d", getpid());
+    pause_at(pid);
+    return 0;
+}
