@@ -79,7 +79,7 @@ def valgrind_losses(*argv, **options):
     """What valgrind calls definitely or indirectly lost."""
     run("valgrind", "--leak-check=full", "--show-leak-kinds=definite,indirect", "--xml=yes",
         "--xml-file=valgrind.xml", "--undef-value-errors=no", "--num-callers=100",
-        "--leak-resolution=high", "--child-silent-after-fork=yes", *argv, status=None, **options)
+        "--show-below-main=yes", "--child-silent-after-fork=yes", *argv, status=None, **options)
     return [error for error in ElementTree.parse("valgrind.xml").iter("error")
             if error.findtext("kind") in ("Leak_DefinitelyLost", "Leak_IndirectlyLost")]
 

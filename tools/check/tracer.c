@@ -1,5 +1,6 @@
 #include "tools/check/tracer.h"
 
+#include "tools/check/exit_caller.h"
 #include "tools/holders/append.h"
 #include "tools/holders/registers.h"
 #include "tools/launch/relay.h"
@@ -99,9 +100,9 @@ static void on_thread_ending(struct tracer *tracer, pid_t id) {
     struct thread thread = {.id = id};
     long call = -1;
     bool is_known = registers_fetch(&thread, &call);
-    if (is_known && (call == SYS_exit_group || call == SYS_exit))
-        registers_keep_callers(&thread);
     bool keeps = !process->keeper && (call == SYS_exit_group || !process->living.count);
+    if (is_known && (call == SYS_exit_group || (call == SYS_exit && keeps)))
+        unwind_to_exit_caller(&thread);
     if (call != SYS_exit || keeps)
         *APPEND(process->cut_off) = thread;
     if (keeps)

@@ -15,6 +15,10 @@ static bool matches(const char *pattern, const char *text) {
     return fnmatch(pattern, text, 0) == 0;
 }
 
+bool is_runtime_file(const char *name) {
+    return matches("libc.so*", name) || matches("ld-linux*", name) || matches("libheaptally*", name);
+}
+
 static int by_start(const void *left, const void *right) {
     const struct data_symbol *a = left, *b = right;
     if (a->start != b->start)
@@ -133,8 +137,7 @@ static void add_module(struct modules *modules, struct target *target, const str
     const char *name = basename(first->path);
     size_t length = strlen(name) - (matches("*" DELETED, name) ? strlen(DELETED) : 0);
     module.file_name = or_die(strndup(name, length));
-    module.is_runtime =
-        matches("libc[.-]*", name) || matches("ld-*", name) || matches("libheaptally*", name);
+    module.is_runtime = is_runtime_file(name);
     read_symbols(modules, &module);
     *APPEND(modules->list) = module;
 }

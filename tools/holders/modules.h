@@ -18,7 +18,7 @@ struct module {
     uint64_t start, data_start, limit; // in the process; the writable segments come last
     uint64_t thread_local_bytes;       // with the padding that aligns them
     bool is_program;
-    bool is_runtime; // the C library, the loader or this profiler
+    bool is_runtime;
     struct module_files files;
     data_symbols globals, thread_locals;
     struct fields *fields; // NULL until it is needed
@@ -30,6 +30,9 @@ struct modules {
     bool names_fields;
     bool has_cxx;
 };
+
+// Whether a file of this base name is the C library, the loader or this profiler.
+bool is_runtime_file(const char *name);
 
 // Opens the file of each loaded module that is still the build which was loaded. The others' data
 // is scanned all the same, under the name of its mapping.

@@ -10,21 +10,10 @@
 #define RED_ZONE_BYTES 128 // below the stack pointer, where a leaf function may keep its variables
 #define STACK_POINTER(general) ((general)->rsp)
 #define SYSTEM_CALL(general) ((general)->orig_rax)
-#define CALLEE_SAVED(general)                                                           \
-    {                                                                                   \
-        (general)->rbx, (general)->rbp, (general)->r12, (general)->r13, (general)->r14, \
-            (general)->r15                                                              \
-    }
 #elif defined(__aarch64__)
 #define RED_ZONE_BYTES 0
 #define STACK_POINTER(general) ((general)->sp)
 #define SYSTEM_CALL(general) ((general)->regs[8])
-#define CALLEE_SAVED(general)                                                                   \
-    {                                                                                           \
-        (general)->regs[19], (general)->regs[20], (general)->regs[21], (general)->regs[22],     \
-            (general)->regs[23], (general)->regs[24], (general)->regs[25], (general)->regs[26], \
-            (general)->regs[27], (general)->regs[28], (general)->regs[29]                       \
-    }
 #endif
 
 enum { GENERAL_WORDS = sizeof(struct user_regs_struct) / sizeof(uint64_t) };
@@ -52,13 +41,4 @@ bool registers_fetch(struct thread *thread, long *call) {
     if (ptrace(PTRACE_GETREGSET, thread->id, NT_PRFPREG, &room) == 0)
         registers_set_vector(thread, vector, room.iov_len);
     return true;
-}
-
-void registers_keep_callers(struct thread *thread) {
-    struct user_regs_struct general;
-    memcpy(&general, thread->registers, sizeof general);
-    const uint64_t kept[] = CALLEE_SAVED(&general);
-    memset(thread->registers, 0, sizeof thread->registers);
-    memcpy(thread->registers, kept, sizeof kept);
-    thread->stack_pointer = STACK_POINTER(&general);
 }

@@ -13,6 +13,3 @@ void registers_set_vector(struct thread *thread, const void *bytes, size_t size)
 // Fills in the registers of a thread that this process traces and that is stopped. `*call` is the
 // system call that it was making, if any.
 bool registers_fetch(struct thread *thread, long *call);
-
-// Keeps only what the thread's callers can still have in use during a system call of its own.
-void registers_keep_callers(struct thread *thread);

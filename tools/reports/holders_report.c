@@ -7,6 +7,8 @@
 #include "tools/output/message.h"
 #include "tools/reports/report_parts.h"
 
+#include <sys/param.h>
+
 #define MEASURED_TYPE "inuse_space"
 // Stale pointers give most rows a few small holders, which a line leaves out.
 #define NOTABLE_SHARE 0.1
@@ -81,7 +83,7 @@ char *holding_text(const struct holding *holding) {
             format_or_die("doubtful %s", holding->doubts.count ? holding->doubts.items->root : "")};
     for (size_t i = 0; i < MOST_NAMED_HOLDERS && i < holding->holders.count; i++) {
         const struct holder *holder = &holding->holders.items[i];
-        if ((double)(i ? holder->amount : holding->held) >= notable)
+        if ((double)holder->amount >= notable || (i == 0 && holding->held > holding->live / 2))
             phrases[count++] = (struct phrase){holder->amount, holder_text(holder)};
     }
     qsort(phrases, count, sizeof *phrases, compare_phrases);
@@ -106,10 +108,17 @@ json_t *json_holding(const struct holding *holding) {
     ARRAY_EACH (doubt, holding->doubts)
         json_array_append_new(doubts, json_pack("{s:o, s:I}", "reason", json_text(doubt->root),
                                                 "bytes", doubt->amount));
-    return or_die(json_pack("{s:I, s:I, s:I, s:I, s:I, s:o, s:o}", "live", holding->live, "lost",
-                            holding->lost, "lost_in_cycles", holding->lost_in_cycles, "doubtful",
-                            holding->doubtful, "held", holding->held, "holders", holders, "doubts",
-                            doubts));
+    const char *mostly = holding->lost >= MAX(holding->doubtful, holding->held) ? HELD_LOST
+                         : holding->doubtful > holding->held                    ? HELD_DOUBTFUL
+                                                                                : HELD_HELD;
+    char *summary = holding_text(holding);
+    json_t *object = or_die(json_pack(
+        "{s:s, s:o, s:I, s:I, s:I, s:I, s:I, s:o, s:o}", "mostly", mostly, "summary",
+        json_text(summary), "live", holding->live, "lost", holding->lost, "lost_in_cycles",
+        holding->lost_in_cycles, "doubtful", holding->doubtful, "held", holding->held, "holders",
+        holders, "doubts", doubts));
+    free(summary);
+    return object;
 }
 
 static json_t *json_rows(const struct report *report, size_t count) {

@@ -19,7 +19,7 @@ void holders_report_or_die(struct profile *profile, const char *name,
 // The rows of that report's JSON, all of them.
 json_t *json_holder_rows(const struct profile *profile, const struct naming *naming);
 
-// An object with `live`, `lost`, `doubtful`, `held`, `holders` and `doubts`.
+// An object with the sums, the holders, the doubts, and holding_text as its `summary`.
 json_t *json_holding(const struct holding *holding);
 // "lost, in cycles", or "held, likely by g_service -> Cache (97%)". The caller frees the text,
 // which is untrusted.

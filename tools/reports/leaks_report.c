@@ -1,6 +1,7 @@
 #include "tools/reports/leaks_report.h"
 
 #include "tools/output/message.h"
+#include "tools/reports/holders_report.h"
 #include "tools/reports/report_parts.h"
 #include "tools/reports/stack_rows.h"
 
@@ -62,6 +63,46 @@ static json_t *find_stacks(const struct leaks_output *output, size_t count) {
     return stacks;
 }
 
+// What a scan found of each of the first `count` rows, or null where its dump has no holders.
+static json_t *find_holdings(const struct leaks_output *output, size_t count) {
+    json_t *list = or_die(json_array());
+    for (size_t i = 0; i < count; i++)
+        json_array_append_new(list, json_null());
+    for (size_t number = 0; number < output->dumps.count; number++) {
+        const struct studied_dump *dump = &output->dumps.items[number];
+        if (!dump->profile || !has_holder_labels(dump->profile))
+            continue;
+        struct measure measure = live_bytes_of(output, dump);
+        struct holdings holdings;
+        if (!holdings_find(&holdings, &measure, dump->namer))
+            die("out of memory");
+        for (size_t i = 0; i < count; i++) {
+            const struct leak_row *row = &output->report->rows.items[i];
+            const struct holding *holding =
+                row->dump == number ? holding_of(&holdings, row->name) : NULL;
+            if (holding)
+                json_array_set_new(list, i, json_holding(holding));
+        }
+        holdings_end(&holdings);
+    }
+    return list;
+}
+
+// Of a steady row, only a loss is worth a line.
+static void remark_on_holding(struct table *table, const struct leak_row *row,
+                              const json_t *holding) {
+    const char *summary = json_string_value(json_object_get(holding, "summary"));
+    if (!summary ||
+        (row->verdict == VERDICT_STEADY && !json_integer_value(json_object_get(holding, "lost"))))
+        return;
+    bool grows_held = row->verdict == VERDICT_LEAK && strncmp(summary, "held", strlen("held")) == 0;
+    char *safe = or_die(terminal_text(summary));
+    char *remark = format_or_die("%s%s", grows_held ? "growing and " : "", safe);
+    table_remark(table, remark);
+    free(remark);
+    free(safe);
+}
+
 static void print_summary(const struct leaks_output *output, FILE *out) {
     const struct leak_report *report = output->report;
     ARRAY_EACH (dump, output->dumps) {
@@ -107,6 +148,7 @@ static void print_rows(const struct leaks_output *output, size_t count, FILE *ou
                                         [VERDICT_STEADY] = STYLE_GREEN};
     struct chain *chains = find_chains(output, count);
     json_t *stacks = find_stacks(output, count), *reasons = or_die(json_object());
+    json_t *holdings = find_holdings(output, count);
     struct table table = {0};
     table_column(&table, "verdict", ALIGN_LEFT);
     table_column(&table, "why", ALIGN_RIGHT);
@@ -126,7 +168,9 @@ static void print_rows(const struct leaks_output *output, size_t count, FILE *ou
             table_cell(&table, STYLE_BOLD, "%s", row->name);
             table_callers(&table, &chains[i]);
         }
+        remark_on_holding(&table, row, json_array_get(holdings, i));
     }
+    json_decref(holdings);
     table_print(&table, out);
     print_rows_left_out(out, output->report->rows.count - count, "row");
     print_reasons(reasons, out);
@@ -156,6 +200,7 @@ static json_t *json_rows(const struct leaks_output *output) {
     size_t count = rows_to_show(output->limit, true, output->report->rows.count);
     struct chain *chains = find_chains(output, count);
     json_t *stacks = find_stacks(output, count), *rows = json_array();
+    json_t *holdings = find_holdings(output, count);
     for (size_t i = 0; i < count; i++) {
         const struct leak_row *row = &output->report->rows.items[i];
         json_t *entry = or_die(json_pack(
@@ -166,8 +211,10 @@ static json_t *json_rows(const struct leaks_output *output) {
             json_set_stack(entry, json_object_get(stacks, row->name));
         else
             json_object_set_new(entry, "callers", json_callers(&chains[i]));
+        json_object_set(entry, "holding", json_array_get(holdings, i));
         json_array_append_new(rows, entry);
     }
+    json_decref(holdings);
     json_decref(stacks);
     free(chains);
     return rows;

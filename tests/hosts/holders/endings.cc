@@ -2,6 +2,7 @@
 #include "tests/hosts/scanned.h"
 
 #include <csignal>
+#include <list>
 #include <memory>
 #include <string>
 #include <thread>
@@ -10,14 +11,13 @@
 #include <unistd.h>
 
 struct Node {
-    void *payload;
     std::shared_ptr<Node> other;
 };
 
 void *g_kept;
 
 NAMED void *make_payload() {
-    return filled(5000); // line of the payload
+    return keep(malloc(5000)); // line of the payload
 }
 
 namespace shop {
@@ -29,19 +29,31 @@ NAMED void lose_order(int count) {
 }
 } // namespace shop
 
+NAMED std::shared_ptr<Node> first_of_cycle() {
+    return std::make_shared<Node>();
+}
+
 NAMED void lose_cycle() {
-    auto first = std::make_shared<Node>();
+    auto first = first_of_cycle();
     first->other = std::make_shared<Node>();
     first->other->other = first;
 }
 
 NAMED void lose_in_thread() {
-    void *volatile local = filled(77);
+    void *volatile local = malloc(77);
     keep(local);
 }
 
 NAMED void lose_in_child() {
-    filled(333);
+    keep(malloc(333));
+}
+
+// Whatever is called next finds the pointer in every word of its frame that it does not write.
+NAMED void litter_the_stack() {
+    void *copies[200], *pointer = malloc(55);
+    for (void *&copy : copies)
+        copy = pointer;
+    keep(copies);
 }
 
 static void hold_in_threads() {
@@ -68,8 +80,14 @@ static void fork_and_lose() {
 static void take_step(const std::string &step, char **rest) {
     if (step == "keep")
         g_kept = make_payload();
+    else if (step == "many")
+        g_kept = new std::list<int>(50000);
     else if (step == "lose")
         shop::lose_order(3);
+    else if (step == "litter")
+        litter_the_stack();
+    else if (step == "wipe")
+        wipe_dead_stack();
     else if (step == "cycle")
         lose_cycle();
     else if (step == "lose-in-thread")

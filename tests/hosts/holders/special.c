@@ -49,6 +49,14 @@ static void fork_a_worker(void) {
         _exit(wait(NULL) < 0);
 }
 
+// They take seconds to scan and next to no memory, since every page is the kernel's page of zeros.
+static void map_many_zeros(void) {
+    size_t size = (size_t)8192 * MIB;
+    void *zeros = mmap(NULL, size, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    madvise(zeros, size, MADV_HUGEPAGE);
+    CHECK(madvise(zeros, size, MADV_POPULATE_READ) == 0);
+}
+
 int main(int argc, char **argv) {
     CHECK(argc == 2);
     if (strcmp(argv[1], "register") == 0) {
@@ -57,6 +65,8 @@ int main(int argc, char **argv) {
             usleep(1000);
     } else if (strcmp(argv[1], "worker") == 0) {
         fork_a_worker();
+    } else if (strcmp(argv[1], "large") == 0) {
+        map_many_zeros();
     } else {
         site_kept(20, 1000);
     }

@@ -18,8 +18,8 @@ struct job {
     SLIST_ENTRY(job) stack;
 };
 
-struct entry {
-    struct entry *next;
+struct item {
+    struct item *next;
     char *key;
 };
 
@@ -57,7 +57,7 @@ struct request {
 
 TAILQ_HEAD(, job) g_queue = TAILQ_HEAD_INITIALIZER(g_queue);
 SLIST_HEAD(, job) g_stack;
-struct entry **g_buckets;
+struct item **g_buckets;
 struct tree *g_tree;
 struct skip *g_skip_list;
 struct link g_timers = {&g_timers, &g_timers};
@@ -66,7 +66,7 @@ void *g_search_tree;
 struct hsearch_data g_search_table;
 struct obstack g_obstack;
 char **g_lines;
-struct entry *g_ring;
+struct item *g_ring;
 
 static char *text(int number) {
     return filled(12 + number % 90);
@@ -92,8 +92,8 @@ NAMED static void site_single_list(int i) {
 
 // answer: g_buckets
 NAMED static void site_chained_hash(int i) {
-    struct entry *entry = malloc(sizeof *entry), **bucket = &g_buckets[i * 31 % BUCKETS];
-    *entry = (struct entry){*bucket, text(i)};
+    struct item *entry = malloc(sizeof *entry), **bucket = &g_buckets[i * 31 % BUCKETS];
+    *entry = (struct item){*bucket, text(i)};
     *bucket = entry;
 }
 
@@ -165,15 +165,15 @@ NAMED static void site_growing_array(int i) {
 
 // answer: g_ring
 NAMED static void site_one_way_ring(int i) {
-    struct entry *entry = malloc(sizeof *entry);
-    *entry = (struct entry){g_ring ? g_ring->next : entry, text(i)};
+    struct item *entry = malloc(sizeof *entry);
+    *entry = (struct item){g_ring ? g_ring->next : entry, text(i)};
     *(g_ring ? &g_ring->next : &g_ring) = entry;
 }
 
 // answer: stack of the main thread
-NAMED static void site_local_list(struct entry **head, int i) {
-    struct entry *entry = malloc(sizeof *entry);
-    *entry = (struct entry){*head, text(i)};
+NAMED static void site_local_list(struct item **head, int i) {
+    struct item *entry = malloc(sizeof *entry);
+    *entry = (struct item){*head, text(i)};
     *head = entry;
 }
 
@@ -206,7 +206,7 @@ int main(void) {
     *g_table = (struct table){SLOTS, calloc(SLOTS, sizeof(struct slot))};
     CHECK(hcreate_r((size_t)2 * COUNT, &g_search_table));
     obstack_init(&g_obstack);
-    struct entry *local = NULL;
+    struct item *local = NULL;
     for (int i = 0; i < COUNT; i++) {
         site_tail_queue(i), site_single_list(i), site_chained_hash(i), site_binary_tree(i);
         site_skip_list(i), site_intrusive_ring(), site_open_addressing(i), site_tsearch(i);

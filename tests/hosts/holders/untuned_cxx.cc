@@ -139,7 +139,7 @@ NAMED void site_lru_cache(int i) {
     g_lru->index[i] = g_lru->order.begin();
 }
 
-// answer: site_function_static::registry
+// answer: site_function_static(int)::registry
 NAMED void site_function_static(int i) {
     static std::unordered_multimap<int, std::string> registry;
     registry.emplace(i % 50, text(i));

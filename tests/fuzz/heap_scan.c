@@ -1,0 +1,36 @@
+// Fuzzes the scan of a heap, as a core dump brings it: notes, jemalloc's structures, thread control
+// blocks and the graph of pointers.
+#include "tests/fuzz/harness/fuzz.h"
+#include "tools/holders/scan.h"
+#include "tools/reports/holders_report.h"
+
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+// jemalloc's tables are megabytes of zeros, which the seeds keep in a hole after their end.
+#define FILE_BYTES (32 * MIB)
+
+int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size) {
+    int file = memfd_create("core", MFD_CLOEXEC);
+    if (write(file, bytes, size) != (ssize_t)size || ftruncate(file, FILE_BYTES) != 0)
+        abort();
+    struct failure failure = {0};
+    struct profile *profile = NULL;
+    struct target *target = target_open_core(file, "core", &failure);
+    if (target) {
+        struct scan scan;
+        struct scan_options options = {.allowed_bytes = 64 * MIB};
+        if (scan_heap(&scan, target, &options, &failure))
+            profile = scan_profile(&scan, &failure);
+        scan_end(&scan);
+        target->close(target);
+    }
+    if (!profile && !failure.text[0])
+        abort();
+    if (profile)
+        json_decref(json_holder_rows(profile, &(struct naming){0}));
+    use_profile(profile);
+    close(file);
+    return 0;
+}
