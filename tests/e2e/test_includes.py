@@ -54,6 +54,8 @@ COMMAND = [
     "tools/serve",
     "tools/push",
     "tools/launch",
+    "tools/holders",
+    "tools/check",
     "tools/commands",
     "tools/manual",
     "tools",

@@ -3,6 +3,7 @@ fuzz_targets = [
   'core_dump',
   'folded',
   'gperftools_cpu',
+  'heap_scan',
   'ledger',
   'pprof',
   'text_heap',

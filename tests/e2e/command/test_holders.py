@@ -103,8 +103,9 @@ def test_the_labels_work_with_the_other_commands(known, known_dump):
         state: report[state] for state in ("lost", "doubtful", "held")}
     assert flats(known_dump) == flats(known.pid)
     assert flats(known_dump, "--by", "holder", "--focus", "site_interior") == {"g_inside": 50 * 120}
-    changes = heaptally_json("diff", known_dump, known_dump, "--by", "holder")
-    assert all(row["change"] == 0 for row in changes["rows"])
+    Builder().write("empty.pb.gz")
+    assert re.search(r"\+5.86 KiB .* g_inside",
+                     heaptally("diff", "empty.pb.gz", known_dump, "--by", "holder", "-n", 0).stdout)
     tags = run("go", "tool", "pprof", "-tags", known_dump, env=environment(HOME=Path.cwd())).stdout
     assert "g_library" in tags and "[lost, in cycles]" in tags
 

@@ -3,7 +3,6 @@ import concurrent.futures
 import contextlib
 import http.client
 import os
-import pwd
 import signal
 import socket
 from pathlib import Path
@@ -11,7 +10,8 @@ from pathlib import Path
 import pytest
 from hazards import SURE, both_rates, compare, next_line
 from pprof_file import Profile
-from support import (HOSTS, KIB, MIB, PYTHON, TIME_LIMIT, dumps_in, free_port, is_listening,
+from servers import as_ordinary_user, children_of, serving
+from support import (HOSTS, KIB, MIB, PYTHON, TIME_LIMIT, dumps_in, free_port,
                      profiled, run, started, wait_for)
 
 SPARE_SIGNAL = signal.SIGRTMIN + 3  # nginx, PostgreSQL and bash with a trap handle SIGUSR2
@@ -26,23 +26,6 @@ def dump_of(pid, folder=".", number=signal.SIGUSR2):
 
 def functions_in(profile):
     return {name for sample in profile.samples for name in sample.stack}
-
-
-def children_of(pid):
-    return {int(word) for word in run("pgrep", "--parent", pid, status=None).stdout.split()}
-
-
-@contextlib.contextmanager
-def serving(*argv, port, stop=signal.SIGTERM, **options):
-    """Runs a server, which must end well on `stop`, with no word from heaptally."""
-    log = Path("server.log")
-    with log.open("w") as file, started(*argv, stdout=file, stderr=file, **options) as server:
-        wait_for(lambda: server.poll() is not None or is_listening(port), "the server")
-        assert server.poll() is None, log.read_text()
-        yield server
-        server.send_signal(stop)
-        assert server.wait(TIME_LIMIT) == 0, log.read_text()
-    assert "heaptally: " not in log.read_text()
 
 
 def dump_during(load, take_dumps):
@@ -130,12 +113,6 @@ def test_nginx_serves_from_workers_across_a_reload(rate, public_folder):
         master.send_signal(signal.SIGHUP)
         wait_for(lambda: not children_of(master.pid) & old_workers, "the old workers to end")
         assert not check_generation("new") & old_workers
-
-
-def as_ordinary_user():
-    """Options for subprocess. PostgreSQL refuses to run as root."""
-    nobody = pwd.getpwnam("nobody")
-    return {} if os.geteuid() else {"user": nobody.pw_uid, "group": nobody.pw_gid}
 
 
 @both_rates

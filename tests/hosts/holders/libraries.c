@@ -2,10 +2,20 @@
 #include "tests/hosts/host.h"
 
 #include <curl/curl.h>
-#include <libxml/parser.h>
-#include <openssl/ssl.h>
-#include <sqlite3.h>
 #include <stdbool.h>
+
+// Declared here, so that the linters need neither these libraries' headers nor their flags.
+typedef struct opaque SSL, SSL_CTX, SSL_METHOD, xmlDoc, sqlite3, sqlite3_stmt;
+const SSL_METHOD *TLS_server_method(void);
+SSL_CTX *SSL_CTX_new(const SSL_METHOD *method);
+SSL *SSL_new(SSL_CTX *context);
+void SSL_free(SSL *session);
+xmlDoc *xmlReadDoc(const char *text, const char *url, const char *encoding, int options);
+void xmlFreeDoc(xmlDoc *document);
+int sqlite3_open(const char *path, sqlite3 **database);
+int sqlite3_prepare_v2(sqlite3 *database, const char *text, int size, sqlite3_stmt **statement,
+                       const char **rest);
+int sqlite3_finalize(sqlite3_stmt *statement);
 
 static SSL_CTX *context;
 static sqlite3 *database;
@@ -17,7 +27,7 @@ NAMED static void site_tls_session(bool forgets) {
 }
 
 NAMED static void site_document(bool forgets) {
-    xmlDoc *document = xmlReadDoc(BAD_CAST "<cart><item n='2'>tea</item></cart>", NULL, NULL, 0);
+    xmlDoc *document = xmlReadDoc("<cart><item n='2'>tea</item></cart>", NULL, NULL, 0);
     if (!forgets)
         xmlFreeDoc(document);
 }
@@ -25,7 +35,7 @@ NAMED static void site_document(bool forgets) {
 // SQLite lists its statements, so this one is held, and not lost.
 NAMED static void site_statement(bool forgets) {
     sqlite3_stmt *statement;
-    CHECK(sqlite3_prepare_v2(database, "select 6 * 7", -1, &statement, NULL) == SQLITE_OK);
+    CHECK(sqlite3_prepare_v2(database, "select 6 * 7", -1, &statement, NULL) == 0);
     if (!forgets)
         sqlite3_finalize(statement);
 }
@@ -39,7 +49,7 @@ NAMED static void site_client(bool forgets) {
 int main(void) {
     CHECK(curl_global_init(CURL_GLOBAL_DEFAULT) == CURLE_OK);
     CHECK((context = SSL_CTX_new(TLS_server_method())));
-    CHECK(sqlite3_open(":memory:", &database) == SQLITE_OK);
+    CHECK(sqlite3_open(":memory:", &database) == 0);
     for (int request = 0; request < 20; request++) {
         bool forgets = request % 5 == 0;
         site_tls_session(forgets);
