@@ -17,6 +17,7 @@ import python_frames
 import report_page
 import rows
 import scale
+import scanning
 import support
 import tables
 from plan import Plan
@@ -46,6 +47,9 @@ SECTIONS = {
     "stall": (scale.stall, []),
     "top": (scale.top, list(scale.SIZES)),
     "page": (report_page.page, []),
+    "check": (scanning.check, names(scanning.CHECKED)),
+    "scan": (scanning.scan, list(scanning.SIZES)),
+    "holders": (scanning.accuracy, []),
     "rate-1": (costs.rate_1, ["python", "g++", "threads"]),
     "ledger": (overhead.ledger, names(rows.PROGRAMS)),
     "fork": (costs.fork, []),

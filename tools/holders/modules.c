@@ -16,7 +16,8 @@ static bool matches(const char *pattern, const char *text) {
 }
 
 bool is_runtime_file(const char *name) {
-    return matches("libc.so*", name) || matches("ld-linux*", name) || matches("libheaptally*", name);
+    return matches("libc.so*", name) || matches("ld-linux*", name) ||
+           matches("libheaptally*", name);
 }
 
 static int by_start(const void *left, const void *right) {

@@ -112,11 +112,11 @@ json_t *json_holding(const struct holding *holding) {
                          : holding->doubtful > holding->held                    ? HELD_DOUBTFUL
                                                                                 : HELD_HELD;
     char *summary = holding_text(holding);
-    json_t *object = or_die(json_pack(
-        "{s:s, s:o, s:I, s:I, s:I, s:I, s:I, s:o, s:o}", "mostly", mostly, "summary",
-        json_text(summary), "live", holding->live, "lost", holding->lost, "lost_in_cycles",
-        holding->lost_in_cycles, "doubtful", holding->doubtful, "held", holding->held, "holders",
-        holders, "doubts", doubts));
+    json_t *object = or_die(json_pack("{s:s, s:o, s:I, s:I, s:I, s:I, s:I, s:o, s:o}", "mostly",
+                                      mostly, "summary", json_text(summary), "live", holding->live,
+                                      "lost", holding->lost, "lost_in_cycles",
+                                      holding->lost_in_cycles, "doubtful", holding->doubtful,
+                                      "held", holding->held, "holders", holders, "doubts", doubts));
     free(summary);
     return object;
 }

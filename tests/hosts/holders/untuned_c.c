@@ -47,7 +47,7 @@ struct table {
     struct slot {
         long hash;
         char *value;
-    } *slots;
+    } * slots;
 };
 
 struct request {
