@@ -95,7 +95,8 @@ SCAN_FIGURES = [
 
 def scan(plan, targets):
     """Scanning a large heap"""
-    rows, build = plan.rows([scan_row(name, objects) for name, objects in SIZES.items()]), plan.build
+    rows = plan.rows([scan_row(name, objects) for name, objects in SIZES.items()])
+    build = plan.build
     results = rounds.by_column(rows, [build], plan.rounds(3))
     scale.print_figures([(row, build) for row in rows], SCAN_FIGURES, results)
     if plan.wants("10x"):

@@ -1,5 +1,5 @@
-"""`heaptally holders` calls nothing lost that is not, in servers at work and under constant movement
-of pointers. Every allocation is recorded, so one wrong object fails a test."""
+"""`heaptally holders` calls nothing lost that is not, in servers at work and while pointers move.
+Every allocation is recorded, so one wrong object fails a test."""
 import contextlib
 import http.client
 import signal
@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from scans import scan, valgrind_losses, waiting
+from scans import VALGRIND, scan, valgrind_losses, waiting
 from servers import as_ordinary_user, children_of, serving
 from suites import long, quick_and_long
 from support import (PYTHON, TIME_LIMIT, free_port, heaptally_json, profiled, run, started,
@@ -100,14 +100,20 @@ def test_postgresql_loses_only_what_valgrind_says_it_does(public_folder, public_
     options = as_ordinary_user() | {"cwd": public_folder}
     run(tools / "initdb", "--no-sync", "--no-locale", "-A", "trust", "-U", "tester", data,
         **options)
-    # With -C it starts as the server does, and ends once it has read its settings.
-    really_lose = {frame.findtext("fn") for loss in valgrind_losses(
-        tools / "postgres", "-C", "port", "-D", data) for frame in loss.find("stack")[:3]}
-    env = profiled(rate=1) | {"LD_PRELOAD": str(public_library)}
-    with serving(tools / "postgres", "-D", data, "-h", "127.0.0.1", "-p", port, "-k", "", "-F",
-                 "-c", "autovacuum=off", port=port, stop=signal.SIGINT, env=env,
-                 **options) as server:
-        wait_for(lambda: run(tools / "pg_isready", *client[:-1], status=None).returncode == 0)
+
+    @contextlib.contextmanager
+    def postgres(*launcher, env=None):
+        with serving(*launcher, tools / "postgres", "-D", data, "-h", "127.0.0.1", "-p", port,
+                     "-k", "", "-F", "-c", "autovacuum=off", port=port, stop=signal.SIGINT,
+                     env=env, **options) as server:
+            wait_for(lambda: run(tools / "pg_isready", *client[:-1], status=None).returncode == 0)
+            yield server
+
+    with postgres(*VALGRIND):
+        pass
+    really_lose = {frame.findtext("fn") for loss in valgrind_losses(public_folder)
+                   for frame in loss.find("stack")[:3]}
+    with postgres(env=profiled(rate=1) | {"LD_PRELOAD": str(public_library)}) as server:
         run(tools / "pgbench", "-i", "-I", "dtGp", *client)
         with started(tools / "pgbench", "-n", "-c", 2, "-R", 200, "-T", 600, *client):
             def backends():

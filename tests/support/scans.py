@@ -75,12 +75,14 @@ def check(*argv, flags=(), status=1, **options):
     return json.loads(Path("check.json").read_text())
 
 
-def valgrind_losses(*argv, **options):
-    """What valgrind calls definitely or indirectly lost."""
-    run("valgrind", "--leak-check=full", "--show-leak-kinds=definite,indirect", "--xml=yes",
-        "--xml-file=valgrind.xml", "--undef-value-errors=no", "--num-callers=100",
-        "--show-below-main=yes", "--child-silent-after-fork=yes", *argv, status=None, **options)
-    return [error for error in ElementTree.parse("valgrind.xml").iter("error")
+VALGRIND = ["valgrind", "--leak-check=full", "--show-leak-kinds=definite,indirect", "--xml=yes",
+            "--xml-file=valgrind.xml", "--undef-value-errors=no", "--show-below-main=yes",
+            "--child-silent-after-fork=yes"]
+
+
+def valgrind_losses(folder="."):
+    """What a run of VALGRIND in a folder called definitely or indirectly lost."""
+    return [error for error in ElementTree.parse(Path(folder, "valgrind.xml")).iter("error")
             if error.findtext("kind") in ("Leak_DefinitelyLost", "Leak_IndirectlyLost")]
 
 
@@ -92,8 +94,9 @@ def site_key(addresses):
 
 def lost_sites_by_valgrind(*argv, **options):
     """How many objects were lost from each stack."""
+    run(*VALGRIND, *argv, status=None, **options)
     sites = Counter()
-    for error in valgrind_losses(*argv, **options):
+    for error in valgrind_losses():
         addresses = [int(frame.findtext("ip"), 16) for frame in error.find("stack")
                      if "vgpreload" not in frame.findtext("obj", "")]
         sites[site_key(dict.fromkeys(addresses))] += int(error.findtext("xwhat/leakedblocks"))

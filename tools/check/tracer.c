@@ -71,6 +71,12 @@ static void let_go(pid_t thread) {
     ptrace(PTRACE_CONT, thread, 0, 0);
 }
 
+static void forget_threads(struct traced_process *process) {
+    free(process->living.items);
+    free(process->cut_off.items);
+    *process = (struct traced_process){0};
+}
+
 static void finish_process(struct tracer *tracer, struct traced_process *process) {
     if (process->keeper) {
         tracer->at_end(&(struct ending){process->pid, process->pid == tracer->command,
@@ -78,8 +84,7 @@ static void finish_process(struct tracer *tracer, struct traced_process *process
                        tracer->context);
         let_go(process->keeper);
     }
-    free(process->living.items);
-    free(process->cut_off.items);
+    forget_threads(process);
     *process = tracer->processes.items[--tracer->processes.count];
 }
 
@@ -209,10 +214,8 @@ struct tracer_result trace_command_or_die(const struct launch *launch, bool foll
     // The kernel lets go of the rest when this process ends.
     tracer.result.running_count = tracer.processes.count;
     tracer.result.has_seen_children &= !follows_children;
-    ARRAY_EACH (process, tracer.processes) {
-        free(process->living.items);
-        free(process->cut_off.items);
-    }
+    ARRAY_EACH (process, tracer.processes)
+        forget_threads(process);
     free(tracer.processes.items);
     return tracer.result;
 }

@@ -9,7 +9,7 @@
 // A pointer that moves all the time escapes one pass in three, at worst. Passes go on until so
 // many in a row have spared no suspect, and while they are cheap, until more have.
 enum { LEAST_QUIET_PASSES = 2, AMPLE_QUIET_PASSES = 10, USUAL_MOST_PASSES = 8, MOST_PASSES = 40 };
-#define CHEAP_NS (2 * NS_PER_SECOND) // of processor time, for all the later passes together
+#define CHEAP_NS NS_PER_SECOND // of processor time, for all the later passes together
 
 // Two snapshots, the sample's object, and its place in the profile.
 #define BYTES_PER_SAMPLE (2 * sizeof(struct snapshot_sample) + 32)
@@ -43,7 +43,7 @@ static void drop_inherited(struct snapshot *snapshot) {
     snapshot->samples.count = kept;
 }
 
-// Does all that need not happen during a pause, the refusals first.
+// Does all that can be done before the heap is read, the refusals first.
 static bool prepare(struct scan *scan, const struct scan_options *options,
                     struct failure *failure) {
     struct subject *subject = &scan->subject;
@@ -63,7 +63,7 @@ static bool prepare(struct scan *scan, const struct scan_options *options,
     if (is_surveyed)
         modules_open(&subject->modules, target, &space, &scan->snapshot);
     address_space_end(&space);
-    if (is_surveyed && target->pause)
+    if (is_surveyed)
         modules_read_ahead(&subject->modules);
     return is_surveyed;
 }
@@ -86,6 +86,28 @@ static void find_sampled_objects(struct scan *scan) {
     }
 }
 
+// A sample that was freed meanwhile was not lost, and its address may be another object's by now.
+// This also finds out if the process has gone, in which case nothing that was read means anything.
+static bool drop_freed_samples(struct scan *scan, struct failure *failure) {
+    struct target *target = scan->subject.target;
+    if (target->kind != TARGET_RUNNING) // a kill ends even a process that is stopped
+        return target->header(target, &(struct ledger_header){0}, failure);
+    struct snapshot now = {0};
+    bool is_read = read_samples(target, &now, failure);
+    size_t at = 0;
+    for (size_t i = 0; is_read && i < scan->snapshot.samples.count; i++) {
+        if (scan->suspects.fates && scan_fate(scan, i) == FATE_HELD)
+            continue; // it lived through the pass that found its holder
+        uint64_t born = scan->snapshot.samples.items[i].born;
+        while (at < now.samples.count && now.samples.items[at].born < born)
+            at++;
+        if (at == now.samples.count || now.samples.items[at].born != born)
+            scan->objects[i] = SAMPLE_FREED;
+    }
+    snapshot_end(&now);
+    return is_read;
+}
+
 static bool first_pass(struct scan *scan, struct failure *failure) {
     struct subject *subject = &scan->subject;
     const struct heap_map *map = &scan->first.map;
@@ -102,6 +124,8 @@ static bool first_pass(struct scan *scan, struct failure *failure) {
     if (!graph_read(&scan->graph, &scan->first, failure))
         return false;
     find_sampled_objects(scan);
+    if (!drop_freed_samples(scan, failure))
+        return false;
     ownership_find(&scan->ownership, &scan->graph);
     graph_shed(&scan->graph);
     scan->suspects = (struct suspects){map, .fates = zeroed_or_die(map->id_count, 1)};
@@ -151,23 +175,6 @@ static bool later_passes(struct scan *scan, struct failure *failure) {
     return true;
 }
 
-// A sample that was freed meanwhile was not lost, and its address may be another object's by now.
-// This also finds out if the process has gone, in which case nothing that was read means anything.
-static bool drop_freed_samples(struct scan *scan, struct failure *failure) {
-    struct snapshot now = {0};
-    bool is_read = read_samples(scan->subject.target, &now, failure);
-    size_t at = 0;
-    for (size_t i = 0; is_read && i < scan->snapshot.samples.count; i++) {
-        uint64_t born = scan->snapshot.samples.items[i].born;
-        while (at < now.samples.count && now.samples.items[at].born < born)
-            at++;
-        if (at == now.samples.count || now.samples.items[at].born != born)
-            scan->objects[i] = SAMPLE_FREED;
-    }
-    snapshot_end(&now);
-    return is_read;
-}
-
 // The ledger knows where some objects are, which tests the walk of jemalloc's structures.
 static bool check_samples(const struct scan *scan, struct failure *failure) {
     uint64_t missing_count = 0, count = 0;
@@ -180,13 +187,15 @@ static bool check_samples(const struct scan *scan, struct failure *failure) {
            fail_damaged(scan, "sampled objects are not in its heap", missing_count, count, failure);
 }
 
-static bool pause_target(struct scan *scan, struct failure *failure) {
+// Reading symbols took time, so the samples of a process that lives on are read again.
+static bool take_samples(struct scan *scan, struct failure *failure) {
     struct target *target = scan->subject.target;
-    if (!target->pause)
+    if (target->kind != TARGET_RUNNING && target->kind != TARGET_PAUSED)
         return true;
     snapshot_end(&scan->snapshot);
     scan->snapshot = (struct snapshot){0};
-    return target->pause(target, failure) && read_samples(target, &scan->snapshot, failure);
+    return (!target->pause || target->pause(target, failure)) &&
+           read_samples(target, &scan->snapshot, failure);
 }
 
 bool scan_heap(struct scan *scan, struct target *target, const struct scan_options *options,
@@ -195,14 +204,14 @@ bool scan_heap(struct scan *scan, struct target *target, const struct scan_optio
     uint64_t allowed_bytes =
         options->allowed_bytes ? options->allowed_bytes : free_memory_bytes() / 2;
     *scan = (struct scan){.subject = {.target = target, .allowed_bytes = allowed_bytes}};
-    bool is_done = prepare(scan, options, failure) && pause_target(scan, failure);
+    scan->account = or_die(profile_new());
+    bool is_done = prepare(scan, options, failure) && take_samples(scan, failure);
+    if (is_done && target->measure)
+        target->measure(target, &scan->snapshot.header, scan->account);
     if (is_done && options->skips_inherited)
         drop_inherited(&scan->snapshot);
-    is_done = is_done && first_pass(scan, failure) && later_passes(scan, failure);
-    if (is_done && target->kind == TARGET_RUNNING)
-        is_done = drop_freed_samples(scan, failure);
-    else if (is_done) // a kill ends even a process that is stopped
-        is_done = target->header(target, &(struct ledger_header){0}, failure);
+    is_done = is_done && first_pass(scan, failure) && later_passes(scan, failure) &&
+              (scan->pass_count == 1 || drop_freed_samples(scan, failure));
     if (target->resume)
         target->resume(target);
     progress_clear();
@@ -216,6 +225,7 @@ void scan_end(struct scan *scan) {
     graph_end(&scan->graph);
     sweep_end(&scan->first);
     free(scan->objects);
+    profile_free(scan->account);
     snapshot_end(&scan->snapshot);
     modules_end(&scan->subject.modules);
 }

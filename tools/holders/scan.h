@@ -18,6 +18,7 @@ struct scan_options {
 struct scan {
     struct subject subject;
     struct snapshot snapshot; // from before the first pass; its samples are the oldest first
+    struct profile *account;  // holds only the facts on resident memory at that moment
     uint32_t *objects;        // of each sample
     struct sweep first;
     struct graph graph;

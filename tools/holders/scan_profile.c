@@ -30,12 +30,12 @@ static const struct {
 } REASONS[] = {
     [REASON_ROOT] = {HELD_HELD, NULL},
     [REASON_FREED] = {HELD_HELD, "[freed during the scan]"},
-    [REASON_MOVING] = {HELD_HELD, "[a moving pointer]"},
+    [REASON_MOVING] = {HELD_HELD, "[its pointer was moving]"},
     [REASON_SUPPRESSED] = {HELD_HELD, HOLDER_SUPPRESSED},
-    [REASON_DEAD_STACK] = {HELD_DOUBTFUL, "[only dead stack points to it]"},
-    [REASON_TAGGED] = {HELD_DOUBTFUL, "[only a tagged pointer]"},
-    [REASON_UNALIGNED] = {HELD_DOUBTFUL, "[only an unaligned pointer]"},
-    [REASON_END_POINTER] = {HELD_DOUBTFUL, "[only an end pointer]"},
+    [REASON_DEAD_STACK] = {HELD_DOUBTFUL, "[only dead stack leads to it]"},
+    [REASON_TAGGED] = {HELD_DOUBTFUL, "[only a tagged pointer leads to it]"},
+    [REASON_UNALIGNED] = {HELD_DOUBTFUL, "[only an unaligned pointer leads to it]"},
+    [REASON_END_POINTER] = {HELD_DOUBTFUL, "[only an end pointer leads to it]"},
     [REASON_STILL_MOVING] = {HELD_DOUBTFUL, "[still moving]"},
     [REASON_SWAP] = {HELD_DOUBTFUL, "[swap was not read]"},
     [REASON_NOT_FOUND] = {HELD_DOUBTFUL, "[not in the heap]"},
@@ -193,6 +193,8 @@ static void label_samples(struct labeller *labeller) {
 
 static void add_facts(const struct labeller *labeller, struct profile *profile) {
     const struct scan *scan = labeller->scan;
+    ARRAY_EACH (fact, scan->account->comments)
+        profile_add_comment(profile, profile_string(scan->account, *fact));
     profile_add_fact(profile, FACT_SCAN_PASSES, "%u", scan->pass_count);
     profile_add_fact(profile, FACT_SCAN_OBJECTS, "%u", scan->first.map.used_count);
     if (!labeller->losses)

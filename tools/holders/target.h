@@ -58,6 +58,9 @@ struct target {
     bool (*header)(struct target *target, struct ledger_header *header, struct failure *failure);
     // Reads the ledger, with each sample apart. It needs snapshot_end whatever the result.
     bool (*snapshot)(struct target *target, struct snapshot *snapshot, struct failure *failure);
+    // Adds facts on resident memory, as it is now. NULL where there are none.
+    void (*measure)(struct target *target, const struct ledger_header *header,
+                    struct profile *profile);
     // Names a snapshot's frames. Returns NULL on failure.
     struct profile *(*profile)(struct target *target, const struct snapshot *snapshot,
                                struct failure *failure);

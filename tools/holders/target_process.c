@@ -109,6 +109,11 @@ static bool snapshot(struct target *target, struct snapshot *snapshot, struct fa
     return process_snapshot(((struct process_target *)target)->process, snapshot, failure);
 }
 
+static void measure(struct target *target, const struct ledger_header *header,
+                    struct profile *profile) {
+    process_add_memory_facts(((struct process_target *)target)->process, header, profile);
+}
+
 static struct profile *profile(struct target *target, const struct snapshot *snapshot,
                                struct failure *failure) {
     return process_name_snapshot(((struct process_target *)target)->process, snapshot, failure);
@@ -151,6 +156,7 @@ struct target *target_open_process(pid_t pid, const struct process_access *acces
         .find_stored = find_stored,
         .header = header,
         .snapshot = snapshot,
+        .measure = access->last_thread_count ? NULL : measure,
         .profile = profile,
         .pause = access->pauses ? pause_process : NULL,
         .resume = access->pauses ? resume_process : NULL,

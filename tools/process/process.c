@@ -259,8 +259,8 @@ struct memory_source process_memory(struct process *process) {
     return (struct memory_source){read_memory, process};
 }
 
-static void add_memory_facts(struct process *process, const struct ledger_header *header,
-                             struct profile *profile) {
+void process_add_memory_facts(struct process *process, const struct ledger_header *header,
+                              struct profile *profile) {
     struct allocator_state allocator =
         allocator_state_read(process_memory(process), header->addresses[LEDGER_ADDRESS_JEMALLOC]);
     struct resident resident =
@@ -276,20 +276,17 @@ static void add_memory_facts(struct process *process, const struct ledger_header
 
 struct profile *process_name_snapshot(struct process *process, const struct snapshot *snapshot,
                                       struct failure *failure) {
-    struct profile_request request = {.reason = "process"};
-    struct profile *profile = name_snapshot(process, snapshot, request, failure);
-    if (profile)
-        add_memory_facts(process, &snapshot->header, profile);
-    return profile;
+    return name_snapshot(process, snapshot, (struct profile_request){.reason = "process"}, failure);
 }
 
 struct profile *process_profile(struct process *process, bool peak, struct failure *failure) {
     struct snapshot snapshot;
-    struct profile_request of_peak = {.reason = "process", .peak = true};
+    struct profile_request request = {.reason = "process", .peak = peak};
     struct profile *profile = NULL;
     if (process_snapshot(process, &snapshot, failure))
-        profile = peak ? name_snapshot(process, &snapshot, of_peak, failure)
-                       : process_name_snapshot(process, &snapshot, failure);
+        profile = name_snapshot(process, &snapshot, request, failure);
+    if (profile && !peak)
+        process_add_memory_facts(process, &snapshot.header, profile);
     snapshot_end(&snapshot);
     return profile;
 }

@@ -43,9 +43,12 @@ struct profile *process_profile(struct process *process, bool peak, struct failu
 // The numbers alone, with no names. It needs snapshot_end whatever the result.
 bool process_snapshot(struct process *process, struct snapshot *snapshot, struct failure *failure);
 
-// What process_profile makes of such a snapshot. NULL on failure.
+// The other two steps of process_profile. The first returns NULL on failure. The second measures
+// resident memory as it is now.
 struct profile *process_name_snapshot(struct process *process, const struct snapshot *snapshot,
                                       struct failure *failure);
+void process_add_memory_facts(struct process *process, const struct ledger_header *header,
+                              struct profile *profile);
 
 // What has been allocated since a snapshot, with what is still live of that. NULL on failure.
 struct profile *process_profile_since(struct process *process, const struct snapshot *start,

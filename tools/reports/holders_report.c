@@ -46,9 +46,15 @@ struct phrase {
     char *text;
 };
 
+// A reason loses its brackets.
+static char *reason_text(const char *state, const char *reason) {
+    reason += *reason == '[';
+    return format_or_die("%s%s%.*s", state, *reason ? ": " : "", (int)strcspn(reason, "]"), reason);
+}
+
 static char *holder_text(const struct holder *holder) {
     if (holder->root[0] == '[')
-        return format_or_die("held %s", holder->root);
+        return reason_text(HELD_HELD, holder->root);
     return format_or_die("%s %s%s%s", is_only_holder(holder) ? "held only by" : "held, likely by",
                          holder->root, holder->chain ? " -> " : "",
                          holder->chain ? holder->chain : "");
@@ -80,7 +86,7 @@ char *holding_text(const struct holding *holding) {
     if ((double)holding->doubtful >= notable)
         phrases[count++] = (struct phrase){
             holding->doubtful,
-            format_or_die("doubtful %s", holding->doubts.count ? holding->doubts.items->root : "")};
+            reason_text(HELD_DOUBTFUL, holding->doubts.count ? holding->doubts.items->root : "")};
     for (size_t i = 0; i < MOST_NAMED_HOLDERS && i < holding->holders.count; i++) {
         const struct holder *holder = &holding->holders.items[i];
         if ((double)holder->amount >= notable || (i == 0 && holding->held > holding->live / 2))

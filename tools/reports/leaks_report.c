@@ -96,11 +96,9 @@ static void remark_on_holding(struct table *table, const struct leak_row *row,
         (row->verdict == VERDICT_STEADY && !json_integer_value(json_object_get(holding, "lost"))))
         return;
     bool grows_held = row->verdict == VERDICT_LEAK && strncmp(summary, "held", strlen("held")) == 0;
-    char *safe = or_die(terminal_text(summary));
-    char *remark = format_or_die("%s%s", grows_held ? "growing and " : "", safe);
-    table_remark(table, remark);
-    free(remark);
-    free(safe);
+    for (size_t column = 1; column < table->columns.count; column++)
+        table_cell(table, STYLE_PLAIN, "%s", "");
+    table_cell(table, STYLE_PLAIN, "  %s%s", grows_held ? "growing and " : "", summary);
 }
 
 static void print_summary(const struct leaks_output *output, FILE *out) {

@@ -15,8 +15,8 @@ from pprof_builder import Builder
 from puppet import core_of, status_of, stop
 from scans import (ONLY_SITES, UNTUNED, answers_of, is_right, mark, marks_of, scan, sites_in,
                    waiting)
-from support import (COMMAND, KIB, MIB, environment, flats, heaptally, heaptally_json, profiled,
-                     refusal, run, started, wait_for)
+from support import (COMMAND, KIB, MIB, dump_by_signal, environment, flats, heaptally,
+                     heaptally_json, profiled, refusal, run, started, wait_for)
 
 pytestmark = pytest.mark.skipif(platform.machine() != "x86_64",
                                 reason="thread-locals and ended threads are found on x86-64 only")
@@ -129,7 +129,7 @@ def test_leaks_tells_a_loss_from_a_growing_holder():
             profile.sample([name], [number * 1000, number * 64 * MIB] * 2, held=held, holder=holder)
         profile.write(f"{number}.pb.gz")
     text = heaptally("leaks", ".").stdout
-    assert re.search(r"^leak .* cache_page\n +growing and held only by g_\\x1b\[2Jcache$", text, re.M)
+    assert re.search(r"leak .* cache_page\n +growing and held only by g_\\x1b\[2Jcache\n", text)
     assert re.search(r"^leak .* make_session\n +lost, in cycles$", text, re.M)
 
 

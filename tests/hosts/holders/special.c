@@ -1,4 +1,6 @@
 // usage: special CASE. Each case sets up one thing that a scan must cope with, and then waits.
+#define HEAPTALLY_OPTIONAL
+#include "heaptally.h"
 #include "tests/hosts/scanned.h"
 
 #include <pthread.h>
@@ -16,6 +18,11 @@ static volatile bool is_in_register;
 NAMED static void site_kept(size_t count, size_t size) {
     for (size_t i = 0; i < count; i++)
         g_kept[i] = filled(size);
+}
+
+NAMED static void site_dropped(void) {
+    for (int i = 0; i < 1000; i++)
+        filled(64);
 }
 
 NAMED static void *site_in_register(void) {
@@ -65,6 +72,9 @@ int main(int argc, char **argv) {
             usleep(1000);
     } else if (strcmp(argv[1], "worker") == 0) {
         fork_a_worker();
+    } else if (strcmp(argv[1], "snapshot") == 0) {
+        site_dropped();
+        CHECK((g_kept[0] = heaptally_snapshot_take()));
     } else if (strcmp(argv[1], "large") == 0) {
         map_many_zeros();
     } else {
