@@ -64,6 +64,19 @@ export function button(attributes, act, ...children) {
 }
 
 /**
+ * A sentence of the command's, which puts what is to be typed between backticks.
+ * @param {string} sentence
+ */
+export function withCode(sentence) {
+    const pieces = sentence.split(/`([^`]+)`/);
+    return html(
+        "span",
+        {},
+        ...pieces.map((piece, at) => (at % 2 ? html("code", {}, piece) : piece)),
+    );
+}
+
+/**
  * Fills an element with a paragraph for each sentence.
  * @param {HTMLElement} element
  * @param {Child[]} sentences

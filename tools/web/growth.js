@@ -1,6 +1,6 @@
 // What grows, whether it is lost or held, and by whom: the first few rows at the top of the page,
 // and every verdict further down. Only a scan of the heap can call memory lost.
-import { button, html, nameElement, paragraphs, part, refill } from "heaptally/dom.js";
+import { button, html, nameElement, paragraphs, part, refill, withCode } from "heaptally/dom.js";
 import { amount, clock, counted, signed } from "heaptally/format.js";
 import { exactly } from "heaptally/patterns.js";
 
@@ -73,15 +73,11 @@ function rowsOf(leaks, scanned) {
 /** @param {Dump | undefined} scanned */
 function scanSummary(scanned) {
     if (!scanned?.scan)
-        return [
-            "Lost, or held by something? ",
-            html("code", {}, "heaptally dump PID --holders"),
-            " tells.",
-        ];
+        return withCode("Lost, or held by something? `heaptally dump PID --holders` tells.");
     const { scan, time_ms } = scanned;
     const states = /** @type {const} */ (["lost", "doubtful", "held"]);
     const amounts = states.map((state) => `${amount(scan[state], "bytes")} ${state}`);
-    return [`Scanned${time_ms ? ` at ${clock(time_ms)}` : ""}: ${amounts.join(", ")}.`];
+    return `Scanned${time_ms ? ` at ${clock(time_ms)}` : ""}: ${amounts.join(", ")}.`;
 }
 
 /**
@@ -102,7 +98,7 @@ function drawAnswer(rows, scanned, update) {
         : urgent.length
           ? "What is lost"
           : "Who holds it";
-    refill(part("answer-basis"), scanSummary(scanned));
+    refill(part("answer-basis"), [scanSummary(scanned)]);
     const more = part("answer-more");
     more.hidden = urgent.length <= shown.length;
     more.textContent = `${urgent.length - shown.length} more`;
@@ -152,9 +148,10 @@ export function drawGrowth(leaks, scanned, update) {
     drawAnswer(rows, scanned, update);
     /** @type {(row: Row) => number} */
     const rank = (row) => (isGrowing(row) ? 0 : row.scan?.lost ? 1 : 2);
-    rows.sort((a, b) => rank(a) - rank(b));
+    const pace = (/** @type {Row} */ row) => (isGrowing(row) && row.leak?.bytes_per_hour) || 0;
+    rows.sort((a, b) => rank(a) - rank(b) || pace(b) - pace(a));
     drawVerdicts(rows, update, Math.max(FIRST_VERDICTS, part("leaks").childElementCount));
     part("leaks-card").hidden = !rows.length;
     part("leaks-basis").textContent = `From ${counted(leaks.dump_count, "dump")}.`;
-    paragraphs(part("leak-notes"), leaks.notes);
+    paragraphs(part("leak-notes"), leaks.notes.map(withCode));
 }

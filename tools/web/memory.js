@@ -1,5 +1,5 @@
 // Where resident memory is, and how each line has changed between two dumps.
-import { bar, fill, html, paragraphs, part } from "heaptally/dom.js";
+import { bar, fill, html, paragraphs, part, withCode } from "heaptally/dom.js";
 import { amount, exact, percent, signed } from "heaptally/format.js";
 
 /** @import { Memory } from "heaptally/data.js" */
@@ -82,6 +82,6 @@ export function drawMemory(memory, base) {
     paragraphs(part("memory-notes"), [
         base !== undefined && !earlier && "The other dump has no such account to compare with.",
         memory.swapped_bytes > 0 && `${amount(memory.swapped_bytes, "bytes")} is in swap.`,
-        ...memory.notes,
+        ...memory.notes.map(withCode),
     ]);
 }

@@ -1,7 +1,7 @@
 // What the reader must know before believing the figures.
 import { chosenLabels } from "heaptally/address.js";
 import { SCAN_KEYS, dumpId, factsNamed } from "heaptally/data.js";
-import { button, html, part, refill } from "heaptally/dom.js";
+import { button, html, part, refill, withCode } from "heaptally/dom.js";
 import { amount, clock } from "heaptally/format.js";
 
 /** @import { Update } from "heaptally/address.js" */
@@ -18,7 +18,12 @@ const NOTABLE_BYTES = 16 * 1024 ** 2;
  * @param {() => void} act
  */
 function withRemedy(text, remedy, act) {
-    return html("span", {}, `${text} `, button({ class: "link", "data-id": remedy }, act, remedy));
+    return html(
+        "span",
+        {},
+        withCode(`${text} `),
+        button({ class: "link", "data-id": remedy }, act, remedy),
+    );
 }
 
 /**
@@ -39,7 +44,7 @@ function unseenMemory({ data, dump, base, type }, update) {
             "“Where resident memory is” has the change in each line";
     }
     const mapped = data.types.find(({ name }) => name === "mapped_resident");
-    if (!text || !mapped?.spans.site.length) return text && `${text}.`;
+    if (!text || !mapped?.spans.site.length) return text && withCode(`${text}.`);
     return withRemedy(`${text}.`, "Show the mappings", () => update({ type: mapped.name }));
 }
 
@@ -61,7 +66,7 @@ function warningsOf(model, update) {
     const swap = () => update({ dump: dumpId(data, base), base: dumpId(data, dump) });
     const earlierRun = data.live ? runs[runs.length - 2] : undefined;
     return [
-        ...ownWarnings(model),
+        ...[...ownWarnings(model)].map(withCode),
         dump === data.default_dump && data.ending_note,
         unseenMemory(model, update),
         model.isDumpMissing && "The address names a dump that this page does not hold.",
