@@ -7,7 +7,7 @@
 enum report_kind {
     REPORT_USUAL,
     REPORT_LAST_HEAP, // of a process that was killed
-    REPORT_BRIEF_RUN, // the only one of a process that has exited
+    REPORT_BRIEF_RUN, // of a process that exited before its first push; it gets no pid label
     REPORT_TIME,      // no heap, but a recording of time
 };
 

@@ -30,16 +30,17 @@ struct pusher {
     struct inheritance inheritance; // with --all: what this round has already sent as live
     uint64_t started_ns;            // since 1970
     int64_t brief_run_ns;           // the time given to the latest REPORT_BRIEF_RUN
-    bool skips_the_past;            // of processes that began before that
-    bool saves_at_end;              // and not before each push
+    bool skips_the_past; // what processes allocated before this agent started is left out
+    bool saves_at_end;   // for --once: the state is saved after a push, and not before it
 };
 
-// The notes on a followed process.
-struct progress {
+// What this agent keeps for a followed process, in its `notes`.
+struct push_notes {
     struct pushed pushed;
-    bool skips_the_past;
-    bool is_due;
-    bool is_ours, was_anothers; // see push_state_claim
+    bool
+        skips_the_past; // its next push has no allocations, since they may have been counted before
+    bool is_due;        // it is to be pushed as soon as the outbox has room
+    bool is_claimed, was_claimed_elsewhere; // by this agent, or by another; see push_state_claim
 };
 
 static const struct protocol *protocol_named(const char *name) {
@@ -119,72 +120,74 @@ static void lose(struct pusher *pusher, const char *subject, const char *reason)
     pusher->outbox.lost++;
 }
 
-static struct progress *progress_of(struct pusher *pusher, struct followed *member) {
+static struct push_notes *notes_of(struct pusher *pusher, struct followed *member) {
     if (!member->notes && !member->is_retired)
-        member->notes = calloc(1, sizeof(struct progress));
-    struct progress *progress = member->notes;
-    if (!progress || progress->is_ours)
-        return progress;
-    if (!(progress->is_ours = push_state_claim(&pusher->state, member->run))) {
-        if (!progress->was_anothers)
+        member->notes = calloc(1, sizeof(struct push_notes));
+    struct push_notes *notes = member->notes;
+    if (!notes || notes->is_claimed)
+        return notes;
+    if (!(notes->is_claimed = push_state_claim(&pusher->state, member->run))) {
+        if (!notes->was_claimed_elsewhere)
             say("another heaptally pushes %s to this store, so this one leaves it alone meanwhile",
                 member->name);
-        progress->was_anothers = true;
-        return progress;
+        notes->was_claimed_elsewhere = true;
+        return notes;
     }
-    enum state_found found = push_state_load(&pusher->state, member->run, &progress->pushed);
+    enum state_found found = push_state_load(&pusher->state, member->run, &notes->pushed);
     // The other agent removes its record when it has pushed the last of a process.
-    bool may_be_counted =
-        progress->was_anothers || (pusher->skips_the_past && member->began_ns < pusher->started_ns);
-    progress->skips_the_past = found == STATE_UNREADABLE || (found == STATE_NONE && may_be_counted);
-    return progress;
+    bool may_be_counted = notes->was_claimed_elsewhere ||
+                          (pusher->skips_the_past && member->began_ns < pusher->started_ns);
+    notes->skips_the_past = found == STATE_UNREADABLE || (found == STATE_NONE && may_be_counted);
+    return notes;
 }
 
 static void retire(struct pusher *pusher, struct followed *member) {
     push_state_release(&pusher->state, member->run);
-    struct progress *progress = member->notes;
-    if (progress)
-        free(progress->pushed.totals.items);
-    free(progress);
+    struct push_notes *notes = member->notes;
+    if (notes)
+        free(notes->pushed.totals.items);
+    free(notes);
     followed_retire(member);
 }
 
-// Turns totals into what is new, and moves the baseline on.
-static bool take_news(struct heap_report *report, struct progress *progress) {
+// Leaves in the report what was allocated since the last push, and remembers its totals for the
+// next.
+static bool keep_only_new_allocations(struct heap_report *report, struct push_notes *notes) {
     baseline totals = {0};
-    const baseline *before = progress->skips_the_past ? &totals : &progress->pushed.totals;
+    const baseline *before = notes->skips_the_past ? &totals : &notes->pushed.totals;
     if (!sites_remember(&report->sites, &totals) ||
         !sites_subtract_allocated(&report->sites, before)) {
         free(totals.items);
         return false;
     }
-    free(progress->pushed.totals.items);
-    progress->pushed = (struct pushed){totals, report->time_ns, report->kind == REPORT_LAST_HEAP};
-    progress->skips_the_past = false;
+    free(notes->pushed.totals.items);
+    notes->pushed = (struct pushed){totals, report->time_ns, report->kind == REPORT_LAST_HEAP};
+    notes->skips_the_past = false;
     return true;
 }
 
 // A store takes two profiles with equal labels in one millisecond for a repeat, and drops one.
-static int64_t apart_from(int64_t earlier_ns, int64_t time_ns) {
+static int64_t at_least_a_ms_after(int64_t earlier_ns, int64_t time_ns) {
     int64_t free_ns = earlier_ns + (int64_t)NS_PER_MS;
     return time_ns > free_ns ? time_ns : free_ns;
 }
 
-// A dead process's ledger tells only when it last took a sample, which may be long ago.
+// The time is now, unless the process had ended before this agent saw it. Its ledger then tells
+// only when it last took a sample, which may be long ago.
 static void set_times(struct heap_report *report, const struct followed *member,
-                      const struct progress *progress) {
-    int64_t since_ns = progress->pushed.time_ns ?: (int64_t)member->began_ns;
+                      const struct push_notes *notes) {
+    int64_t since_ns = notes->pushed.time_ns ?: (int64_t)member->began_ns;
     report->time_ns = member->was_seen_running ? (int64_t)clock_ns(CLOCK_REALTIME)
                                                : report->sites.profile->time_ns;
-    report->time_ns = apart_from(since_ns, report->time_ns);
-    report->duration_ns = progress->skips_the_past ? 1 : report->time_ns - since_ns;
+    report->time_ns = at_least_a_ms_after(since_ns, report->time_ns);
+    report->duration_ns = notes->skips_the_past ? 1 : report->time_ns - since_ns;
 }
 
 static enum report_kind kind_of_report(const struct followed *member, enum fate fate) {
-    const struct progress *progress = member->notes;
+    const struct push_notes *notes = member->notes;
     if (fate == FATE_KILLED && !followed_may_have_exited(member))
         return REPORT_LAST_HEAP;
-    return fate == FATE_EXITED && !progress->pushed.time_ns ? REPORT_BRIEF_RUN : REPORT_USUAL;
+    return fate == FATE_EXITED && !notes->pushed.time_ns ? REPORT_BRIEF_RUN : REPORT_USUAL;
 }
 
 static void clear_live(struct sites *sites) {
@@ -203,7 +206,7 @@ static bool is_worth_sending(const struct heap_report *report, const struct foll
 }
 
 static void push_member(struct pusher *pusher, struct followed *member, enum fate fate) {
-    struct progress *progress = member->notes;
+    struct push_notes *notes = member->notes;
     struct failure failure;
     struct profile *profile = followed_profile(member, &failure);
     if (!profile) {
@@ -216,18 +219,19 @@ static void push_member(struct pusher *pusher, struct followed *member, enum fat
         profile->out_of_memory |= !inheritance_count_once(&pusher->inheritance, profile);
     struct heap_report report = {.kind = kind_of_report(member, fate)};
     bool ok = gather(pusher, profile, &report.sites);
-    set_times(&report, member, progress);
-    ok = ok && take_news(&report, progress);
-    progress->pushed.is_final |= ok && fate == FATE_KILLED;
+    set_times(&report, member, notes);
+    ok = ok && keep_only_new_allocations(&report, notes);
+    notes->pushed.is_final |= ok && fate == FATE_KILLED;
     if (fate == FATE_EXITED)
         clear_live(&report.sites);
-    // The record comes first: an agent that dies in between loses a push, and repeats none.
+    // The state is saved before the push, so that an agent that dies in between loses one push and
+    // does not count it twice.
     if (ok && !pusher->saves_at_end)
-        push_state_save(&pusher->state, member->run, &progress->pushed);
+        push_state_save(&pusher->state, member->run, &notes->pushed);
     if (ok && is_worth_sending(&report, member, fate)) {
         if (report.kind == REPORT_BRIEF_RUN) // these share their labels
             report.time_ns = pusher->brief_run_ns =
-                apart_from(pusher->brief_run_ns, report.time_ns);
+                at_least_a_ms_after(pusher->brief_run_ns, report.time_ns);
         ok = post(pusher, &report, member->name);
     }
     if (!ok)
@@ -237,34 +241,42 @@ static void push_member(struct pusher *pusher, struct followed *member, enum fat
 
 // While the outbox is full a process stays due, and its allocations go into a later push.
 static void push_those_due(struct pusher *pusher, struct follower *follower) {
-    bool has_worked = false;
+    bool has_worked = false, is_round_whole = true;
     ARRAY_EACH (each, follower->members) {
         struct followed *member = *each;
-        struct progress *progress = member->notes;
-        if (!progress || !progress->is_due || outbox_is_full(&pusher->outbox))
+        struct push_notes *notes = member->notes;
+        if (!notes || !notes->is_due)
             continue;
-        progress->is_due = false;
+        if (outbox_is_full(&pusher->outbox)) {
+            is_round_whole = false;
+            continue;
+        }
+        notes->is_due = false;
         enum fate fate = followed_fate(member);
-        if (progress->is_ours && !progress->pushed.is_final)
+        if (notes->is_claimed && !notes->pushed.is_final)
             push_member(pusher, member, fate);
-        if (progress->is_ours && fate == FATE_EXITED && !followed_has_named_file(member))
+        if (notes->is_claimed && fate == FATE_EXITED && !followed_has_named_file(member))
             push_state_remove(&pusher->state, member->run);
         if (fate != FATE_RUNNING)
             retire(pusher, member);
         has_worked = true;
     }
-    inheritance_end(&pusher->inheritance);
+    if (is_round_whole)
+        inheritance_end(&pusher->inheritance);
     if (has_worked)
         malloc_trim(0);
 }
 
-// Those that have ended are due at once.
+// Looks for new processes, and marks which are to be pushed: all of them, or only those that have
+// ended.
 static void scan(struct pusher *pusher, struct follower *follower, bool all_are_due) {
+    if (all_are_due)
+        inheritance_end(&pusher->inheritance);
     follower_scan(follower);
     ARRAY_EACH (member, follower->members) {
-        struct progress *progress = progress_of(pusher, *member);
-        if (progress && (all_are_due || followed_fate(*member) != FATE_RUNNING))
-            progress->is_due = true;
+        struct push_notes *notes = notes_of(pusher, *member);
+        if (notes && (all_are_due || followed_fate(*member) != FATE_RUNNING))
+            notes->is_due = true;
     }
 }
 
@@ -275,8 +287,8 @@ static void begin_turn(struct pusher *pusher, const struct follower *follower, p
                                      .labels_programs = true,
                                      .is_of_service = true};
     ARRAY_EACH (member, follower->members) {
-        const struct progress *progress = (*member)->notes;
-        if (!(*member)->is_retired && (!progress || progress->is_ours) &&
+        const struct push_notes *notes = (*member)->notes;
+        if (!(*member)->is_retired && (!notes || notes->is_claimed) &&
             (!only || (*member)->pid == only))
             record_request_add(&request, *member);
     }
@@ -337,9 +349,9 @@ static void push_until_stopped(struct pusher *pusher, struct follower *follower,
                                  {.fd = pusher->turns.done},
                                  {.fd = follower->root_has_ended ? -1 : follower->root_exit},
                                  {.fd = follower->folder_events}};
-        bool has_news = scan_ns == rest_ns;
+        bool is_resting = scan_ns == rest_ns;
         outbox_work(&pusher->outbox, earlier_of(scan_ns, round_ns), waits,
-                    has_news ? 2 : COUNT_OF(waits));
+                    is_resting ? 2 : COUNT_OF(waits));
         if (waits[0].revents)
             return;
         if (waits[1].revents)
@@ -368,18 +380,18 @@ bool pusher_follow(struct pusher *pusher, struct follower *follower, int stop) {
 // What surely never arrived is left unrecorded, so that the next call sends it.
 static void send_member_once(struct pusher *pusher, struct followed *member, bool was_named) {
     struct outbox *outbox = &pusher->outbox;
-    struct progress *progress = progress_of(pusher, member);
-    if (!progress || !progress->is_ours) {
+    struct push_notes *notes = notes_of(pusher, member);
+    if (!notes || !notes->is_claimed) {
         outbox->lost++;
         return;
     }
-    if (progress->pushed.is_final && !was_named)
+    if (notes->pushed.is_final && !was_named)
         return;
     uint64_t arrivals = outbox->accepted + outbox->unanswered, lost = outbox->lost;
     push_member(pusher, member, followed_fate(member));
     outbox_flush(outbox, pusher->settings->timeout_ns);
     if (outbox->accepted + outbox->unanswered > arrivals)
-        push_state_save(&pusher->state, member->run, &progress->pushed);
+        push_state_save(&pusher->state, member->run, &notes->pushed);
     else if (was_named && outbox->lost == lost)
         lose(pusher, member->name, "there is none to send");
 }

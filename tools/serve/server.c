@@ -19,7 +19,8 @@ void server_listen_or_die(const struct serve_settings *settings, struct listener
         exit(EXIT_ERROR);
 }
 
-// Returns whether there is more to serve.
+// Takes a snapshot or only looks for news of processes, and sets `*root_exit` to the descriptor to
+// wait on. Returns whether there is more to serve.
 static bool tend_feed(struct served *served, bool takes_snapshot, int *root_exit) {
     struct feed *feed = &served->feed;
     struct failure failure;

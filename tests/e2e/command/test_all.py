@@ -1,5 +1,6 @@
 """--all: a service with workers, or a whole machine, as one heap."""
 import contextlib
+import gzip
 import http.client
 import json
 import re
@@ -185,6 +186,27 @@ def test_leaks_judges_each_process_by_its_own_life_and_adds_them_up():
             100_000, 160_000]
     assert reports[1]["dumps"] == 15 and rows["worker_holds"]["verdict"] == worst["verdict"]
     assert rows["worker_holds"]["bytes_per_hour"] > 1.5 * worst["bytes_per_hour"] > 0
+
+
+def test_a_worker_leaves_the_series_when_its_dumps_stop(host):
+    dump_each(host, 0, 1, 2, 3)
+    host.do(3, "kill")
+    for _ in range(2):
+        dump_each(host, 0, 1, 2)
+    report = heaptally_json("leaks", "--all", "--focus", "worker_holds", "dumps")
+    assert (report["processes"], report["dumps"]) == (4, 10)
+    assert [row["live_bytes"] for row in report["rows"]] == [300]
+    assert held("--all", "dumps") == (10_000, 600)
+
+
+def test_a_damaged_list_of_processes_is_no_all_clear(host):
+    heaptally("dump", "--all", host.pid, "-o", "sum.pb.gz")
+    whole = gzip.decompress(Path("sum.pb.gz").read_bytes())
+    start = whole.rindex(b"#member=") + len(b"#member=")
+    Path("damaged.pb").write_bytes(whole[:start] + b"?" + whole[start + 1:])
+    for flags in (["damaged.pb"], ["--taghide", "member", "sum.pb.gz"]):
+        rows = heaptally_json("leaks", "--focus", "worker_holds", *flags)["rows"]
+        assert [row["live_bytes"] for row in rows] == [600]
 
 
 def test_mappings_and_lifetimes_count_once_too(host):

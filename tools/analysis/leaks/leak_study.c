@@ -114,11 +114,13 @@ static struct reading reading_of(const struct profile *profile, const char *type
     };
     if (type)
         choose_mappings(&reading, type);
+    // A service's births can be placed only if each live sample has its process.
     bool is_service = profile_fact(profile, FACT_PROCESSES);
+    uint64_t members = member_count(profile);
     for (size_t i = 0; i < profile->samples.count && reading.uptime_ns >= 0; i++)
         if (amount(&reading, i, reading.bytes) > 0 &&
             (number_label(profile, i, reading.born_key, -1) < 0 ||
-             (is_service && number_label(profile, i, reading.member_key, -1) < 0)))
+             (is_service && (uint64_t)number_label(profile, i, reading.member_key, -1) >= members)))
             reading.uptime_ns = -1;
     reading.has_births = reading.uptime_ns >= 0;
     int64_t forked_ns = count_fact(profile, FACT_FORKED, 0);

@@ -25,6 +25,14 @@ bool member_next(const struct profile *service, size_t *position, struct member 
     return member->began_ns >= 0 && member->uptime_ns >= member->began_ns;
 }
 
+size_t member_count(const struct profile *service) {
+    struct member member;
+    size_t count = 0;
+    for (size_t position = 0; member_next(service, &position, &member);)
+        count++;
+    return count;
+}
+
 // Both list their members oldest first, so one pass through each does.
 bool members_have_stayed(const struct profile *before, const struct profile *after) {
     struct member old, candidate;

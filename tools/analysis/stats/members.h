@@ -29,6 +29,7 @@ struct member {
 void member_add(struct profile *service, const struct member *member);
 // Start with a `position` of 0. False after the last one, and at one that is damaged.
 bool member_next(const struct profile *service, size_t *position, struct member *member);
+size_t member_count(const struct profile *service);
 
 // Whether every process of the first profile is in the second too. True unless they are services.
 bool members_have_stayed(const struct profile *before, const struct profile *after);
