@@ -15,7 +15,7 @@
 #include <unistd.h>
 
 struct traced_process {
-    pid_t pid;
+    pid_t pid;                    // 0 once it has ended, and the entry is free
     ARRAY(pid_t) living;          // threads that have not come to their end
     ARRAY(struct thread) cut_off; // those that were ended with the process, as they then were
     pid_t keeper;                 // one that is held at its end, so that the memory stays; or 0
@@ -45,10 +45,13 @@ static struct traced_process *process_of(const struct tracer *tracer, pid_t thre
 }
 
 static struct traced_process *process_with_pid(struct tracer *tracer, pid_t pid) {
-    ARRAY_EACH (process, tracer->processes)
+    struct traced_process *added = NULL;
+    ARRAY_EACH (process, tracer->processes) {
         if (process->pid == pid)
             return process;
-    struct traced_process *added = APPEND(tracer->processes);
+        added = process->pid ? added : process;
+    }
+    added = added ? added : APPEND(tracer->processes);
     added->pid = pid;
     return added;
 }
@@ -58,7 +61,8 @@ static void note_thread(struct tracer *tracer, pid_t thread) {
     if (process_of(tracer, thread))
         return;
     ARRAY_EACH (process, tracer->processes) {
-        if (tgkill(process->pid, thread, 0) == 0) { // a null signal only asks whose it is
+        // A null signal only asks whose thread it is.
+        if (process->pid && tgkill(process->pid, thread, 0) == 0) {
             *APPEND(process->living) = thread;
             return;
         }
@@ -71,7 +75,7 @@ static void let_go(pid_t thread) {
     ptrace(PTRACE_CONT, thread, 0, 0);
 }
 
-static void forget_threads(struct traced_process *process) {
+static void forget_process(struct traced_process *process) {
     free(process->living.items);
     free(process->cut_off.items);
     *process = (struct traced_process){0};
@@ -84,8 +88,7 @@ static void finish_process(struct tracer *tracer, struct traced_process *process
                        tracer->context);
         let_go(process->keeper);
     }
-    forget_threads(process);
-    *process = tracer->processes.items[--tracer->processes.count];
+    forget_process(process);
 }
 
 static void drop_living(struct traced_process *process, pid_t thread) {
@@ -212,10 +215,11 @@ struct tracer_result trace_command_or_die(const struct launch *launch, bool foll
             relay_next_signal(tracer.command);
     }
     // The kernel lets go of the rest when this process ends.
-    tracer.result.running_count = tracer.processes.count;
     tracer.result.has_seen_children &= !follows_children;
-    ARRAY_EACH (process, tracer.processes)
-        forget_threads(process);
+    ARRAY_EACH (process, tracer.processes) {
+        tracer.result.running_count += process->pid != 0;
+        forget_process(process);
+    }
     free(tracer.processes.items);
     return tracer.result;
 }
