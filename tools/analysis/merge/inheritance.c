@@ -8,7 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-// The ledger's clock ticks every few milliseconds, and births within one tick are set a few
+// A version 1 ledger's clock ticks every few milliseconds, and births within one tick are set a few
 // nanoseconds apart. So a birth from just before a fork can read this much later than the fork.
 #define SAME_TICK_NS ((int64_t)NS_PER_MS / 2)
 
