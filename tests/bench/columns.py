@@ -51,7 +51,7 @@ PEERS = [JEMALLOC_PROF, TCMALLOC, TCMALLOC_SAMPLED]
 
 NAMES = ["glibc", "jemalloc", "control", "floor", "heaptally", "rate-0", "no-signal", "tmpfs",
          "disk", "jemalloc-prof", "tcmalloc", "tcmalloc-sampled", "heaptrack", "frames-off",
-         "memray", "memray-native"]
+         "memray", "memray-native", "record", "record-wall", "gperftools-cpu", "perf"]
 
 
 def heaptally(name, library):

@@ -18,7 +18,7 @@ FLAGS = {
                --memory --seed --labels --thread-names --ledger --growth --near-limit --cgroup
                --thread --mappings --lifetimes
                --no-at-exit --serve --serve-token-file --no-auth --allow-rate --serve-interval
-               --history --push --push-interval {STORE}""",
+               --history --push --push-interval --profiles {STORE}""",
     "top": f"""-t,--type -n,--rows --cum --traces --lines --debug-dir --by --older-than
                --younger-than --peak --watch --interval --own --raw --fold --json -o,--output
                {FILTERS}""",
@@ -32,13 +32,15 @@ FLAGS = {
     "info": f"-t,--type --peak --json -o,--output {FILTERS}",
     "report": f"-o,--output -t,--type --peak --debug-dir --own --raw --fold {FILTERS}",
     "merge": f"-o,--output --peak --debug-dir {FILTERS}",
-    "convert": f"--to -o,--output -t,--type --lines --peak --debug-dir --raw --fold {FILTERS}",
+    "convert": f"""--to -o,--output -t,--type --lines --peak --debug-dir --raw --fold --base
+                   --nodes {FILTERS}""",
     "symbolize": f"-o,--output --peak --debug-dir {FILTERS}",
     "ps": "--json",
     "dump": "-o,--output --peak --seconds --rate",
     "rate": "",
-    "serve": "-l,--listen --token-file --no-auth --allow-rate --interval --history",
-    "push": f"--to --interval --once --from-now --state {STORE}",
+    "serve": "-l,--listen --token-file --no-auth --allow-rate --interval --history --profiles",
+    "push": f"--to --interval --once --from-now --state --profiles {STORE}",
+    "record": "-k,--kind --seconds --frequency --no-preload -o,--output",
 }
 for name in FLAGS.keys() - {"ps", "rate"}:
     FLAGS[name] += " --all"
@@ -46,6 +48,9 @@ SETTINGS = """RATE OUT SIGNAL AT_EXIT EXIT_PID PEAK INTERVAL KEEP DEPTH MEMORY S
               THREAD THREAD_NAMES LEDGER GROWTH NEAR_LIMIT CGROUP MAPPINGS LIFETIMES""".split()
 ROUTES = {"/": 200, "/metrics": 200, "/debug/pprof": 301, "/debug/pprof/": 200,
           "/debug/pprof/heap": 200, "/debug/pprof/allocs": 200, "/debug/pprof/symbol": 200}
+# Without --profiles, these say how to turn them on.
+TIME_ROUTES = ["/debug/fgprof", *(f"/debug/pprof/{name}"
+                                  for name in ("profile", "wall", "goroutine", "mutex", "block"))]
 METRICS = {
     "gauge": """live_bytes live_objects peak_bytes site_live_bytes sampling_rate_bytes live_samples
                 ledger_bytes""",
@@ -101,6 +106,7 @@ def test_the_library_knows_every_setting():
 def test_every_route_answers():
     with serving(PROFILE) as server:
         assert {path: server.get(path).status for path in ROUTES} == ROUTES
+        assert all(b"--profiles" in server.get(path).body for path in TIME_ROUTES)
 
 
 def test_every_metric_keeps_its_name_and_type():
