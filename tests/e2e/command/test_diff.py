@@ -97,7 +97,8 @@ def test_profiles_of_different_kinds_are_refused():
         done = heaptally("diff", *pair, status=2)
         assert done.stderr.count("\n") == 1 and not done.stdout
         assert "cpu.pb.gz" in done.stderr and "different kind" in done.stderr
-    assert heaptally_json("diff", "cpu.pb.gz", "cpu.pb.gz")["total"]["low"] is None
+    total = heaptally_json("diff", "cpu.pb.gz", "cpu.pb.gz")["total"]
+    assert total["low"] < total["delta"] == 0 < total["high"]
 
 
 def test_gperftools_columns_compare_with_ours():
