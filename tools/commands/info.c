@@ -147,7 +147,7 @@ static void print_info(const struct info *info, FILE *out) {
     print_members(&info->measure, out);
     if (info->has_memory)
         print_memory(&info->memory, out);
-    else if (!kind_is_time(&info->measure.kind))
+    else
         fputs(NO_ACCOUNT, out);
 }
 
