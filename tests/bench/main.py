@@ -9,6 +9,7 @@ from pathlib import Path
 import against_glibc
 import columns
 import costs
+import cpu_profile
 import footprint
 import instructions
 import launch
@@ -53,6 +54,7 @@ SECTIONS = {
     "rate-1": (costs.rate_1, ["python", "g++", "threads"]),
     "ledger": (overhead.ledger, names(rows.PROGRAMS)),
     "fork": (costs.fork, []),
+    "record": (cpu_profile.record, []),
 }
 PACKAGES = ["libc6", "libjemalloc2", "libgoogle-perftools4", "heaptrack", "python3", "redis-server",
             "sqlite3"]
