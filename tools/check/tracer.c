@@ -78,7 +78,7 @@ static void let_go(pid_t thread) {
 static void forget_process(struct traced_process *process) {
     free(process->living.items);
     free(process->cut_off.items);
-    *process = (struct traced_process){0};
+    memset(process, 0, sizeof *process);
 }
 
 static void finish_process(struct tracer *tracer, struct traced_process *process) {
