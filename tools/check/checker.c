@@ -22,6 +22,9 @@ static void set_environment(void) {
     set_variable(SETTING_PREFIX "MEMORY", "16G", false); // only reserved until it is used
     set_variable(SETTING_PREFIX "SIGNAL", "none", false);
     set_variable(SETTING_PREFIX "AT_EXIT", "0", false);
+    // Reading Python's frames for every allocation would be slower than valgrind, and what a
+    // Python program loses is lost by C code.
+    set_variable(SETTING_PREFIX "PYTHON", "0", false);
     // A freed block keeps its pointers, and would pass them on to whoever gets it next. The user's
     // own settings come later, and so win.
     const char *own = getenv("MALLOC_CONF");
