@@ -1,10 +1,18 @@
 #include "sampler/heap/lifetimes.h"
 
-// Cells are a nicety, so together they get only this share of the cap, and leave the rest to
-// stacks.
-enum { BUDGET_SHARE = 16 };
+// The lanes append to one block. With a block each, they would crowd the stacks out of a small
+// ledger.
+static struct lock lock; // guards the two below
+static struct ledger_appender appender;
+static uint64_t appended_bytes;
 
-static uint64_t appended_bytes; // in all lanes
+// Stacks matter more, so cells get only a share of the cap, less what its blocks cannot be filled
+// to.
+static uint64_t budget_bytes(void) {
+    enum { BUDGET_SHARE = 32 };
+    uint64_t blocks = ledger->cap_bytes / BUDGET_SHARE / LEDGER_BLOCK_BYTES;
+    return blocks * (LEDGER_BLOCK_BYTES - sizeof(struct ledger_lifetimes));
+}
 
 static void count_in(struct ledger_lifetimes *cell, const struct ledger_sample *sample,
                      uint64_t lifetime_ns, bool is_temporary) {
@@ -24,12 +32,18 @@ static void count_in(struct ledger_lifetimes *cell, const struct ledger_sample *
     SHARE(cell->sequence, cell->sequence + 1);
 }
 
-static struct ledger_lifetimes *reserve_cell(struct lifetime_table *table) {
-    size_t size = sizeof(struct ledger_lifetimes);
-    if (SHARED(appended_bytes) + size > ledger->cap_bytes / BUDGET_SHARE)
+static struct ledger_lifetimes *add_cell(const struct ledger_lifetimes *content) {
+    struct ledger_lifetimes *cell = NULL;
+    if (SHARED(appended_bytes) + sizeof *cell > budget_bytes())
         return NULL;
-    ledger_count(&appended_bytes, size);
-    return ledger_reserve(&table->appender, LEDGER_LIFETIMES, size, LEDGER_ORDINARY);
+    lock_take(&lock);
+    if ((cell = ledger_reserve(&appender, LEDGER_LIFETIMES, sizeof *cell, LEDGER_ORDINARY))) {
+        *cell = *content;
+        ledger_publish(&appender, sizeof *cell);
+        SHARE(appended_bytes, appended_bytes + sizeof *cell);
+    }
+    lock_release(&lock);
+    return cell;
 }
 
 void lifetimes_count(struct lifetime_table *table, const struct ledger_sample *sample,
@@ -46,13 +60,13 @@ void lifetimes_count(struct lifetime_table *table, const struct ledger_sample *s
         cell = chains_next(&cell->link);
     if (cell) {
         count_in(cell, sample, lifetime_ns, is_temporary);
-    } else if ((cell = reserve_cell(table))) {
-        *cell = (struct ledger_lifetimes){
-            .link.hash = hash, .site = sample->site, .buckets = buckets, .smallest = UINT64_MAX};
-        count_in(cell, sample, lifetime_ns, is_temporary);
-        chains_add(&table->cells, &cell->link);
-        ledger_publish(&table->appender, sizeof *cell);
-    } else {
-        ledger_count(&ledger->dropped_lifetimes, 1);
+        return;
     }
+    struct ledger_lifetimes first = {
+        .link.hash = hash, .site = sample->site, .buckets = buckets, .smallest = UINT64_MAX};
+    count_in(&first, sample, lifetime_ns, is_temporary);
+    if ((cell = add_cell(&first)))
+        chains_add(&table->cells, &cell->link);
+    else
+        ledger_count(&ledger->dropped_lifetimes, 1);
 }

@@ -1,14 +1,14 @@
 // Counts each sample that is freed in a histogram for its site, by how long it lived and its size.
 // Only the cells that are used exist, each as a record in the ledger.
 //
-// Each lane has a table, which its lock guards. Nothing here allocates; it may change errno.
+// Each lane has a table, which its lock guards. Adding a cell takes a lock of its own inside that.
+// Nothing here allocates; it may change errno.
 #pragma once
 
 #include "sampler/ledger/chains.h"
 
 // A zeroed one is empty.
 struct lifetime_table {
-    struct ledger_appender appender;
     struct chains cells;
 };
 

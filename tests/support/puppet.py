@@ -48,9 +48,12 @@ def dumped(source, *flags):
 
 
 def contents(profile):
-    """All the samples of a profile, in a form that can be compared."""
-    return sorted(repr(sample._replace(labels=sorted(sample.labels.items())))
-                  for sample in profile.samples)
+    """All the samples of a profile, in a form that can be compared. Only a running process
+    has mapped_resident, so that is left out."""
+    def comparable(sample):
+        values = {kind: value for kind, value in sample.values.items() if kind != "mapped_resident"}
+        return repr(sample._replace(labels=sorted(sample.labels.items()), values=values))
+    return sorted(map(comparable, profile.samples))
 
 
 def ledgers_in(folder="."):

@@ -69,7 +69,23 @@ static void subtract_lifetimes(struct snapshot *later, const struct snapshot *ea
     }
 }
 
+// A window has no stack that allocated nothing in it, even if its older objects were freed then.
+static bool drop_lifetimes_of_idle_stacks(struct snapshot *window) {
+    // The sites of one stack, under whatever labels, share its place among the frames.
+    bool *has_allocated = calloc(window->stack_frames.count + 1, sizeof *has_allocated);
+    if (!has_allocated)
+        return false;
+    ARRAY_EACH (site, window->sites)
+        has_allocated[site->frames.first] |= site->alloc_objects > 0;
+    ARRAY_EACH (site, window->sites)
+        if (!has_allocated[site->frames.first])
+            site->lifetimes = 0;
+    free(has_allocated);
+    return true;
+}
+
 bool snapshot_subtract_allocated(struct snapshot *later, const struct snapshot *earlier) {
     subtract_lifetimes(later, earlier);
-    return subtract_column(later, earlier, OBJECTS) && subtract_column(later, earlier, BYTES);
+    return subtract_column(later, earlier, OBJECTS) && subtract_column(later, earlier, BYTES) &&
+           drop_lifetimes_of_idle_stacks(later);
 }

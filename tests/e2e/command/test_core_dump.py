@@ -26,7 +26,7 @@ def offset_of_ledger(core):
     with core.open("rb") as file:
         for offset, size in segments_of(core):
             for page in range(offset, offset + size, 4096):
-                if os.pread(file.fileno(), 20, page) == b"heaptally ledger\1\0\0\0":
+                if os.pread(file.fileno(), 20, page) == b"heaptally ledger\2\0\0\0":
                     return page
 
 

@@ -33,7 +33,8 @@ def test_an_idle_process_dumps_on_the_signal(program):
     assert sorted(os.listdir()) == [f"heaptally.holds_memory.{host.pid}.{n}.pb.gz" for n in (1, 2)]
     first, second = Profile(first), Profile(second)
     assert (first.total(leaf="hold"), second.total(leaf="hold")) == (1000, 2000)
-    assert first.types == ["alloc_objects", "alloc_space", "inuse_objects", "inuse_space"]
+    assert first.types == ["alloc_objects", "alloc_space", "inuse_objects", "inuse_space",
+                           "mapped_space", "mapped_resident", "freed_objects", "temporary_objects"]
     assert (first.default_type, first.period, first.duration_ns) == ("inuse_space", 1, 0)
     assert first.mappings[0].file == str(program)
     assert first.mappings[0].build_id in run("readelf", "-n", program).stdout

@@ -26,9 +26,10 @@ def own_instructions(callgrind_file):
 
 def test_unsampled_calls_run_exactly_these_instructions():
     # The seed makes sure that nothing is sampled, and no helper thread adds to the count.
+    # Nor does jemalloc's timer, which would return pages through our madvise on a slow run.
     run("valgrind", "--tool=callgrind", "--callgrind-out-file=part", "--dump-before=*end_of_part*",
         "--compress-strings=no", "--compress-pos=no", build_host("unsampled_calls.cc"),
-        env=profiled(rate="4G", seed=1, signal="none"))
+        env=profiled(rate="4G", seed=1, signal="none") | {"MALLOC_CONF": "dirty_decay_ms:-1"})
     counted = [(call, own_instructions(Path(f"part.{number}")) / CALLS)
                for number, call in enumerate(PARTS, start=len(PARTS) + 1)]
     assert counted == [(call, INSTRUCTIONS[call]) for call in PARTS]
