@@ -47,7 +47,7 @@ if not fs.is_file(jemalloc_archive)
   error('There is no', jemalloc_archive + '.', jemalloc_advice)
 endif
 if not cc.links('void *mallocx(unsigned long, int); void *use(void) { return mallocx(1, 0); }',
-                args: ['-shared', '-fPIC', '-Wl,--no-undefined'],
+                args: ['-shared', '-fPIC', '-Wl,--no-undefined', '-fno-sanitize=all'],
                 dependencies: declare_dependency(link_args: [jemalloc_archive, '-lm']),
                 name: 'jemalloc in a shared library')
   error(jemalloc_archive, 'must be jemalloc for this processor, position-independent',

@@ -28,6 +28,10 @@ FLAGS = {
                  -t,--type --traces --own {FILTERS}""",
     "lifetimes": f"""-n,--rows --temporary --lines --debug-dir --seconds --rate --own --raw --fold
                      --json -o,--output {FILTERS}""",
+    "holders": f"""--pause --read-swap --scan-memory -n,--rows --lines --debug-dir --own --raw
+                   --fold --json -o,--output {FILTERS}""",
+    "check": """--children --suppressions -n,--rows --debug-dir --scan-memory --own --raw --fold
+                --json -o,--output""",
     "tags": f"-t,--type -n,--rows --by --peak --json -o,--output {FILTERS}",
     "info": f"-t,--type --peak --json -o,--output {FILTERS}",
     "report": f"-o,--output -t,--type --peak --debug-dir --own --raw --fold {FILTERS}",
@@ -36,13 +40,13 @@ FLAGS = {
                    --nodes {FILTERS}""",
     "symbolize": f"-o,--output --peak --debug-dir {FILTERS}",
     "ps": "--json",
-    "dump": "-o,--output --peak --seconds --rate",
+    "dump": "-o,--output --peak --seconds --rate --holders --pause --read-swap --scan-memory",
     "rate": "",
     "serve": "-l,--listen --token-file --no-auth --allow-rate --interval --history --profiles",
     "push": f"--to --interval --once --from-now --state --profiles {STORE}",
     "record": "-k,--kind --seconds --frequency --no-preload -o,--output",
 }
-for name in FLAGS.keys() - {"ps", "rate"}:
+for name in FLAGS.keys() - {"ps", "rate", "check"}:
     FLAGS[name] += " --all"
 SETTINGS = """RATE OUT SIGNAL AT_EXIT EXIT_PID PEAK INTERVAL KEEP DEPTH MEMORY SEED LABELS
               THREAD THREAD_NAMES LEDGER GROWTH NEAR_LIMIT CGROUP MAPPINGS LIFETIMES""".split()

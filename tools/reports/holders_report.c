@@ -12,6 +12,8 @@
 #define MEASURED_TYPE "inuse_space"
 // Stale pointers give most rows a few small holders, which a line leaves out.
 #define NOTABLE_SHARE 0.1
+// So many times the rate has at least one sample 95% of the time.
+#define UNSEEN_RATES 3
 enum { MOST_NAMED_HOLDERS = 2, FUNCTION_WIDTH = 48 };
 
 struct report {
@@ -176,8 +178,12 @@ static void add_row(struct table *table, const struct row *row, const struct hol
 
 static void print_table(const struct report *report, size_t count, FILE *out) {
     const struct holdings *sums = &report->holdings;
-    fprintf(out, "%s lost, %s doubtful, %s held\n\n", human_bytes((double)sums->lost).text,
+    fprintf(out, "%s lost, %s doubtful, %s held\n", human_bytes((double)sums->lost).text,
             human_bytes((double)sums->doubtful).text, human_bytes((double)sums->held).text);
+    if (!sums->lost && report->measure.rate > 0)
+        fprintf(out, "At this sampling rate, a loss of under %s can go unseen.\n",
+                human_bytes(UNSEEN_RATES * report->measure.rate).text);
+    fputc('\n', out);
     if (!count) {
         fputs("Nothing to show.\n", out);
         return;

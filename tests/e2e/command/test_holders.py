@@ -89,6 +89,11 @@ def test_a_sampled_heap_gets_the_same_answers():
     assert [site for site in large if not is_right(rows[site], KNOWN[site])] == []
 
 
+def test_finding_no_loss_in_a_sample_is_no_all_clear():
+    with waiting("special.c", "plain", rate="1M") as host:
+        assert "a loss of under 3.00 MiB can go unseen" in heaptally("holders", host.pid).stdout
+
+
 def test_the_table_says_it_in_words(known_dump):
     text = heaptally("holders", known_dump).stdout
     assert re.search(r"^[\d.]+ \w+ lost, [\d.]+ \w+ doubtful, [\d.]+ \w+ held$", text, re.M)
