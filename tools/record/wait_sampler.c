@@ -134,8 +134,9 @@ static void tally_wait(struct recording *recording, const struct subject *subjec
         key.owner = tally_text(&recording->tally, owner->name);
     }
     struct tally_sum sum = one_sample(ns);
+    // A wait that was read while its thread moved may be read again at the next look.
     if (recording->request.kind == RECORD_CONTENTION)
-        sum.count = is_new;
+        sum.count = is_new && thread->wait.is_known;
     tally_add(&recording->tally, &key, sum);
     recording->samples++;
     thread->is_placed = recording->request.kind == RECORD_THREADS;

@@ -6,10 +6,12 @@ from pathlib import Path
 
 import pytest
 
+from agents import agent
 from pprof_file import Profile
 from pprof_oracle import pprof
 from recording import MS, record_command
-from support import build_host, environment, flats, heaptally, heaptally_json, refusal, run
+from support import (build_host, environment, flats, heaptally, heaptally_json, refusal, run,
+                     started, wait_for)
 
 MAP = b"00001000-00002000 r-xp 00001000 00:00 7 /no/program\n"
 
@@ -82,5 +84,20 @@ def test_recordings_can_be_filtered_merged_and_listed_by_label():
 
 
 def test_a_row_of_threads_is_the_library_call_that_the_program_made():
-    record_command("threads", "--seconds", "200ms", "--", "sleep", 2)
-    assert list(flats("time.pb.gz")) == ["nanosleep"]
+    def rows_once_asleep():
+        heaptally("record", "--kind", "threads", sleeper.pid, "-o", "threads.pb.gz")
+        is_asleep = Profile("threads.pb.gz").total("goroutine", under="clock_nanosleep")
+        return is_asleep and flats("threads.pb.gz")
+
+    with started("sleep", 1000) as sleeper:
+        assert wait_for(rows_once_asleep) == {"nanosleep": 1}
+
+
+def test_threads_of_a_command_are_taken_after_the_seconds():
+    words = ["record", "--kind", "threads", "-o", "threads.pb.gz", "--seconds"]
+    assert "ended before" in heaptally(*words, "1h", "--", "true", status=2).stderr
+    with agent(*words, "10ms", "--", "cat") as recorder:
+        recorder.wait_to_say("wrote")
+        recorder.process.stdin.close()
+        recorder.end()
+    assert Profile("threads.pb.gz").total("goroutine") == 1
