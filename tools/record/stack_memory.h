@@ -21,7 +21,7 @@ struct stack_memory {
 };
 
 static inline bool stack_memory_holds(const struct stack_memory *memory, uint64_t address) {
-    return memory->bytes && memory->size >= sizeof(uint64_t) &&
+    return memory->size >= sizeof(uint64_t) &&
            address - memory->start <= memory->size - sizeof(uint64_t);
 }
 
@@ -34,7 +34,7 @@ static inline bool stack_memory_word(struct stack_memory *memory, uint64_t addre
         memory->bytes = memory->window;
         memory->size = size > 0 ? size : 0;
     }
-    if (!stack_memory_holds(memory, address)) {
+    if (!memory->bytes || !stack_memory_holds(memory, address)) {
         memory->missed = address;
         return false;
     }
