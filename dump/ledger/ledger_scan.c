@@ -159,8 +159,7 @@ static enum ledger_status scan_block(struct ledger_scan *scan, uint64_t start,
     return LEDGER_OK;
 }
 
-// Learns the kinds of the blocks that have been added since the last time.
-static enum ledger_status list_blocks(struct ledger_scan *scan) {
+enum ledger_status ledger_scan_list_blocks(struct ledger_scan *scan) {
     struct {
         uint32_t version, pid;
         uint64_t size_bytes;
@@ -191,9 +190,10 @@ enum ledger_status ledger_scan(struct ledger_scan *scan, enum ledger_kind kind,
                                record_visitor *visit, void *context) {
     if (!scan->copies && !(scan->copies = malloc(sizeof *scan->copies)))
         return LEDGER_NO_MEMORY;
-    enum ledger_status status = list_blocks(scan);
+    enum ledger_status status = ledger_scan_list_blocks(scan);
     for (size_t i = 0; status == LEDGER_OK && i < scan->kinds.count; i++)
-        if (scan->kinds.items[i] == kind)
+        if (scan->kinds.items[i] == kind &&
+            (kind != LEDGER_SITES || ledger_wants_site(scan->source, ledger_scan_block_ref(i))))
             status = scan_block(scan, (i + 1) * LEDGER_BLOCK_BYTES, kind, visit, context);
     return status;
 }

@@ -26,6 +26,18 @@ typedef enum ledger_status record_visitor(void *context, const struct scanned_re
 
 enum ledger_status ledger_scan(struct ledger_scan *scan, enum ledger_kind kind,
                                record_visitor *visit, void *context);
+// Learns the kinds of the blocks that have been added since the last time. A scan does that too.
+enum ledger_status ledger_scan_list_blocks(struct ledger_scan *scan);
 // The size of the blocks of one kind that earlier scans have seen.
 size_t ledger_scan_bytes(const struct ledger_scan *scan, enum ledger_kind kind);
 void ledger_scan_end(struct ledger_scan *scan);
+
+// Where the block with this index in `kinds` starts.
+static inline uint64_t ledger_scan_block_ref(size_t index) {
+    return (index + 1) * (LEDGER_BLOCK_BYTES / 8);
+}
+
+// Whether a site of the heap's is to be read.
+static inline bool ledger_wants_site(const struct ledger_source *source, uint64_t ref) {
+    return !source->part || (source->part->first <= ref && ref < source->part->end);
+}

@@ -1,4 +1,5 @@
 dump_sources += files(
+  'ledger_parts.c',
   'ledger_scan.c',
   'read_sites.c',
   'read_stacks.c',

@@ -7,7 +7,9 @@
 static enum ledger_status take_labelled(void *context, const struct scanned_record *scanned) {
     struct site_reading *reading = context;
     const struct ledger_labelled_site *record = scanned->fields;
-    if (!record->born)
+    bool is_elsewhere = reading->site_kind == LEDGER_SITES && record->site &&
+                        !ledger_wants_site(reading->source, record->site);
+    if (!record->born || is_elsewhere)
         return LEDGER_OK;
     struct read_labelled *labelled = ARRAY_EXTEND(reading->labelled, 1);
     if (!labelled)
@@ -29,6 +31,7 @@ static enum ledger_status take_site(void *context, const struct scanned_record *
 // keeps rising, the peak is now, and is as good as any reading of a moving heap.
 enum ledger_status read_sites(struct ledger_scan *scan, struct site_reading *reading) {
     enum { MOST_TRIES = 3 };
+    reading->source = scan->source;
     struct ledger_header *header = &reading->snapshot->header;
     size_t most_sites = ledger_scan_bytes(scan, reading->site_kind) / sizeof(struct ledger_site);
     ARRAY_RESERVE(reading->sites, most_sites);

@@ -24,6 +24,7 @@ struct site_reading {
     snapshot_site_list *result;
     snapshot_sample_list *samples; // as they were read, with refs where their sites will be
 
+    const struct ledger_source *source;
     uint64_t peak_number;
     ARRAY(struct read_site) sites;
     ARRAY(struct read_labelled) labelled;

@@ -11,12 +11,19 @@ struct read_function {
 struct reading {
     struct snapshot *snapshot;
     read_stack_list *stacks;
+    const struct ref_set *wanted;
     ARRAY(struct ledger_text_frame) text_frames;
     ARRAY(struct read_function) functions;
 };
 
+static bool is_wanted(const struct ref_set *set, ledger_ref ref) {
+    return !set || (ref < set->end && set->bits[ref / 64] >> ref % 64 & 1);
+}
+
 static enum ledger_status take_stack(void *context, const struct scanned_record *scanned) {
     struct reading *reading = context;
+    if (!is_wanted(reading->wanted, scanned->ref))
+        return LEDGER_OK;
     const struct ledger_stack *record = scanned->fields;
     const uint16_t *units = scanned->tail;
     size_t first = reading->snapshot->stack_frames.count, depth = 0;
@@ -118,14 +125,14 @@ static enum ledger_status check_frames(const struct snapshot *snapshot) {
     return LEDGER_OK;
 }
 
-enum ledger_status read_stacks(struct ledger_scan *scan, struct snapshot *snapshot,
-                               read_stack_list *stacks) {
+enum ledger_status read_stacks(struct ledger_scan *scan, const struct ref_set *wanted,
+                               struct snapshot *snapshot, read_stack_list *stacks) {
     if (!ARRAY_EXTEND(snapshot->frames, LEDGER_FIRST_FRAME))
         return LEDGER_NO_MEMORY;
     ARRAY_RESERVE(*stacks, ledger_scan_bytes(scan, LEDGER_SITES) / sizeof(struct ledger_site));
     ARRAY_RESERVE(snapshot->stack_frames,
                   ledger_scan_bytes(scan, LEDGER_STACKS) / sizeof(uint16_t));
-    struct reading reading = {.snapshot = snapshot, .stacks = stacks};
+    struct reading reading = {.snapshot = snapshot, .stacks = stacks, .wanted = wanted};
     enum ledger_status status;
     if (!(status = ledger_scan(scan, LEDGER_STACKS, take_stack, &reading)) &&
         !(status = ledger_scan(scan, LEDGER_TEXT_FRAMES, take_text_frame, &reading)) &&

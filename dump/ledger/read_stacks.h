@@ -10,6 +10,12 @@ struct read_stack {
 
 typedef ARRAY(struct read_stack) read_stack_list;
 
-// Adds to the snapshot, and fills `stacks`, whose items the caller frees.
-enum ledger_status read_stacks(struct ledger_scan *scan, struct snapshot *snapshot,
-                               read_stack_list *stacks);
+struct ref_set {
+    uint64_t *bits;
+    uint64_t end; // no ref is as large
+};
+
+// Adds to the snapshot, and fills `stacks`, whose items the caller frees. It reads the
+// stacks that are `wanted`, or all if that is NULL.
+enum ledger_status read_stacks(struct ledger_scan *scan, const struct ref_set *wanted,
+                               struct snapshot *snapshot, read_stack_list *stacks);

@@ -66,7 +66,7 @@ static enum ledger_status take_sample(void *context, const struct scanned_record
     struct reading *reading = context;
     const struct ledger_sample *record = scanned->fields;
     const struct ledger_header *since = reading->source->since;
-    if (!is_in_use(record))
+    if (!is_in_use(record) || !ledger_wants_site(reading->source, record->site))
         return LEDGER_OK;
     if (!is_sound(record))
         return LEDGER_DAMAGED;
@@ -132,6 +132,8 @@ static enum ledger_status take_lifetimes(void *context, const struct scanned_rec
     if (reading->source->since_fork &&
         ledger_is_inherited(&reading->snapshot->header, record->site))
         return LEDGER_OK;
+    if (!ledger_wants_site(reading->source, record->site))
+        return LEDGER_OK;
     struct snapshot_lifetimes *cell = ARRAY_EXTEND(reading->snapshot->lifetimes, 1);
     if (!cell)
         return LEDGER_NO_MEMORY;
@@ -153,20 +155,41 @@ static enum ledger_status place_lifetimes(struct reading *reading) {
     return LEDGER_OK;
 }
 
+static void add_stacks_of(const struct site_reading *reading, struct ref_set *set) {
+    ARRAY_EACH (site, reading->sites)
+        if (site->record.stack < set->end)
+            set->bits[site->record.stack / 64] |= UINT64_C(1) << site->record.stack % 64;
+}
+
+// Of a part, it reads only those that the sites refer to.
+static enum ledger_status read_needed_stacks(struct ledger_scan *scan, struct reading *reading) {
+    if (!reading->source->part)
+        return read_stacks(scan, NULL, reading->snapshot, &reading->stacks);
+    enum ledger_status status = ledger_scan_list_blocks(scan);
+    struct ref_set needed = {.end = ledger_scan_block_ref(scan->kinds.count)};
+    if (status || !(needed.bits = calloc(needed.end / 64, sizeof *needed.bits)))
+        return status ? status : LEDGER_NO_MEMORY;
+    add_stacks_of(&reading->heap, &needed);
+    add_stacks_of(&reading->mappings, &needed);
+    status = read_stacks(scan, &needed, reading->snapshot, &reading->stacks);
+    free(needed.bits);
+    return status;
+}
+
 static enum ledger_status read_records(struct ledger_scan *scan, struct reading *reading) {
     struct snapshot *snapshot = reading->snapshot;
     if (!ARRAY_EXTEND(snapshot->text, 1)) // offset 0 is the empty label list
         return LEDGER_NO_MEMORY;
     enum ledger_status status;
-    if ((status = ledger_scan(scan, LEDGER_MAPPINGS, take_mapping, reading)) ||
-        (status = read_sites(scan, &reading->mappings)))
+    if (ledger_wants_site(reading->source, 0) &&
+        ((status = ledger_scan(scan, LEDGER_MAPPINGS, take_mapping, reading)) ||
+         (status = read_sites(scan, &reading->mappings))))
         return status;
     // The header is about to be read again, and these must stay the ones that go with the sites.
     struct ledger_mapping_totals mapping_totals = snapshot->header.mappings;
     if ((status = ledger_scan(scan, LEDGER_SAMPLES, take_sample, reading)) ||
         (status = ledger_scan(scan, LEDGER_LIFETIMES, take_lifetimes, reading)) ||
-        (status = read_sites(scan, &reading->heap)) ||
-        (status = read_stacks(scan, snapshot, &reading->stacks)))
+        (status = read_sites(scan, &reading->heap)) || (status = read_needed_stacks(scan, reading)))
         return status;
     snapshot->header.mappings = mapping_totals;
     if (reading->source->since_fork)
@@ -241,4 +264,11 @@ void snapshot_end(struct snapshot *snapshot) {
     free(snapshot->mappings.items);
     free(snapshot->residency.bytes);
     free(snapshot->text.items);
+}
+
+uint64_t snapshot_live_samples(const struct snapshot *snapshot) {
+    uint64_t count = snapshot->samples_in_other_parts;
+    ARRAY_EACH (sample, snapshot->samples)
+        count += sample->count;
+    return count;
 }

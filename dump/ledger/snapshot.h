@@ -5,6 +5,12 @@
 #include "dump/base/ledger_format.h"
 #include "dump/profile/profile.h"
 
+// The heap's sites whose refs are from `first` up to `end`, with their samples and stacks. Mappings
+// go with the part that starts at 0.
+struct ledger_part {
+    uint64_t first, end;
+};
+
 struct ledger_source {
     // Copies bytes from an offset in the ledger; both are multiples of 8. Each call must see
     // memory no older than the call before it did.
@@ -15,6 +21,7 @@ struct ledger_source {
     const struct ledger_header *since;
     bool since_fork;          // leave out of the allocated totals what a forked child inherited
     bool keeps_samples_apart; // merge no exact samples, so that each has its address
+    const struct ledger_part *part; // if not NULL, the rest is left out
 };
 
 enum ledger_status {
@@ -79,9 +86,10 @@ struct snapshot_residency {
 
 struct snapshot {
     struct ledger_header header;
-    uint64_t uptime_ns; // of a process that has ended: up to its last sample
-    uint64_t time_ns;   // the same moment, since 1970
-    uint64_t rate;      // in force at that moment
+    uint64_t uptime_ns;              // of a process that has ended: up to its last sample
+    uint64_t time_ns;                // the same moment, since 1970
+    uint64_t samples_in_other_parts; // live ones; for a caller to set
+    uint64_t rate;                   // in force at that moment
     ARRAY(struct snapshot_module) modules;
     ARRAY(struct ledger_frame) frames; // by frame number, so the first two are blank
     ARRAY(struct snapshot_text_frame) text_frames;
@@ -112,3 +120,6 @@ enum ledger_status ledger_read_header(const struct ledger_source *source,
 // Fills `snapshot`, which needs snapshot_end whatever the result.
 enum ledger_status snapshot_read(const struct ledger_source *source, struct snapshot *snapshot);
 void snapshot_end(struct snapshot *snapshot);
+
+// The number of live samples, which is more than the snapshot's entries if some were merged.
+uint64_t snapshot_live_samples(const struct snapshot *snapshot);

@@ -159,11 +159,9 @@ static void add_lifetime_warnings(const struct snapshot *snapshot, const char *k
 void snapshot_add_facts(const struct snapshot *snapshot, const struct profile_request *request,
                         struct profile *profile) {
     const struct ledger_header *header = &snapshot->header;
-    uint64_t samples_taken = 0, samples_live = 0;
+    uint64_t samples_taken = 0;
     for (int lane = 0; lane < LEDGER_LANES; lane++)
         samples_taken += header->lanes[lane].samples_taken;
-    ARRAY_EACH (sample, snapshot->samples)
-        samples_live += sample->count;
 
     profile_add_fact(profile, FACT_PROGRAM, "%s", header->program);
     add_count(profile, FACT_PID, header->pid);
@@ -181,7 +179,7 @@ void snapshot_add_facts(const struct snapshot *snapshot, const struct profile_re
     add_count(profile, "#" FACT_COARSEST_RATE,
               header->coarsest_rate ? header->coarsest_rate : snapshot->rate);
     add_count(profile, "#" FACT_SAMPLES_TAKEN, samples_taken);
-    add_count(profile, "#" FACT_SAMPLES_LIVE, samples_live);
+    add_count(profile, "#" FACT_SAMPLES_LIVE, snapshot_live_samples(snapshot));
     add_count(profile, "#" FACT_SAMPLES_DROPPED, header->dropped_samples);
     add_count(profile, "#" FACT_LEDGER_BYTES, header->size_bytes + header->index_bytes);
     add_count(profile, "#" FACT_PEAK_BYTES, header->peak_bytes);

@@ -8,6 +8,7 @@
 
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 enum { MOST_TYPES = HEAP_TYPE_COUNT + 4 };
 
@@ -165,72 +166,88 @@ static void add_peak_mappings(struct builder *builder) {
     free(resident);
 }
 
-static size_t add_column_if(struct profile *profile, bool is_known, const char *type,
-                            const char *unit) {
-    if (!is_known)
-        return NO_TYPE;
-    profile_add_type(profile, type, unit);
-    return profile->types.count - 1;
-}
-
-static void describe(struct builder *builder, bool peak) {
-    const struct snapshot *snapshot = builder->snapshot;
-    struct profile *profile = builder->profile;
+struct profile *snapshot_profile_begin(const struct snapshot *snapshot, bool peak) {
+    struct profile *profile = profile_new();
+    if (!profile)
+        return NULL;
     profile_add_type(profile, "alloc_objects", "count");
     profile_add_type(profile, "alloc_space", "bytes");
     profile_add_type(profile, "inuse_objects", "count");
     profile_add_type(profile, "inuse_space", "bytes");
-    bool has_mappings = snapshot_has_mappings(snapshot);
-    bool has_lifetimes = snapshot_has_lifetimes(snapshot) && !peak;
-    builder->mapped_space = add_column_if(profile, has_mappings, TYPE_MAPPED_SPACE, "bytes");
-    builder->mapped_resident = add_column_if(profile, has_mappings && snapshot->residency.bytes,
-                                             TYPE_MAPPED_RESIDENT, "bytes");
-    builder->freed = add_column_if(profile, has_lifetimes, TYPE_FREED_OBJECTS, "count");
-    builder->temporary = add_column_if(profile, has_lifetimes, TYPE_TEMPORARY_OBJECTS, "count");
-    builder->lifetime = profile_intern(profile, LABEL_LIFETIME);
-    builder->smallest = profile_intern(profile, LABEL_SMALLEST);
-    builder->largest = profile_intern(profile, LABEL_LARGEST);
-    builder->bytes = profile_intern(profile, LABEL_BYTES);
-    builder->born = profile_intern(profile, LABEL_BORN);
-    builder->merged = profile_intern(profile, LABEL_MERGED);
-    builder->nanoseconds = profile_intern(profile, "nanoseconds");
-    builder->count = profile_intern(profile, "count");
+    if (snapshot_has_mappings(snapshot))
+        profile_add_type(profile, TYPE_MAPPED_SPACE, "bytes");
+    if (snapshot_has_mappings(snapshot) && snapshot->residency.bytes)
+        profile_add_type(profile, TYPE_MAPPED_RESIDENT, "bytes");
+    if (snapshot_has_lifetimes(snapshot) && !peak) {
+        profile_add_type(profile, TYPE_FREED_OBJECTS, "count");
+        profile_add_type(profile, TYPE_TEMPORARY_OBJECTS, "count");
+    }
     profile->default_type = profile_intern(profile, "inuse_space");
-    profile->period_type = (struct profile_type){profile_intern(profile, "space"), builder->bytes};
-    profile->period = (int64_t)builder->snapshot->rate;
-    profile->time_ns = (int64_t)builder->snapshot->time_ns;
+    profile->period_type =
+        (struct profile_type){profile_intern(profile, "space"), profile_intern(profile, "bytes")};
+    if (!profile->out_of_memory) // or else the columns may be wrong
+        return profile;
+    profile_free(profile);
+    return NULL;
 }
 
-struct profile *snapshot_profile(const struct snapshot *snapshot,
-                                 const struct profile_request *request) {
-    struct builder builder = {.snapshot = snapshot, .profile = profile_new()};
-    struct profile *profile = builder.profile;
-    if (!profile)
-        return NULL;
-    describe(&builder, request->peak);
-    if (profile->out_of_memory) { // and so the columns may be wrong
-        profile_free(profile);
-        return NULL;
-    }
-    snapshot_add_facts(snapshot, request, profile);
-    snapshot_add_locations(snapshot, &request->search, profile);
+static size_t column_of(const struct profile *profile, const char *type) {
+    for (size_t i = 0; i < profile->types.count; i++)
+        if (strcmp(profile_string(profile, profile->types.items[i].name), type) == 0)
+            return i;
+    return NO_TYPE;
+}
+
+static struct builder new_builder(const struct snapshot *snapshot, struct profile *profile) {
+    struct builder builder = {.snapshot = snapshot, .profile = profile};
+    builder.mapped_space = column_of(profile, TYPE_MAPPED_SPACE);
+    builder.mapped_resident = column_of(profile, TYPE_MAPPED_RESIDENT);
+    builder.freed = column_of(profile, TYPE_FREED_OBJECTS);
+    builder.temporary = column_of(profile, TYPE_TEMPORARY_OBJECTS);
+    builder.lifetime = profile_intern(profile, LABEL_LIFETIME);
+    builder.smallest = profile_intern(profile, LABEL_SMALLEST);
+    builder.largest = profile_intern(profile, LABEL_LARGEST);
+    builder.bytes = profile_intern(profile, LABEL_BYTES);
+    builder.born = profile_intern(profile, LABEL_BORN);
+    builder.merged = profile_intern(profile, LABEL_MERGED);
+    builder.nanoseconds = profile_intern(profile, "nanoseconds");
+    builder.count = profile_intern(profile, "count");
+    return builder;
+}
+
+void snapshot_set_samples(const struct snapshot *snapshot, bool peak, struct profile *profile) {
+    struct builder builder = new_builder(snapshot, profile);
+    profile->period = (int64_t)snapshot->rate;
+    profile->time_ns = (int64_t)snapshot->time_ns;
+    profile->samples.count = profile->values.count = profile->labels.count = 0;
+    profile->frames.count = 0;
     profile_add_frames(profile, snapshot->stack_frames.items, snapshot->stack_frames.count);
-    size_t live_count = request->peak ? 0 : snapshot->samples.count;
+    size_t live_count = peak ? 0 : snapshot->samples.count;
     // Each of these has two numeric labels, as a rule.
     size_t labelled_count = live_count + snapshot->lifetimes.count + snapshot->mappings.count;
     ARRAY_RESERVE(profile->samples, snapshot->sites.count + labelled_count);
     ARRAY_RESERVE(profile->values, (snapshot->sites.count + labelled_count) * profile->types.count);
     ARRAY_RESERVE(profile->labels, 2 * labelled_count);
     ARRAY_EACH (site, snapshot->sites) {
-        add_site(&builder, site, request->peak);
+        add_site(&builder, site, peak);
         if (builder.freed != NO_TYPE) // right here, where gzip still remembers the stack
             add_lifetimes(&builder, site);
     }
     for (size_t i = 0; i < live_count; i++)
         add_live_sample(&builder, &snapshot->samples.items[i]);
     if (builder.mapped_space != NO_TYPE)
-        (request->peak ? add_peak_mappings : add_live_mappings)(&builder);
+        (peak ? add_peak_mappings : add_live_mappings)(&builder);
     free(builder.labels.items);
+}
+
+struct profile *snapshot_profile(const struct snapshot *snapshot,
+                                 const struct profile_request *request) {
+    struct profile *profile = snapshot_profile_begin(snapshot, request->peak);
+    if (!profile)
+        return NULL;
+    snapshot_add_facts(snapshot, request, profile);
+    snapshot_add_locations(snapshot, &request->search, profile);
+    snapshot_set_samples(snapshot, request->peak, profile);
     if (!profile->out_of_memory)
         return profile;
     profile_free(profile);

@@ -14,3 +14,8 @@ struct profile_request {
 // frames are, and its frame pool is the snapshot's, so a site's span holds in both.
 struct profile *snapshot_profile(const struct snapshot *snapshot,
                                  const struct profile_request *request);
+
+// Two steps of that, for a ledger that is read in parts. The first gives a profile with only its
+// types, or NULL. The second replaces the profile's samples with those of a snapshot.
+struct profile *snapshot_profile_begin(const struct snapshot *snapshot, bool peak);
+void snapshot_set_samples(const struct snapshot *snapshot, bool peak, struct profile *profile);

@@ -21,17 +21,17 @@ enum {
 
 // Gives ids from 1 to the items of one of the profile's arrays, in order of first use.
 struct numbering {
-    uint32_t *ids;   // by item; 0 until it is used
-    uint32_t *items; // by id, less one
-    uint32_t count;
+    ARRAY(uint32_t) ids;  // by item; 0 until it is used
+    ARRAY(uint32_t) used; // the items, by id less one
 };
 
-struct writer {
+struct pprof_writer {
     const struct profile *profile;
     pprof_sink *sink;
     void *context;
     int error; // the first errno; once it is set, nothing more is written
     struct numbering strings, locations, functions;
+    struct variance_note variances;
     ARRAY(uint8_t) packed;
     // Room for the parts of the message in hand.
     ARRAY(uint64_t) numbers;
@@ -47,32 +47,33 @@ struct writer {
 #define RESERVE(writer, array, n) \
     ((array).count > (n) || succeeded(writer, ARRAY_EXTEND(array, (n) + 1 - (array).count)))
 
-static bool succeeded(struct writer *writer, const void *allocation) {
+static bool succeeded(struct pprof_writer *writer, const void *allocation) {
     if (!allocation && !writer->error)
         writer->error = ENOMEM;
     return allocation;
 }
 
-static void start_numbering(struct writer *writer, struct numbering *numbering, size_t count) {
-    numbering->ids = calloc(2 * count + 1, sizeof *numbering->ids);
-    if (succeeded(writer, numbering->ids))
-        numbering->items = numbering->ids + count;
+__attribute__((noinline)) static uint32_t new_id(struct pprof_writer *writer,
+                                                 struct numbering *numbering, uint32_t item) {
+    uint32_t *added = ARRAY_EXTEND(numbering->used, 1);
+    if (!succeeded(writer, added) || !RESERVE(writer, numbering->ids, (size_t)item))
+        return 0;
+    *added = item;
+    return numbering->ids.items[item] = (uint32_t)numbering->used.count;
 }
 
-static uint32_t id_of(struct numbering *numbering, uint32_t item) {
-    if (!numbering->ids[item]) {
-        numbering->items[numbering->count++] = item;
-        numbering->ids[item] = numbering->count;
-    }
-    return numbering->ids[item];
+static inline uint32_t id_of(struct pprof_writer *writer, struct numbering *numbering,
+                             uint32_t item) {
+    bool has_id = item < numbering->ids.count && numbering->ids.items[item];
+    return has_id ? numbering->ids.items[item] : new_id(writer, numbering, item);
 }
 
 // The empty string is written first and takes no id, so ids are places in the string table.
-static int64_t text_id(struct writer *writer, profile_text text) {
-    return text ? id_of(&writer->strings, text) : 0;
+static int64_t text_id(struct pprof_writer *writer, profile_text text) {
+    return text ? id_of(writer, &writer->strings, text) : 0;
 }
 
-static void compress_packed(struct writer *writer, int flush) {
+static void compress_packed(struct pprof_writer *writer, int flush) {
     z_stream *gzip = &writer->gzip;
     gzip->next_in = writer->packed.items;
     gzip->avail_in = writer->packed.count;
@@ -91,7 +92,8 @@ static void compress_packed(struct writer *writer, int flush) {
 }
 
 // A bound on the size spares protobuf-c the pass that would measure the message.
-static void put(struct writer *writer, const Pprof__Profile *part, size_t repeated_max_bytes) {
+static void put(struct pprof_writer *writer, const Pprof__Profile *part,
+                size_t repeated_max_bytes) {
     size_t used = writer->packed.count;
     uint8_t *room = ARRAY_EXTEND(writer->packed, SMALL_MESSAGE_MAX_BYTES + repeated_max_bytes);
     if (!succeeded(writer, room))
@@ -111,19 +113,22 @@ static void put(struct writer *writer, const Pprof__Profile *part, size_t repeat
         put(writer, &part, repeated_max_bytes);             \
     } while (0)
 
-static Pprof__ValueType type_message(struct writer *writer, struct profile_type type) {
+static Pprof__ValueType type_message(struct pprof_writer *writer, struct profile_type type) {
     Pprof__ValueType message = PPROF__VALUE_TYPE__INIT;
     message.type = text_id(writer, type.name);
     message.unit = text_id(writer, type.unit);
     return message;
 }
 
-static void put_header(struct writer *writer) {
-    const struct profile *profile = writer->profile;
-    ARRAY_EACH (type, profile->types) {
+static void put_types(struct pprof_writer *writer) {
+    ARRAY_EACH (type, writer->profile->types) {
         Pprof__ValueType message = type_message(writer, *type);
         PUT_ONE(writer, sample_type, message, 0);
     }
+}
+
+static void put_header(struct pprof_writer *writer) {
+    const struct profile *profile = writer->profile;
     Pprof__Profile header = PPROF__PROFILE__INIT;
     Pprof__ValueType period_type = type_message(writer, profile->period_type);
     header.period_type = period_type.type || period_type.unit ? &period_type : NULL;
@@ -136,7 +141,7 @@ static void put_header(struct writer *writer) {
     put(writer, &header, 0);
 }
 
-static void put_sample(struct writer *writer, size_t index) {
+static void put_sample(struct pprof_writer *writer, size_t index) {
     const struct profile *profile = writer->profile;
     struct profile_sample sample = profile->samples.items[index];
     size_t number_count = sample.frames.count + profile->types.count;
@@ -149,7 +154,7 @@ static void put_sample(struct writer *writer, size_t index) {
     message.location_id = writer->numbers.items;
     for (size_t i = 0; i < sample.frames.count; i++)
         message.location_id[i] =
-            id_of(&writer->locations, profile->frames.items[sample.frames.first + i]);
+            id_of(writer, &writer->locations, profile->frames.items[sample.frames.first + i]);
     message.n_value = profile->types.count;
     message.value = (int64_t *)writer->numbers.items + sample.frames.count;
     for (size_t i = 0; i < profile->types.count; i++)
@@ -168,7 +173,7 @@ static void put_sample(struct writer *writer, size_t index) {
     PUT_ONE(writer, sample, message, (number_count + 5 * message.n_label) * NUMBER_MAX_BYTES);
 }
 
-static void put_mapping(struct writer *writer, size_t index) {
+static void put_mapping(struct pprof_writer *writer, size_t index) {
     const struct profile_mapping *mapping = &writer->profile->mappings.items[index];
     Pprof__Mapping message = PPROF__MAPPING__INIT;
     message.id = index + 1;
@@ -184,9 +189,10 @@ static void put_mapping(struct writer *writer, size_t index) {
     PUT_ONE(writer, mapping, message, 0);
 }
 
-static void put_location(struct writer *writer, uint32_t id) {
+static void put_location(struct pprof_writer *writer, uint32_t id) {
     const struct profile *profile = writer->profile;
-    struct profile_location location = profile->locations.items[writer->locations.items[id - 1]];
+    struct profile_location location =
+        profile->locations.items[writer->locations.used.items[id - 1]];
     if (!RESERVE(writer, writer->lines, location.lines.count) ||
         !RESERVE(writer, writer->line_list, location.lines.count))
         return;
@@ -200,15 +206,15 @@ static void put_location(struct writer *writer, uint32_t id) {
         const struct profile_line *line = &profile->lines.items[location.lines.first + i];
         Pprof__Line *entry = message.line[i] = &writer->lines.items[i];
         pprof__line__init(entry);
-        entry->function_id = id_of(&writer->functions, line->function);
+        entry->function_id = id_of(writer, &writer->functions, line->function);
         entry->line = line->number;
     }
     PUT_ONE(writer, location, message, 3 * message.n_line * NUMBER_MAX_BYTES);
 }
 
-static void put_function(struct writer *writer, uint32_t id) {
+static void put_function(struct pprof_writer *writer, uint32_t id) {
     const struct profile_function *function =
-        &writer->profile->functions.items[writer->functions.items[id - 1]];
+        &writer->profile->functions.items[writer->functions.used.items[id - 1]];
     Pprof__Function message = PPROF__FUNCTION__INIT;
     message.id = id;
     message.name = text_id(writer, function->name);
@@ -218,14 +224,14 @@ static void put_function(struct writer *writer, uint32_t id) {
     PUT_ONE(writer, function, message, 0);
 }
 
-static void put_comment(struct writer *writer, int64_t text) {
+static void put_comment(struct pprof_writer *writer, int64_t text) {
     Pprof__Profile part = PPROF__PROFILE__INIT;
     part.n_comment = 1;
     part.comment = &text;
     put(writer, &part, 0);
 }
 
-static void put_string(struct writer *writer, const char *string) {
+static void put_string(struct pprof_writer *writer, const char *string) {
     ProtobufCBinaryData entry = {strlen(string), (uint8_t *)string};
     Pprof__Profile part = PPROF__PROFILE__INIT;
     part.n_string_table = 1;
@@ -233,42 +239,60 @@ static void put_string(struct writer *writer, const char *string) {
     put(writer, &part, entry.len);
 }
 
-static void put_text(struct writer *writer) {
+static void put_text(struct pprof_writer *writer) {
     ARRAY_EACH (comment, writer->profile->comments)
         put_comment(writer, text_id(writer, *comment));
     put_string(writer, "");
-    for (uint32_t i = 0; i < writer->strings.count; i++)
-        put_string(writer, profile_string(writer->profile, writer->strings.items[i]));
+    for (uint32_t i = 0; i < writer->strings.used.count; i++)
+        put_string(writer, profile_string(writer->profile, writer->strings.used.items[i]));
     if (writer->profile->lacks_variances)
         return;
-    char *note = variance_note(writer->profile);
+    char *note = variance_note_finish(&writer->variances);
     if (succeeded(writer, note)) {
         put_string(writer, note);
-        put_comment(writer, writer->strings.count + 1);
+        put_comment(writer, (int64_t)writer->strings.used.count + 1);
     }
-    free(note);
 }
 
-static void put_profile(struct writer *writer) {
-    put_header(writer);
-    for (size_t i = 0; i < writer->profile->samples.count && !writer->error; i++)
+static void check_profile(struct pprof_writer *writer) {
+    succeeded(writer, writer->profile->out_of_memory ? NULL : writer->profile);
+}
+
+int pprof_put_samples(struct pprof_writer *writer) {
+    const struct profile *profile = writer->profile;
+    check_profile(writer);
+    for (size_t i = 0; i < profile->samples.count && !writer->error; i++)
         put_sample(writer, i);
+    if (!writer->error && !profile->lacks_variances &&
+        !variance_note_add(&writer->variances, profile))
+        writer->error = ENOMEM;
+    return writer->error;
+}
+
+static void put_the_rest(struct pprof_writer *writer) {
+    put_header(writer);
     for (size_t i = 0; i < writer->profile->mappings.count; i++)
         put_mapping(writer, i);
-    for (uint32_t id = 1; id <= writer->locations.count && !writer->error; id++)
+    for (uint32_t id = 1; id <= writer->locations.used.count && !writer->error; id++)
         put_location(writer, id);
-    for (uint32_t id = 1; id <= writer->functions.count && !writer->error; id++)
+    for (uint32_t id = 1; id <= writer->functions.used.count && !writer->error; id++)
         put_function(writer, id);
     if (!writer->error)
         put_text(writer);
     compress_packed(writer, Z_FINISH);
 }
 
-static void free_writer(struct writer *writer) {
+static void free_numbering(struct numbering *numbering) {
+    free(numbering->ids.items);
+    free(numbering->used.items);
+}
+
+static void free_writer(struct pprof_writer *writer) {
     deflateEnd(&writer->gzip);
-    free(writer->strings.ids);
-    free(writer->locations.ids);
-    free(writer->functions.ids);
+    free_numbering(&writer->strings);
+    free_numbering(&writer->locations);
+    free_numbering(&writer->functions);
+    free(writer->variances.text.items);
     free(writer->packed.items);
     free(writer->numbers.items);
     free(writer->labels.items);
@@ -278,28 +302,38 @@ static void free_writer(struct writer *writer) {
     free(writer);
 }
 
-int pprof_write(const struct profile *profile, pprof_sink *sink, void *context) {
+struct pprof_writer *pprof_begin(const struct profile *profile, pprof_sink *sink, void *context) {
     // On the heap, since the caller may be a thread with a small stack.
-    struct writer *writer = profile->out_of_memory ? NULL : calloc(1, sizeof *writer);
-    if (!writer) {
-        errno = ENOMEM;
-        return -1;
-    }
+    struct pprof_writer *writer = profile->out_of_memory ? NULL : calloc(1, sizeof *writer);
+    if (!writer)
+        return NULL;
     writer->profile = profile;
     writer->sink = sink;
     writer->context = context;
-    start_numbering(writer, &writer->strings, profile_string_count(profile));
-    start_numbering(writer, &writer->locations, profile->locations.count);
-    start_numbering(writer, &writer->functions, profile->functions.count);
     if (deflateInit2(&writer->gzip, Z_BEST_SPEED, Z_DEFLATED, GZIP_WINDOW_BITS, ZLIB_MEMORY_LEVEL,
                      Z_DEFAULT_STRATEGY) != Z_OK)
         writer->error = ENOMEM;
     writer->gzip.next_out = writer->output;
     writer->gzip.avail_out = sizeof writer->output;
     if (!writer->error)
-        put_profile(writer);
-    int error = writer->error;
+        put_types(writer);
+    return writer;
+}
+
+int pprof_end(struct pprof_writer *writer, int error) {
+    if (!writer->error)
+        writer->error = error;
+    check_profile(writer);
+    if (!writer->error)
+        put_the_rest(writer);
+    error = writer->error;
     free_writer(writer);
+    return error;
+}
+
+int pprof_write(const struct profile *profile, pprof_sink *sink, void *context) {
+    struct pprof_writer *writer = pprof_begin(profile, sink, context);
+    int error = writer ? pprof_end(writer, pprof_put_samples(writer)) : ENOMEM;
     if (error)
         errno = error;
     return error ? -1 : 0;

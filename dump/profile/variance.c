@@ -58,14 +58,17 @@ static uint64_t add_to_checksum(uint64_t sum, uint64_t word) {
     return sum ^ sum >> 32;
 }
 
-static uint64_t checksum(const struct profile *profile, const char *entries) {
+static uint64_t add_samples_to_checksum(uint64_t sum, const struct profile *profile) {
     struct draw_keys keys = find_keys(profile);
-    uint64_t sum = 0;
     for (size_t sample = 0; sample < profile->samples.count; sample++) {
         sum = add_to_checksum(sum, size_of_draw(profile, &keys, sample));
         for (size_t type = 0; type < profile->types.count; type++)
             sum = add_to_checksum(sum, profile_values(profile, sample)[type].amount);
     }
+    return sum;
+}
+
+static uint64_t add_entries_to_checksum(uint64_t sum, const char *entries) {
     for (; *entries; entries++)
         sum = add_to_checksum(sum, (uint8_t)*entries);
     return sum;
@@ -80,41 +83,50 @@ static char *put_hex(char *to, uint64_t number, int digits) {
     return to;
 }
 
-char *variance_note(const struct profile *profile) {
-    const size_t head_bytes = strlen(VARIANCE_NOTE_PREFIX) + CHECKSUM_DIGITS;
-    ARRAY(char) note = {0};
-    if (!ARRAY_EXTEND(note, head_bytes + 1))
-        return NULL;
+#define HEAD_BYTES (sizeof VARIANCE_NOTE_PREFIX - 1 + CHECKSUM_DIGITS)
+
+static bool make_room_for_head(struct variance_note *note) {
+    return note->text.count || ARRAY_EXTEND(note->text, HEAD_BYTES + 1);
+}
+
+bool variance_note_add(struct variance_note *note, const struct profile *profile) {
+    if (!make_room_for_head(note))
+        return false;
     struct draw_keys keys = find_keys(profile);
-    size_t gap = 0;
     for (size_t sample = 0; sample < profile->samples.count; sample++) {
         int64_t size = size_of_draw(profile, &keys, sample);
-        for (size_t type = 0; type < profile->types.count; type++, gap++) {
+        for (size_t type = 0; type < profile->types.count; type++, note->gap++) {
             struct profile_value value = profile_values(profile, sample)[type];
             uint32_t bits = upper_half(value.variance);
             if (bits == upper_half(implied_variance(profile, &keys, size, type, value.amount)))
                 continue;
-            char *room = ARRAY_EXTEND(note, ENTRY_MAX_BYTES);
-            if (!room) {
-                free(note.items);
-                return NULL;
-            }
+            char *room = ARRAY_EXTEND(note->text, ENTRY_MAX_BYTES);
+            if (!room)
+                return false;
             room[-1] = ' '; // in place of the NUL
-            char *colon = put_hex(room, gap, 1);
+            char *colon = put_hex(room, note->gap, 1);
             *colon = ':';
-            note.count = put_hex(colon + 1, bits, 1) + 1 - note.items;
-            gap = 0;
+            note->text.count = put_hex(colon + 1, bits, 1) + 1 - note->text.items;
+            note->gap = 0;
         }
     }
-    put_hex(stpcpy(note.items, VARIANCE_NOTE_PREFIX), checksum(profile, note.items + head_bytes),
-            CHECKSUM_DIGITS);
-    return note.items;
+    note->checksum = add_samples_to_checksum(note->checksum, profile);
+    return true;
+}
+
+char *variance_note_finish(struct variance_note *note) {
+    if (!make_room_for_head(note))
+        return NULL;
+    char *text = note->text.items;
+    put_hex(stpcpy(text, VARIANCE_NOTE_PREFIX),
+            add_entries_to_checksum(note->checksum, text + HEAD_BYTES), CHECKSUM_DIGITS);
+    return text;
 }
 
 bool variance_restore(struct profile *profile, const char *note) {
     char *next;
     uint64_t stored = strtoull(note + strlen(VARIANCE_NOTE_PREFIX), &next, 16);
-    if (stored != checksum(profile, next))
+    if (stored != add_entries_to_checksum(add_samples_to_checksum(0, profile), next))
         return false;
     struct draw_keys keys = find_keys(profile);
     for (size_t sample = 0; sample < profile->samples.count; sample++) {

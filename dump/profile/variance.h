@@ -19,8 +19,18 @@ static inline double variance_of_draw(double weight, double size) {
     return weight > size ? weight * (weight - size) : 0;
 }
 
-// The comment for a profile, which the caller frees. NULL when memory runs out.
-char *variance_note(const struct profile *profile);
+// The comment, as it is made. Start with zeros.
+struct variance_note {
+    ARRAY(char) text; // the caller frees the items
+    size_t gap;
+    uint64_t checksum;
+};
+
+// Adds the samples that the profile has now. False when memory runs out.
+bool variance_note_add(struct variance_note *note, const struct profile *profile);
+
+// Returns the comment, which is the note's text. NULL when memory runs out.
+char *variance_note_finish(struct variance_note *note);
 
 // Sets every variance from a comment. False, with nothing changed, if it is not this profile's.
 bool variance_restore(struct profile *profile, const char *note);

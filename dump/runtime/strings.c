@@ -7,8 +7,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-// Eight bytes at any address.
+// Eight and sixteen bytes at any address.
 typedef uint64_t word __attribute__((aligned(1), may_alias));
+typedef uint64_t word_pair __attribute__((vector_size(16), aligned(1), may_alias));
 
 void *memmove(void *to, const void *from, size_t size) {
     char *target = to;
@@ -19,8 +20,8 @@ void *memmove(void *to, const void *from, size_t size) {
         return to;
     }
     size_t at = 0;
-    for (; at + sizeof(word) <= size; at += sizeof(word))
-        *(word *)(target + at) = *(const word *)(source + at);
+    for (; at + sizeof(word_pair) <= size; at += sizeof(word_pair))
+        *(word_pair *)(target + at) = *(const word_pair *)(source + at);
     for (; at < size; at++)
         target[at] = source[at];
     return to;
@@ -33,10 +34,15 @@ void *memcpy(void *to, const void *from, size_t size) {
 void *memset(void *to, int byte, size_t size) {
     char *target = to;
     size_t at = 0;
-    for (; at + sizeof(word) <= size; at += sizeof(word))
-        *(word *)(target + at) = (unsigned char)byte * UINT64_C(0x0101010101010101);
-    for (; at < size; at++)
-        target[at] = (char)byte;
+    uint64_t pattern = (unsigned char)byte * UINT64_C(0x0101010101010101);
+    if (size < sizeof(word_pair)) {
+        for (; at < size; at++)
+            target[at] = (char)byte;
+        return to;
+    }
+    for (; at + sizeof(word_pair) < size; at += sizeof(word_pair))
+        *(word_pair *)(target + at) = (word_pair){pattern, pattern};
+    *(word_pair *)(target + size - sizeof(word_pair)) = (word_pair){pattern, pattern};
     return to;
 }
 

@@ -1,7 +1,6 @@
 #include "dump/self/dump_file.h"
 
 #include "dump/base/quiet_write.h"
-#include "dump/profile/pprof_write.h"
 #include "dump/self/dump_name.h"
 #include "sampler/ledger/ledger.h"
 
@@ -30,16 +29,14 @@ static int check_replaceable(struct dump_file *file) {
     return is_descriptor ? EINVAL : 0;
 }
 
-static int fill(int descriptor, const struct profile *profile, struct dump_file *file) {
-    bool is_whole = pprof_write(profile, write_piece, &descriptor) == 0 &&
-                    fstat(descriptor, &file->status) == 0;
-    return is_whole ? 0 : errno;
+static int fill(int descriptor, struct dump_content content, struct dump_file *file) {
+    int error = content.write(content.subject, write_piece, &descriptor);
+    return error ? error : fstat(descriptor, &file->status) == 0 ? 0 : errno;
 }
 
 // A file with no name yet goes away by itself if the process is killed or leaves in the meantime.
 // Returns EOPNOTSUPP where the file system or a missing /proc does not allow one.
-static int write_nameless(const struct profile *profile, int folder_length,
-                          struct dump_file *file) {
+static int write_nameless(struct dump_content content, int folder_length, struct dump_file *file) {
     char *folder, link[64];
     if (asprintf(&folder, "%.*s.", folder_length, file->path) < 0)
         return ENOMEM;
@@ -47,22 +44,22 @@ static int write_nameless(const struct profile *profile, int folder_length,
     free(folder);
     if (descriptor < 0)
         return EOPNOTSUPP;
-    int error = fill(descriptor, profile, file);
+    int error = fill(descriptor, content, file);
     snprintf(link, sizeof link, "/proc/thread-self/fd/%d", descriptor);
     if (!error && linkat(AT_FDCWD, link, AT_FDCWD, file->temporary_path, AT_SYMLINK_FOLLOW) != 0)
         error = EOPNOTSUPP;
     return close(descriptor) != 0 && !error ? errno : error;
 }
 
-static int write_named(const struct profile *profile, struct dump_file *file) {
+static int write_named(struct dump_content content, struct dump_file *file) {
     int descriptor = open(file->temporary_path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644);
     if (descriptor < 0)
         return errno;
-    int error = fill(descriptor, profile, file);
+    int error = fill(descriptor, content, file);
     return close(descriptor) != 0 && !error ? errno : error;
 }
 
-static int write_temporary(const struct profile *profile, struct dump_file *file) {
+static int write_temporary(struct dump_content content, struct dump_file *file) {
     static unsigned count;
     const char *slash = strrchr(file->path, '/');
     int folder_length = slash ? (int)(slash + 1 - file->path) : 0;
@@ -71,9 +68,9 @@ static int write_temporary(const struct profile *profile, struct dump_file *file
                           ledger->run, __atomic_add_fetch(&count, 1, __ATOMIC_RELAXED));
     if (length < 0 || (size_t)length >= sizeof file->temporary_path)
         return ENAMETOOLONG;
-    int error = write_nameless(profile, folder_length, file);
+    int error = write_nameless(content, folder_length, file);
     if (error == EOPNOTSUPP)
-        error = write_named(profile, file);
+        error = write_named(content, file);
     if (error && error != EEXIST)
         unlink(file->temporary_path);
     return error;
@@ -99,13 +96,13 @@ static int give_name(struct dump_file *file, bool is_numbered) {
     return error;
 }
 
-int dump_file_write(const struct profile *profile, const char *path, struct dump_file *file) {
+int dump_file_write(struct dump_content content, const char *path, struct dump_file *file) {
     bool is_numbered = false;
     bool fits =
         path ? (size_t)snprintf(file->path, sizeof file->path, "%s", path) < sizeof file->path
              : dump_name_next(file->path, &is_numbered);
     int error = !fits ? ENAMETOOLONG : is_numbered ? 0 : check_replaceable(file);
-    if (!error && !(error = write_temporary(profile, file)) &&
+    if (!error && !(error = write_temporary(content, file)) &&
         (error = give_name(file, is_numbered)))
         unlink(file->temporary_path);
     if (!error)

@@ -1,7 +1,7 @@
 // Writes a profile so that its final name only ever holds a whole file. It allocates and blocks.
 #pragma once
 
-#include "dump/profile/profile.h"
+#include "dump/profile/pprof_write.h"
 
 #include <limits.h>
 #include <sys/stat.h>
@@ -12,5 +12,11 @@ struct dump_file {
     char temporary_path[PATH_MAX];
 };
 
+struct dump_content {
+    // Returns 0 or an errno value. It is called again if the first way to make a file fails.
+    int (*write)(const void *subject, pprof_sink *sink, void *context);
+    const void *subject;
+};
+
 // A NULL `path` takes the next name from HEAPTALLY_OUT. Returns 0, or -1 with errno set.
-int dump_file_write(const struct profile *profile, const char *path, struct dump_file *file);
+int dump_file_write(struct dump_content content, const char *path, struct dump_file *file);

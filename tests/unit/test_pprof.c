@@ -208,7 +208,9 @@ TEST(what_is_written_is_read_back) {
 TEST(variances_of_other_samples_are_not_restored) {
     seed = 1;
     struct profile *profile = any_profile(20);
-    char *note = variance_note(profile);
+    struct variance_note made = {0};
+    assert_true(variance_note_add(&made, profile));
+    char *note = variance_note_finish(&made);
     assert_true(variance_restore(profile, note));
     profile_values(profile, 7)[1].amount++;
     assert_false(variance_restore(profile, note));
