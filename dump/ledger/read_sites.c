@@ -54,21 +54,6 @@ enum ledger_status read_sites(struct ledger_scan *scan, struct site_reading *rea
     return LEDGER_OK;
 }
 
-static void forget_allocated(struct ledger_totals *totals) {
-    totals->alloc_objects = totals->alloc_bytes = 0;
-    totals->objects_variance = totals->bytes_variance = 0;
-}
-
-void forget_inherited_totals(struct site_reading *reading) {
-    const struct ledger_header *header = &reading->snapshot->header;
-    ARRAY_EACH (site, reading->sites)
-        if (ledger_is_inherited(header, site->ref))
-            forget_allocated(&site->record.totals);
-    ARRAY_EACH (labelled, reading->labelled)
-        if (ledger_is_inherited(header, labelled->record.site))
-            forget_allocated(&labelled->record.part.totals);
-}
-
 static bool add_totals(struct snapshot_site *site, const struct ledger_totals *totals,
                        uint64_t peak_number) {
     bool has_changed = totals->peak_number >= peak_number;

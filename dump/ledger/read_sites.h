@@ -33,9 +33,6 @@ struct site_reading {
 // Reads the records, and with them the snapshot's header once more.
 enum ledger_status read_sites(struct ledger_scan *scan, struct site_reading *reading);
 
-// Leaves out of the allocated totals what a forked child inherited.
-void forget_inherited_totals(struct site_reading *reading);
-
 // Fills `result`, and turns each sample's refs into the index of its site there.
 enum ledger_status join_sites(struct site_reading *reading, const read_stack_list *stacks);
 

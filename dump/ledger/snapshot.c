@@ -73,6 +73,8 @@ static enum ledger_status take_sample(void *context, const struct scanned_record
     if (since && record->born <= since->lanes[record->born % LEDGER_LANES].latest_born)
         return LEDGER_OK;
     struct snapshot_sample sample = copy_sample(reading->snapshot, record);
+    if (!reading->source->keeps_samples_apart)
+        sample.address = 0; // in the host, a copy would hide a lost object from a scan
     return sample_merge_add(&reading->merge, reading->snapshot, &sample);
 }
 
@@ -129,9 +131,6 @@ static enum ledger_status take_lifetimes(void *context, const struct scanned_rec
         record->smallest > record->largest || !is_amount(record->freed_variance) ||
         !is_amount(record->temporary_variance) || !is_amount(record->total_ns))
         return LEDGER_DAMAGED;
-    if (reading->source->since_fork &&
-        ledger_is_inherited(&reading->snapshot->header, record->site))
-        return LEDGER_OK;
     if (!ledger_wants_site(reading->source, record->site))
         return LEDGER_OK;
     struct snapshot_lifetimes *cell = ARRAY_EXTEND(reading->snapshot->lifetimes, 1);
@@ -192,8 +191,6 @@ static enum ledger_status read_records(struct ledger_scan *scan, struct reading 
         (status = read_sites(scan, &reading->heap)) || (status = read_needed_stacks(scan, reading)))
         return status;
     snapshot->header.mappings = mapping_totals;
-    if (reading->source->since_fork)
-        forget_inherited_totals(&reading->heap);
     sort_mappings(&snapshot->mappings);
     if ((status = join_sites(&reading->mappings, &reading->stacks)) ||
         (status = join_sites(&reading->heap, &reading->stacks)))

@@ -19,8 +19,7 @@ struct ledger_source {
     bool is_running; // the writer may still be at work, on this machine's clocks
     // If not NULL, an earlier header of this run. Samples that it already counts are left out.
     const struct ledger_header *since;
-    bool since_fork;          // leave out of the allocated totals what a forked child inherited
-    bool keeps_samples_apart; // merge no exact samples, so that each has its address
+    bool keeps_samples_apart;       // merge no exact samples, so that each has its address
     const struct ledger_part *part; // if not NULL, the rest is left out
 };
 

@@ -114,6 +114,11 @@ void raw_thread_see_off(struct raw_thread *thread) {
     atomic_compare_exchange_strong(&thread->last_id, &id, 0);
 }
 
+void raw_thread_wipe_stack(struct raw_thread *thread) {
+    if (thread->stack_top)
+        syscall(SYS_madvise, thread->stack_top - STACK_BYTES, STACK_BYTES, MADV_DONTNEED);
+}
+
 void raw_thread_forget(struct raw_thread *thread) {
     thread->id = thread->last_id = 0;
 }

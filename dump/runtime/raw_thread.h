@@ -36,6 +36,10 @@ void raw_thread_see_off(struct raw_thread *thread);
 // The same for any thread of this process, such as one that pthread_join has just returned for.
 void await_thread_removal(pid_t id);
 
+// Gives back the pages of a stack that is not in use. An address left on it would pass for a
+// pointer in a scan of the heap.
+void raw_thread_wipe_stack(struct raw_thread *thread);
+
 // In a forked child.
 void raw_thread_forget(struct raw_thread *thread);
 

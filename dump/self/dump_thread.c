@@ -65,6 +65,7 @@ static void have_work_done(void) {
             raw_thread_join(&writer);
         else
             dump_work_do(dumps_in_hand, is_time_for_work);
+        raw_thread_wipe_stack(&writer);
     }
     requests_done(&requests);
 }

@@ -103,6 +103,9 @@ def dump(plan, targets):
             targets.at_most("Their dump, with names", build,
                             results.series(rows[0], build.name, "dump_ns"), 250e6,
                             tables.milliseconds)
+            targets.at_most("The memory that it takes", build,
+                            results.series(rows[0], build.name, "dump_bytes"), 12 * support.MIB,
+                            tables.mebibytes)
         judge_growth(targets, build, results, rows, build, DUMP_FIGURES[:4])
 
 

@@ -1,6 +1,7 @@
 // A parent allocates and forks four workers, which each allocate more and exit normally.
 #include "tests/hosts/host.h"
 
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -41,5 +42,5 @@ int main(void) {
         int status;
         CHECK(waitpid(worker, &status, 0) == worker && status == 0);
     }
-    _exit(0);
+    syscall(SYS_exit, 0); // so that only the workers dump
 }

@@ -185,10 +185,6 @@ pid_t process_pid(const struct process *process) {
     return process->pid;
 }
 
-void process_count_since_fork(struct process *process) {
-    process->source.since_fork = true;
-}
-
 void process_keep_samples_apart(struct process *process) {
     process->source.keeps_samples_apart = true;
 }

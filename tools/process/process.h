@@ -19,9 +19,6 @@ void process_close(struct process *process); // accepts NULL
 
 pid_t process_pid(const struct process *process);
 
-// From now on, allocated totals leave out what the process inherited when it was forked.
-void process_count_since_fork(struct process *process);
-
 // From now on, snapshots merge no samples, so each has its address.
 void process_keep_samples_apart(struct process *process);
 
