@@ -92,7 +92,8 @@ def test_a_pid_and_a_window():
             rows = {row["name"]: row for row in json.load(command.stdout)["rows"]}
     assert "hand_over" not in rows
     assert {name: rows[name]["temporary_share"] for name in SHARES} == SHARES
-    assert rows["enqueue"]["allocations"] == rows["enqueue"]["freed"] == ROUNDS
+    # It also freed what the first round had left, but that came by a stack that is now idle.
+    assert (rows["enqueue"]["allocations"], rows["enqueue"]["freed"]) == (ROUNDS, ROUNDS - 1000)
 
 
 def test_filters_sorting_and_merges():
