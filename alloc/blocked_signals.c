@@ -136,7 +136,7 @@ typedef int mask_function(int how, const sigset_t *set, sigset_t *old);
 static int change_mask(mask_function *next, int how, const sigset_t *set, sigset_t *old,
                        const void *address) {
     // Inside the sampler, the caller is our own libunwind.
-    if (!set || !dump_signal || sampler_is_busy() || sampler_is_paused())
+    if (!set || !dump_signal || guard_is_inside() || allocations_are_own())
         return next(how, set, old);
     uint64_t given = signal_bits(set);
     sigset_t before;

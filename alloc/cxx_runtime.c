@@ -24,11 +24,11 @@ static void *find_runtime(uintptr_t caller) {
 }
 
 static void *runtime_function(const char *name, uintptr_t caller) {
-    sampler_pause();
+    own_allocations_begin();
     void *runtime = find_runtime(caller);
     void *function = runtime ? dlsym(runtime, name) : NULL;
     dlerror(); // the host must not find our failures there
-    sampler_resume();
+    own_allocations_end();
     return function;
 }
 
@@ -50,11 +50,11 @@ void *cxx_runtime_operator(const char *name, uintptr_t caller) {
     Dl_info runtime, found;
     if (!dladdr(runtime_function(CXX_GET_NEW_HANDLER, caller), &runtime))
         return NULL;
-    sampler_pause();
+    own_allocations_begin();
     void *handle = dlopen(runtime.dli_fname, RTLD_LAZY | RTLD_NOLOAD);
     void *function = handle ? dlsym(handle, name) : NULL;
     dlerror();
-    sampler_resume();
+    own_allocations_end();
     return function && dladdr(function, &found) && found.dli_fbase == runtime.dli_fbase ? function
                                                                                         : NULL;
 }

@@ -19,9 +19,10 @@ void *mmap_keeping_errno(void *address, size_t size, int protection, int flags, 
     size_of_jemallocs_call = size;
     // A host's own mmap may allocate, which deadlocks a thread that is setting up its arena. The
     // host may know that it never has such a thread, but it does not know of ours.
-    void *result = sampler_is_paused() ? (void *)syscall(SYS_mmap, address, size, protection, flags,
-                                                         descriptor, offset)
-                                       : mmap(address, size, protection, flags, descriptor, offset);
+    void *result =
+        allocations_are_own()
+            ? (void *)syscall(SYS_mmap, address, size, protection, flags, descriptor, offset)
+            : mmap(address, size, protection, flags, descriptor, offset);
     size_of_jemallocs_call = 0;
     errno = saved_errno;
     return result;

@@ -31,7 +31,7 @@ static bool name_file(char path[PATH_MAX]) {
 
 void ledger_file_life_resume(void) {
     static char path[PATH_MAX];
-    if (!sampler_hold())
+    if (!sampler_lock_all())
         return;
     int saved_errno = errno, error = 0;
     owner = runtime_syscall(SYS_getpid);
@@ -39,7 +39,7 @@ void ledger_file_life_resume(void) {
         error = ENAMETOOLONG;
     else if (!ledger_file_attach(path))
         error = errno;
-    sampler_let_go();
+    sampler_unlock_all();
     if (error && !atomic_flag_test_and_set(has_warned)) {
         warn_user("cannot keep a ledger file in %s: %s", directory,
                   error == EMEDIUMTYPE ? "a full copy-on-write file system could crash the program"

@@ -10,11 +10,11 @@
 static inline int own_work_begin(void) {
     int cancel_state;
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
-    sampler_pause();
+    own_allocations_begin();
     return cancel_state;
 }
 
 static inline void own_work_end(int cancel_state) {
-    sampler_resume();
+    own_allocations_end();
     pthread_setcancelstate(cancel_state, NULL);
 }

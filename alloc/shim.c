@@ -26,7 +26,7 @@ ENTRY void *calloc_slowly(size_t count, size_t size) {
 // sample. Resizing in place could hand the sampled address to another thread while the sample still
 // lives. So the contents are copied to a new object, and the old one's free is put off.
 static bool must_move(const void *pointer) {
-    return sampler_is_busy() && pointer && filter_may_hold(pointer);
+    return guard_is_inside() && pointer && filter_may_hold(pointer);
 }
 
 static void *move(void *pointer, void *to, size_t size) {
@@ -126,7 +126,7 @@ ENTRY size_t xallocx(void *pointer, size_t size, size_t extra, int flags) {
     bool has_resized = usable >= size && (usable <= most || usable == nallocx(most, flags));
     // No other thread can be given this address meanwhile, so the old sample can end after the
     // call.
-    if (has_resized && !sampler_is_busy())
+    if (has_resized && !guard_is_inside())
         sampler_end_resize(sampler_begin_resize(pointer), pointer, usable < most ? usable : most,
                            CALLER_REGISTERS());
     return usable;

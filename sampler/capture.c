@@ -44,8 +44,8 @@ struct origin capture(const struct registers *caller, uint64_t *room) {
 }
 
 bool sampler_is_interrupted(const struct registers *caller) {
-    if (sampler_is_busy() || !sampler_is_running())
-        return sampler_is_busy();
+    if (guard_is_inside() || !sampler_is_running())
+        return guard_is_inside();
     int saved_errno = guard_enter();
     const void *in_this_library = &depth;
     bool is_interrupted = unwind_finds_interrupted(caller, &readable_stack, in_this_library);

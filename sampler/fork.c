@@ -4,12 +4,12 @@
 #include "sampler/os/lock.h"
 #include "sampler/sampler.h"
 
-static uint64_t fork_count; // guarded by sampler_hold
+static uint64_t fork_count; // guarded by sampler_lock_all
 static _Thread_local bool has_every_lock;
 
 void sampler_before_fork(void) {
     int saved_errno = errno;
-    has_every_lock = sampler_hold();
+    has_every_lock = sampler_lock_all();
     if (has_every_lock) {
         fork_count++;
         ledger_file_copy_for_child();
@@ -22,13 +22,13 @@ void sampler_after_fork_in_parent(void) {
         return;
     int saved_errno = errno;
     ledger_file_drop_copy();
-    sampler_let_go();
+    sampler_unlock_all();
     errno = saved_errno;
 }
 
 void sampler_after_fork_in_child(void) {
     int saved_errno = errno;
-    if (sampler_is_busy() && !has_every_lock) {
+    if (guard_is_inside() && !has_every_lock) {
         // A signal handler forked while its thread was inside the sampler. If the handler returns,
         // the interrupted step must be able to finish, without the threads that own other locks
         // and without writing to the parent's file. Nothing is recorded after that.
@@ -40,6 +40,6 @@ void sampler_after_fork_in_child(void) {
     else
         sampler_stop_in_child();
     if (has_every_lock)
-        sampler_let_go();
+        sampler_unlock_all();
     errno = saved_errno;
 }

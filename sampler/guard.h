@@ -13,14 +13,14 @@
 struct guard {
     void *deferred_frees; // a list, linked through the first word of each block
     void (*deferred_work)(void);
-    unsigned pauses;
+    unsigned own_depth; // how many own_allocations_begin have not ended
     bool is_inside;
 };
 
 __attribute__((visibility("hidden"))) extern _Thread_local struct guard guard;
 
 // Whether the thread is inside the sampler. If so, the caller is a signal or fork handler.
-static inline bool sampler_is_busy(void) {
+static inline bool guard_is_inside(void) {
     return guard.is_inside;
 }
 
@@ -60,14 +60,14 @@ static inline void guard_defer_work(void (*work)(void)) {
 }
 
 // Between these, what the thread allocates is the profiler's own and is not sampled. They nest.
-static inline void sampler_pause(void) {
-    guard.pauses++;
+static inline void own_allocations_begin(void) {
+    guard.own_depth++;
 }
 
-static inline void sampler_resume(void) {
-    guard.pauses--;
+static inline void own_allocations_end(void) {
+    guard.own_depth--;
 }
 
-static inline bool sampler_is_paused(void) {
-    return guard.pauses > 0;
+static inline bool allocations_are_own(void) {
+    return guard.own_depth > 0;
 }

@@ -80,11 +80,11 @@ static void create_exit_key(void) {
 }
 
 __attribute__((noinline, cold)) static bool create_stack(void) {
-    sampler_pause();
+    own_allocations_begin();
     pthread_once(&key_once, create_exit_key);
     if (has_exit_key)
         find_stack();
-    sampler_resume();
+    own_allocations_end();
     return stack != NULL;
 }
 

@@ -87,8 +87,8 @@ bool sampler_is_sampling(void) {
 
 // The remaining locks (the stack table's, the address index's buckets and the ledger's own) are
 // only ever taken under one of these, so nobody can be holding them either.
-bool sampler_hold(void) {
-    if (!sampler_is_running() || sampler_is_busy())
+bool sampler_lock_all(void) {
+    if (!sampler_is_running() || guard_is_inside())
         return false;
     int saved_errno = guard_enter();
     rule_cache_lock();
@@ -100,7 +100,7 @@ bool sampler_hold(void) {
 }
 
 // This must not call free, because during a fork jemalloc is still locked.
-void sampler_let_go(void) {
+void sampler_unlock_all(void) {
     for (size_t i = 0; clients[i]; i++)
         clients[i]->unlock();
     frames_unlock();

@@ -30,8 +30,8 @@ bool sampler_is_sampling(void);
 
 // Between these the thread holds every lock, and the ledger stands still. On false it holds none:
 // the sampler is not running, or the thread is inside it already. They leave errno alone.
-bool sampler_hold(void);
-void sampler_let_go(void);
+bool sampler_lock_all(void);
+void sampler_unlock_all(void);
 
 // Bits that differ from run to run. It makes system calls, and may change errno.
 uint64_t sampler_fresh_entropy(void);

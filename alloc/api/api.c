@@ -30,10 +30,10 @@ static int dump(const char *path, bool peak) {
         return fail_with(ENOTSUP);
     int saved_errno = errno;
     const struct own_request request = {"call", peak, jemalloc_ask_counters};
-    sampler_pause();
+    own_allocations_begin();
     runtime_align_clocks(clock_gettime);
     int error = own_profile_dump(&request, path) == 0 ? 0 : errno;
-    sampler_resume();
+    own_allocations_end();
     errno = saved_errno;
     return fail_with(error);
 }
@@ -50,11 +50,11 @@ int heaptally_reset_peak(void) {
     if (!is_running())
         return fail_with(ENOTSUP);
     uint64_t now_ns = ledger_clock_ns();
-    if (!sampler_hold())
+    if (!sampler_lock_all())
         return fail_with(EDEADLK);
     peak_reset(now_ns);
     mappings_reset_peak_locked(now_ns);
-    sampler_let_go();
+    sampler_unlock_all();
     return 0;
 }
 
@@ -79,9 +79,9 @@ void heaptally_label_pop(void) {
 
 // Captured labels are a label list.
 heaptally_labels *heaptally_labels_capture(void) {
-    sampler_pause();
+    own_allocations_begin();
     char *list = malloc(labels_flat_size(false) + sizeof(uint64_t));
-    sampler_resume();
+    own_allocations_end();
     if (list)
         labels_flatten(list, NULL);
     return (heaptally_labels *)list;

@@ -107,10 +107,10 @@ static int fill(heaptally_snapshot *snapshot) {
 heaptally_snapshot *heaptally_snapshot_take(void) {
     start_sampler_once();
     int saved_errno = errno;
-    sampler_pause();
+    own_allocations_begin();
     heaptally_snapshot *snapshot = calloc(1, sizeof *snapshot);
     int error = !sampler_is_running() ? ENOTSUP : snapshot ? fill(snapshot) : ENOMEM;
-    sampler_resume();
+    own_allocations_end();
     if (error)
         heaptally_snapshot_free(snapshot);
     errno = error ? error : saved_errno;
@@ -144,12 +144,12 @@ int heaptally_snapshot_encode(const heaptally_snapshot *snapshot, void **bytes, 
     struct private_heap *outer = private_heap_enter(true);
     void *encoded, *copy = NULL; // the caller passes it to free
     size_t length;
-    sampler_pause();
+    own_allocations_begin();
     if (pprof_encode(snapshot->own.profile, &encoded, &length) == 0 && (copy = malloc(length))) {
         *bytes = memcpy(copy, encoded, length);
         *size = length;
     }
-    sampler_resume();
+    own_allocations_end();
     private_heap_delete(private_heap_use(outer));
     return copy ? 0 : -1;
 }

@@ -47,7 +47,7 @@ static void record(struct allocation *allocation, const struct registers *caller
 static bool is_picked(size_t size, struct weight *weight) {
     if (sampler_passes_over(size))
         return false;
-    if (!sampler_is_paused())
+    if (!allocations_are_own())
         return countdown_pick(size, weight);
     countdown_reset();
     return false;
@@ -69,9 +69,9 @@ static void consider(void *pointer, size_t size, const struct registers *caller,
 void sampler_consider(void *pointer, size_t size, const struct registers *caller) {
     if (!sampler_is_running())
         return;
-    if (!sampler_is_busy()) {
+    if (!guard_is_inside()) {
         consider(pointer, size, caller, NULL);
-    } else if (!sampler_is_paused()) {
+    } else if (!allocations_are_own()) {
         ledger_set_flag(LEDGER_MISSED_NESTED);
         countdown_reset();
     }
@@ -80,7 +80,7 @@ void sampler_consider(void *pointer, size_t size, const struct registers *caller
 bool sampler_release(void *pointer) {
     if (!sampler_is_running())
         return true;
-    if (sampler_is_busy()) {
+    if (guard_is_inside()) {
         guard_defer_free(pointer);
         return false;
     }
@@ -93,7 +93,7 @@ bool sampler_release(void *pointer) {
 }
 
 struct ledger_sample *sampler_begin_resize(void *pointer) {
-    if (!pointer || !filter_may_hold(pointer) || !sampler_is_running() || sampler_is_busy())
+    if (!pointer || !filter_may_hold(pointer) || !sampler_is_running() || guard_is_inside())
         return NULL;
     int saved_errno = guard_enter();
     struct ledger_sample *old = heap_detach(&lane, (uintptr_t)pointer);

@@ -70,7 +70,7 @@ static void replay_deferred(void) {
 
 // Calls stay in order, also when a handler runs just as its thread is leaving the sampler.
 static bool must_defer(void) {
-    return sampler_is_busy() || SHARED(deferred_count);
+    return guard_is_inside() || SHARED(deferred_count);
 }
 
 static void defer(struct deferred_call call) {
@@ -89,7 +89,7 @@ static void leave(int saved_errno) {
 }
 
 void sampler_note_map(void *start, size_t size, const struct registers *caller) {
-    if (!is_recording() || sampler_is_paused() || rule_probe_is_calling())
+    if (!is_recording() || allocations_are_own() || rule_probe_is_calling())
         return;
     if (must_defer()) {
         defer((struct deferred_call){.range = range_of(start, size)});

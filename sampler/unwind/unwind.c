@@ -103,8 +103,9 @@ static const struct rule_entry *entry_for(uintptr_t address, bool *is_full) {
     return entry;
 }
 
-// Where the frame record can lie anywhere in a frame, a guess does not give the caller's sp. The
-// caller's own rule does, from where it says that its record is.
+// On Arm the frame record (the saved fp and return address) can lie anywhere in a frame, so
+// following fp does not give the caller's sp. But the caller's rule says how far its own record is
+// from its sp.
 static enum outcome recover_sp(struct walk *walk) {
     bool is_full = false;
     const struct rule_entry *entry = entry_for(walk->address, &is_full);
@@ -160,14 +161,15 @@ __attribute__((noinline)) static enum outcome step_rarely(struct walk *walk,
     }
 }
 
-// Each look-up would wait for the frame before it, and so would each cache miss. Hints say where in
-// the table the last walk from the same place found its rules, so that the processor can fetch them
-// all at once. Any value is safe, as the entry is checked, so threads share them with no lock.
+// A frame's address is known only once the frame before it has been read, so the cache misses on
+// their rules would come one after another. Hints say where in the table the last walk from the
+// same place found its rules, so that the processor can fetch them all at once. Any value is safe,
+// as the entry is checked, so threads share them with no lock.
 enum { HINT_PLACES = 2048 };
 static uint32_t hints[HINT_PLACES + DEPTH_MAX];
 
-// The stack pointer sums the sizes of all frames, which tells one caller's stacks apart. Its place
-// within a page is the same in every thread.
+// One call of malloc can be reached by many stacks. They differ in depth, as a rule, and so in the
+// stack pointer. Only its offset in a page is used, which is the same in every thread.
 static uint32_t *first_hint(const struct walk *walk) {
     uint64_t key = walk->address ^ (walk->sp % SMALLEST_PAGE) << 32;
     return &hints[(key * 0x9e3779b97f4a7c15 >> 48) % HINT_PLACES];
