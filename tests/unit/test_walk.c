@@ -47,6 +47,10 @@ bool rule_probe_is_loaded(void) {
     return true;
 }
 
+struct stack_window thread_stack(void) {
+    return (struct stack_window){(uintptr_t)stack, (uintptr_t)(stack + STACK_WORDS)};
+}
+
 static uintptr_t return_to(enum function function) {
     return code + (uintptr_t)function * FUNCTION_BYTES + 1;
 }
