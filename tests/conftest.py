@@ -1,10 +1,15 @@
 import shutil
+import signal
 import tempfile
 from pathlib import Path
 
 import pytest
 
 pytest.register_assert_rewrite("support", "hazards")
+
+# A shell's background job starts with these ignored, which every program under test would inherit.
+signal.signal(signal.SIGINT, signal.default_int_handler)
+signal.signal(signal.SIGQUIT, signal.SIG_DFL)
 
 
 @pytest.fixture(autouse=True)

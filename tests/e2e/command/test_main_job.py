@@ -53,6 +53,6 @@ def test_the_diff_names_the_code_that_holds_new_python_strings():
         after = dump_by_signal(host.pid)
 
     first = heaptally_json("diff", before, after)["rows"][0]
-    assert first["name"].startswith("PyUnicode_") and first["significant"]
+    assert first["name"] == "<listcomp> <string>:5" and first["significant"]
     assert 0.85 < first["delta"] / (100 * MIB) < 1.15
-    assert growth_under(before, after, "PyEval_EvalCode")["delta"] >= first["delta"]
+    assert growth_under(before, after, "<module> <string>:5")["delta"] >= first["delta"]

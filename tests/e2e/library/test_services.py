@@ -182,7 +182,7 @@ def test_python_with_threads_and_processes(rate, start_method):
         if folder.name == "profiled":
             for pid in workers:
                 assert dump_of(pid, folder).total(under="PyByteArray_Resize") >= SURE
-            assert rate > 1 or "_PyEval_EvalFrameDefault" in functions_in(
+            assert rate > 1 or "<module>" in functions_in(
                 dump_of(process.pid, folder))
 
     result = compare(PYTHON, HOSTS / "services/threads_and_pool.py", start_method, rate=rate,
