@@ -41,8 +41,8 @@ enum ledger_flag {
     LEDGER_HAS_LIFETIMES = 512,
     LEDGER_MISSED_MAPPINGS = 1024, // handlers mapped or unmapped too often inside the profiler
     LEDGER_UNKNOWN_PYTHON = 2048,  // the interpreter is of a version whose frames cannot be read
-    LEDGER_MAY_EXIT_UNSEEN = 4096,
-    LEDGER_COARSE_CLOCK = 8192, // later births and lifetimes are good only to a few milliseconds
+    LEDGER_MAY_EXIT_UNSEEN = 4096, // a Go program: its exit leaves the file as a kill does
+    LEDGER_COARSE_CLOCK = 8192,    // later births and lifetimes are good only to a few milliseconds
 };
 
 // Threads that contend move to separate lanes, so that they share no lock and no cache line.
