@@ -3,6 +3,7 @@
 #include "tools/analysis/leaks/leaks.h"
 #include "tools/analysis/merge/merge.h"
 #include "tools/analysis/names/demangle.h"
+#include "tools/analysis/stats/lifetimes.h"
 #include "tools/analysis/stats/memory_account.h"
 #include "tools/analysis/stats/rows.h"
 #include "tools/convert/callgrind.h"
@@ -39,6 +40,10 @@ static void report_on(const struct measure *measure) {
     if (!has_negative_value(measure->profile))
         print_callgrind_or_die(out, measure, namer);
     judge_and_account(measure->profile, namer);
+    lifetime_rows lifetimes = {0};
+    if (has_lifetimes(measure->profile))
+        find_lifetimes(measure->profile, namer, &lifetimes);
+    lifetime_rows_end(&lifetimes);
     free(rows.items);
     namer_free(namer);
     fclose(out);
@@ -57,7 +62,10 @@ static void check_merging(const struct measure *measure) {
         struct failure failure;
         struct profile *copy = decode_profile(bytes, size, &failure);
         assert(copy);
-        struct measure doubled = measure_of(copy, measure->type);
+        size_t type = measure->type;
+        for (size_t before = 0; before < measure->type; before++) // a sum drops a peak's blanks
+            type -= !profile_has_type(measure->profile, before);
+        struct measure doubled = measure_of(copy, type);
         assert(estimate_total(&doubled).amount == 2 * estimate_total(measure).amount);
         profile_free(copy);
         free(bytes);
