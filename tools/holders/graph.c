@@ -55,6 +55,10 @@ struct reader {
     struct failure *failure;
     const struct root_span *named_span; // the last, if all of its words have one name
     uint32_t span_name;
+    struct {
+        uint64_t start, last, count;
+        uint32_t name;
+    } run;                  // of pointers in data that has no symbol
     uint8_t *is_in_mapping; // for each object: a mapping points to it, and once is enough
     struct {
         uint64_t word;
@@ -83,7 +87,29 @@ static uint32_t intern_and_free(struct string_table *table, char *text) {
     return number;
 }
 
+// In a stripped program each word is a holder of its own, except in a run so long that it must be a
+// table. Returns that table's name, or 0.
+static uint32_t table_name(struct reader *reader, const struct root_span *span, uint64_t address) {
+    enum { LONGEST_GAP_BYTES = 256, MOST_SEPARATE_POINTERS = 256 };
+    struct modules *modules = &reader->sweep->subject->modules;
+    if (span->kind != ROOT_GLOBAL || modules_has_symbol(modules, address))
+        return 0;
+    if (address - reader->run.last > LONGEST_GAP_BYTES)
+        reader->run = (__typeof__(reader->run)){.start = address};
+    reader->run.last = address;
+    if (++reader->run.count == MOST_SEPARATE_POINTERS) {
+        char *first = name_root(span, reader->run.start, &reader->sweep->space, modules);
+        reader->run.name =
+            intern_and_free(&reader->graph->root_names, format_or_die("table at %s", first));
+        free(first);
+    }
+    return reader->run.name;
+}
+
 static uint32_t root_name(struct reader *reader, const struct root_span *span, uint64_t address) {
+    uint32_t table = table_name(reader, span, address);
+    if (table)
+        return table;
     if (span != reader->named_span)
         reader->span_name = intern_and_free(
             &reader->graph->root_names,

@@ -206,6 +206,11 @@ static const struct data_symbol *find_symbol(const data_symbols *symbols, uint64
     return symbol && address - symbol->start < symbol->size_bytes ? symbol : NULL;
 }
 
+bool modules_has_symbol(const struct modules *modules, uint64_t address) {
+    const struct module *module = modules_find(modules, address);
+    return module && find_symbol(&module->globals, address - module->load_bias);
+}
+
 // Compilers add suffixes to keep statics apart, as in "cache.0", and tags such as "[abi:cxx11]".
 // Linkers add versions.
 static char *readable_symbol(const struct data_symbol *symbol) {

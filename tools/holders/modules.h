@@ -43,6 +43,7 @@ void modules_read_ahead(struct modules *modules);
 void modules_end(struct modules *modules);
 
 struct module *modules_find(const struct modules *modules, uint64_t address);
+bool modules_has_symbol(const struct modules *modules, uint64_t address);
 
 // Each of these returns text that the caller frees.
 

@@ -36,7 +36,7 @@ struct process_target {
     ARRAY(struct thread) last_threads;
 };
 
-static bool is_stored(struct process_target *self, uint64_t page) {
+static bool is_stored(struct process_target *self, uint64_t page, bool reads_swap) {
     uint64_t first = page / WINDOW_PAGES * WINDOW_PAGES;
     if (first != self->window_page) {
         self->window_page = first;
@@ -47,28 +47,33 @@ static bool is_stored(struct process_target *self, uint64_t page) {
     uint64_t entry = self->window[page - first];
     bool is_swapped = (entry & (PAGE_SWAPPED | PAGE_GUARD)) == PAGE_SWAPPED;
     // A page that is being migrated looks swapped too, but is back by the next pass.
-    self->target.has_skipped_swap |= is_swapped && !self->reads_swap;
-    return (entry & PAGE_PRESENT) || (is_swapped && self->reads_swap);
+    self->target.has_skipped_swap |= is_swapped && !reads_swap;
+    return (entry & PAGE_PRESENT) || (is_swapped && reads_swap);
 }
 
-static uint64_t find_stored(struct target *target, uint64_t *start, uint64_t limit) {
-    struct process_target *self = (struct process_target *)target;
+static uint64_t find_run(struct process_target *self, uint64_t *start, uint64_t limit,
+                         bool reads_swap) {
     if (*start >= limit)
         return 0;
     uint64_t page = *start / self->page_bytes, last = (limit - 1) / self->page_bytes;
-    while (page <= last && !is_stored(self, page))
+    while (page <= last && !is_stored(self, page, reads_swap))
         page++;
     if (page > last)
         return 0;
     *start = MAX(*start, page * self->page_bytes);
     // The run ends with the window, so that what is read was present a moment ago.
-    while (page < last && (page + 1) % WINDOW_PAGES && is_stored(self, page + 1))
+    while (page < last && (page + 1) % WINDOW_PAGES && is_stored(self, page + 1, reads_swap))
         page++;
     return MIN(limit, (page + 1) * self->page_bytes) - *start;
 }
 
+static uint64_t find_stored(struct target *target, uint64_t *start, uint64_t limit) {
+    struct process_target *self = (struct process_target *)target;
+    return find_run(self, start, limit, self->reads_swap);
+}
+
 // Small reads follow pointers to records, which someone has written. Large ones go over jemalloc's
-// sparse tables, whose absent pages are zeros.
+// sparse tables, whose absent pages are zeros. No scan can do without those that are in swap.
 static bool read_memory(void *context, uint64_t address, void *buffer, size_t size) {
     enum { SMALL_READ_BYTES = 4096 };
     struct process_target *self = context;
@@ -77,7 +82,7 @@ static bool read_memory(void *context, uint64_t address, void *buffer, size_t si
         return memory_read(&memory, address, buffer, size);
     uint64_t at = address, limit = address + size;
     for (uint64_t done = address; done < limit;) {
-        uint64_t run_bytes = find_stored(&self->target, &at, limit);
+        uint64_t run_bytes = find_run(self, &at, limit, true);
         memset((char *)buffer + (done - address), 0, (run_bytes ? at : limit) - done);
         if (run_bytes && !memory_read(&memory, at, (char *)buffer + (at - address), run_bytes))
             return false;

@@ -15,7 +15,7 @@ from pprof_builder import Builder
 from puppet import core_of, status_of, stop
 from scans import (ONLY_SITES, UNTUNED, answers_of, is_right, mark, marks_of, scan, sites_in,
                    waiting)
-from support import (COMMAND, KIB, MIB, dump_by_signal, environment, flats, heaptally,
+from support import (COMMAND, KIB, MIB, build_host, dump_by_signal, environment, flats, heaptally,
                      heaptally_json, profiled, refusal, run, started, wait_for)
 
 pytestmark = pytest.mark.skipif(platform.machine() != "x86_64",
@@ -138,10 +138,34 @@ def test_leaks_tells_a_loss_from_a_growing_holder():
     assert re.search(r"^leak .* make_session\n +lost, in cycles$", text, re.M)
 
 
+def test_a_stripped_program_has_addresses_for_names_until_its_symbols_are_found():
+    def largest_holder(*flags):
+        holder = heaptally_json("holders", host.pid, *flags)["rows"][0]["holders"][0]
+        assert holder["bytes"] > 0.9 * 5000 * 100
+        return holder["root"]
+
+    program = build_host("holders/special.c")
+    run("strip", "-o", "stripped", program)
+    with started("./stripped", "table", env=profiled(rate=1)) as host:
+        host.stdout.readline()
+        [address] = re.findall(r"0*(\w+) B g_kept", run("nm", program).stdout)
+        assert largest_holder() == f"table at stripped+0x{address}"
+        os.unlink("stripped")
+        assert largest_holder("--debug-dir", program.parent) == "g_kept"
+
+
 def test_the_process_notices_nothing(known):
     before = ask(known)
     heaptally("holders", known.pid)
     assert ask(known) == before
+
+
+@pytest.mark.parametrize("rate", [1, 256])
+def test_the_profilers_own_dumps_and_snapshots_hide_no_loss(rate):
+    with waiting("special.c", "snapshot", rate=rate) as host:
+        dump_by_signal(host.pid)
+        row = scan(host.pid)["site_dropped"]
+        assert row["lost"] and row["held"] == 0
 
 
 def test_a_forked_worker_does_not_grow():

@@ -12,7 +12,7 @@
 
 enum { MIB = 1 << 20 };
 
-void *g_kept[64];
+void *g_kept[5000];
 static volatile bool is_in_register;
 
 NAMED static void site_kept(size_t count, size_t size) {
@@ -75,6 +75,8 @@ int main(int argc, char **argv) {
     } else if (strcmp(argv[1], "snapshot") == 0) {
         site_dropped();
         CHECK((g_kept[0] = heaptally_snapshot_take()));
+    } else if (strcmp(argv[1], "table") == 0) {
+        site_kept(5000, 100);
     } else if (strcmp(argv[1], "large") == 0) {
         map_many_zeros();
     } else {
