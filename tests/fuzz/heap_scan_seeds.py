@@ -8,6 +8,7 @@ from support import MIB, build_host, heaptally_json, profiled, started, wait_for
 
 PT_LOAD, PT_NOTE, NT_PRSTATUS, NT_AUXV, NT_FILE, AT_RANDOM = 1, 4, 1, 6, 0x46494C45, 25
 HOLE, FILE_BYTES = 16 * MIB, 32 * MIB  # as in heap_scan.c
+PAGE = 4096
 ZEROS = re.compile(rb"((?:\0{8}){64,})")
 
 
@@ -25,6 +26,9 @@ def runs_of(data):
     cuts = {0, len(data)}
     for zeros in ZEROS.finditer(data):
         cuts |= {zeros.start() + -zeros.start() % 8, zeros.end() // 8 * 8}
+    for anchor in range(0, len(data), PAGE):  # it is sought in whole pages
+        if data.startswith(b"heaptally anchor", anchor):
+            cuts = cuts - set(range(anchor, anchor + PAGE)) | {anchor, anchor + PAGE}
     cuts = sorted(cuts)
     return [(start, data[start:limit]) for start, limit in zip(cuts, cuts[1:])]
 

@@ -109,7 +109,7 @@ def test_postgresql_loses_only_what_valgrind_says_it_does(public_folder, public_
             wait_for(lambda: run(tools / "pg_isready", *client[:-1], status=None).returncode == 0)
             yield server
 
-    with postgres(*VALGRIND):
+    with postgres(*VALGRIND, "--run-libc-freeres=no"):
         pass
     really_lose = {frame.findtext("fn") for loss in valgrind_losses(public_folder)
                    for frame in loss.find("stack")[:3]}
