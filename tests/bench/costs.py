@@ -91,7 +91,9 @@ def fork(plan, targets):
 
 
 def against_heaptrack(plan, targets, rows):
-    builds = [known.at_rate_1(build).setting(HEAPTALLY_AT_EXIT=1) for build in plan.builds()]
+    # Like for like: heaptrack reads no Python frames.
+    builds = [known.at_rate_1(build).setting(HEAPTALLY_AT_EXIT=1, HEAPTALLY_PYTHON=0)
+              for build in plan.builds()]
     columns = [known.JEMALLOC, *builds, known.HEAPTRACK]
     results = rounds.by_row(rows, columns, plan.rounds(6))
     tables.time_grid("From start to exit, with the profile written", rows, columns, results)

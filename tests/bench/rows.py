@@ -35,17 +35,17 @@ def locks(name, title, **arguments):
 
 
 # Each loop lasts 10 to 25 ms on plain jemalloc.
-PAIR = workload("pair", "malloc(64) and free", "loops.c", "pair", iterations=2_000_000, target=1.12)
+PAIR = workload("pair", "malloc(64) and free", "loops.c", "pair", iterations=2_000_000, target=1.06)
 STDIO_AND_SHARED_PTR = locks("locks", "stdio and shared_ptr, one thread", iterations=100_000)
 LOOPS = [
     PAIR,
-    slots("small", "1,024 slots, 8 to 264 B", iterations=1_500_000, target=1.12),
-    slots("4k", "1,024 slots, to 4 KiB", largest=4096, iterations=1_000_000, target=1.15),
+    slots("small", "1,024 slots, 8 to 264 B", iterations=1_500_000, target=1.09),
+    slots("4k", "1,024 slots, to 4 KiB", largest=4096, iterations=1_000_000, target=1.12),
     slots("4k-2", "1,024 slots, to 4 KiB, 2 threads", largest=4096, threads=2,
-          iterations=2_000_000, target=1.15),
-    slots("64k", "1,024 slots, to 64 KiB", largest=65536, iterations=80_000, target=1.08),
+          iterations=2_000_000, target=1.12),
+    slots("64k", "1,024 slots, to 64 KiB", largest=65536, iterations=80_000, target=1.06),
     workload("new", "new and sized delete, 8 to 263 B", "cxx_loops.cc", "new",
-             iterations=1_500_000),
+             iterations=1_500_000, target=1.09),
     workload("realloc", "realloc growth, 16 B to 64 KiB", "loops.c", "grow", largest=65536,
              iterations=120_000),
     workload("hand-off", "a producer whose consumer frees", "loops.c", "hand-off", threads=2,
@@ -101,7 +101,7 @@ def run_redis(column, folder):
                           column, folder, drive=load_redis)
 
 
-PYTHON = Row("python", "Python parsing JSON", run_python, "wall_ns")
+PYTHON = Row("python", "Python parsing JSON", run_python, "wall_ns", 1.01)
 COMPILER = Row("g++", "g++ -O2", run_compiler, "wall_ns", 1.01)
 PROGRAMS = [
     PYTHON,

@@ -11,7 +11,7 @@ def test_prints_the_picked_columns_with_their_proofs_and_targets():
     output = bench("--columns=heaptally,rate-0")
     assert "| Work | jemalloc | heaptally | rate-0 |" in output
     assert " (30) | 0 |" in output
-    assert "| at most 1.120 |" in output
+    assert "| at most 1.060 |" in output
 
 
 def test_a_library_that_does_not_sample_gets_no_figures():

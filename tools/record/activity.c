@@ -17,7 +17,7 @@ void activity_note_look(struct thread *thread, uint64_t ns) {
 }
 
 void activity_note_sample(struct recording *recording, struct thread *thread,
-                          const struct tally_key *key) {
+                          const struct time_sums_key *key) {
     struct thread_activity *activity = &thread->activity;
     uint32_t row = key_table_add(&activity->rows, key, sizeof *key);
     if (row == activity->row_samples.count)
@@ -25,17 +25,17 @@ void activity_note_sample(struct recording *recording, struct thread *thread,
     if (row < activity->row_samples.count)
         activity->row_samples.items[row]++;
     else
-        recording->tally.out_of_memory = true;
+        recording->sums.out_of_memory = true;
 }
 
-static void add_time(struct recording *recording, struct tally_key key, const char *state,
+static void add_time(struct recording *recording, struct time_sums_key key, const char *state,
                      double ns, double step_ns) {
-    key.state = tally_text(&recording->tally, state);
+    key.state = time_sums_text(&recording->sums, state);
     if (ns >= 1)
-        tally_add(&recording->tally, &key,
-                  (struct tally_sum){.count = llround(ns / (double)recording->period_ns),
-                                     .ns = (uint64_t)ns,
-                                     .ns_variance = ns * step_ns});
+        time_sums_add(&recording->sums, &key,
+                      (struct time_sums_sum){.count = llround(ns / (double)recording->period_ns),
+                                             .ns = (uint64_t)ns,
+                                             .ns_variance = ns * step_ns});
 }
 
 // A thread is queued after it was taken off a processor, or after it was woken. Only a look that
@@ -66,14 +66,14 @@ void activity_settle(struct recording *recording, const struct subject *subject,
     for (uint32_t row = 0; row < activity->row_samples.count; row++) {
         double ns = (double)activity->row_samples.items[row] * period_ns * queued_per_ns;
         // It rises and falls with the samples, so together their variance grows as the square.
-        add_time(recording, *(const struct tally_key *)key_table_get(&activity->rows, row),
+        add_time(recording, *(const struct time_sums_key *)key_table_get(&activity->rows, row),
                  STATE_RUNNABLE, ns, period_ns * (2 + queued_per_ns));
         activity->row_samples.items[row] = 0;
     }
-    struct tally_key key = recording_bare_key(recording, subject, thread);
-    key.stack = tally_stand_in(&recording->tally, FRAME_RUNNING);
+    struct time_sums_key key = recording_bare_key(recording, subject, thread);
+    key.stack = time_sums_stand_in(&recording->sums, FRAME_RUNNING);
     add_time(recording, key, STATE_RUNNING, running_ns - sampled_ns, period_ns);
-    key.stack = tally_stand_in(&recording->tally, FRAME_RUNNABLE);
+    key.stack = time_sums_stand_in(&recording->sums, FRAME_RUNNABLE);
     add_time(recording, key, STATE_RUNNABLE, queued_ns - sampled_ns * queued_per_ns, period_ns);
 
     activity->seen_ns = activity->seen_after_wait_ns = 0;

@@ -37,29 +37,29 @@ static void touch_hole(const struct subject *subject, const struct cpu_record *s
 static uint32_t stack_of(struct recording *recording, struct subject *subject,
                          struct cpu_record *sample) {
     if (!sample->registers.known)
-        return tally_stand_in(&recording->tally, FRAME_KERNEL);
+        return time_sums_stand_in(&recording->sums, FRAME_KERNEL);
     stack_walk(&subject->map, &sample->stack, sample->registers, &recording->stack);
     // Inside execve, the registers are still those of a program that has gone.
     if (sample->is_in_kernel && !recording->stack.frames[0].mapping)
-        return tally_stand_in(&recording->tally, FRAME_KERNEL);
+        return time_sums_stand_in(&recording->sums, FRAME_KERNEL);
     if (!recording->stack.is_whole)
         touch_hole(subject, sample);
-    return tally_stack(&recording->tally, &recording->stack, subject->stamp);
+    return time_sums_stack(&recording->sums, &recording->stack, subject->stamp);
 }
 
 static void take_sample(struct recording *recording, struct subject *subject, struct thread *thread,
                         struct cpu_record *sample) {
     if (thread->is_placed || !is_from_first_event(recording, thread, sample))
         return;
-    struct tally *tally = &recording->tally;
-    struct tally_key key = recording_key(recording, subject, thread, sample->time_ns);
+    struct time_sums *sums = &recording->sums;
+    struct time_sums_key key = recording_key(recording, subject, thread, sample->time_ns);
     key.stack = stack_of(recording, subject, sample);
     recording->samples++;
     if (recording->request.kind == RECORD_CPU)
-        key.mode = tally_text(tally, sample->is_in_kernel ? "kernel" : "user");
+        key.mode = time_sums_text(sums, sample->is_in_kernel ? "kernel" : "user");
     else
-        key.state = tally_text(tally, STATE_RUNNING);
-    tally_add(tally, &key, one_sample(recording->period_ns));
+        key.state = time_sums_text(sums, STATE_RUNNING);
+    time_sums_add(sums, &key, one_sample(recording->period_ns));
     if (recording->request.kind == RECORD_WALL)
         activity_note_sample(recording, thread, &key);
     thread->is_placed = recording->request.kind == RECORD_THREADS;
@@ -131,7 +131,7 @@ static void follow(struct recording *recording, struct cpu_record *record) {
         take_sample(recording, subject, thread, record);
     if (record->kind == CPU_MAPPED &&
         !code_map_add(&subject->map, record->mapping, record->text, record->inode))
-        recording->tally.out_of_memory = true;
+        recording->sums.out_of_memory = true;
     if (record->kind == CPU_EXECUTED)
         note_exec(subject, thread, record->text);
     if (record->kind == CPU_EXECUTED || record->kind == CPU_RENAMED)

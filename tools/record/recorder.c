@@ -113,7 +113,7 @@ void recording_free(struct recording *recording) {
         code_file_free(*file);
     free(recording->subjects.items);
     free(recording->files.items);
-    tally_end(&recording->tally);
+    time_sums_end(&recording->sums);
     string_table_end(&recording->warnings);
     free(recording);
 }
@@ -125,10 +125,10 @@ static void settle(struct recording *recording, const struct subject *subject,
     if (recording->request.kind != RECORD_THREADS || thread->is_placed ||
         thread->life != THREAD_ALIVE || subject->life != SUBJECT_ALIVE || subject->memory < 0)
         return;
-    struct tally_key key = recording_key(recording, subject, thread, clock_ns(CLOCK_REALTIME));
-    key.stack = tally_stand_in(&recording->tally, FRAME_RUNNING);
-    key.state = tally_text(&recording->tally, STATE_RUNNING);
-    tally_add(&recording->tally, &key, one_sample(0));
+    struct time_sums_key key = recording_key(recording, subject, thread, clock_ns(CLOCK_REALTIME));
+    key.stack = time_sums_stand_in(&recording->sums, FRAME_RUNNING);
+    key.state = time_sums_text(&recording->sums, STATE_RUNNING);
+    time_sums_add(&recording->sums, &key, one_sample(0));
     thread->is_placed = true;
 }
 
@@ -208,7 +208,7 @@ static void look_if_due(struct recording *recording) {
 }
 
 static bool is_over(const struct recording *recording) {
-    if (recording->tally.out_of_memory)
+    if (recording->sums.out_of_memory)
         return true;
     if (recording->request.kind == RECORD_THREADS &&
         (!has_unplaced_thread(recording) ||
@@ -269,5 +269,5 @@ struct profile *recording_profile(struct recording *recording) {
     ARRAY_EACH (subject, recording->subjects)
         ARRAY_EACH (thread, (*subject)->threads)
             settle(recording, *subject, *thread);
-    return recording->tally.out_of_memory ? NULL : recording_build_profile(recording);
+    return recording->sums.out_of_memory ? NULL : recording_build_profile(recording);
 }

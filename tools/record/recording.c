@@ -22,7 +22,7 @@ struct subject *recording_add_subject(struct recording *recording, pid_t pid) {
         return *entry = subject;
     if (subject)
         subject_free(subject);
-    recording->tally.out_of_memory = true;
+    recording->sums.out_of_memory = true;
     return NULL;
 }
 
@@ -56,30 +56,30 @@ void recording_find_descendants(struct recording *recording) {
 
 struct thread *recording_thread(struct recording *recording, struct subject *subject, pid_t id) {
     struct thread *thread = subject_thread(subject, id);
-    recording->tally.out_of_memory |= !thread;
+    recording->sums.out_of_memory |= !thread;
     return thread;
 }
 
-struct tally_key recording_bare_key(struct recording *recording, const struct subject *subject,
-                                    const struct thread *thread) {
-    struct tally *tally = &recording->tally;
-    struct tally_key key = {.labels = tally_labels(tally, ""),
-                            .thread = tally_text(tally, thread->name)};
+struct time_sums_key recording_bare_key(struct recording *recording, const struct subject *subject,
+                                        const struct thread *thread) {
+    struct time_sums *sums = &recording->sums;
+    struct time_sums_key key = {.labels = time_sums_labels(sums, ""),
+                                .thread = time_sums_text(sums, thread->name)};
     if (recording->request.labels_pids)
         key.pid = subject->pid;
     if (recording->request.labels_programs)
-        key.program = tally_text(tally, subject->program);
+        key.program = time_sums_text(sums, subject->program);
     return key;
 }
 
-struct tally_key recording_key(struct recording *recording, const struct subject *subject,
-                               const struct thread *thread, uint64_t time_ns) {
-    struct tally_key key = recording_bare_key(recording, subject, thread);
+struct time_sums_key recording_key(struct recording *recording, const struct subject *subject,
+                                   const struct thread *thread, uint64_t time_ns) {
+    struct time_sums_key key = recording_bare_key(recording, subject, thread);
     if (subject->labels) {
         char list[LABEL_LIST_BYTES];
         if (!label_reader_read(subject->labels, thread->inner_id, time_ns, list))
             recording->samples_without_labels++;
-        key.labels = tally_labels(&recording->tally, list);
+        key.labels = time_sums_labels(&recording->sums, list);
     }
     return key;
 }

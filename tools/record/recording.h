@@ -10,7 +10,7 @@ struct recording {
     uint64_t period_ns;
     code_file_list files;
     ARRAY(struct subject *) subjects; // that of request.pid is the first, also once it has ended
-    struct tally tally;
+    struct time_sums sums;
     struct stack stack; // the one being walked
 
     struct cpu_events *events; // NULL if the kind needs none, or can do without
@@ -35,11 +35,11 @@ void recording_find_descendants(struct recording *recording);
 struct thread *recording_thread(struct recording *recording, struct subject *subject, pid_t id);
 
 // A key with all that says whose a sample is, and no stack or labels of the program's.
-struct tally_key recording_bare_key(struct recording *recording, const struct subject *subject,
-                                    const struct thread *thread);
+struct time_sums_key recording_bare_key(struct recording *recording, const struct subject *subject,
+                                        const struct thread *thread);
 // The same, with the labels that the thread had at a time on CLOCK_REALTIME.
-struct tally_key recording_key(struct recording *recording, const struct subject *subject,
-                               const struct thread *thread, uint64_t time_ns);
+struct time_sums_key recording_key(struct recording *recording, const struct subject *subject,
+                                   const struct thread *thread, uint64_t time_ns);
 
 // Gives the profile a warning, once.
 __attribute__((format(printf, 2, 3))) void recording_warn(struct recording *recording,

@@ -4,7 +4,7 @@
 #include "dump/base/label_list.h"
 #include "dump/profile/kinds.h"
 #include "dump/profile/time_profile.h"
-#include "tools/record/tally_locations.h"
+#include "tools/record/time_locations.h"
 #include "tools/record/wait_graph.h"
 
 #include <inttypes.h>
@@ -75,7 +75,7 @@ static void add_warnings(const struct recording *recording, struct profile *prof
                          "%" PRIu64 " of %" PRIu64 " samples lack the program's labels, which had "
                          "changed too often, or ended with their process, before they were read",
                          unlabelled, recording->samples);
-    if (recording->tally.has_dropped_labels)
+    if (recording->sums.has_dropped_labels)
         profile_add_fact(profile, FACT_WARNING,
                          "there were too many different labels, and later ones were dropped");
     if (recording->has_other_processes && !recording->request.takes_descendants)
@@ -125,7 +125,7 @@ static void set_label(struct profile *profile, label_array *labels, const char *
 }
 
 // The program's own labels come last, and so win over ours.
-static struct profile_span add_labels(const struct tally *tally, const struct tally_key *key,
+static struct profile_span add_labels(const struct time_sums *sums, const struct time_sums_key *key,
                                       struct profile *profile) {
     const struct {
         const char *key;
@@ -136,13 +136,13 @@ static struct profile_span add_labels(const struct tally *tally, const struct ta
     label_array labels = {0};
     for (size_t i = 0; i < COUNT_OF(ours); i++)
         if (ours[i].text)
-            set_label(profile, &labels, ours[i].key, string_table_get(&tally->texts, ours[i].text));
+            set_label(profile, &labels, ours[i].key, string_table_get(&sums->texts, ours[i].text));
     if (key->pid) {
         char pid[16];
         snprintf(pid, sizeof pid, "%d", key->pid);
         set_label(profile, &labels, FACT_PID, pid);
     }
-    for (const char *label = key_table_get(&tally->label_lists, key->labels); *label;
+    for (const char *label = key_table_get(&sums->label_lists, key->labels); *label;
          label = label_next(label))
         set_label(profile, &labels, label, label_value(label));
     struct profile_span span = profile_add_labels(profile, labels.items, labels.count);
@@ -150,15 +150,15 @@ static struct profile_span add_labels(const struct tally *tally, const struct ta
     return span;
 }
 
-static void add_samples(const struct tally *tally, struct profile *profile) {
+static void add_samples(const struct time_sums *sums, struct profile *profile) {
     bool counts_are_sampled = kind_of(profile, 0).sampling == SAMPLING_BY_TIME;
-    for (uint32_t row = 0; row < tally->sums.count; row++) {
-        const struct tally_key *key = key_table_get(&tally->rows, row);
-        const struct tally_sum *sum = &tally->sums.items[row];
+    for (uint32_t row = 0; row < sums->sums.count; row++) {
+        const struct time_sums_key *key = key_table_get(&sums->rows, row);
+        const struct time_sums_sum *sum = &sums->sums.items[row];
         struct profile_sample sample = {
-            profile_add_frames(profile, key_table_get(&tally->stacks, key->stack),
-                               key_table_size(&tally->stacks, key->stack) / sizeof(uint32_t)),
-            add_labels(tally, key, profile)};
+            profile_add_frames(profile, key_table_get(&sums->stacks, key->stack),
+                               key_table_size(&sums->stacks, key->stack) / sizeof(uint32_t)),
+            add_labels(sums, key, profile)};
         struct profile_value values[] = {
             {(int64_t)sum->count, counts_are_sampled ? (double)sum->count : 0},
             {(int64_t)sum->ns, sum->ns_variance}};
@@ -172,9 +172,9 @@ struct profile *recording_build_profile(const struct recording *recording) {
         return NULL;
     describe(recording, profile);
     add_facts(recording, profile);
-    tally_add_locations(&recording->tally, recording->subjects.items[0]->executable, profile);
+    time_sums_add_locations(&recording->sums, recording->subjects.items[0]->executable, profile);
     if (!profile->out_of_memory)
-        add_samples(&recording->tally, profile);
+        add_samples(&recording->sums, profile);
     if (!profile->out_of_memory)
         return profile;
     profile_free(profile);

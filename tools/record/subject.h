@@ -3,7 +3,7 @@
 
 #include "tools/record/label_reader.h"
 #include "tools/record/lock_wait.h"
-#include "tools/record/tally.h"
+#include "tools/record/time_sums.h"
 
 // Where a blocked thread was found. It holds until the thread next runs.
 struct thread_wait {
@@ -11,12 +11,12 @@ struct thread_wait {
     bool is_wanted; // by this kind of recording. If not, the rest is unset
     bool is_counted;
     uint64_t runs;
-    struct tally_key key;
+    struct time_sums_key key;
     struct lock_wait lock;
     const char *function; // the linker's name for the one that wants the lock, or NULL
 };
 
-// A thread's time on a processor or queued for one, since that was last added to the tally.
+// A thread's time on a processor or queued for one, since that was last added to the sums.
 struct thread_activity {
     uint64_t seen_ns;            // what the looks that found it so stand for
     uint64_t seen_after_wait_ns; // the part of that from the first look after each wait

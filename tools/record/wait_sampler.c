@@ -112,32 +112,32 @@ static void read_wait(struct recording *recording, struct subject *subject, stru
         return;
     char state = 'S';
     thread_read_name(thread->id, thread->name, &state);
-    struct tally *tally = &recording->tally;
+    struct time_sums *sums = &recording->sums;
     wait->key = recording_key(recording, subject, thread, time_ns);
-    wait->key.stack = tally_stack(tally, &recording->stack, subject->stamp);
-    wait->key.lock = tally_text(tally, lock_kind_name(wait->lock.kind));
+    wait->key.stack = time_sums_stack(sums, &recording->stack, subject->stamp);
+    wait->key.lock = time_sums_text(sums, lock_kind_name(wait->lock.kind));
     if (kind != RECORD_CONTENTION)
-        wait->key.state = tally_text(tally, state_name(state));
+        wait->key.state = time_sums_text(sums, state_name(state));
     if (kind == RECORD_THREADS && wait->lock.kind)
         wait->function = function_of(first_own_frame(&recording->stack));
 }
 
 // A lock can change hands while a thread sleeps on, so its owner is read at every look.
-static void tally_wait(struct recording *recording, const struct subject *subject,
-                       struct thread *thread, uint64_t ns, bool is_new) {
-    struct tally_key key = thread->wait.key;
+static void time_sums_wait(struct recording *recording, const struct subject *subject,
+                           struct thread *thread, uint64_t ns, bool is_new) {
+    struct time_sums_key key = thread->wait.key;
     pid_t owner_id = lock_wait_owner(&thread->wait.lock, subject->memory);
     struct thread *owner = owner_id ? subject_find_inner_thread(subject, owner_id) : NULL;
     if (owner && (owner != thread || !has_run(thread))) { // or else it has just got the lock
         if (is_new)
             thread_read_name(owner->id, owner->name, &(char){0});
-        key.owner = tally_text(&recording->tally, owner->name);
+        key.owner = time_sums_text(&recording->sums, owner->name);
     }
-    struct tally_sum sum = one_sample(ns);
+    struct time_sums_sum sum = one_sample(ns);
     // A wait that was read while its thread moved may be read again at the next look.
     if (recording->request.kind == RECORD_CONTENTION)
         sum.count = is_new && thread->wait.is_known;
-    tally_add(&recording->tally, &key, sum);
+    time_sums_add(&recording->sums, &key, sum);
     recording->samples++;
     thread->is_placed = recording->request.kind == RECORD_THREADS;
 }
@@ -187,7 +187,7 @@ static void look_at(struct recording *recording, struct subject *subject, struct
     if (is_new && !call.stack_pointer && recording->request.kind == RECORD_THREADS)
         thread->life = THREAD_ENDED;
     if (wait->is_wanted && ns)
-        tally_wait(recording, subject, thread, ns, is_new || !wait->is_counted);
+        time_sums_wait(recording, subject, thread, ns, is_new || !wait->is_counted);
     wait->is_counted = ns > 0;
 }
 
@@ -218,7 +218,7 @@ void wait_sampler_look(struct recording *recording, uint64_t ns) {
         if (!recording->events && steady_ns() - subject->reloaded_ns > LONGEST_MAP_LIFE_NS)
             subject_reload(subject);
         if (!(is_one_moment && recording->has_looked) && !subject_list_threads(subject))
-            recording->tally.out_of_memory = true;
+            recording->sums.out_of_memory = true;
         ARRAY_EACH (thread, subject->threads)
             if ((*thread)->life == THREAD_ALIVE && !(*thread)->is_placed)
                 look_at(recording, subject, *thread, ns);

@@ -1,4 +1,4 @@
-#include "tools/record/tally_locations.h"
+#include "tools/record/time_locations.h"
 
 #include "dump/profile/address_name.h"
 #include "dump/symbols/perf_map.h"
@@ -7,18 +7,18 @@
 
 #include <stdlib.h>
 
-static const struct tally_module *module_at(const struct tally *tally, uint32_t number) {
-    return key_table_get(&tally->modules, number);
+static const struct time_sums_module *module_at(const struct time_sums *sums, uint32_t number) {
+    return key_table_get(&sums->modules, number);
 }
 
-static const struct tally_location *location_at(const struct tally *tally, uint32_t number) {
-    return key_table_get(&tally->locations, number);
+static const struct time_sums_location *location_at(const struct time_sums *sums, uint32_t number) {
+    return key_table_get(&sums->locations, number);
 }
 
 // NULL for a frame that is no code.
-static const struct tally_module *module_of(const struct tally *tally, uint32_t location) {
-    uint32_t module = location_at(tally, location)->module;
-    return module == PROFILE_NONE ? NULL : module_at(tally, module);
+static const struct time_sums_module *module_of(const struct time_sums *sums, uint32_t location) {
+    uint32_t module = location_at(sums, location)->module;
+    return module == PROFILE_NONE ? NULL : module_at(sums, module);
 }
 
 static void set_name(struct profile *profile, uint32_t location, const char *name, size_t length) {
@@ -33,12 +33,12 @@ static void set_name(struct profile *profile, uint32_t location, const char *nam
 }
 
 // Returns the mapping of each module, or NULL.
-static uint32_t *add_mappings(const struct tally *tally, const char *program,
+static uint32_t *add_mappings(const struct time_sums *sums, const char *program,
                               struct profile *profile) {
-    uint32_t *mappings = calloc(tally->modules.keys.count + 1, sizeof *mappings);
+    uint32_t *mappings = calloc(sums->modules.keys.count + 1, sizeof *mappings);
     for (int wants_program = 1; mappings && wants_program >= 0; wants_program--)
-        for (uint32_t i = 0; i < tally->modules.keys.count; i++) {
-            const struct tally_module *module = module_at(tally, i);
+        for (uint32_t i = 0; i < sums->modules.keys.count; i++) {
+            const struct time_sums_module *module = module_at(sums, i);
             const struct code_file *file = module->file;
             if (!file)
                 mappings[i] = PROFILE_NONE;
@@ -57,10 +57,10 @@ static uint32_t *add_mappings(const struct tally *tally, const char *program,
     return mappings;
 }
 
-static int by_file_then_address(const void *left, const void *right, void *tally) {
+static int by_file_then_address(const void *left, const void *right, void *sums) {
     const struct lookup *a = left, *b = right;
-    uintptr_t of_a = (uintptr_t)module_of(tally, a->location)->file,
-              of_b = (uintptr_t)module_of(tally, b->location)->file;
+    uintptr_t of_a = (uintptr_t)module_of(sums, a->location)->file,
+              of_b = (uintptr_t)module_of(sums, b->location)->file;
     if (of_a != of_b)
         return of_a < of_b ? -1 : 1;
     return (a->address > b->address) - (a->address < b->address);
@@ -68,21 +68,21 @@ static int by_file_then_address(const void *left, const void *right, void *tally
 
 // The files have been open since they were first needed, so this works for a process that has
 // ended, is in a container or has had its files replaced.
-static void name_from_open_files(const struct tally *tally, struct profile *profile) {
-    struct lookup *all = calloc(tally->locations.keys.count + 1, sizeof *all);
+static void name_from_open_files(const struct time_sums *sums, struct profile *profile) {
+    struct lookup *all = calloc(sums->locations.keys.count + 1, sizeof *all);
     size_t count = 0;
     profile->out_of_memory |= !all;
-    for (uint32_t i = 0; all && i < tally->locations.keys.count; i++) {
-        const struct tally_module *module = module_of(tally, i);
+    for (uint32_t i = 0; all && i < sums->locations.keys.count; i++) {
+        const struct time_sums_module *module = module_of(sums, i);
         if (module && module->is_placed)
             all[count++] = (struct lookup){
-                .address = location_at(tally, i)->address - module->load_bias, .location = i};
+                .address = location_at(sums, i)->address - module->load_bias, .location = i};
     }
     if (count)
-        qsort_r(all, count, sizeof *all, by_file_then_address, (void *)tally);
+        qsort_r(all, count, sizeof *all, by_file_then_address, (void *)sums);
     for (size_t first = 0, end = 0; first < count; first = end) {
-        const struct code_file *file = module_of(tally, all[first].location)->file;
-        while (end < count && module_of(tally, all[end].location)->file == file)
+        const struct code_file *file = module_of(sums, all[first].location)->file;
+        while (end < count && module_of(sums, all[end].location)->file == file)
             end++;
         lookup_symbols((struct lookups){all + first, end - first}, &file->object,
                        code_file_symbol_table(file));
@@ -95,24 +95,24 @@ static void name_from_open_files(const struct tally *tally, struct profile *prof
 }
 
 // Each process has a perf map of its own, so its addresses are named in a profile of their own.
-static void name_generated_code(const struct tally *tally, uint32_t module,
+static void name_generated_code(const struct time_sums *sums, uint32_t module,
                                 struct profile *profile) {
     struct profile *own = profile_new();
     profile->out_of_memory |= !own;
     if (!own)
         return;
-    for (uint32_t i = 0; i < tally->locations.keys.count; i++)
-        if (location_at(tally, i)->module == module)
+    for (uint32_t i = 0; i < sums->locations.keys.count; i++)
+        if (location_at(sums, i)->module == module)
             profile_add_location(own, profile->locations.items[i]);
-    struct process_stamp process = module_at(tally, module)->process;
+    struct process_stamp process = module_at(sums, module)->process;
     struct proc_folder folder;
     if (proc_find_folder((pid_t)process.pid, &folder) == 0)
         perf_map_name_locations(own, folder.path, process.started_ns);
     else
         perf_map_name_for_ended(own, process.pid, process.started_ns);
     profile->out_of_memory |= own->out_of_memory;
-    for (uint32_t i = 0, next = 0; i < tally->locations.keys.count && !own->out_of_memory; i++) {
-        if (location_at(tally, i)->module != module)
+    for (uint32_t i = 0, next = 0; i < sums->locations.keys.count && !own->out_of_memory; i++) {
+        if (location_at(sums, i)->module != module)
             continue;
         struct profile_span lines = own->locations.items[next++].lines;
         if (lines.count)
@@ -126,9 +126,9 @@ static void name_generated_code(const struct tally *tally, uint32_t module,
 
 // Samples fall all over a function. Named each for its own address, they would make many small
 // rows and no large one.
-static void name_for_function_starts(const struct tally *tally, struct profile *profile) {
-    for (uint32_t i = 0; i < tally->locations.keys.count; i++) {
-        const struct tally_module *module = module_of(tally, i);
+static void name_for_function_starts(const struct time_sums *sums, struct profile *profile) {
+    for (uint32_t i = 0; i < sums->locations.keys.count; i++) {
+        const struct time_sums_module *module = module_of(sums, i);
         struct profile_location start = profile->locations.items[i];
         struct address_range function;
         char name[ADDRESS_NAME_BYTES];
@@ -140,28 +140,29 @@ static void name_for_function_starts(const struct tally *tally, struct profile *
     }
 }
 
-void tally_add_locations(const struct tally *tally, const char *program, struct profile *profile) {
-    uint32_t *mappings = add_mappings(tally, program, profile);
+void time_sums_add_locations(const struct time_sums *sums, const char *program,
+                             struct profile *profile) {
+    uint32_t *mappings = add_mappings(sums, program, profile);
     profile->out_of_memory |= !mappings;
-    for (uint32_t i = 0; mappings && i < tally->locations.keys.count; i++) {
-        const struct tally_location *location = location_at(tally, i);
+    for (uint32_t i = 0; mappings && i < sums->locations.keys.count; i++) {
+        const struct time_sums_location *location = location_at(sums, i);
         bool is_code = location->module != PROFILE_NONE;
         profile_add_location(profile,
                              (struct profile_location){
                                  .address = location->address,
                                  .mapping = is_code ? mappings[location->module] : PROFILE_NONE});
         if (!is_code)
-            set_name(profile, i, string_table_get(&tally->texts, location->name), SIZE_MAX);
+            set_name(profile, i, string_table_get(&sums->texts, location->name), SIZE_MAX);
     }
     free(mappings);
     if (profile->out_of_memory)
         return;
-    name_from_open_files(tally, profile);
+    name_from_open_files(sums, profile);
     symbolize(&profile, 1, &(struct symbolize_options){0}); // adds what separate debug files know
-    name_for_function_starts(tally, profile);
-    for (uint32_t module = 0; module < tally->modules.keys.count; module++)
-        if (!module_at(tally, module)->file)
-            name_generated_code(tally, module, profile);
+    name_for_function_starts(sums, profile);
+    for (uint32_t module = 0; module < sums->modules.keys.count; module++)
+        if (!module_at(sums, module)->file)
+            name_generated_code(sums, module, profile);
     // Or else `go tool pprof` would take names from any file that has the path.
     ARRAY_EACH (mapping, profile->mappings)
         mapping->has_functions = true;
