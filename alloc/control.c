@@ -1,6 +1,6 @@
 // jemalloc's control interface. It is watched for the two commands that end objects with no call to
 // free, after which the profile is wrong and must say so. It allocates and locks as jemalloc does.
-#include "alloc/shim.h"
+#include "alloc/base/shim.h"
 #include "sampler/ledger/ledger.h"
 
 enum { ARENA_COMMAND_PARTS = 3 }; // "arena", its number, and the command

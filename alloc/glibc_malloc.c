@@ -1,7 +1,7 @@
 // The calls with which programs tune and question glibc's malloc, given their meaning over
 // jemalloc. They take jemalloc's locks, as glibc's take its own, and leave errno alone.
-#include "alloc/jemalloc_statistics.h"
-#include "alloc/shim.h"
+#include "alloc/base/shim.h"
+#include "alloc/jemalloc/statistics.h"
 #include "dump/base/count_of.h"
 
 #include <errno.h>

@@ -1,6 +1,6 @@
 // jemalloc lets a failed madvise or mmap change errno, even in free and in calls that then succeed.
 // Its archive calls these instead, so the fast paths need not save errno.
-#include "alloc/mapping_hooks.h"
+#include "alloc/hooks/mapping_hooks.h"
 #include "sampler/sampler.h"
 
 #include <errno.h>

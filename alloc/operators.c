@@ -6,8 +6,8 @@
 // the sized form is given. In such a program ours only forward.
 #include "alloc/operators.h"
 
+#include "alloc/base/shim.h"
 #include "alloc/cxx_runtime.h"
-#include "alloc/shim.h"
 #include "dump/base/count_of.h"
 #include "sampler/os/loaded_symbols.h"
 

@@ -1,5 +1,5 @@
 // The malloc family and jemalloc's own API. entries.S has the fast halves of the first four.
-#include "alloc/shim.h"
+#include "alloc/base/shim.h"
 
 #include <errno.h>
 #include <gnu/libc-version.h>

@@ -1,8 +1,8 @@
 // The calls of heaptally.h, apart from snapshots. They may allocate and block.
 #include "heaptally.h"
 
-#include "alloc/jemalloc_statistics.h"
-#include "alloc/start.h"
+#include "alloc/base/start.h"
+#include "alloc/jemalloc/statistics.h"
 #include "dump/runtime/runtime.h"
 #include "dump/self/own_profile.h"
 #include "sampler/heap/countdown.h"

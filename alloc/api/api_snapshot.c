@@ -2,9 +2,9 @@
 #include "heaptally.h"
 
 #include "alloc/api/ticker.h"
-#include "alloc/jemalloc_statistics.h"
-#include "alloc/own_work.h"
-#include "alloc/start.h"
+#include "alloc/base/own_work.h"
+#include "alloc/base/start.h"
+#include "alloc/jemalloc/statistics.h"
 #include "dump/base/label_list.h"
 #include "dump/profile/address_name.h"
 #include "dump/profile/heap_profile.h"

@@ -1,7 +1,7 @@
 #include "alloc/api/ticker.h"
 
-#include "alloc/first_thread.h"
-#include "alloc/own_work.h"
+#include "alloc/base/first_thread.h"
+#include "alloc/base/own_work.h"
 #include "dump/base/clock.h"
 #include "dump/runtime/raw_thread.h"
 #include "dump/self/thread_census.h"

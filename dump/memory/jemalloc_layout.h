@@ -1,7 +1,7 @@
 // Where jemalloc keeps its private state. It has no call that lists a heap's objects, and its
 // statistics take locks, so both are read from its structures, whose layouts are pinned here.
 //
-// A library names a layout only if alloc/jemalloc_probe.c proved it against the very archive that
+// A library names a layout only if alloc/jemalloc/probe.c proved it against the very archive that
 // was linked. Nothing here allocates, locks or touches errno.
 #pragma once
 

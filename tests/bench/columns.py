@@ -66,7 +66,7 @@ def floor():
     library = Path(launch.workspace().name, "libfloor.so")
     support.run("gcc", "-O2", "-shared", "-fPIC", "-fno-builtin", "-falign-functions=32",
                 "-static-libgcc", "-Wl,-z,now,-Bsymbolic-functions", launch.WORKLOADS / "floor.c",
-                support.BUILD / "alloc/libjemalloc_renamed.a", "-lm", "-o", library)
+                support.BUILD / "alloc/jemalloc/libjemalloc_renamed.a", "-lm", "-o", library)
     return Column("floor", {"LD_PRELOAD": library})
 
 

@@ -31,6 +31,9 @@ SAMPLER = [
 LIBRARY = [
     "dump/runtime",
     "dump/self",
+    "alloc/jemalloc",
+    "alloc/base",
+    "alloc/hooks",
     "alloc",
     "alloc/api",
 ]

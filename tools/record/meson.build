@@ -16,9 +16,9 @@ tools_sources += files(
   'recording_profile.c',
   'stack_walk.c',
   'subject.c',
-  'time_sums.c',
-  'time_locations.c',
   'thread_files.c',
+  'time_locations.c',
+  'time_sums.c',
   'wait_graph.c',
   'wait_sampler.c',
 )

@@ -22,7 +22,7 @@ HARMLESS = set("""
     stpcpy uname getrlimit64 pthread_self pthread_getcpuclockid exp expm1 log __stack_chk_fail
 """.split())
 
-# alloc/atfork_hook.c explains why the first malloc may register fork handlers.
+# alloc/hooks/atfork_hook.c explains why the first malloc may register fork handlers.
 HARMLESS |= {"__register_atfork"}
 HARMLESS |= {"environ", "_r_debug", "__libc_stack_end"}  # variables
 

@@ -1,9 +1,9 @@
 // Only the first thread's mask is followed: as long as that lets the signal in, it arrives.
-#include "alloc/blocked_signals.h"
+#include "alloc/hooks/blocked_signals.h"
 
-#include "alloc/first_thread.h"
-#include "alloc/next_function.h"
-#include "alloc/shim.h"
+#include "alloc/base/first_thread.h"
+#include "alloc/base/next_function.h"
+#include "alloc/base/shim.h"
 #include "dump/runtime/runtime.h"
 #include "dump/runtime/signal_bits.h"
 #include "dump/self/dump_thread.h"

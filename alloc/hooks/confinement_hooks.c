@@ -1,8 +1,8 @@
 // The calls with which a host confines itself: it changes its ids, enters namespaces or a sandbox.
 // These hooks do not allocate, and are as safe in a signal handler as the calls themselves.
-#include "alloc/dump_triggers.h"
-#include "alloc/next_function.h"
-#include "alloc/shim.h"
+#include "alloc/base/next_function.h"
+#include "alloc/base/shim.h"
+#include "alloc/hooks/dump_triggers.h"
 #include "dump/base/count_of.h"
 #include "dump/runtime/arch.h"
 #include "dump/runtime/sandbox.h"

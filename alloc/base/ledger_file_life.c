@@ -1,4 +1,4 @@
-#include "alloc/ledger_file_life.h"
+#include "alloc/base/ledger_file_life.h"
 
 #include "dump/base/quiet_write.h"
 #include "dump/base/start_directory.h"

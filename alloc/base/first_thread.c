@@ -1,4 +1,4 @@
-#include "alloc/first_thread.h"
+#include "alloc/base/first_thread.h"
 
 #include "dump/self/thread_census.h"
 

@@ -5,7 +5,7 @@
 // inside pthread_atfork. Nor should a handler of the program's run after ours have taken the
 // allocator's locks, as one that was registered earlier would. So whoever registers first starts
 // the allocator here, before the list is locked.
-#include "alloc/shim.h"
+#include "alloc/base/shim.h"
 #include "sampler/os/loaded_symbols.h"
 
 typedef void fork_handler(void);

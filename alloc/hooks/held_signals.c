@@ -1,7 +1,7 @@
-#include "alloc/held_signals.h"
+#include "alloc/hooks/held_signals.h"
 
-#include "alloc/next_function.h"
-#include "alloc/shim.h"
+#include "alloc/base/next_function.h"
+#include "alloc/base/shim.h"
 #include "dump/runtime/sandbox.h"
 #include "dump/runtime/signal_bits.h"
 

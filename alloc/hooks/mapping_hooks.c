@@ -1,9 +1,9 @@
 #undef _FILE_OFFSET_BITS // which would turn the name mmap into mmap64
 
-#include "alloc/mapping_hooks.h"
+#include "alloc/hooks/mapping_hooks.h"
 
-#include "alloc/next_function.h"
-#include "alloc/shim.h"
+#include "alloc/base/next_function.h"
+#include "alloc/base/shim.h"
 #include "sampler/mappings/mapping_events.h"
 #include "sampler/os/loaded_symbols.h"
 

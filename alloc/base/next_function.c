@@ -1,4 +1,4 @@
-#include "alloc/next_function.h"
+#include "alloc/base/next_function.h"
 
 #include <dlfcn.h>
 

@@ -1,6 +1,6 @@
-#include "alloc/jemalloc_statistics.h"
+#include "alloc/jemalloc/statistics.h"
 
-#include "alloc/jemalloc.h"
+#include "alloc/jemalloc/calls.h"
 
 #include <inttypes.h>
 #include <stdio.h>

@@ -2,8 +2,8 @@
 // for, and leave errno as jemalloc does.
 #pragma once
 
-#include "alloc/jemalloc.h"
-#include "alloc/start.h"
+#include "alloc/base/start.h"
+#include "alloc/jemalloc/calls.h"
 #include "sampler/heap/events.h"
 
 #define EXPORTED __attribute__((visibility("default")))

@@ -1,8 +1,8 @@
 // exec ends the program in an ordinary way, with no exit handlers, so its ledger file has to go.
-#include "alloc/ending.h"
-#include "alloc/ledger_file_life.h"
-#include "alloc/next_function.h"
-#include "alloc/shim.h"
+#include "alloc/base/ledger_file_life.h"
+#include "alloc/base/next_function.h"
+#include "alloc/base/shim.h"
+#include "alloc/hooks/ending.h"
 
 #include <stdarg.h>
 #include <unistd.h>

@@ -2,8 +2,8 @@
 // builds a heap that it knows, and tries each layout that is pinned for that version. A layout is
 // proved if a walk finds exactly that heap, and the counters are those that jemalloc reports. The
 // verdict is printed as a header.
-#include "alloc/jemalloc_handle.h"
-#include "alloc/jemalloc_statistics.h"
+#include "alloc/jemalloc/handle.h"
+#include "alloc/jemalloc/statistics.h"
 #include "dump/base/count_of.h"
 #include "dump/memory/own_memory.h"
 

@@ -1,7 +1,7 @@
 // Tells readers where the linked jemalloc keeps its state. See dump/memory/jemalloc_layout.h.
 #pragma once
 
-#include "alloc/jemalloc_version.h"
+#include "alloc/jemalloc/version.h"
 #include "dump/memory/jemalloc_layout.h"
 
 #pragma GCC visibility push(hidden)

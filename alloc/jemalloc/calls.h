@@ -1,4 +1,4 @@
-// jemalloc's entry points, under the names that jemalloc_renames.txt gives them in its archive.
+// jemalloc's entry points, under the names that renames.txt gives them in its archive.
 #pragma once
 
 #include <stddef.h>

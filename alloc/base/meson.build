@@ -1,0 +1,5 @@
+alloc_sources += files(
+  'first_thread.c',
+  'ledger_file_life.c',
+  'next_function.c',
+)

@@ -1,0 +1,40 @@
+alloc_sources += files(
+  'handle.c',
+  'statistics.c',
+)
+
+# jemalloc is linked in with its entry points renamed, so that malloc ends in a direct jump. Its
+# C++ object is never pulled in, since the shim defines all that is in it. Each object starts a
+# cache line, or any change in the size of our own code would move the benchmark by 1 to 2%.
+jemalloc = custom_target('jemalloc',
+  input: ['renames.txt', jemalloc_archive],
+  output: 'libjemalloc_renamed.a',
+  command: [find_program('objcopy'), '--redefine-syms', '@INPUT0@',
+            '--set-section-alignment=.text=64', '@INPUT1@', '@OUTPUT@'],
+)
+
+# Readers may walk jemalloc's private structures only if a probe has proved their layout against
+# this very archive. A cross build can do so only with an exe_wrapper.
+configure_file(output: 'version.h',
+  configuration: {'JEMALLOC_ARCHIVE_VERSION': '"@0@"'.format(jemalloc_version)},
+)
+if meson.can_run_host_binaries()
+  jemalloc_probe = executable('jemalloc_probe', 'probe.c', 'statistics.c',
+    c_args: '-Dje_mallctl=mallctl', # its jemalloc is not renamed
+    include_directories: includes,
+    link_with: dump_archive,
+    dependencies: declare_dependency(link_args: [jemalloc_archive, '-lm']),
+  )
+  alloc_sources += custom_target('jemalloc_proof',
+    output: 'proof.h',
+    command: [jemalloc_probe],
+    env: {'MALLOC_CONF': ''},
+    capture: true,
+  )
+else
+  warning('With no exe_wrapper, the layout of jemalloc cannot be proved,',
+          'so `heaptally holders` and `check` will refuse this library')
+  configure_file(output: 'proof.h',
+    configuration: {'JEMALLOC_LAYOUT': 0, 'JEMALLOC_PROOF': 'JEMALLOC_NOT_PROBED'},
+  )
+endif
