@@ -39,11 +39,13 @@ void suppressions_read_or_die(suppression_list *list, const char *path) {
     if (!file)
         die("%s: %s", path, strerror(errno));
     char line[LINE_MAX_BYTES];
-    for (size_t number = 1; gzgets(file, line, sizeof line); number++) {
+    // zlib 1.3.2 calls a whole file cut off if it is read again at its end.
+    for (size_t number = 1; !gzeof(file) && gzgets(file, line, sizeof line); number++) {
         if (strlen(line) == sizeof line - 1 || number > MOST_LINES)
             die("%s:%zu: more than %d lines, or %d bytes in a line", path, number, MOST_LINES,
                 LINE_MAX_BYTES);
-        add_line(list, line, path, number);
+        for (char *rest = line; rest;)
+            add_line(list, strsep(&rest, "\r"), path, number);
     }
     int status;
     const char *problem = gzerror(file, &status);

@@ -144,7 +144,8 @@ def test_a_suppression_file_as_people_save_it():
     text = b"\xef\xbb\xbf# known\r\n\r\n  LEAK: lose_order \r\nleak:lose_cycle"
     Path("known").write_bytes(text)
     Path("known.gz").write_bytes(gzip.compress(text))
-    for path in "known", "known.gz":
+    Path("known.cr").write_bytes(text.replace(b"\n", b""))
+    for path in "known", "known.gz", "known.cr":
         check(*endings("lose", "cycle"), flags=["--suppressions", path], status=0)
 
 
