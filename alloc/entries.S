@@ -3,6 +3,7 @@
 //
 // Anything unusual jumps to the C function NAME_slowly with the stack as the caller left it, and
 // with the countdown as it was.
+#include "alloc/jemalloc/proof.h" // written by probe.c
 #include "sampler/heap/address_filter.h"
 
 #if defined(__x86_64__)
@@ -55,13 +56,20 @@
     call *\pointer(%rip)
 .endm
 
-// For a call whose result needs a look; `how` is one of the two macros above. It returns that
-// result, or goes to `failed` with the size as the first argument, or to `slowly` if the allocation
-// is not passed over.
-.macro call_if_passed_over size, how, function, failed, slowly
+// The same test the other way about: an allocation that is passed over goes on with `rest`, a macro
+// with its arguments, which does not come back.
+.macro unless_passed_over size, target, rest:vararg
     mov sampler_countdown@gottpoff(%rip), %rax
     sub \size, %fs:(%rax)
     jbe 1f
+    \rest
+1:  add \size, %fs:(%rax)
+    jmp \target
+.endm
+
+// For a call whose result needs a look; `how` is call_function or call_through. It returns that
+// result, or goes to `failed` with the size as the first argument.
+.macro call_and_check size, how, function, failed
     push \size
     .cfi_adjust_cfa_offset 8
     \how \function
@@ -70,8 +78,6 @@
     test %rax, %rax
     jz \failed
     ret
-1:  add \size, %fs:(%rax)
-    jmp \slowly
 .endm
 
 // The second argument times the third, or the largest size if that overflows.
@@ -82,18 +88,9 @@
     or %rax, %rsi
 .endm
 
-.macro clear_third_argument
-    xor %edx, %edx
-.endm
-
 .macro if_first_is_below variable, target
     cmp \variable(%rip), %rdi
     jb \target
-.endm
-
-.macro if_first_is_at_most variable, target
-    cmp \variable(%rip), %rdi
-    jbe \target
 .endm
 
 #elif defined(__aarch64__)
@@ -163,10 +160,14 @@
     blr x9
 .endm
 
-.macro call_if_passed_over size, how, function, failed, slowly
+.macro unless_passed_over size, target, rest:vararg
     if_passed_over \size, 1f
-    b \slowly
-1:  stp \size, x30, [sp, #-16]!
+    b \target
+1:  \rest
+.endm
+
+.macro call_and_check size, how, function, failed
+    stp \size, x30, [sp, #-16]!
     .cfi_adjust_cfa_offset 16
     .cfi_offset x30, -8
     \how \function
@@ -186,10 +187,6 @@
     csinv x1, x1, xzr, eq
 .endm
 
-.macro clear_third_argument
-    mov w2, #0
-.endm
-
 .macro if_first_is_below variable, target
     load_variable \variable
     cmp x0, x9
@@ -198,12 +195,49 @@
 8:
 .endm
 
-.macro if_first_is_at_most variable, target
-    load_variable \variable
-    cmp x0, x9
-    b.hi 8f
-    b \target
-8:
+#endif
+
+// What malloc, free and operator new do for a call that the sampler has no interest in. Where the
+// build has proved how, they first try the thread's cache themselves.
+#ifdef JEMALLOC_CACHE_BASE
+#include "alloc/jemalloc/thread_cache.inc"
+
+.macro try_cache action, miss
+    mov je_tsd_tls@gottpoff(%rip), %rcx
+    \action JEMALLOC_CACHE_BASE, \miss
+.endm
+
+.macro malloc_or slowly
+    unless_passed_over FIRST, \slowly, try_cache take_from_cache, je_malloc
+.endm
+
+.macro free_or slowly
+    test_filter
+    if_unequal \slowly
+    try_cache put_in_cache, je_free
+.endm
+
+.macro new_from_cache
+    cmpq $0, lowest_fast_delete(%rip)
+    jne 2f
+    try_cache take_from_cache, 2f
+2:
+.endm
+
+#else
+
+.macro malloc_or slowly
+    if_passed_over FIRST, je_malloc
+    go_to \slowly
+.endm
+
+.macro free_or slowly
+    test_filter
+    if_equal je_free
+    go_to \slowly
+.endm
+
+.macro new_from_cache
 .endm
 
 #endif
@@ -230,14 +264,11 @@
 
 // A program that wraps malloc reaches the C library's under the __libc_ names.
 begin malloc, __libc_malloc
-    if_passed_over FIRST, je_malloc
-    go_to malloc_slowly
+    malloc_or malloc_slowly
 finish malloc, __libc_malloc
 
 begin free, __libc_free, cfree
-    test_filter
-    if_equal je_free
-    go_to free_slowly
+    free_or free_slowly
 finish free, __libc_free, cfree
 
 // A product that overflows counts down some other number, which biases nothing: the call fails.
@@ -250,7 +281,8 @@ finish calloc, __libc_calloc
 begin realloc, __libc_realloc
     test_filter
     if_unequal realloc_slowly
-    call_if_passed_over SECOND, call_function, je_realloc, realloc_gave_null, realloc_slowly
+    unless_passed_over SECOND, realloc_slowly, \
+        call_and_check SECOND, call_function, je_realloc, realloc_gave_null
 finish realloc, __libc_realloc
 
 // As in the C library, these go through the program's realloc and free, which may not be ours.
@@ -265,29 +297,21 @@ finish free_sized, free_aligned_sized
 
 // operators.c explains fast_new_allocator and lowest_fast_delete.
 
+.macro new_or slowly
+    new_from_cache
+    call_and_check FIRST, call_through, fast_new_allocator, \slowly
+.endm
+
 .macro operator_new name, slowly
 begin \name
-    call_if_passed_over FIRST, call_through, fast_new_allocator, \slowly, \slowly
+    unless_passed_over FIRST, \slowly, new_or \slowly
 finish \name
 .endm
 
 .macro operator_delete name, slowly
 begin \name
     if_first_is_below lowest_fast_delete, \slowly
-    test_filter
-    if_equal je_free
-    go_to \slowly
-finish \name
-.endm
-
-// Unlike je_free, je_sdallocx takes no null pointer.
-.macro operator_sized_delete name, slowly
-begin \name
-    clear_third_argument
-    if_first_is_at_most lowest_fast_delete, \slowly
-    test_filter
-    if_equal je_sdallocx
-    go_to \slowly
+    free_or \slowly
 finish \name
 .endm
 
@@ -295,7 +319,7 @@ operator_new _Znwm, new_one_slowly
 operator_new _Znam, new_array_slowly
 operator_delete _ZdlPv, delete_one_slowly
 operator_delete _ZdaPv, delete_array_slowly
-operator_sized_delete _ZdlPvm, delete_sized_slowly
-operator_sized_delete _ZdaPvm, delete_array_sized_slowly
+operator_delete _ZdlPvm, delete_sized_slowly
+operator_delete _ZdaPvm, delete_array_sized_slowly
 
     .section .note.GNU-stack, "", %progbits

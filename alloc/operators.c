@@ -4,6 +4,10 @@
 // As a rule each goes straight to jemalloc. But the standard builds them on one another, and all on
 // malloc, and a program that replaces some relies on that: its operator delete must also get what
 // the sized form is given. In such a program ours only forward.
+//
+// The size that delete is given goes unused, though it would save jemalloc a look-up. It is wrong
+// when an object is deleted through a base class with no virtual destructor. glibc ignores it, so
+// such programs work there, and they would corrupt jemalloc's heap.
 #include "alloc/operators.h"
 
 #include "alloc/base/shim.h"
@@ -43,9 +47,9 @@
     EACH(delete_one, "_ZdlPv", (void *object), (object), free_slowly(object), free(object)) \
     EACH(delete_array, "_ZdaPv", (void *object), (object), free_slowly(object), delete_one(object)) \
     EACH(delete_sized, "_ZdlPvm", (void *object, size_t size), (object, size), \
-         delete_by_size(object, size, 1), delete_one(object)) \
+         free_slowly(object), delete_one(object)) \
     EACH(delete_array_sized, "_ZdaPvm", (void *object, size_t size), (object, size), \
-         delete_by_size(object, size, 1), delete_array(object))
+         free_slowly(object), delete_array(object))
 
 #define DELETE_IN_C(EACH) \
     EACH(delete_nothrow, "_ZdlPv" NOTHROW, (void *object, void *tag), (object, tag), \
@@ -61,9 +65,9 @@
     EACH(delete_array_aligned_nothrow, "_ZdaPv" ALIGNED NOTHROW, (void *object, size_t alignment, void *tag), \
          (object, alignment, tag), free_slowly(object), delete_array_aligned(object, alignment)) \
     EACH(delete_sized_aligned, "_ZdlPvm" ALIGNED, (void *object, size_t size, size_t alignment), \
-         (object, size, alignment), delete_by_size(object, size, alignment), delete_aligned(object, alignment)) \
+         (object, size, alignment), free_slowly(object), delete_aligned(object, alignment)) \
     EACH(delete_array_sized_aligned, "_ZdaPvm" ALIGNED, (void *object, size_t size, size_t alignment), \
-         (object, size, alignment), delete_by_size(object, size, alignment), delete_array_aligned(object, alignment))
+         (object, size, alignment), free_slowly(object), delete_array_aligned(object, alignment))
 
 #define ALL_OPERATORS(EACH) NEW_IN_ASSEMBLY(EACH) NEW_IN_C(EACH) DELETE_IN_ASSEMBLY(EACH) DELETE_IN_C(EACH)
 // clang-format on
@@ -182,12 +186,6 @@ static inline void *new_or_null(int number, size_t size, size_t alignment,
     if (result)
         return is_candidate ? count_allocation(result, size, caller) : result;
     return cxx_new_handler(caller->pc) ? new_catching(number, size, alignment, caller->pc) : NULL;
-}
-
-static void delete_by_size(void *object, size_t size, size_t alignment) {
-    // jemalloc's flags begin with the logarithm of the alignment.
-    if (object && may_free_now(object))
-        je_sdallocx(object, size, __builtin_ctzl(alignment));
 }
 
 // NOLINTBEGIN(bugprone-macro-parentheses): the arguments are types, declarators and lists

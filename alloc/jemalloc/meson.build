@@ -19,8 +19,10 @@ configure_file(output: 'version.h',
   configuration: {'JEMALLOC_ARCHIVE_VERSION': '"@0@"'.format(jemalloc_version)},
 )
 if meson.can_run_host_binaries()
-  jemalloc_probe = executable('jemalloc_probe', 'probe.c', 'statistics.c',
-    c_args: '-Dje_mallctl=mallctl', # its jemalloc is not renamed
+  jemalloc_probe = executable('jemalloc_probe',
+    'cache_proof.c', 'cache_trial.S', 'probe.c', 'statistics.c',
+    # Its jemalloc is not renamed, and malloc changes memory that it looks at.
+    c_args: ['-Dje_mallctl=mallctl', '-fno-builtin'],
     include_directories: includes,
     link_with: dump_archive,
     dependencies: declare_dependency(link_args: [jemalloc_archive, '-lm']),

@@ -1,7 +1,8 @@
 // A program that the build runs, and no part of the library. It is linked with the same jemalloc,
 // builds a heap that it knows, and tries each layout that is pinned for that version. A layout is
-// proved if a walk finds exactly that heap, and the counters are those that jemalloc reports. The
-// verdict is printed as a header.
+// proved if a walk finds exactly that heap, and the counters are those that jemalloc reports. Then
+// cache_proof.c tries our way into the thread's cache. The verdicts are printed as a header.
+#include "alloc/jemalloc/cache_proof.h"
 #include "alloc/jemalloc/handle.h"
 #include "alloc/jemalloc/statistics.h"
 #include "dump/base/count_of.h"
@@ -63,7 +64,7 @@ struct trial {
     uint64_t cached[OBJECT_COUNT * 4];
     size_t cached_count, found_count;
     uint64_t metadata_bytes;
-    bool has_thread_state;
+    struct thread_state thread;
 };
 
 static bool note_cached(void *context, uint64_t address) {
@@ -97,11 +98,12 @@ static bool check_extent(void *context, const struct jemalloc_extent *extent) {
 
 static bool note_metadata(void *context, uint64_t start, uint64_t size_bytes) {
     struct trial *trial = context;
-    uint64_t in_thread_state = 0;
-    size_t size = sizeof in_thread_state;
-    mallctl("thread.allocatedp", &in_thread_state, &size, NULL, 0);
-    if (in_thread_state - start < size_bytes)
-        trial->has_thread_state = true;
+    char *allocated = NULL;
+    size_t size = sizeof allocated;
+    mallctl("thread.allocatedp", &allocated, &size, NULL, 0);
+    uint64_t offset = (uintptr_t)allocated - start;
+    if (offset < size_bytes)
+        trial->thread = (struct thread_state){allocated - offset, size_bytes, allocated};
     else
         trial->metadata_bytes += size_bytes;
     return true;
@@ -142,22 +144,25 @@ static bool counters_agree(const struct jemalloc_heap *heap) {
            jemalloc_each_dirty_range(heap, take_range, &read.dirty_bytes) && read.dirty_bytes == 0;
 }
 
-static bool is_proved(uint32_t layout) {
-    static struct trial trial;
-    memset(&trial, 0, sizeof trial);
+static bool is_proved(uint32_t layout, struct trial *trial) {
+    memset(trial, 0, sizeof *trial);
     struct jemalloc_handle handle = JEMALLOC_HANDLE(layout, JEMALLOC_PROVED);
     struct jemalloc_heap heap;
     uint64_t mismatches;
     return jemalloc_open(&heap, memory.source, (uintptr_t)&handle) == JEMALLOC_OK &&
-           jemalloc_each_cached_object(&heap, note_cached, &trial) &&
-           jemalloc_each_extent(&heap, check_extent, &trial, &mismatches) && !mismatches &&
-           trial.found_count == known_count &&
-           jemalloc_each_metadata_range(&heap, note_metadata, &trial) && trial.has_thread_state &&
-           covers_all_memory(&heap, trial.metadata_bytes) && counters_agree(&heap);
+           jemalloc_each_cached_object(&heap, note_cached, trial) &&
+           jemalloc_each_extent(&heap, check_extent, trial, &mismatches) && !mismatches &&
+           trial->found_count == known_count &&
+           jemalloc_each_metadata_range(&heap, note_metadata, trial) && trial->thread.start &&
+           covers_all_memory(&heap, trial->metadata_bytes) && counters_agree(&heap);
 }
 
-static int print_verdict(uint32_t layout, const char *proof) {
+// `thread` is NULL if no layout was proved.
+static int print_verdicts(uint32_t layout, const char *proof, const struct thread_state *thread) {
+    bool has_cache = thread && cache_is_proved(thread);
     printf("#define JEMALLOC_LAYOUT %u\n#define JEMALLOC_PROOF %s\n", layout, proof);
+    if (has_cache)
+        printf("#define JEMALLOC_CACHE_BASE %td\n", thread->allocated - thread->start);
     if (!layout)
         fprintf(stderr, "warning: no pinned layout fits this jemalloc " JEMALLOC_ARCHIVE_VERSION
                         ", so `heaptally holders` and `check` will refuse this library\n");
@@ -175,8 +180,9 @@ int main(void) {
         if (strcmp(layout->version, JEMALLOC_ARCHIVE_VERSION) != 0)
             continue;
         is_listed = true;
-        if (is_proved(number))
-            return print_verdict(number, "JEMALLOC_PROVED");
+        static struct trial trial;
+        if (is_proved(number, &trial))
+            return print_verdicts(number, "JEMALLOC_PROVED", &trial.thread);
     }
-    return print_verdict(0, is_listed ? "JEMALLOC_DISPROVED" : "JEMALLOC_UNLISTED");
+    return print_verdicts(0, is_listed ? "JEMALLOC_DISPROVED" : "JEMALLOC_UNLISTED", NULL);
 }

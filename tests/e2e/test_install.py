@@ -9,7 +9,8 @@ import pytest
 
 from manual_pages import code_block
 from pprof_file import Profile
-from support import LIBRARY, PYTHON, ROOT, build_host, dumps_in, environment, install_under, run
+from support import (LIBRARY, PYTHON, ROOT, build_host, dumps_in, environment, install_under,
+                     refusal, run, started)
 
 BUILD_TIME_LIMIT = 900
 SOURCES = ["meson.build", "meson_options.txt", "alloc", "dump", "include", "sampler", "tools"]
@@ -43,6 +44,12 @@ def library_dependencies():
     return knowing_only("zlib", "libprotobuf-c", "libunwind-generic", "libunwind", "liblzma")
 
 
+def run_tests_on(library, *files):
+    run(PYTHON, "-m", "pytest", "-p", "no:cacheprovider", "--basetemp", Path("core").absolute(),
+        *(f"tests/e2e/library/{name}" for name in files), cwd=ROOT,
+        env=environment(TESTED_LIBRARY=library), timeout=BUILD_TIME_LIMIT)
+
+
 def test_a_plain_install_by_clang_works_with_the_checkout_gone():
     """One build shows both, as each costs much. All other tests run on gcc's."""
     prefix = install_from_a_copy(env=environment(CC="clang"))
@@ -54,9 +61,7 @@ def test_a_plain_install_by_clang_works_with_the_checkout_gone():
     rows = json.loads(run(command, "top", "--json", "dump.pb.gz").stdout)["rows"]
     assert {row["name"]: row["flat"] for row in rows}["hold"] == 1000
     run(command, "report", "-o", "page.html", "dump.pb.gz")
-    run(PYTHON, "-m", "pytest", "-p", "no:cacheprovider", "--basetemp", Path("core").absolute(),
-        "tests/e2e/library/test_shim.py", "tests/e2e/library/test_stacks.py", cwd=ROOT,
-        env=environment(TESTED_LIBRARY=library), timeout=BUILD_TIME_LIMIT)
+    run_tests_on(library, "test_shim.py", "test_stacks.py")
 
 
 def test_the_library_builds_alone_on_a_jemalloc_from_elsewhere():
@@ -65,11 +70,16 @@ def test_the_library_builds_alone_on_a_jemalloc_from_elsewhere():
     prefix = install_from_a_copy("-Dcommand=false", f"-Djemalloc_archive={archive}",
                                  env=library_dependencies())
     assert sorted(os.listdir(prefix)) == ["include", "lib"]
+    library = prefix / "lib/libheaptally.so.0"
     done = run(build_host("holds_memory.c"), input="", env=environment(
-        prefix / "lib/libheaptally.so.0", HEAPTALLY_RATE=1, HEAPTALLY_AT_EXIT=1,
-        MALLOC_CONF="stats_print:true"))
+        library, HEAPTALLY_RATE=1, HEAPTALLY_AT_EXIT=1, MALLOC_CONF="stats_print:true"))
     assert 'Version: "5.9.9-' in done.stderr
     assert Profile(*dumps_in()).total(leaf="hold") == 1000
+    # With no pinned layout, it has other entry points, and the heap cannot be scanned.
+    run_tests_on(library, "test_shim.py")
+    with started(build_host("holds_memory.c"), env=environment(library)) as host:
+        assert host.stdout.readline() == "holding\n"
+        assert re.search(r"5\.9\.9.* does not know", refusal("holders", host.pid))
 
 
 def with_version(version):

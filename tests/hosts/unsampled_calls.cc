@@ -1,10 +1,10 @@
-// Makes each kind of call 1,000 times, and calls end_of_part after each kind. It does all that
-// twice, so that the second time meets nothing new.
+// Makes each kind of call 16 times, which the thread's cache can serve, and calls end_of_part after
+// each kind. It does all that twice, so that the second time meets nothing new.
 #include "host.h"
 
 #include <new>
 
-static void *objects[1000];
+static void *objects[16];
 
 NAMED static void end_of_part() {
     keep(objects);

@@ -1,14 +1,16 @@
-"""Pins the instructions that the library runs before jemalloc's, so that a new branch shows."""
+"""Pins the instructions of the library's own that a call runs, so that a new branch shows."""
 import re
 from pathlib import Path
 
-from support import ROOT, build_host, profiled, run
+from support import LIBRARY, ROOT, build_host, profiled, run
 
-CALLS = 1000
+CALLS = 16
 PARTS = ["malloc", "free", "calloc", "realloc", "free", "new", "sized delete"]  # the host's order
 
 # A change here changes the cost of every call: measure it with `./dev bench loops`.
-INSTRUCTIONS = {"malloc": 3, "free": 6, "calloc": 5, "realloc": 15, "new": 9, "sized delete": 9}
+BEFORE_JEMALLOC = {"malloc": 3, "free": 6, "calloc": 5, "realloc": 15, "new": 9, "sized delete": 8}
+# Where the build has proved the layout of the thread's cache, these are the whole call.
+WHOLE_CALL = {"malloc": 26, "free": 36, "new": 28, "sized delete": 38}
 
 
 def own_instructions(callgrind_file):
@@ -24,6 +26,11 @@ def own_instructions(callgrind_file):
     return total
 
 
+def has_proved_cache():
+    version = re.search(rb"(5\.\d\.\d)-\d+-g", LIBRARY.read_bytes())[1]
+    return version in (b"5.3.0", b"5.3.1")
+
+
 def test_unsampled_calls_run_exactly_these_instructions():
     # The seed makes sure that nothing is sampled, and no helper thread adds to the count.
     # Nor does jemalloc's timer, which would return pages through our madvise on a slow run.
@@ -32,4 +39,5 @@ def test_unsampled_calls_run_exactly_these_instructions():
         env=profiled(rate="4G", seed=1, signal="none") | {"MALLOC_CONF": "dirty_decay_ms:-1"})
     counted = [(call, own_instructions(Path(f"part.{number}")) / CALLS)
                for number, call in enumerate(PARTS, start=len(PARTS) + 1)]
-    assert counted == [(call, INSTRUCTIONS[call]) for call in PARTS]
+    pinned = BEFORE_JEMALLOC | (WHOLE_CALL if has_proved_cache() else {})
+    assert counted == [(call, pinned[call]) for call in PARTS]

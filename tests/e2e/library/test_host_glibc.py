@@ -68,6 +68,13 @@ def test_operators_forward_to_those_that_the_program_replaces(rate, replaced, pl
     assert profile.total(under="keep_small_objects") == about(4096 * (8192 + header_bytes), rate)
 
 
+@both_rates
+def test_delete_may_be_told_the_wrong_size(rate):
+    result = compare(build_host("glibc/wrong_delete_size.cc"), rate=rate)
+    assert result.stdout == "done\n"
+    assert result.at_exit.total() < SURE
+
+
 @pytest.mark.parametrize("call", ["atexit(allocate)", "at_quick_exit(allocate)",
                                   "pthread_atfork(allocate, allocate, allocate)"])
 def test_the_first_malloc_comes_from_inside_a_registration(call):
