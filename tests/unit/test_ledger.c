@@ -81,7 +81,9 @@ static void take_step(size_t slot, bool is_growing, uint64_t *seed) {
 
 static void compare_with_model(void) {
     struct snapshot snapshot;
-    assert_int_equal(snapshot_read(&OWN_LEDGER, &snapshot), LEDGER_OK);
+    struct ledger_source with_addresses = OWN_LEDGER;
+    with_addresses.keeps_samples_apart = true;
+    assert_int_equal(snapshot_read(&with_addresses, &snapshot), LEDGER_OK);
     uint64_t allocated[STACKS] = {0}, live[STACKS] = {0}, at_peak[STACKS] = {0};
     ARRAY_EACH (site, snapshot.sites) {
         allocated[rig_stack_of(&snapshot, site)] += site->alloc_bytes;

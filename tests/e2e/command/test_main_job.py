@@ -5,8 +5,8 @@ from support import (MIB, PYTHON, dump_by_signal, free_port, heaptally_json, is_
                      profiled, run, started, wait_for)
 
 
-def growth_under(before, after, function):
-    return heaptally_json("diff", before, after, "--focus", f"^{function}$")["total"]
+def growth_under(before, after, focus):
+    return heaptally_json("diff", before, after, "--focus", focus)["total"]
 
 
 def test_the_diff_names_the_code_that_holds_new_redis_keys():
@@ -29,7 +29,7 @@ def test_the_diff_names_the_code_that_holds_new_redis_keys():
     assert first["name"] == "createStringObject" and first["significant"]
     # About 900 samples: a standard error of 3.3%, and five of them are allowed.
     assert 0.83 < first["delta"] / (keys * value_bytes) < 1.17
-    assert growth_under(before, after, "setCommand")["low"] > 0  # the keys, and their entries
+    assert growth_under(before, after, "^setCommand$")["low"] > 0  # the keys, and their entries
     # Redis counts whole size classes, which add up to a quarter.
     assert 0.83 / 1.25 < diff["total"]["after"] / used < 1.17
 

@@ -55,7 +55,8 @@ def test_who_dumps_at_exit(flags, variables, programs):
 
 
 def test_each_setting_has_a_flag():
-    names = re.findall(r'^    \{"([A-Z_]+)",', (ROOT / "dump/base/settings.c").read_text(), re.MULTILINE)
+    table = (ROOT / "dump/base/settings.c").read_text()
+    names = re.findall(r'^    \{"([A-Z_]+)",', table, re.MULTILINE)
     text = heaptally("run", "--help").stdout
     assert len(names) > 10 and all(f"--{name.lower().replace('_', '-')} " in text for name in names)
     env = environment_under("--depth", 5, "--thread-names", HEAPTALLY_DEPTH=9, HEAPTALLY_KEEP=3)

@@ -42,10 +42,14 @@ def moments(page):
         ".map((option) => Number(option.dataset.id))")
 
 
+def newest_moment(page):
+    return max(moments(page), default=-1)  # the menu is empty until there are two
+
+
 def wait_for_snapshots(page, count):
     for _ in range(count):
-        newest = moments(page)[-1]
-        wait_for(lambda: moments(page)[-1] > newest, "a snapshot")
+        newest = newest_moment(page)
+        wait_for(lambda: newest_moment(page) > newest, "a snapshot")
 
 
 def grow(page, host, shown):

@@ -37,11 +37,12 @@ static const struct {
     const char *where, *next_step;
     bool is_mapped; // the profile's mapped_resident shows it, if it has that type
 } ADVICE[PLACE_COUNT] = {
-    [PLACE_ALLOCATOR] = {"is the allocator's padding and free space", "see `heaptally info`"},
+    [PLACE_ALLOCATOR] = {"is the allocator's padding and free space", "see `heaptally info`",
+                         false},
     [PLACE_ANONYMOUS] = {"never came from malloc", "see `heaptally info`", true},
     [PLACE_FILES] = {"is mapped files or shared memory", "see `heaptally info`", true},
-    [PLACE_STACKS] = {"is threads' stacks", "count the process's threads"},
-    [PLACE_PROFILER] = {"is heaptally's own", "a coarser rate takes less"},
+    [PLACE_STACKS] = {"is threads' stacks", "count the process's threads", false},
+    [PLACE_PROFILER] = {"is heaptally's own", "a coarser rate takes less", false},
     [PLACE_UNKNOWN] = {"could not be placed", "see `heaptally info`", true},
 };
 
