@@ -168,7 +168,7 @@ static void record_command(char **argv) {
 }
 
 static int run_record(int count, char **operands) {
-    pid_t pid;
+    pid_t pid = 0;
     bool is_process = count == 1 && parse_pid(operands[0], &pid);
     check_options(!is_process);
     job.request = (struct record_request){.kind = options.kind,

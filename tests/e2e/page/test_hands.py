@@ -68,7 +68,7 @@ def test_dropping_a_row_leaves_the_focus_on_the_next(shop):
 def test_a_zoom_outlives_hiding_and_a_double_click(shop):
     shop.box(2, 0.8).double_click().perform()
     assert shop.view()["zoom"].startswith("serve@")
-    shop.find("#hide").send_keys("|main")
+    shop.find("#hide").send_keys("|^main$")  # unanchored, it could match a file's path
     assert shop.hover(1, 0.1)["name"] == "serve" and shop.hover(2, 0.1)["name"] == "remember_order"
     shop.open(shop.driver.current_url)
     shop.click("Wrappers")
