@@ -7,20 +7,34 @@
 
 #include <string.h>
 
+// A deep stack touches dozens of pages, again and again. Each has one set of places that it can
+// be in, where the latest comes first.
+enum { PROBED_SETS = 32, PROBED_WAYS = 4 };
+
 // Starts zeroed.
 struct probed_pages {
-    uintptr_t pages[32]; // page numbers; each has one slot that it can be in
+    uintptr_t sets[PROBED_SETS][PROBED_WAYS]; // page numbers
 };
+
+static inline bool probed_page_is_readable(struct probed_pages *known, uintptr_t page) {
+    uintptr_t *set = known->sets[page % PROBED_SETS];
+    for (int way = 0; way < PROBED_WAYS; way++)
+        if (set[way] == page)
+            return true;
+    if (!pages_readable(page * SMALLEST_PAGE, 1))
+        return false;
+    for (int way = PROBED_WAYS - 1; way > 0; way--)
+        set[way] = set[way - 1];
+    set[0] = page;
+    return true;
+}
 
 static inline bool probed_is_readable(struct probed_pages *known, uintptr_t address, size_t size) {
     if (address < SMALLEST_PAGE || address + size < address)
         return false;
-    for (uintptr_t page = address / SMALLEST_PAGE; page * SMALLEST_PAGE < address + size; page++) {
-        uintptr_t *slot = &known->pages[page % (sizeof known->pages / sizeof *known->pages)];
-        if (*slot != page && !pages_readable(page * SMALLEST_PAGE, 1))
+    for (uintptr_t page = address / SMALLEST_PAGE; page * SMALLEST_PAGE < address + size; page++)
+        if (!probed_page_is_readable(known, page))
             return false;
-        *slot = page;
-    }
     return true;
 }
 
