@@ -68,7 +68,7 @@ ALLOWED = (layers(["include"], []) | layers(DUMP, []) | layers(SAMPLER, ["dump/b
            | layers(LIBRARY, DUMP + SAMPLER) | layers(COMMAND, DUMP))
 
 SOURCES = [path.relative_to(ROOT) for top in ("include", "dump", "sampler", "alloc", "tools")
-           for path in (ROOT / top).rglob("*.[chS]")]
+           for pattern in ("*.[chS]", "*.inc") for path in (ROOT / top).rglob(pattern)]
 
 
 def test_every_folder_has_its_place():

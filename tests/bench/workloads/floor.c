@@ -1,5 +1,5 @@
-// A shim that only jumps to the jemalloc that heaptally links. No profiler of this design, with an
-// entry point of its own in front of jemalloc's, can cost less.
+// A shim that only jumps to the jemalloc that heaptally links. No profiler that stands in front of
+// jemalloc's own fast paths can cost less.
 #include <stdlib.h>
 #include <sys/mman.h>
 
