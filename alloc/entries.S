@@ -1,5 +1,5 @@
-// The entry points that programs call most. In assembly each test can branch straight into
-// jemalloc; a C compiler adds a jump, which costs a tight loop 3 to 5%.
+// The entry points that programs call most. In assembly each test can branch straight to where the
+// call goes on; a C compiler adds a jump, which costs a tight loop 3 to 5%.
 //
 // Anything unusual jumps to the C function NAME_slowly with the stack as the caller left it, and
 // with the countdown as it was.
@@ -32,6 +32,7 @@
     try_cache put_in_cache, je_free
 .endm
 
+// operators.c explains lowest_fast_delete, and fast_new_allocator below.
 .macro new_from_cache
     cmpq $0, lowest_fast_delete(%rip)
     jne 2f
@@ -109,8 +110,6 @@ finish reallocarray
 begin free_sized, free_aligned_sized
     go_to PROGRAM_FREE
 finish free_sized, free_aligned_sized
-
-// operators.c explains fast_new_allocator and lowest_fast_delete.
 
 .macro new_or slowly
     new_from_cache

@@ -96,7 +96,8 @@ static void *decline(size_t size) {
 
 // These two keep entries.S off its fast paths until the mode is known to be DIRECT, with no test of
 // the mode. Deleting an address below the first takes the slow path, and at first all are below it.
-// So does a new for which the second returns NULL, and at first it always does.
+// A new tries the thread's cache only once the first is 0. Then it calls the second, and takes the
+// slow path if that returns NULL, as at first it always does.
 uintptr_t lowest_fast_delete = UINTPTR_MAX;
 void *(*fast_new_allocator)(size_t) = decline;
 

@@ -2,6 +2,8 @@
 // The result and the thread's whole state must be the same each time.
 #include "alloc/jemalloc/cache_proof.h"
 
+#include "alloc/jemalloc/calls.h"
+
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
@@ -10,14 +12,13 @@
 #include <unistd.h>
 
 // From cache_trial.S. Each returns NULL if it leaves the call to jemalloc.
-__attribute__((weak)) void *try_take(size_t size, ptrdiff_t count_offset);
-__attribute__((weak)) void *try_put(void *object, ptrdiff_t count_offset);
+__attribute__((weak)) void *try_take(size_t size, size_t cache_base);
+__attribute__((weak)) void *try_put(void *object, size_t cache_base);
 
 enum { CALL_COUNT = 100000, SLOT_COUNT = 3000, SIZE_BITS = 16, MOST_STATE_BYTES = 16384 };
 
 struct trial {
     const struct thread_state *state;
-    ptrdiff_t count_offset;
     char before[MOST_STATE_BYTES], after_ours[MOST_STATE_BYTES];
     size_t taken_count, put_count;
 };
@@ -36,7 +37,7 @@ static bool state_is(const struct trial *trial, const char *copy) {
 
 static bool allocates_alike(struct trial *trial, size_t size, void **object) {
     save_state(trial, trial->before);
-    void *ours = try_take(size, trial->count_offset);
+    void *ours = try_take(size, trial->state->cache_base);
     save_state(trial, trial->after_ours);
     undo_call(trial);
     bool was_untouched = state_is(trial, trial->after_ours);
@@ -48,9 +49,9 @@ static bool allocates_alike(struct trial *trial, size_t size, void **object) {
 // The bins' stacks lie outside the state. Taking the object again shows that it was stored there.
 static bool frees_alike(struct trial *trial, void *object, size_t size) {
     save_state(trial, trial->before);
-    bool was_put = try_put(object, trial->count_offset) != NULL;
+    bool was_put = try_put(object, trial->state->cache_base) != NULL;
     save_state(trial, trial->after_ours);
-    void *top = was_put ? try_take(size, trial->count_offset) : NULL;
+    void *top = was_put ? try_take(size, trial->state->cache_base) : NULL;
     bool is_on_top = !top || top == object;
     undo_call(trial);
     bool was_untouched = state_is(trial, trial->after_ours);
@@ -67,7 +68,6 @@ static bool acts_alike(const struct thread_state *state) {
         size_t size;
     } slots[SLOT_COUNT];
     trial.state = state;
-    trial.count_offset = state->allocated - (char *)__builtin_thread_pointer();
     if (!frees_alike(&trial, NULL, 0))
         return false;
     for (size_t call = 0; call < CALL_COUNT; call++) {
@@ -83,9 +83,15 @@ static bool acts_alike(const struct thread_state *state) {
     return trial.taken_count > CALL_COUNT / 10 && trial.put_count > CALL_COUNT / 10;
 }
 
+// A jemalloc that was built with this option has a test in its fast path which ours lacks, and
+// which does nothing until the option is set.
+static bool can_detect_use_after_free(void) {
+    return je_mallctl("opt.lg_san_uaf_align", NULL, NULL, NULL, 0) == 0;
+}
+
 // With the wrong offsets our code can crash, so a child tries it.
 bool cache_is_proved(const struct thread_state *state) {
-    if (!try_take || state->size_bytes > MOST_STATE_BYTES)
+    if (!try_take || state->size_bytes > MOST_STATE_BYTES || can_detect_use_after_free())
         return false;
     pid_t child = fork();
     if (child == 0) {

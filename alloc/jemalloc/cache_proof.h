@@ -8,7 +8,7 @@
 struct thread_state {
     char *start;
     size_t size_bytes;
-    char *allocated; // its count of allocated bytes
+    size_t cache_base; // the offset of its count of allocated bytes
 };
 
 bool cache_is_proved(const struct thread_state *state);

@@ -23,6 +23,7 @@ if meson.can_run_host_binaries()
     'cache_proof.c', 'cache_trial.S', 'probe.c', 'statistics.c',
     # Its jemalloc is not renamed, and malloc changes memory that it looks at.
     c_args: ['-Dje_mallctl=mallctl', '-fno-builtin'],
+    link_args: '-no-pie', # or cache_trial.S could not refer to a symbol that is missing
     include_directories: includes,
     link_with: dump_archive,
     dependencies: declare_dependency(link_args: [jemalloc_archive, '-lm']),

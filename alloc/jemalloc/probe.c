@@ -103,7 +103,7 @@ static bool note_metadata(void *context, uint64_t start, uint64_t size_bytes) {
     mallctl("thread.allocatedp", &allocated, &size, NULL, 0);
     uint64_t offset = (uintptr_t)allocated - start;
     if (offset < size_bytes)
-        trial->thread = (struct thread_state){allocated - offset, size_bytes, allocated};
+        trial->thread = (struct thread_state){allocated - offset, size_bytes, offset};
     else
         trial->metadata_bytes += size_bytes;
     return true;
@@ -162,7 +162,7 @@ static int print_verdicts(uint32_t layout, const char *proof, const struct threa
     bool has_cache = thread && cache_is_proved(thread);
     printf("#define JEMALLOC_LAYOUT %u\n#define JEMALLOC_PROOF %s\n", layout, proof);
     if (has_cache)
-        printf("#define JEMALLOC_CACHE_BASE %td\n", thread->allocated - thread->start);
+        printf("#define JEMALLOC_CACHE_BASE %zu\n", thread->cache_base);
     if (!layout)
         fprintf(stderr, "warning: no pinned layout fits this jemalloc " JEMALLOC_ARCHIVE_VERSION
                         ", so `heaptally holders` and `check` will refuse this library\n");

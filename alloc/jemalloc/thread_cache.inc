@@ -4,7 +4,8 @@
 // leaves every byte of the thread's state as the linked jemalloc does.
 //
 // %fs:base(%rcx) must be the thread's count of allocated bytes. Both macros return from the
-// function, or go to `miss` having changed nothing, with their argument still in %rdi.
+// function, or go to `miss` having changed no memory, with their argument still in %rdi. They
+// overwrite %rax, %rdx, %rsi and %r8.
 
 // jemalloc's fields, as offsets from that count. Its own names are in the comments. Whenever a
 // thread needs more than the fast path, as when it is new or fills objects with junk, jemalloc sets
@@ -39,6 +40,7 @@
     lea \base + BINS(%rcx, %rax, 8), %rsi
 .endm
 
+// An empty bin is at its low-water mark too, so one test finds both.
 .macro take_from_cache base, miss
     cmp $LARGEST_LOOKED_UP, %rdi
     ja \miss
@@ -58,7 +60,8 @@
     ret
 .endm
 
-// A null pointer is in no slab, so it misses.
+// A null pointer is in no slab, so it misses. The object is stored before the top moves, so that a
+// scan from outside never takes a stale pointer for a free object.
 .macro put_in_cache base, miss
     mov %rdi, %rax // the low four bits of the leaf's number choose a pair, of 16 bytes
     shr $(LEAF_BITS - 4), %rax

@@ -27,6 +27,7 @@ void free(void *pointer) {
 ALSO_NAMED(free, "_ZdlPv");
 ALSO_NAMED(free, "_ZdaPv");
 
+// As plain jemalloc does. heaptally ignores the size, which may be wrong.
 void delete_sized(void *pointer, size_t size) {
     if (pointer)
         je_sdallocx(pointer, size, 0);
