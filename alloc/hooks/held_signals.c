@@ -4,6 +4,7 @@
 #include "alloc/base/shim.h"
 #include "dump/runtime/sandbox.h"
 #include "dump/runtime/signal_bits.h"
+#include "dump/self/dump_thread.h"
 
 #include <errno.h>
 #include <stdatomic.h>
@@ -65,6 +66,8 @@ static struct sigaction stand_in_for(int number, struct sigaction action) {
     if (!is_wanted(number) || is_stand_in(&action) ||
         (action.sa_handler != SIG_DFL && !is_one_shot))
         return action;
+    if (dump_thread_is_out_of_reach()) // a vfork child has its own actions, but its parent's `shown`
+        return action.sa_handler == SIG_DFL ? holding_action() : action;
     shown[number].handler = action.sa_handler;
     shown[number].flags = action.sa_flags;
     shown[number].mask = signal_bits(&action.sa_mask);
@@ -78,7 +81,7 @@ static struct sigaction stand_in_for(int number, struct sigaction action) {
 static void disguise(struct sigaction *action, const struct shown_action *as) {
     if (!is_stand_in(action))
         return;
-    action->sa_handler = as->handler;
+    action->sa_handler = action->sa_sigaction == own_handler ? SIG_DFL : as->handler;
     action->sa_flags = as->flags;
     action->sa_mask = signal_set(as->mask);
 }

@@ -39,6 +39,16 @@ static void try_setter(sighandler_t (*set)(int, sighandler_t), int number) {
     dump_by_signal(SIGUSR2, ".");
 }
 
+// As Python's subprocess does before exec. The parent's handler must stay.
+static void reset_in_vfork_child(int number) {
+    // NOLINTBEGIN(*vfork,*Vfork): real programs do this
+    pid_t child = vfork();
+    if (child == 0)
+        _exit(signal(number, SIG_DFL) != count || signal(number, SIG_DFL) != SIG_DFL);
+    // NOLINTEND(*vfork,*Vfork)
+    expect_success(child);
+}
+
 int main(void) {
     hold();
     for (int number = -1; number <= NSIG; number++)
@@ -59,6 +69,7 @@ int main(void) {
     dump_by_signal(SIGUSR2, ".");
 
     sysv_signal(SIGUSR2, count); // for one signal only
+    reset_in_vfork_child(SIGUSR2);
     raise(SIGUSR2);
     dump_by_signal(SIGUSR2, ".");
     printf("%d handled\n", handled);
