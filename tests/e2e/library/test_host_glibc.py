@@ -75,6 +75,11 @@ def test_delete_may_be_told_the_wrong_size(rate):
     assert result.at_exit.total() < SURE
 
 
+def test_deleting_no_bytes_with_an_alignment_leaves_the_heap_whole():
+    host = build_host("glibc/delete_nothing_aligned.cc", "-std=gnu++20")
+    assert compare(host).stdout == "no address came twice\n"
+
+
 @pytest.mark.parametrize("call", ["atexit(allocate)", "at_quick_exit(allocate)",
                                   "pthread_atfork(allocate, allocate, allocate)"])
 def test_the_first_malloc_comes_from_inside_a_registration(call):
