@@ -3,6 +3,7 @@
 #include "alloc/base/next_function.h"
 #include "alloc/base/shim.h"
 #include "alloc/hooks/dump_triggers.h"
+#include "alloc/hooks/ending.h"
 #include "dump/base/count_of.h"
 #include "dump/runtime/arch.h"
 #include "dump/runtime/sandbox.h"
@@ -183,7 +184,8 @@ long hook_syscall(long number, long a, long b, long c, long d, long e, long f) {
             return install_filter((void *)c, b & SECCOMP_FILTER_FLAG_TSYNC, number, a, b, c);
         break;
     case SYS_exit_group:
-        _exit((int)a);
+        ending_before_immediate_exit(); // not _exit, which may be the host's and have led here
+        break;
     case SYS_landlock_restrict_self:
         dump_triggers_escape_sandbox();
         break;

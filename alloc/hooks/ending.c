@@ -200,12 +200,16 @@ static bool dumps_without_exit_handlers(void) {
     return wants_dump && !is_forked_child && !dump_thread_is_out_of_reach();
 }
 
-DECLARE_NEXT(_exit);
-EXPORTED void _exit(int status) {
+void ending_before_immediate_exit(void) {
     if (dumps_without_exit_handlers())
         write_last_dumps(FACT_ENDING_EXIT);
     ending_yield_to_fatal_signal();
     ledger_file_life_stop();
+}
+
+DECLARE_NEXT(_exit);
+EXPORTED void _exit(int status) {
+    ending_before_immediate_exit();
     NEXT(_exit)(status);
     __builtin_unreachable();
 }

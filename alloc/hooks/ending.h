@@ -22,3 +22,6 @@ void ending_die_of(int number, siginfo_t *details, void *context);
 
 // Before a call that would keep a signal which has already arrived from ending the program.
 void ending_yield_to_fatal_signal(void);
+
+// Before an exit that runs no exit handlers. A second call writes no second dump.
+void ending_before_immediate_exit(void);

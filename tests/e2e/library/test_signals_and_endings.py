@@ -69,6 +69,10 @@ def test_each_ending_gets_its_dump_and_stays_the_same(way, ending, rate):
     assert_one_last_dump(ending or signal.Signals(-plain.returncode).name)
 
 
+def test_the_program_has_an_exit_of_its_own():
+    assert compare(build_host("signals/own_exit.c")).at_exit.total(leaf="hold") == SURE
+
+
 def test_another_thread_cannot_exit_while_the_program_is_dying():
     assert end_by("kill_and_exit", at_exit=1).returncode == -signal.SIGTERM
     assert len(dumps_in()) == 1
