@@ -39,7 +39,7 @@ enum ledger_flag {
     LEDGER_ARENA_DISCARDED = 128, // objects were ended by mallctl, and still count as live
     LEDGER_HAS_MAPPINGS = 256,    // the host's own mappings are recorded
     LEDGER_HAS_LIFETIMES = 512,
-    LEDGER_MISSED_MAPPINGS = 1024, // handlers mapped or unmapped too often inside the profiler
+    LEDGER_MISSED_MAPPINGS = 1024, // some came while a signal held a thread inside the profiler
     LEDGER_UNKNOWN_PYTHON = 2048,  // the interpreter is of a version whose frames cannot be read
     LEDGER_MAY_EXIT_UNSEEN = 4096, // a Go program: its exit leaves the file as a kill does
     LEDGER_COARSE_CLOCK = 8192,    // later births and lifetimes are good only to a few milliseconds

@@ -104,7 +104,7 @@ static void add_mapping_warnings(const struct snapshot *snapshot, const char *ke
                          in_mib(totals->dropped_bytes));
     if (snapshot->header.flags & LEDGER_MISSED_MAPPINGS)
         profile_add_fact(profile, key,
-                         "signal handlers mapped or unmapped memory while their thread was inside "
+                         "memory was mapped or unmapped while a signal held a thread inside "
                          "heaptally, and some of those calls were missed");
     ARRAY_EACH (site, snapshot->mapping_sites)
         if (site->live_bytes && is_python_arena(snapshot, site))

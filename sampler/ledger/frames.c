@@ -106,3 +106,7 @@ void frames_lock(void) {
 void frames_unlock(void) {
     lock_release(&lock);
 }
+
+bool frames_lock_is_stuck(void) {
+    return lock_is_stuck(&lock);
+}

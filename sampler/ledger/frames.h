@@ -24,3 +24,5 @@ uint32_t frames_intern_line(ledger_ref function, uint32_t line);
 // For fork.
 void frames_lock(void);
 void frames_unlock(void);
+
+bool frames_lock_is_stuck(void);

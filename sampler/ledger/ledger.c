@@ -154,3 +154,7 @@ void ledger_set_file_backed(bool is_file) {
     is_file_backed = is_file;
     committed_bytes = ledger->size_bytes;
 }
+
+bool ledger_growth_lock_is_stuck(void) {
+    return lock_is_stuck(&growth_lock);
+}

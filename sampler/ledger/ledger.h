@@ -56,6 +56,8 @@ void ledger_unmap_index(void *index, size_t size);
 // the pointer to it. On false it is as it was.
 bool ledger_grow_index(void *array, size_t *size);
 
+bool ledger_growth_lock_is_stuck(void);
+
 void ledger_set_flag(enum ledger_flag flag);
 
 // Tells readers outside the process where a table is. Fill the table first.

@@ -28,3 +28,7 @@ ledger_ref stacks_intern(const struct stack *stack, enum ledger_priority priorit
     lock_release(&lock);
     return stored ? ledger_ref_of(stored) : 0;
 }
+
+bool stacks_lock_is_stuck(void) {
+    return lock_is_stuck(&lock);
+}

@@ -36,3 +36,5 @@ static inline bool stack_equals(const struct stack *stack, const struct ledger_s
 
 // Returns 0 when there is no room.
 ledger_ref stacks_intern(const struct stack *stack, enum ledger_priority priority);
+
+bool stacks_lock_is_stuck(void);

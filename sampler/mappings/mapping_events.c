@@ -1,7 +1,9 @@
 #include "sampler/mappings/mapping_events.h"
 
 #include "sampler/capture.h"
+#include "sampler/ledger/frames.h"
 #include "sampler/mappings/mappings.h"
+#include "sampler/unwind/rule_cache.h"
 #include "sampler/unwind/rule_probe.h"
 
 #include <sys/auxv.h>
@@ -88,6 +90,18 @@ static void leave(int saved_errno) {
     errno = saved_errno;
 }
 
+// A garbage collector stops the other threads wherever they are, and then uses mmap because malloc
+// could wait for one of them. So a call is missed sooner than wait for good. A lock that is seen
+// free here cannot be taken by a stopped thread afterwards.
+static bool must_miss(void) {
+    bool is_stuck = mappings_lock_is_stuck() || rule_cache_lock_is_stuck() ||
+                    frames_lock_is_stuck() || stacks_lock_is_stuck() ||
+                    ledger_growth_lock_is_stuck();
+    if (is_stuck)
+        ledger_set_flag(LEDGER_MISSED_MAPPINGS);
+    return is_stuck;
+}
+
 void sampler_note_map(void *start, size_t size, const struct registers *caller) {
     if (!is_recording() || allocations_are_own() || rule_probe_is_calling())
         return;
@@ -96,9 +110,11 @@ void sampler_note_map(void *start, size_t size, const struct registers *caller) 
         return;
     }
     int saved_errno = guard_enter();
-    uint64_t room[capture_room_words()];
-    struct origin origin = capture(caller, room);
-    mappings_add(range_of(start, size), &origin);
+    if (!must_miss()) {
+        uint64_t room[capture_room_words()];
+        struct origin origin = capture(caller, room);
+        mappings_add(range_of(start, size), &origin);
+    }
     leave(saved_errno);
 }
 
@@ -116,6 +132,7 @@ void sampler_note_unmap(void *start, size_t size, uint64_t before) {
         return;
     }
     int saved_errno = guard_enter();
-    mappings_remove(range_of(start, size), before);
+    if (!must_miss())
+        mappings_remove(range_of(start, size), before);
     leave(saved_errno);
 }

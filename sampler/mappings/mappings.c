@@ -130,3 +130,7 @@ void mappings_unlock(void) {
 void mappings_inherit_locked(void) {
     sites_inherit(&sites);
 }
+
+bool mappings_lock_is_stuck(void) {
+    return lock_is_stuck(&lock);
+}

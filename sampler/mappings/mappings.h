@@ -26,6 +26,7 @@ void mappings_remove(struct address_range range, uint64_t latest_born);
 
 void mappings_lock(void);
 void mappings_unlock(void);
+bool mappings_lock_is_stuck(void);
 
 // Makes what is mapped now the high-water mark.
 void mappings_reset_peak_locked(uint64_t now_ns);

@@ -181,3 +181,7 @@ void rule_cache_lock(void) {
 void rule_cache_unlock(void) {
     lock_release(&lock);
 }
+
+bool rule_cache_lock_is_stuck(void) {
+    return lock_is_stuck(&lock);
+}

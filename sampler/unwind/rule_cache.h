@@ -56,3 +56,5 @@ void rule_cache_forget(const void *link_map);
 // For fork.
 void rule_cache_lock(void);
 void rule_cache_unlock(void);
+
+bool rule_cache_lock_is_stuck(void);

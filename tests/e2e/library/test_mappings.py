@@ -70,6 +70,12 @@ def test_only_what_is_kept_is_left(how, rate):
         assert child.total("mapped_space", leaf="keep_page", inherited=1) == 391 * PAGE
 
 
+def test_a_collector_maps_while_it_has_stopped_another_thread():
+    result = compare(build_host("mappings/stop_the_world.c"))
+    has_warning = "calls were missed" in " ".join(result.at_exit.comments)
+    assert has_warning == bool(result.figure("is_caught"))
+
+
 @pytest.mark.parametrize("is_first", [False, True], ids=["behind_us", "ahead_of_us"])
 def test_another_library_still_sees_each_call(is_first):
     libraries = [LIBRARY, build_plugin("mappings/count_calls.c")][::-1 if is_first else 1]
