@@ -66,7 +66,8 @@ static struct sigaction stand_in_for(int number, struct sigaction action) {
     if (!is_wanted(number) || is_stand_in(&action) ||
         (action.sa_handler != SIG_DFL && !is_one_shot))
         return action;
-    if (dump_thread_is_out_of_reach()) // a vfork child has its own actions, but its parent's `shown`
+    // A vfork child has its own actions, but its parent's `shown`.
+    if (dump_thread_is_out_of_reach())
         return action.sa_handler == SIG_DFL ? holding_action() : action;
     shown[number].handler = action.sa_handler;
     shown[number].flags = action.sa_flags;

@@ -42,6 +42,6 @@ static inline void lock_release(struct lock *lock) {
     unlock_word(&lock->word, 0);
 }
 
-// Waits until the lock is free, and does not take it. True if it has stayed held for about a second.
-// Asking again is then quick, for as long as that owner keeps it.
+// Waits until the lock is free, and does not take it. True if it has stayed held for about a
+// second. Asking again is then quick, for as long as that owner keeps it.
 bool lock_is_stuck(struct lock *lock);
