@@ -5,8 +5,9 @@
  * this file and link nothing: the calls then work when libheaptally.so is preloaded, and otherwise
  * fail with ENOSYS or do nothing.
  *
- * An int result is 0, or -1 with errno set; a pointer is NULL with errno set. Every function may
- * be called from any thread, and none from a signal handler.
+ * An int result is 0, or -1 with errno set; a pointer is NULL with errno set. ENOTSUP means that
+ * the library is loaded but the profiler could not start. Every function may be called from any
+ * thread, and none from a signal handler, where it may fail with EDEADLK.
  */
 #ifndef HEAPTALLY_H
 #define HEAPTALLY_H

@@ -191,7 +191,7 @@ const struct setting SETTINGS[] = {
     {"LABELS", "PAIRS", NULL, "labels on every sample",
      "pairs such as service=api,version=1.2, in at most 1022 bytes", set_labels},
     {"THREAD_NAMES", NULL, "0", "label each sample with thread=NAME", "1 or 0", set_thread_names},
-    {"PYTHON", "1|0", "1", "put the frames of Python code in stacks", "1 or 0", set_python},
+    {"PYTHON", "SWITCH", "1", "put the frames of Python code in stacks", "1 or 0", set_python},
     {"MAPPINGS", "SWITCH", "1", "record the program's own calls of mmap", "1 or 0", set_mappings},
     {"LIFETIMES", "SWITCH", "1", "record how long sampled objects live", "1 or 0", set_lifetimes},
     {"LEDGER", "DIR", NULL, "keep the ledger in a file in this directory, to outlive a kill",

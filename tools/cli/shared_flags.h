@@ -20,7 +20,8 @@ extern const struct flag_kind FLAG_SEARCH_PATHS; // text_list of folders or file
 #define TYPE_FLAG(type)                                                                            \
     {"type", &FLAG_TEXT, type, "TYPE",                                                             \
      "what to count: inuse_space (the default), inuse_objects, alloc_space, alloc_objects, "       \
-     "mapped_space or mapped_resident; in a recording of time, samples or another of its types",   \
+     "mapped_space, mapped_resident, freed_objects or temporary_objects; in a recording of time, " \
+     "samples or another of its types",                                                            \
      .letter = 't', .choices = HEAP_TYPE_NAMES}
 
 // struct row_limit

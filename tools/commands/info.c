@@ -284,7 +284,7 @@ static const struct flag FLAGS[] = {
 
 static const struct example EXAMPLES[] = {
     {"heaptally info dump.pb.gz", "Why RSS is larger than the profile."},
-    {"heaptally info 1234", "As much of that as can be seen from outside a process."},
+    {"heaptally info 1234", "The same for a running process."},
     {"heaptally info before.pb.gz after.pb.gz", "Which part of RSS grew."},
     {0},
 };
@@ -301,8 +301,7 @@ const struct command INFO_COMMAND = {
         "heaptally, stacks, mapped files and other memory. Filters narrow the profile's totals, "
         "but not that account. Given two profiles, it shows how each figure changed.\n\n"
         "FILE is a profile, a ledger file, a core dump, - for standard input, or a directory, for "
-        "its latest dump. PID is a running process, whose allocator cannot be asked from outside: "
-        "a dump that it writes itself tells more.",
+        "its latest dump. PID is a running process.",
     .flags = FLAGS,
     .examples = EXAMPLES,
     .run = run_info,

@@ -40,7 +40,7 @@ extern const char *const PROTOCOL_NAMES[];
 // `prefix` goes before the names that `run` has another use for.
 #define PUSH_FLAGS(settings, prefix)                                                               \
     {"service", &FLAG_TEXT, &(settings)->service, "NAME",                                          \
-     .help = "the name that the store files the profiles under (required)"},                       \
+     .help = "the name that the store files the profiles under; a push needs it"},                 \
     {"version", &FLAG_TEXT, &(settings)->version, "TEXT", .help = "the service's version"},        \
     {"label", &FLAG_PUSH_LABELS, settings, "KEY=VALUE",                                            \
      .help = "a label for every push; repeat it, or part several with commas"},                    \
