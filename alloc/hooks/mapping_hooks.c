@@ -6,6 +6,7 @@
 #include "alloc/base/shim.h"
 #include "sampler/mappings/mapping_events.h"
 #include "sampler/os/loaded_symbols.h"
+#include "sampler/python/probed.h"
 
 #include <stdarg.h>
 #include <sys/mman.h>
@@ -37,6 +38,11 @@ static bool is_hosts_call(size_t size) {
     return true;
 }
 
+static void forget_pages_if(bool may_replace_pages) {
+    if (may_replace_pages)
+        probed_forget();
+}
+
 // jemalloc calls with its locks held, when the loader must not be asked anything. So until the next
 // definitions have been looked up, its calls go straight to the kernel.
 #define MAY_CALL_NEXT(name, is_hosts) ((is_hosts) || next_##name.address)
@@ -46,10 +52,12 @@ static bool is_hosts_call(size_t size) {
     EXPORTED ENTRY void *name(void *address, size_t size, int protection, int flags, int file, \
                               off_t offset) {                                                  \
         bool is_hosts = is_hosts_call(size);                                                   \
+        forget_pages_if(flags &MAP_FIXED);                                                     \
         void *start =                                                                          \
             MAY_CALL_NEXT(name, is_hosts)                                                      \
                 ? NEXT(name)(address, size, protection, flags, file, offset)                   \
                 : (void *)syscall(SYS_mmap, address, size, protection, flags, file, offset);   \
+        forget_pages_if(flags &MAP_FIXED);                                                     \
         if (is_hosts && start != MAP_FAILED)                                                   \
             sampler_note_map(start, size, CALLER_REGISTERS());                                 \
         return start;                                                                          \
@@ -61,8 +69,10 @@ HOOK_MMAP(mmap64)
 EXPORTED int munmap(void *start, size_t size) {
     bool is_hosts = is_hosts_call(size);
     uint64_t before = sampler_before_unmap();
+    probed_forget();
     int result = MAY_CALL_NEXT(munmap, is_hosts) ? NEXT(munmap)(start, size)
                                                  : (int)syscall(SYS_munmap, start, size);
+    probed_forget();
     if (is_hosts && result == 0)
         sampler_note_unmap(start, size, before);
     return result;
@@ -76,7 +86,9 @@ EXPORTED ENTRY void *mremap(void *old_start, size_t old_size, size_t size, int f
     va_end(rest);
     start_if_early(); // jemalloc never remaps, so the call is the host's
     uint64_t before = sampler_before_unmap();
+    probed_forget();
     void *start = NEXT(mremap)(old_start, old_size, size, flags, wanted);
+    probed_forget();
     if (start == MAP_FAILED)
         return start;
     if (!(flags & MREMAP_DONTUNMAP))

@@ -3,6 +3,7 @@
 #include "sampler/capture.h"
 #include "sampler/ledger/frames.h"
 #include "sampler/mappings/mappings.h"
+#include "sampler/python/interpreter.h"
 #include "sampler/unwind/rule_cache.h"
 #include "sampler/unwind/rule_probe.h"
 
@@ -103,6 +104,7 @@ static bool must_miss(void) {
 }
 
 void sampler_note_map(void *start, size_t size, const struct registers *caller) {
+    python_note_mmap(caller->pc);
     if (!is_recording() || allocations_are_own() || rule_probe_is_calling())
         return;
     if (must_defer()) {

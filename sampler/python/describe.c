@@ -20,7 +20,7 @@ struct string {
 
 // The type is known by its name, since its address in the library's symbol table is not the one in
 // use when the program has a copy relocation for it.
-static bool is_code(const struct python_layout *layout, struct probed_pages *known,
+static bool is_code(const struct python_layout *layout, const struct probed_pages *known,
                     uintptr_t object) {
     static uintptr_t code_type; // any thread may set it, and all set it alike
     uintptr_t type = probed_word(known, object, layout->object_header_bytes - WORD);
@@ -34,8 +34,8 @@ static bool is_code(const struct python_layout *layout, struct probed_pages *kno
     return true;
 }
 
-static struct string read_string(const struct python_layout *layout, struct probed_pages *known,
-                                 uintptr_t object) {
+static struct string read_string(const struct python_layout *layout,
+                                 const struct probed_pages *known, uintptr_t object) {
     enum { WIDTH_BITS = 7, IS_COMPACT = 8, IS_ASCII = 16 };
     uintptr_t flags = probed_field(known, object, layout->object_header_bytes + 2 * WORD, 4) >>
                       layout->string_flags_shift;
@@ -87,7 +87,7 @@ static ledger_ref intern_function(struct string name, struct string file, uint32
 }
 
 // In code units. A frame that has not started gives a number past the end of any code.
-static size_t find_instruction(const struct python_layout *layout, struct probed_pages *known,
+static size_t find_instruction(const struct python_layout *layout, const struct probed_pages *known,
                                uintptr_t frame, uintptr_t code) {
     if (!layout->code.bytecode)
         return probed_field(known, frame, layout->frame.instruction, sizeof(int));
@@ -100,8 +100,8 @@ static size_t find_instruction(const struct python_layout *layout, struct probed
     return (probed_word(known, frame, layout->frame.instruction) - start) / 2;
 }
 
-static int32_t find_line_offset(const struct python_layout *layout, struct probed_pages *known,
-                                uintptr_t frame, uintptr_t code) {
+static int32_t find_line_offset(const struct python_layout *layout,
+                                const struct probed_pages *known, uintptr_t frame, uintptr_t code) {
     // A bytes object has its length, its hash and then its bytes.
     uintptr_t table = probed_word(known, code, layout->code.line_table);
     size_t size = probed_word(known, table, layout->object_header_bytes);
@@ -113,7 +113,7 @@ static int32_t find_line_offset(const struct python_layout *layout, struct probe
                                        : python_line_offset(bytes, size, instruction);
 }
 
-uint32_t python_describe(const struct python_layout *layout, struct probed_pages *known,
+uint32_t python_describe(const struct python_layout *layout, const struct probed_pages *known,
                          uintptr_t frame, bool *is_full) {
     uintptr_t code = probed_word(known, frame, layout->frame.code) & ~(uintptr_t)POINTER_TAG_BITS;
     if (!is_code(layout, known, code))

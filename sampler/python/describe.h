@@ -8,5 +8,5 @@
 
 // Returns the frame's number, or 0 for a frame that runs no code of the program's, or cannot be
 // read. It also returns 0 when the ledger has no room, and then sets *is_full.
-uint32_t python_describe(const struct python_layout *layout, struct probed_pages *known,
+uint32_t python_describe(const struct python_layout *layout, const struct probed_pages *known,
                          uintptr_t frame, bool *is_full);

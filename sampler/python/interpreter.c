@@ -2,15 +2,26 @@
 
 #include "sampler/ledger/ledger.h"
 #include "sampler/os/loaded_symbols.h"
+#include "sampler/python/probed.h"
 
 const struct python_interpreter *python_interpreter;
 
-static bool is_enabled;
+// A walk uses this only while its own stack is in the module, so not while it is replaced.
+static struct python_interpreter found;
+static bool is_enabled, is_munmap_ours;
 static const struct link_map
     *last_considered; // most new addresses are in the same module as the last
 
 void python_enable(void) {
     is_enabled = true;
+    is_munmap_ours = program_definition("munmap").module == own_module();
+}
+
+// A library that was opened with RTLD_DEEPBIND calls libc's functions and not ours. So one that
+// holds the interpreter must first be seen to call us.
+void python_note_mmap(uintptr_t caller) {
+    if (SHARED(python_interpreter) && caller >= SHARED(found.start) && caller < SHARED(found.limit))
+        SHARE(found.calls_our_hooks, is_munmap_ours);
 }
 
 static void *exported(const struct link_map *module, const char *name) {
@@ -32,8 +43,6 @@ static bool find_layout(const struct link_map *module, struct python_layout *lay
 }
 
 void python_consider_locked(const struct dl_find_object *object) {
-    // A walk uses this only while its own stack is in the module, so not while it is replaced.
-    static struct python_interpreter found;
     const struct link_map *module = object->dlfo_link_map;
     if (!is_enabled || python_interpreter || module == last_considered)
         return;
@@ -52,10 +61,12 @@ void python_consider_locked(const struct dl_find_object *object) {
     bool is_program = module == _r_debug.r_map;
     SHARE(found.start, is_program ? 0 : (uintptr_t)object->dlfo_map_start);
     SHARE(found.limit, is_program ? UINTPTR_MAX : (uintptr_t)object->dlfo_map_end);
+    SHARE(found.calls_our_hooks, is_program && is_munmap_ours);
     SHARE(python_interpreter, &found);
 }
 
 void python_forget_locked(const void *link_map) {
+    probed_forget();
     last_considered = NULL;
     if (python_interpreter && python_interpreter->module == link_map)
         SHARE(python_interpreter, NULL);

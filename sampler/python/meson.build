@@ -3,5 +3,6 @@ sampler_sources += files(
   'interpreter.c',
   'layout.c',
   'line_table.c',
+  'probed.c',
   'walk.c',
 )

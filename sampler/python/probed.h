@@ -1,52 +1,58 @@
-// Reads the interpreter's memory so that no read can fault, whatever a half-built frame points at.
-// The kernel is asked about each page, once in a walk. Nothing is remembered from one walk to the
-// next, since Python unmaps memory. Nothing here allocates or locks; it may change errno.
+// Reads the interpreter's memory so that a frame which is half built or half freed causes no fault.
+// The kernel is asked about each page before it is read.
+//
+// A stack touches dozens of pages, and asking about all in every walk made an asyncio server take
+// 1.7 times as long. So the answers are kept until anything is unmapped. That is enough, since a
+// stale pointer in a frame leads to an object that Python has freed, and such memory can go only
+// through munmap or an unload. Where those calls would not be seen, each walk asks afresh.
+//
+// Nothing here allocates or locks, and all is safe in a signal handler. Reads may change errno.
 #pragma once
 
+#include "sampler/ledger/ledger.h"
 #include "sampler/os/pages.h"
 
 #include <string.h>
 
-// A deep stack touches dozens of pages, again and again. Each has one set of places that it can
-// be in, where the latest comes first.
-enum { PROBED_SETS = 32, PROBED_WAYS = 4 };
-
-// Starts zeroed.
+// A walk's view of the answers.
 struct probed_pages {
-    uintptr_t sets[PROBED_SETS][PROBED_WAYS]; // page numbers
+    uint64_t salt; // stands for a stretch of time in which nothing was unmapped
 };
 
-static inline bool probed_page_is_readable(struct probed_pages *known, uintptr_t page) {
-    uintptr_t *set = known->sets[page % PROBED_SETS];
-    for (int way = 0; way < PROBED_WAYS; way++)
-        if (set[way] == page)
-            return true;
-    if (!pages_readable(page * SMALLEST_PAGE, 1))
-        return false;
-    for (int way = PROBED_WAYS - 1; way > 0; way--)
-        set[way] = set[way - 1];
-    set[0] = page;
-    return true;
-}
+// Call it before and after whatever may unmap a page.
+void probed_forget(void);
 
-static inline bool probed_is_readable(struct probed_pages *known, uintptr_t address, size_t size) {
+struct probed_pages probed_begin(void);
+
+// Each entry is a readable page's number, mixed with a salt. Any thread may overwrite any entry.
+// A page has a pair of places, so that two which share them do not keep pushing each other out.
+enum { PROBED_PAIRS = 1024 };
+__attribute__((visibility("hidden"))) extern uint64_t probed_entries[PROBED_PAIRS][2];
+
+bool probed_ask(const struct probed_pages *known, uintptr_t page);
+
+static inline bool probed_is_readable(const struct probed_pages *known, uintptr_t address,
+                                      size_t size) {
     if (address < SMALLEST_PAGE || address + size < address)
         return false;
-    for (uintptr_t page = address / SMALLEST_PAGE; page * SMALLEST_PAGE < address + size; page++)
-        if (!probed_page_is_readable(known, page))
+    for (uintptr_t page = address / SMALLEST_PAGE; page * SMALLEST_PAGE < address + size; page++) {
+        uint64_t *pair = probed_entries[page % PROBED_PAIRS], entry = page ^ known->salt;
+        if (SHARED(pair[0]) != entry && SHARED(pair[1]) != entry && !probed_ask(known, page))
             return false;
+    }
     return true;
 }
 
 // Returns a field of up to eight bytes, or 0 if it cannot be read.
-static inline uintptr_t probed_field(struct probed_pages *known, uintptr_t base, size_t offset,
-                                     size_t size) {
+static inline uintptr_t probed_field(const struct probed_pages *known, uintptr_t base,
+                                     size_t offset, size_t size) {
     uintptr_t value = 0; // both supported processors are little-endian
     if (base && probed_is_readable(known, base + offset, size))
         memcpy(&value, (const void *)(base + offset), size);
     return value;
 }
 
-static inline uintptr_t probed_word(struct probed_pages *known, uintptr_t base, size_t offset) {
+static inline uintptr_t probed_word(const struct probed_pages *known, uintptr_t base,
+                                    size_t offset) {
     return probed_field(known, base, offset, sizeof(uintptr_t));
 }

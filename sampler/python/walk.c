@@ -47,6 +47,9 @@ static void find_run(struct python_walk *walk) {
 
 static void begin(struct python_walk *walk, const struct python_interpreter *interpreter) {
     const struct python_layout *layout = walk->layout = &interpreter->layout;
+    if (!SHARED(interpreter->calls_our_hooks))
+        probed_forget();
+    walk->known = probed_begin();
     uintptr_t thread = (uintptr_t)interpreter->thread_state();
     if (layout->thread.cframe)
         walk->cframe = probed_word(&walk->known, thread, layout->thread.cframe);

@@ -181,6 +181,28 @@ def test_frames_that_point_anywhere_do_no_harm(minor_version):
     assert any(map(python_frames, profile.samples))  # so the walk got as far as their names
 
 
+@pytest.mark.parametrize("way", ["munmap", "replace", "mremap"])
+@pytest.mark.parametrize("place", ["program", "deep-bound plugin"])
+def test_a_page_that_has_gone_since_the_last_walk_is_not_read(way, place):
+    if place == "program":
+        argv = [build_host("python/call_pretender.c", "-rdynamic",
+                           build_host("python/unmap_frames.c", "-c")), way]
+    else:
+        argv = [build_host("python/call_pretender.c"), way,
+                build_host("python/unmap_frames.c", "-shared", "-fPIC")]
+    run(*argv, env=profiled(rate=1, at_exit=1, out="heap.pb.gz"))
+    assert Profile("heap.pb.gz").total("inuse_objects", bytes=101) == 20
+
+
+def test_the_kernel_is_not_asked_about_the_same_pages_in_every_walk():
+    def futex_calls(walks):
+        env = profiled(rate="256K")
+        run("strace", "-o", "calls", "-e", "futex", "-E", f"LD_PRELOAD={env.pop('LD_PRELOAD')}",
+            PYTHON, "-c", f"for _ in range({walks}): b'x' * 2_000_000", env=env)
+        return Path("calls").read_text().count("futex(")
+    assert futex_calls(1000) - futex_calls(100) < 900
+
+
 def test_an_unknown_version_gives_native_frames_and_a_note():
     profile = pretending(99)
     assert profile.total("inuse_objects", leaf="main") == 4000
