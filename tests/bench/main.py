@@ -33,6 +33,8 @@ SECTIONS = {
     "loops": (overhead.loops, names(rows.LOOPS)),
     "one-thread": (overhead.one_thread, names(overhead.LOCK_ROWS)),
     "programs": (overhead.programs, names(rows.PROGRAMS)),
+    "one-core": (overhead.one_core, names(rows.PROGRAMS)),
+    "worst": (overhead.worst, names(rows.WORST)),
     "python": (python_frames.python_frames, list(python_frames.ROWS)),
     "glibc": (against_glibc.against_glibc, names(rows.PROGRAMS)),
     "loop-counts": (instructions.loop_counts, names(rows.LOOPS)),

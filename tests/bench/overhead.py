@@ -1,4 +1,6 @@
-"""The sections that time rows under many columns: loops, programs, one-thread and ledger."""
+"""The sections that time rows under many columns: loops, real programs, the worst cases."""
+import functools
+
 import columns as known
 import evidence
 import rounds
@@ -39,19 +41,23 @@ def print_ratios(rows, columns, results, count):
                 "median (quartiles; worst run).", rows, columns, cell)
 
 
-def compare(rows, columns, count, every=None):
+def compare(rows, columns, count, schedule=rounds.by_row):
     """Proves that the profilers sample, times every cell, and prints both."""
     profilers = [column for column in columns if column.prove]
     proofs = {(row, column): evidence.prove(row, column) for row in rows for column in profilers}
-    results = rounds.by_row(rows, columns, count, every)
+    results = schedule(rows, columns, count)
     print_ratios(rows, columns, results, count)
     tables.grid("Samples taken in one more run (and the mean frames in a stack).", rows, profilers,
                 lambda row, column: describe(proofs[row, column]))
     return results
 
 
-def compare_with_peers(plan, targets, rows, columns, count):
-    results = compare(rows, columns, count, None if plan.column_names else SELDOM_RUN)
+def in_turn(plan):
+    return functools.partial(rounds.by_row, every=None if plan.column_names else SELDOM_RUN)
+
+
+def compare_with_peers(plan, targets, rows, columns, count, schedule):
+    results = compare(rows, columns, count, schedule)
     for row in rows:
         for build in plan.builds():
             ours = results.series(row, build.name)
@@ -69,13 +75,28 @@ def compare_with_peers(plan, targets, rows, columns, count):
 def loops(plan, targets):
     """Loops of allocator calls"""
     compare_with_peers(plan, targets, plan.rows(work.LOOPS), plan.columns(usual_columns(plan)),
-                       plan.rounds(61))
+                       plan.rounds(61), in_turn(plan))
 
 
 def programs(plan, targets):
     """Real programs"""
     columns = plan.columns([*usual_columns(plan), known.HEAPTRACK])
-    compare_with_peers(plan, targets, plan.rows(work.PROGRAMS), columns, plan.rounds(25))
+    compare_with_peers(plan, targets, plan.rows(work.PROGRAMS), columns, plan.rounds(25),
+                       in_turn(plan))
+
+
+def one_core(plan, targets):
+    """Real programs' CPU time, with all columns at once on one core"""
+    columns = plan.columns([known.JEMALLOC, known.CONTROL, known.floor(), plan.build,
+                            *plan.other_builds, known.at_rate_0(plan.build), known.JEMALLOC_PROF])
+    compare_with_peers(plan, targets, [row.by_cpu_time() for row in plan.rows(work.PROGRAMS)],
+                       columns, plan.rounds(21), rounds.on_one_core)
+
+
+def worst(plan, targets):
+    """The worst cases that we can construct"""
+    compare(plan.rows(work.WORST), plan.columns(
+        [known.JEMALLOC, plan.build, *plan.other_builds, known.JEMALLOC_PROF]), plan.rounds(15))
 
 
 def one_thread(plan, targets):
@@ -92,10 +113,10 @@ def one_thread(plan, targets):
 
 def ledger(plan, targets):
     """The ledger in a file"""
-    rows = plan.rows(work.PROGRAMS)
+    rows = [row.by_cpu_time() for row in plan.rows(work.PROGRAMS)]
     columns = plan.columns([plan.build.but(baseline="heaptally"),
                             *known.with_ledger_files(plan.build)])
-    results = compare(rows, columns, plan.rounds(15))
+    results = compare(rows, columns, plan.rounds(15), rounds.on_one_core)
     for row in rows:
         if any(column.name == "tmpfs" for column in columns):
             cost = results.series(row, "tmpfs") / results.series(row, "heaptally")

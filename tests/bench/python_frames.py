@@ -3,6 +3,7 @@ import columns as known
 import conda
 import launch
 import overhead
+import rounds
 import support
 import tables
 from rows import Row
@@ -28,6 +29,7 @@ ROWS = {
     "tree": ("Copying a syntax tree, small objects in pools", "copy_and_print.py", "pymalloc"),
     "tree-malloc": ("Copying a syntax tree, with PYTHONMALLOC=malloc", "copy_and_print.py",
                     "malloc"),
+    "echo": ("An asyncio echo server", "echo.py", "pymalloc"),
 }
 
 
@@ -39,11 +41,14 @@ def python_frames(plan, targets):
     rows = plan.rows([script_row(name, title, script, interpreter, allocator)
                       for name, (title, script, allocator) in ROWS.items()])
     frames_off = plan.build.but(name="frames-off", baseline="glibc").setting(HEAPTALLY_PYTHON=0)
-    columns = plan.columns([
-        known.GLIBC.but(baseline="glibc"), frames_off, plan.build.but(baseline="frames-off"),
-        *([memray("memray"), memray("memray-native", "--native")] if has_memray else [])])
-    results = overhead.compare(rows, columns, plan.rounds(31), {"memray": 8, "memray-native": 8})
-    for row in rows:
+    glibc = known.GLIBC.but(baseline="glibc")
+    columns = plan.columns([glibc, frames_off, plan.build.but(baseline="frames-off")])
+    cpu_rows = [row.by_cpu_time() for row in rows]
+    results = overhead.compare(cpu_rows, columns, plan.rounds(21), rounds.on_one_core)
+    if has_memray:
+        overhead.compare(rows, plan.columns(
+            [glibc, memray("memray"), memray("memray-native", "--native")]), plan.rounds(3))
+    for row in cpu_rows:
         if results.has(row, "heaptally", row.figure):
             cost = results.series(row, "heaptally") / results.series(row, "frames-off")
             targets.at_most(f"{row.title}, to no Python frames", plan.build, cost, 1.03,

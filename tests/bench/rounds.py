@@ -1,9 +1,11 @@
 """Repeats runs in shuffled rounds, and sums up what they gave."""
 import math
+import os
 import random
 import statistics
 import sys
 from collections import defaultdict
+from concurrent.futures import ThreadPoolExecutor
 
 import launch
 
@@ -86,3 +88,24 @@ def by_row(rows, columns, rounds, every=None):
 def by_column(rows, columns, rounds):
     """For comparing rows."""
     return interleave([[(row, column) for row in rows] for column in columns], rounds)
+
+
+def on_one_core(rows, columns, rounds):
+    """Runs all of a row's columns at once, on one core. They take turns every few milliseconds, so
+    a slow spell of the machine hits all alike, and their CPU times can be compared closely."""
+    results, core = Results(), min(os.sched_getaffinity(0))
+
+    def run(row, column, number):
+        os.sched_setaffinity(0, [core])  # of this thread, and so of the process that it starts
+        with launch.scratch() as folder:
+            results.add((row.name, column.name), number, row.run(column, folder))
+
+    with ThreadPoolExecutor(len(columns)) as threads:
+        for number in range(rounds):
+            progress(f"round {number + 1} of {rounds}")
+            for row in rows:
+                for job in [threads.submit(run, row, column, number)
+                            for column in random.sample(columns, len(columns))]:
+                    job.result()
+    progress("")
+    return results

@@ -17,6 +17,9 @@ class Row:
     figure: str = "ns"     # the one that is compared
     target: float = None   # the highest ratio to plain jemalloc that is allowed
 
+    def by_cpu_time(self):
+        return dataclasses.replace(self, figure="cpu_ns")
+
 
 def workload(name, title, source, *words, figure="ns", target=None, **arguments):
     def run(column, folder, **changes):
@@ -55,6 +58,23 @@ LOOPS = [
 ]
 
 
+def large_buffers(name, title, **arguments):
+    return workload(name, title, "large_buffers.c", **arguments)
+
+
+def run_large_reads(column, folder):
+    return launch.execute([support.PYTHON, "-S", launch.WORKLOADS / "large_reads.py"], column,
+                          folder)
+
+
+WORST = [
+    large_buffers("deep", "2 MiB buffers from 120 frames", iterations=20_000),
+    large_buffers("fiber", "the same on a fiber, with frames of 4 KiB", fiber=1, frame=4096,
+                  iterations=2000),
+    Row("deep-python", "os.read of 2 MiB from 120 Python frames", run_large_reads),
+]
+
+
 def run_python(column, folder):
     return launch.execute([support.PYTHON, "-S", launch.WORKLOADS / "parse_json.py"],
                           column.setting(PYTHONMALLOC="malloc", PYTHONHASHSEED=0), folder)
@@ -81,7 +101,7 @@ def run_sqlite(column, folder):
 
 def load_redis(server, folder):
     """The server and the client get a processor each."""
-    cpus = sorted(os.sched_getaffinity(0))
+    cpus = sorted(os.sched_getaffinity(os.getpid()))  # the calling thread may have only one
     os.sched_setaffinity(server.pid, cpus[:1])
     while "ready to accept" not in (folder / "stdout").read_text().lower():
         if server.poll() is not None:
