@@ -41,6 +41,7 @@ static bool allocates_alike(struct trial *trial, size_t size, void **object) {
     save_state(trial, trial->after_ours);
     undo_call(trial);
     bool was_untouched = state_is(trial, trial->after_ours);
+    // NOLINTNEXTLINE(clang-analyzer-optin.portability.UnixAPI): a size of 0 is tried on purpose
     *object = malloc(size);
     trial->taken_count += ours != NULL;
     return ours ? ours == *object && state_is(trial, trial->after_ours) : was_untouched;

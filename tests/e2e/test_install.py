@@ -26,7 +26,7 @@ def install_from_a_copy(*options, env):
         env=env)
     run("meson", "install", "-C", "build", cwd=copy, env=env, timeout=BUILD_TIME_LIMIT)
     for step in json.loads((copy / "build/compile_commands.json").read_text()):
-        assert " -O2 " in step["command"] and "sanitize" not in step["command"]
+        assert " -O2 " in step["command"] and "-fsanitize" not in step["command"]
     shutil.rmtree(copy)
     return prefix
 

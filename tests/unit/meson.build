@@ -79,6 +79,7 @@ walk_sources = files(
   '../../sampler/python/interpreter.c',
   '../../sampler/python/layout.c',
   '../../sampler/python/line_table.c',
+  '../../sampler/python/probed.c',
   '../../sampler/python/walk.c',
   '../../sampler/unwind/modules.c',
   '../../sampler/unwind/rule_cache.c',
