@@ -21,7 +21,8 @@ def in_scratch_folder(tmp_path, monkeypatch):
 @pytest.fixture
 def public_folder():
     """A folder that a process can still reach after it has dropped root's privileges."""
-    with tempfile.TemporaryDirectory(prefix="heaptally-") as folder:
+    # Other people's tests leave children behind, which may write a dump while it is being removed.
+    with tempfile.TemporaryDirectory(prefix="heaptally-", ignore_cleanup_errors=True) as folder:
         Path(folder).chmod(0o777)
         yield Path(folder)
 

@@ -150,6 +150,8 @@ ctypes.CDLL(None).heaptally_dump(b"heap.pb.gz")
 
 def test_an_interpreter_that_is_loaded_late_and_unloaded():
     library = f"{configured('LIBDIR')}/libpython{configured('LDVERSION')}.so.1.0"
+    if PYTHON != support.PYTHON and not Path(library).exists():
+        pytest.skip("this interpreter comes with no shared library")
     run(build_host("python/embed_late.c"), library,
         env=profiled(rate="3K", at_exit=1, out="heap.pb.gz"))
     profile = Profile("heap.pb.gz")
