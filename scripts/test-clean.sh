@@ -119,10 +119,11 @@ try_testing() {
         ./dev build
         grep -q JEMALLOC_PROVED build/alloc/jemalloc/proof.h
         sudo apt-get install python3-pytest python3-pytest-xdist g++ libjemalloc2 procps \
-            php-cli gdb valgrind lld binutils-gold >/dev/null
+            php-cli gdb valgrind lld binutils-gold rustc golang-go >/dev/null
         python3 -m pytest -q -ra --numprocesses=auto \
-            tests/e2e/library/test_{shim,host_*,dump_thread,reach_of_malloc}.py \
-            tests/e2e/command/test_info.py tests/suites/test_runtimes.py -k 'not java'"
+            tests/e2e/library/test_{shim,host_*,dump_thread,fast_path,reach_of_malloc}.py \
+            tests/e2e/command/test_{info,holders,check}.py \
+            tests/suites/test_runtimes.py -k 'not java'"
 }
 
 for part in "$@"; do
