@@ -1,9 +1,10 @@
 #include "tools/input/text_heap.h"
 #include "tests/fuzz/harness/fuzz.h"
+#include "tools/input/load.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size) {
     struct failure failure;
     if (is_text_heap(bytes, size))
-        use_profile(text_heap_read(bytes, size, &failure));
+        use_profile(decode_profile(bytes, size, &failure));
     return 0;
 }
