@@ -12,7 +12,7 @@ import { buildModel } from "heaptally/model.js";
 import { Processes } from "heaptally/processes.js";
 import { showSummary } from "heaptally/summary.js";
 import { Table } from "heaptally/table.js";
-import { hideTooltip, pointAgain } from "heaptally/tooltip.js";
+import { hideTooltip, keepingTooltip } from "heaptally/tooltip.js";
 import { showWarnings } from "heaptally/warnings.js";
 
 async function start() {
@@ -40,8 +40,7 @@ async function start() {
 
     /** @param {import("heaptally/data.js").Data} data */
     function take(data) {
-        show(data);
-        pointAgain();
+        keepingTooltip(() => show(data));
     }
 
     part("report").hidden = false;

@@ -35,10 +35,32 @@ addEventListener("pointermove", (event) => (pointer = event));
 addEventListener("keydown", () => (pointer = undefined), true);
 document.documentElement.addEventListener("pointerleave", () => (pointer = undefined));
 
-/** After new data has been drawn: brings the tooltip back, for what is now under the pointer. */
-export function pointAgain() {
-    if (!pointer) return;
+/**
+ * The chart or a verdict may appear above the card that is being read, and browsers do not make up
+ * for that at the top of a page. A new warning still pushes it down, so as to be seen.
+ * @param {Element} card
+ * @param {() => void} draw
+ */
+function holdingStill(card, draw) {
+    const [top, warned] = [card.getBoundingClientRect().top, part("warnings").clientHeight];
+    draw();
+    const shift = card.getBoundingClientRect().top - top;
+    if (!shift || !card.clientHeight || part("warnings").clientHeight > warned) return;
+    // A page that is shorter than its window could not scroll.
+    document.documentElement.style.minHeight = `${scrollY + shift + innerHeight}px`;
+    scrollBy(0, shift);
+}
+
+/**
+ * Draws new data, and brings the tooltip back for what is then under the pointer.
+ * @param {() => void} draw
+ */
+export function keepingTooltip(draw) {
+    if (!pointer) return draw();
     const { clientX, clientY } = pointer;
+    const card = !tooltip.hidden && document.elementFromPoint(clientX, clientY)?.closest(".card");
+    if (card) holdingStill(card, draw);
+    else draw();
     const move = new PointerEvent("pointermove", { clientX, clientY, bubbles: true });
     document.elementFromPoint(clientX, clientY)?.dispatchEvent(move);
 }

@@ -123,9 +123,25 @@ def test_a_moment_that_the_server_has_dropped_stays_on_the_page(page, exact, fol
         wait_for(lambda: len(moments(page)) == 3 and not page.text("#live-note"), "the rest")
 
 
+def test_a_card_that_appears_does_not_move_what_is_pointed_at(page, exact):
+    Path("dumps").mkdir()
+    add_dump(exact[1], 1)
+    with serving("dumps", "--interval", "1s") as server:
+        page.open(address_of(server))
+        name = page.hover(1, 0.3)["name"]
+        top = "return document.getElementById('flame').getBoundingClientRect().top"
+        before = page.driver.execute_script(top)
+        assert name and not page.text("#chart-card")
+        add_dump(exact[2], 2)
+        wait_for(lambda: page.text("#chart-card"), "the chart")
+        assert page.driver.execute_script(top) == pytest.approx(before, abs=1)
+        assert page.tooltip()["name"] == name
+
+
 def test_a_snapshot_takes_no_tooltip_focus_or_selection(page, host):
     with serving(host.pid, *QUICK) as server:
         page.open(f"{address_of(server)}#direction=bottom-up&focus=hold_")
+        wait_for_snapshots(page, 1)  # the chart must not come between aiming and moving
         page.hover(1, 0.3)
         grow(page, host, "100 B")
         assert page.tooltip()["name"] == "hold_first" and page.tooltip()["Share"] == "99.0%"
