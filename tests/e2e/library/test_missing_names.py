@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from pprof_file import Profile
-from support import build_host, dump_by_signal, heaptally, profiled, run, started
+from support import LIBRARY, build_host, dump_by_signal, heaptally, profiled, run, started
 
 is_root = os.geteuid() == 0
 needs_root = pytest.mark.skipif(not is_root, reason="it needs root")
@@ -91,9 +91,12 @@ def test_a_map_that_may_not_be_the_processs_own_is_not_used(fault):
 
 @needs_root
 def test_the_map_is_found_in_a_container():
-    script = 'mount -t tmpfs none /tmp && cd /tmp && exec "$0"'
-    with started("unshare", "--pid", "--mount-proc", "--fork", "sh", "-c", script,
-                 build_host("generates_code.c"), env=profiled(rate=1)) as process:
+    # The new /tmp may hide the build, so the program and the library are copied in.
+    shutil.copy(build_host("generates_code.c"), "program")
+    shutil.copy(LIBRARY, ".")
+    script = ("mount -t tmpfs none /tmp && cp program libheaptally.so /tmp && cd /tmp && "
+              "LD_PRELOAD=/tmp/libheaptally.so HEAPTALLY_RATE=1 exec ./program")
+    with started("unshare", "--pid", "--mount-proc", "--fork", "sh", "-c", script) as process:
         address = process.stdout.readline().strip()
         pid = int(run("pgrep", "-P", process.pid).stdout)
         its_tmp = Path(f"/proc/{pid}/root/tmp")
