@@ -98,11 +98,14 @@ def test_lifetimes_are_those_of_the_command(page, series):
 
 def test_a_series_opens_on_the_last_dump_before_exit(page):
     Path("dumps").mkdir()
+    # Births must be spread over time to be called a leak.
     run(PYTHON, "-c", """if True:
-        import ctypes
+        import ctypes, time
         kept = []
         for _ in range(8):
-            kept += [bytearray(1 << 16) for _ in range(64)]
+            for _ in range(64):
+                kept.append(bytearray(1 << 16))
+                time.sleep(0.003)
             ctypes.CDLL(None).heaptally_dump(None)""",
         env=profiled(out="dumps/", rate="64K", seed=1, at_exit=1))
     page.report("dumps")
