@@ -30,6 +30,13 @@ static unsigned lane_of(const struct ledger_sample *sample) {
     return sample->born % LEDGER_LANES;
 }
 
+// A lane takes a block for its sites and one for its samples. Together the lanes get an eighth of
+// the cap, or they would crowd the stacks out of a small ledger.
+static unsigned next_lane(unsigned lane) {
+    uint64_t affordable = ledger->cap_bytes / 8 / LEDGER_BLOCK_BYTES / 2;
+    return lane + 1 < affordable ? (lane + 1) % LEDGER_LANES : 0;
+}
+
 static unsigned lock_own_lane(struct lane_choice *choice) {
     unsigned lane = choice->lane;
     if (lock_try(&lanes[lane].lock)) {
@@ -38,7 +45,7 @@ static unsigned lock_own_lane(struct lane_choice *choice) {
     }
     choice->waits += WAIT_COST;
     if (choice->waits >= WAITS_BEFORE_MOVING)
-        *choice = (struct lane_choice){.lane = (lane + 1) % LEDGER_LANES};
+        *choice = (struct lane_choice){.lane = next_lane(lane)};
     lock_wait(&lanes[lane].lock.word);
     return lane;
 }

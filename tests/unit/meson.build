@@ -99,7 +99,7 @@ executable('test_walk', 'test_walk.c', ledger_sources, walk_sources,
   dependencies: [cmocka, libm],
 )
 foreach name, checks : {'ledger': address_checks, 'mappings': address_checks,
-                        'ledger_threads': thread_checks}
+                        'lanes': address_checks, 'ledger_threads': thread_checks}
   executable('test_' + name, 'test_@0@.c'.format(name), ledger_sources, reader_sources,
     c_args: checks,
     link_args: checks,
