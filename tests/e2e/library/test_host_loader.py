@@ -144,7 +144,8 @@ def test_ten_times_the_plugins_take_ten_times_the_instructions():
 def test_a_plugin_that_comes_back_adds_nothing_to_the_ledger():
     sizes = []
     for rounds in 2, 20:
-        run(build_host("loader/many_plugins.c"), build_plugin(), 100, rounds,
+        # A plugin at a new address is a new module, so both runs need the same addresses.
+        run("setarch", "-R", build_host("loader/many_plugins.c"), build_plugin(), 100, rounds,
             env=profiled(rate=1, at_exit=1, out="dump.pb.gz", lifetimes=0))  # which vary by chance
         profile = Profile("dump.pb.gz")
         assert profile.total("alloc_space", under="use_plugin") >= 100 * rounds * SURE
