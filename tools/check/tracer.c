@@ -4,6 +4,7 @@
 #include "tools/holders/append.h"
 #include "tools/holders/registers.h"
 #include "tools/launch/relay.h"
+#include "tools/process/proc_files.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -81,8 +82,22 @@ static void forget_process(struct traced_process *process) {
     memset(process, 0, sizeof *process);
 }
 
+// The scan reads /proc through the first thread that has memory. One that was just let go still has
+// it for a moment, and would lose it under the scan. The wait has an end because a thread that was
+// killed before its first stop is held too, unknown to us; that one serves as well as the keeper.
+static void wait_until_keeper_is_first(const struct traced_process *process) {
+    enum { TRIES = 2000, MICROSECONDS_BETWEEN = 1000 };
+    struct proc_folder folder;
+    for (int tries = 0; tries < TRIES; tries++) {
+        if (proc_find_folder(process->pid, &folder) != 0 || folder.thread == process->keeper)
+            return;
+        usleep(MICROSECONDS_BETWEEN);
+    }
+}
+
 static void finish_process(struct tracer *tracer, struct traced_process *process) {
     if (process->keeper) {
+        wait_until_keeper_is_first(process);
         tracer->at_end(&(struct ending){process->pid, process->pid == tracer->command,
                                         process->cut_off.items, process->cut_off.count},
                        tracer->context);

@@ -51,6 +51,7 @@ static bool has_memory(const struct proc_folder *folder) {
 static bool pass_ended_thread(pid_t thread, void *context) {
     struct proc_folder *folder = context;
     snprintf(folder->path, sizeof folder->path, "/proc/%d", thread);
+    folder->thread = thread;
     if (has_memory(folder))
         return false;
     folder->path[0] = '\0';

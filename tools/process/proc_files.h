@@ -10,6 +10,7 @@
 // shows no memory, no program and no root.
 struct proc_folder {
     char path[24];
+    pid_t thread; // whose folder it is
 };
 
 // Returns 0 or an errno, which is ESRCH if no thread has memory: the process has exited.

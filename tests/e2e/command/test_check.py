@@ -62,6 +62,12 @@ def test_every_ending_is_scanned_with_what_other_threads_hold(ending):
     assert losses(check(*endings("hold-in-threads", "lose", "wipe", ending))) == ORDERS
 
 
+def test_threads_that_are_slow_to_end_do_not_take_the_memory_from_the_scan():
+    for _ in range(10):
+        steps = endings("idle-threads", "lose", "wipe", "exit-in-thread")
+        assert losses(check("nice", "-n", 19, *steps)) == ORDERS
+
+
 @pytest.mark.parametrize("ending", ["return", "_exit", "fail"])
 def test_stale_words_in_the_frames_of_exit_hide_nothing(ending):
     assert losses(check(*endings("litter", ending))) == {("litter_the_stack", True): 55}

@@ -69,6 +69,11 @@ static void hold_in_threads() {
         usleep(1000);
 }
 
+static void start_idle_threads() {
+    for (int i = 0; i < 200; i++)
+        std::thread(pause).detach();
+}
+
 static void fork_and_lose() {
     if (fork() == 0) {
         lose_in_child();
@@ -94,6 +99,8 @@ static void take_step(const std::string &step, char **rest) {
         std::thread(lose_in_thread).join();
     else if (step == "hold-in-threads")
         hold_in_threads();
+    else if (step == "idle-threads")
+        start_idle_threads();
     else if (step == "fork")
         fork_and_lose();
     else if (step == "wait")
