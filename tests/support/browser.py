@@ -9,6 +9,7 @@ from pathlib import Path
 from urllib.parse import parse_qsl
 
 from selenium import webdriver
+from selenium.common.exceptions import StaleElementReferenceException
 from selenium.webdriver.chrome.service import Service
 from selenium.webdriver.common.action_chains import ActionChains
 from selenium.webdriver.common.actions.action_builder import ActionBuilder
@@ -117,7 +118,12 @@ class Page:
             text, selector)
 
     def click(self, text, selector="button"):
-        self.element_with(text, selector).click()
+        def clicked():
+            # A live page may redraw it after it is found. The driver then sends no click at all.
+            with contextlib.suppress(StaleElementReferenceException):
+                self.element_with(text, selector).click()
+                return True
+        wait_for(clicked, f"a click on {text}")
 
     def actions(self):
         return ActionChains(self.driver, duration=0)

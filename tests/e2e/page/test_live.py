@@ -219,6 +219,7 @@ def test_a_password_in_the_address_works_and_the_other_routes_are_linked(page, h
     Path("token").write_text("a-token-for-this-test-only\n")
     with serving(host.pid, *QUICK, "--token-file", "token") as server:
         page.open(address_of(server).replace("//", "//me:a-token-for-this-test-only@"))
+        wait_for_snapshots(page, 1)  # the chart must not come between aiming and clicking
         page.click("Bottom-up")
         assert page.view() == {"direction": "bottom-up"}
         grow(page, host, "100 B")
