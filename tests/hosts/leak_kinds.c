@@ -21,10 +21,13 @@ enum { REQUESTS = 36000, REQUEST_MS = 100, ENTRIES = REQUESTS / 10, OBJECT_BYTES
 static long long elapsed_ms;
 
 __attribute__((visibility("default"))) int clock_gettime(clockid_t clock, struct timespec *now) {
-    if (clock != CLOCK_MONOTONIC && clock != CLOCK_MONOTONIC_COARSE)
+    // The date passes on this clock too, since merged dumps are placed in time by theirs.
+    bool is_date = clock == CLOCK_REALTIME || clock == CLOCK_REALTIME_COARSE;
+    if (!is_date && clock != CLOCK_MONOTONIC && clock != CLOCK_MONOTONIC_COARSE)
         return (int)syscall(SYS_clock_gettime, clock, now);
     long long ms = __atomic_load_n(&elapsed_ms, __ATOMIC_RELAXED);
-    *now = (struct timespec){.tv_sec = 1000 + ms / 1000, .tv_nsec = ms % 1000 * 1000000};
+    time_t start = is_date ? 1700000000 : 1000;
+    *now = (struct timespec){.tv_sec = start + ms / 1000, .tv_nsec = ms % 1000 * 1000000};
     return 0;
 }
 
