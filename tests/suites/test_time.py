@@ -82,7 +82,7 @@ def test_perf_agrees_on_redis():
     need_perf_events()
     with redis() as (pid, load):
         with started("perf", "record", "-q", "-N", "-e", "task-clock", "-F", 887, "--call-graph",
-                     "dwarf", "-o", "perf.data", "-p", pid) as perf:
+                     "dwarf", "--user-callchains", "-o", "perf.data", "-p", pid) as perf:
             wait_for(lambda: Path("perf.data").exists() and Path("perf.data").stat().st_size)
             with recording(pid, "cpu", "--frequency", FREQUENCY):
                 used = 0

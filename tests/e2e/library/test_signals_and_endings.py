@@ -98,11 +98,12 @@ def test_the_peak_is_written_at_a_crash():
 
 
 def test_the_signal_that_kills_shows_the_fault_and_its_instruction():
-    at_each_signal = ["-ex", "print $pc", "-ex", "print $_siginfo._sifields._sigfault.si_addr",
-                      "-ex", "continue"]
+    show = ["-ex", "print $pc", "-ex", "print $_siginfo._sifields._sigfault.si_addr"]
+    # gdb fails if the process dies while it is still resuming the other threads.
+    die_alone = ["-ex", "set scheduler-locking on", "-ex", "continue"]
     shown = run("gdb", "-batch", "-ex", f"set environment LD_PRELOAD={LIBRARY}", "-ex",
                 "set environment HEAPTALLY_AT_EXIT=1", "-ex", "set startup-with-shell off",
-                "-ex", "run", *at_each_signal, *at_each_signal,
+                "-ex", "run", *show, "-ex", "continue", *show, *die_alone,
                 "--args", build_host("signals/end_somehow.c"), "crash", preexec_fn=no_core).stdout
     first_pc, first_address, *second = re.findall(r"^\$\d = (.*)", shown, re.MULTILINE)
     assert second == [first_pc, first_address]
