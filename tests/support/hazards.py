@@ -100,7 +100,7 @@ def compare(*argv, warnings=0, launcher=(), library=LIBRARY, parent=Path(), mall
     The plain run has glibc's malloc, unless the program needs a `baseline` such as JEMALLOC.
     Except at rate 1, there is a third run with OTHER_SETTINGS, which `also` can override.
     """
-    settings = {"at_exit": 1} | settings
+    settings = {"at_exit": 1, "seed": 1} | settings
     ways = [("plain", baseline, environment()), ("profiled", library, profiled(**settings))]
     if settings.get("rate") != 1:
         ways.append(("other_settings", library,
