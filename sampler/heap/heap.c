@@ -33,7 +33,8 @@ static unsigned lane_of(const struct ledger_sample *sample) {
 // A lane takes a block for its sites and one for its samples. Together the lanes get an eighth of
 // the cap, or they would crowd the stacks out of a small ledger.
 static unsigned next_lane(unsigned lane) {
-    uint64_t affordable = ledger->cap_bytes / 8 / LEDGER_BLOCK_BYTES / 2;
+    enum { BUDGET_SHARE = 8, BLOCKS_PER_LANE = 2 };
+    uint64_t affordable = ledger->cap_bytes / BUDGET_SHARE / LEDGER_BLOCK_BYTES / BLOCKS_PER_LANE;
     return lane + 1 < affordable ? (lane + 1) % LEDGER_LANES : 0;
 }
 
