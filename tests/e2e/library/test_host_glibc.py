@@ -62,8 +62,8 @@ def test_operators_forward_to_those_that_the_program_replaces(rate, replaced, pl
                               *(["-c"] if place == "program" else ["-shared", "-fPIC"]))
     host = build_host("glibc/every_operator.cc", "-std=gnu++20", NEEDED, replacements)
     profile = compare(host, rate=rate).at_exit
-    assert sum(sample.values["alloc_objects"] for sample in profile.samples
-               if "call_each" in sample.stack and "_IO_file_doallocate" not in sample.stack) == 12
+    stdout_buffer = profile.total("alloc_objects", under="_IO_file_doallocate")
+    assert profile.total("alloc_objects", under="call_each") - stdout_buffer == 12
     assert profile.total(under="call_each") < SURE
     header_bytes = 64 if replaced == "PLAIN" else 0
     assert profile.total(under="keep_small_objects") == about(4096 * (8192 + header_bytes), rate)

@@ -82,7 +82,7 @@ def test_a_program_with_its_own_malloc_runs_and_the_user_is_told(rate):
 
 
 def test_a_private_allocator_runs_and_the_user_is_told():
-    profile = compare(build_host("loader/private_allocator.c"), seed=1).at_exit
+    profile = compare(build_host("loader/private_allocator.c")).at_exit
     assert profile.total() < SURE
     assert any("allocator" in warning for warning in profile.warnings)
 
