@@ -39,6 +39,6 @@ if [[ -n $(matching '\.(js|css)$') ]]; then
     need_page_linters
     matching '\.(js|css)$' | xargs node_modules/.bin/prettier --log-level warn --check
     matching '\.js$' | xargs -r node_modules/.bin/eslint --max-warnings 0
-    node_modules/.bin/tsc --project tools/web
+    node_modules/.bin/tsc --project tools/render/web
 fi
 echo "lint: clean"

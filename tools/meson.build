@@ -1,30 +1,38 @@
 # The heaptally command, less main.c, so that the unit tests can link it too.
 tools_sources = [profile_proto[1]]
 subdir('base')
-subdir('output')
 subdir('analysis/names')
 subdir('analysis/stats')
 subdir('analysis/filter')
 subdir('analysis/merge')
 subdir('analysis/leaks')
-subdir('symbols')
-subdir('process')
-subdir('input')
+subdir('formats')
+subdir('proc/symbols')
+subdir('proc')
+subdir('source')
 subdir('cli')
-subdir('convert')
-subdir('reports')
-subdir('web')
-subdir('page')
-subdir('agent')
+subdir('render')
+subdir('render/convert')
+subdir('render/web')
+subdir('render/page')
 subdir('record')
-subdir('serve')
-subdir('push')
 subdir('launch')
-subdir('holders')
-subdir('check')
+subdir('scan')
+subdir('scan/check')
+subdir('agent')
+subdir('agent/serve')
+subdir('agent/push')
 subdir('commands')
 
+# tools/base/memory.h says why.
+wrapped = []
+foreach name : ['malloc', 'calloc', 'realloc', 'reallocarray', 'strdup', 'strndup', 'asprintf',
+                'vasprintf', 'open_memstream']
+  wrapped += '-Wl,--wrap=' + name
+endforeach
+
 tools_dependencies = [
+  declare_dependency(link_args: wrapped),
   cc.find_library('iberty'),
   cc.find_library('resolv'), # base64
   dependency('jansson'),

@@ -2,7 +2,7 @@
 import re
 from pathlib import PurePath
 
-from support import ROOT
+from support import BUILD, ROOT, run
 
 
 def layers(folders, beneath):
@@ -37,35 +37,38 @@ LIBRARY = [
     "alloc",
     "alloc/api",
 ]
-COMMAND = [
-    "tools/base",
-    "tools/output",
-    "tools/analysis/names",
-    "tools/analysis/stats",
-    "tools/analysis/filter",
-    "tools/analysis/merge",
-    "tools/analysis/leaks",
-    "tools/symbols",
-    "tools/process",
-    "tools/input",
-    "tools/cli",
-    "tools/convert",
-    "tools/reports",
-    "tools/page",
-    "tools/agent",
-    "tools/record",
-    "tools/serve",
-    "tools/push",
-    "tools/launch",
-    "tools/holders",
-    "tools/check",
-    "tools/commands",
-    "tools/manual",
-    "tools",
-]
+# Each folder of tools/ may include these others, besides tools/base and what is in DUMP.
+NAMES, STATS = "analysis/names", "analysis/stats"
+COMMAND = {
+    "base": "",
+    NAMES: "",
+    STATS: NAMES,
+    "analysis/filter": f"{NAMES} {STATS}",
+    "analysis/merge": STATS,
+    "analysis/leaks": f"{NAMES} {STATS}",
+    "formats": STATS,
+    "proc/symbols": f"{NAMES} {STATS}",
+    "proc": "proc/symbols",
+    "cli": f"{NAMES} analysis/filter proc",
+    "source": f"{NAMES} {STATS} analysis/filter analysis/merge formats proc proc/symbols cli",
+    "scan": f"{NAMES} proc proc/symbols source cli",
+    "render": f"{NAMES} {STATS} analysis/filter analysis/leaks source cli",
+    "render/convert": f"{NAMES} {STATS}",
+    "render/page": f"{NAMES} {STATS} analysis/leaks render",
+    "agent": f"{NAMES} analysis/merge proc",
+    "record": f"{NAMES} proc proc/symbols agent cli",
+    "agent/serve": f"{NAMES} {STATS} analysis/merge proc source agent record render/page cli",
+    "agent/push": f"{NAMES} {STATS} analysis/merge agent record render cli",
+    "launch": "agent/push agent/serve cli",
+    "scan/check": f"{NAMES} {STATS} proc scan launch render",
+}
+COMMAND["commands"] = " ".join(COMMAND.keys() - {"formats"})
+COMMAND["manual"] = COMMAND["."] = "commands cli render"
+TOOLS = {str(PurePath("tools", folder)): [*DUMP, *(f"tools/{to}" for to in ["base", *used.split()])]
+         for folder, used in COMMAND.items()}
 # A folder may also include itself, the generated config.h and the public header.
 ALLOWED = (layers(["include"], []) | layers(DUMP, []) | layers(SAMPLER, ["dump/base"])
-           | layers(LIBRARY, DUMP + SAMPLER) | layers(COMMAND, DUMP))
+           | layers(LIBRARY, DUMP + SAMPLER) | TOOLS)
 
 SOURCES = [path.relative_to(ROOT) for top in ("include", "dump", "sampler", "alloc", "tools")
            for pattern in ("*.[chS]", "*.inc") for path in (ROOT / top).rglob(pattern)]
@@ -81,3 +84,18 @@ def test_includes_go_one_way():
         for header in re.findall(r'^# *include "(.*)"', (ROOT / source).read_text(), re.MULTILINE)
         if header not in ("config.h", "heaptally.h")
         and str(PurePath(header).parent) not in (str(source.parent), *ALLOWED[str(source.parent)])]
+
+
+def test_no_folder_of_the_command_includes_a_later_one():
+    order = list(COMMAND)
+    assert all(set(COMMAND[folder].split()) <= set(order[:at]) for at, folder in enumerate(order))
+
+
+def test_the_commands_headers_can_be_included_together(tmp_path):
+    """A command may combine any of the layers, so no two of them use one name."""
+    source = tmp_path / "all.c"
+    source.write_text("".join(f'#include "{path}"\n' for path in SOURCES
+                              if path.match("*.h") and path.parts[0] == "tools"
+                              and path.name != "list.h"))
+    done = run("gcc", "-fsyntax-only", "-Werror", "-D_GNU_SOURCE", f"-I{ROOT}", f"-I{BUILD}", source)
+    assert done.stderr == ""

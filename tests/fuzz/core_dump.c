@@ -1,6 +1,6 @@
 // Fuzzes the reading of core dumps, through libelf and down to the ledger in them.
 #include "tests/fuzz/harness/fuzz.h"
-#include "tools/process/core_file.h"
+#include "tools/proc/core_file.h"
 
 #include <stdlib.h>
 #include <sys/mman.h>

@@ -1,6 +1,6 @@
 #include "tests/fuzz/harness/fuzz.h"
-#include "tools/input/folded_read.h"
-#include "tools/input/load.h"
+#include "tools/formats/folded_read.h"
+#include "tools/source/load.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size) {
     struct failure failure;

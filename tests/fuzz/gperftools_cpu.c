@@ -1,6 +1,6 @@
-#include "tools/input/gperftools_cpu.h"
+#include "tools/formats/gperftools_cpu.h"
 #include "tests/fuzz/harness/fuzz.h"
-#include "tools/input/load.h"
+#include "tools/source/load.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size) {
     struct failure failure;

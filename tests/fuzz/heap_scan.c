@@ -1,8 +1,8 @@
 // Fuzzes the scan of a heap, as a core dump brings it: notes, jemalloc's structures, thread control
 // blocks and the graph of pointers.
 #include "tests/fuzz/harness/fuzz.h"
-#include "tools/holders/scan.h"
-#include "tools/reports/holders_report.h"
+#include "tools/render/holders_report.h"
+#include "tools/scan/scan.h"
 
 #include <stdlib.h>
 #include <sys/mman.h>

@@ -4,7 +4,7 @@
 // options, and then for each block a 16-bit length and that many of its first bytes.
 #include "dump/ledger/snapshot_profile.h"
 #include "tests/fuzz/harness/fuzz.h"
-#include "tools/process/snapshot_since.h"
+#include "tools/proc/snapshot_since.h"
 
 #include <stdlib.h>
 #include <string.h>

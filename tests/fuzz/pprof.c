@@ -1,5 +1,5 @@
 #include "tests/fuzz/harness/fuzz.h"
-#include "tools/input/load.h"
+#include "tools/source/load.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size) {
     struct failure failure;

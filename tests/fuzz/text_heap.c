@@ -1,6 +1,6 @@
-#include "tools/input/text_heap.h"
+#include "tools/formats/text_heap.h"
 #include "tests/fuzz/harness/fuzz.h"
-#include "tools/input/load.h"
+#include "tools/source/load.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size) {
     struct failure failure;

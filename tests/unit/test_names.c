@@ -2,8 +2,8 @@
 #include "tests/unit/unit.h"
 #include "tools/analysis/names/demangle.h"
 #include "tools/analysis/names/skipped_frames.h"
-#include "tools/output/human.h"
-#include "tools/output/text.h"
+#include "tools/base/human.h"
+#include "tools/base/text.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -6,8 +6,8 @@
 #include "tools/analysis/names/demangle.h"
 #include "tools/analysis/stats/comparison.h"
 #include "tools/analysis/stats/rows.h"
-#include "tools/input/gunzip.h"
-#include "tools/input/load.h"
+#include "tools/formats/gunzip.h"
+#include "tools/source/load.h"
 
 #include <errno.h>
 #include <math.h>

@@ -3,7 +3,7 @@
 #include "dump/profile/pprof_write.h"
 #include "dump/profile/time_profile.h"
 #include "tools/analysis/merge/copier.h"
-#include "tools/output/text.h"
+#include "tools/base/text.h"
 
 #include <stdlib.h>
 

@@ -1,10 +1,10 @@
 #include "tools/agent/follow_target.h"
 
-#include "tools/output/message.h"
-#include "tools/process/ledger_file.h"
-#include "tools/process/pid.h"
-#include "tools/process/process.h"
-#include "tools/process/process_list.h"
+#include "tools/base/message.h"
+#include "tools/proc/ledger_file.h"
+#include "tools/proc/pid.h"
+#include "tools/proc/process.h"
+#include "tools/proc/process_list.h"
 
 #include <errno.h>
 #include <stdio.h>

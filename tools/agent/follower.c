@@ -1,11 +1,12 @@
 #include "tools/agent/follower.h"
 
 #include "tools/analysis/names/demangle.h"
-#include "tools/output/message.h"
-#include "tools/process/ledger_file.h"
-#include "tools/process/ledger_source.h"
-#include "tools/process/proc_files.h"
-#include "tools/process/process_list.h"
+#include "tools/base/memory.h"
+#include "tools/base/message.h"
+#include "tools/proc/ledger_file.h"
+#include "tools/proc/ledger_source.h"
+#include "tools/proc/proc_files.h"
+#include "tools/proc/process_list.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -45,7 +46,7 @@ static struct followed *member_for(struct follower *follower, const struct ledge
             return *member;
     struct followed *member = malloc(sizeof *member), **added = NULL;
     if (member && follower->members.count < MAX_MEMBERS)
-        added = ARRAY_EXTEND(follower->members, 1);
+        added = APPEND(follower->members);
     if (!added) {
         warn_once(follower, "there are too many");
         free(member);
@@ -208,7 +209,7 @@ static void scan_families(struct follower *follower) {
     // One whose parent has ended is no longer below the root, but its workers still count.
     for (size_t i = 0; i < follower->members.count; i++) {
         const struct followed *member = follower->members.items[i];
-        if (member->process && !member->is_in_family && followed_fate(member) == FATE_RUNNING)
+        if (member->process && !member->is_in_family && followed_state(member) == PROCESS_RUNNING)
             scan_family(follower, member->pid);
     }
 }
@@ -305,26 +306,26 @@ static bool file_has_flag(const struct followed *member, enum ledger_flag flag) 
     return read_exactly(member->ledger_file, 0, &header, sizeof header) && header.flags & flag;
 }
 
-enum fate followed_fate(const struct followed *member) {
+enum process_state followed_state(const struct followed *member) {
     struct ledger_header header;
     struct failure failure;
     if (member->process &&
         (process_header(member->process, &header, &failure) || failure.cause != CAUSE_GONE))
-        return FATE_RUNNING;
+        return PROCESS_RUNNING;
     if (member->ledger_file < 0)
-        return FATE_EXITED;
+        return PROCESS_EXITED;
     if (ledger_file_is_in_use(member->ledger_file))
-        return FATE_RUNNING;
+        return PROCESS_RUNNING;
     // The file has been deleted: by an exit, or by an exec that may yet fail and make a new one. So
     // the run counts as ended only when a whole scan since has not found it again.
     if (!followed_has_named_file(member))
-        return member->was_idle ? FATE_EXITED : FATE_RUNNING;
+        return member->was_idle ? PROCESS_EXITED : PROCESS_RUNNING;
     if (file_has_flag(member, LEDGER_ENDED_NORMALLY))
-        return FATE_EXITED;
+        return PROCESS_EXITED;
     if (!member->root_status)
-        return FATE_KILLED;
+        return PROCESS_KILLED;
     int status = *member->root_status;
-    return status < 0 ? FATE_RUNNING : WIFEXITED(status) ? FATE_EXITED : FATE_KILLED;
+    return status < 0 ? PROCESS_RUNNING : WIFEXITED(status) ? PROCESS_EXITED : PROCESS_KILLED;
 }
 
 bool followed_may_have_exited(const struct followed *member) {

@@ -4,7 +4,7 @@
 #pragma once
 
 #include "tools/agent/follow_target.h"
-#include "tools/process/process.h"
+#include "tools/proc/process.h"
 
 // One run of one program.
 struct followed {
@@ -22,7 +22,7 @@ struct followed {
     void *notes;                     // whatever the caller keeps for this process
 };
 
-enum fate { FATE_RUNNING, FATE_EXITED, FATE_KILLED };
+enum process_state { PROCESS_RUNNING, PROCESS_EXITED, PROCESS_KILLED };
 
 struct follower {
     struct follow_target target;
@@ -46,10 +46,10 @@ void follower_scan(struct follower *follower);
 // Whether all members are retired and no more can come.
 bool follower_is_done(const struct follower *follower);
 
-// FATE_KILLED covers crashes too. Only a ledger file can tell of it.
-enum fate followed_fate(const struct followed *member);
+// PROCESS_KILLED covers crashes too. Only a ledger file can tell of it.
+enum process_state followed_state(const struct followed *member);
 
-// For FATE_KILLED: whether it may just as well have exited, by a raw system call as Go does.
+// For PROCESS_KILLED: whether it may just as well have exited, by a raw system call as Go does.
 bool followed_may_have_exited(const struct followed *member);
 
 // Whether it has a ledger file that a later command could still find.

@@ -1,6 +1,6 @@
 #include "tools/agent/secret.h"
 
-#include "tools/output/message.h"
+#include "tools/base/message.h"
 
 #include <ctype.h>
 #include <errno.h>

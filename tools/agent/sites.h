@@ -4,7 +4,7 @@
 
 #include "dump/profile/kinds.h"
 #include "tools/analysis/merge/copier.h"
-#include "tools/analysis/merge/subtract.h"
+#include "tools/base/subtract.h"
 
 // `push` saves these between its runs, so the layout is part of that file's format.
 struct site_totals {

@@ -1,5 +1,12 @@
 tools_sources += files(
   'failure.c',
   'folders.c',
+  'human.c',
+  'interrupt.c',
+  'memory.c',
+  'message.c',
   'pattern.c',
+  'progress.c',
+  'subtract.c',
+  'text.c',
 )

@@ -1,8 +1,9 @@
 #include "tools/cli/command.h"
 
-#include "tools/output/message.h"
-#include "tools/output/text.h"
-#include "tools/process/pid.h"
+#include "tools/base/memory.h"
+#include "tools/base/message.h"
+#include "tools/base/text.h"
+#include "tools/proc/pid.h"
 
 #include <getopt.h>
 #include <stdlib.h>
@@ -23,8 +24,8 @@ struct flag *command_flags(const struct command *command) {
     ARRAY(struct flag) flags = {0};
     for (size_t i = 0; i < COUNT_OF(lists); i++)
         for (const struct flag *flag = lists[i]; flag && flag->name; flag++)
-            *(struct flag *)or_die(ARRAY_EXTEND(flags, 1)) = *flag;
-    or_die(ARRAY_EXTEND(flags, 1));
+            *APPEND(flags) = *flag;
+    APPEND(flags);
     return flags.items;
 }
 
@@ -103,8 +104,8 @@ static void parse_flags(const struct command *command, int argc, char **argv) {
     size_t count = 0;
     while (flags[count].name)
         count++;
-    struct option *options = or_die(calloc(count + 1, sizeof *options));
-    char *letters = or_die(calloc(count + 1, 2));
+    struct option *options = calloc(count + 1, sizeof *options);
+    char *letters = calloc(count + 1, 2);
     describe_flags(flags, options, stpcpy(letters, command->takes_command ? "+" : ""));
 
     opterr = 0;

@@ -1,6 +1,7 @@
 #include "dump/base/units.h"
+#include "tools/base/memory.h"
+#include "tools/base/message.h"
 #include "tools/cli/command.h"
-#include "tools/output/message.h"
 
 #include <string.h>
 
@@ -16,7 +17,7 @@ static const char *set_text(const struct flag *flag, const char *text) {
 
 static const char *add_text(const struct flag *flag, const char *text) {
     text_list *list = flag->value;
-    *(const char **)or_die(ARRAY_EXTEND(*list, 1)) = text;
+    *APPEND(*list) = text;
     return *text ? NULL : "expected a value";
 }
 

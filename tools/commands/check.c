@@ -1,9 +1,9 @@
 // heaptally check: the leak check for a test suite.
-#include "tools/check/check_report.h"
-#include "tools/holders/scan_argument.h"
+#include "tools/base/message.h"
 #include "tools/launch/relay.h"
-#include "tools/output/file.h"
-#include "tools/output/message.h"
+#include "tools/render/file.h"
+#include "tools/scan/check/check_report.h"
+#include "tools/scan/scan_argument.h"
 
 static struct check_options checking;
 static struct holders_options reporting;

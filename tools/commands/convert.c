@@ -1,14 +1,14 @@
 // heaptally convert: a profile in another tool's format.
 #include "tools/analysis/stats/comparison.h"
+#include "tools/base/message.h"
 #include "tools/cli/shared_flags.h"
-#include "tools/convert/callgrind.h"
-#include "tools/convert/dot.h"
-#include "tools/convert/folded.h"
-#include "tools/input/load.h"
-#include "tools/output/file.h"
-#include "tools/output/message.h"
-#include "tools/reports/caveats.h"
-#include "tools/reports/report_parts.h"
+#include "tools/render/caveats.h"
+#include "tools/render/convert/callgrind.h"
+#include "tools/render/convert/dot.h"
+#include "tools/render/convert/folded.h"
+#include "tools/render/file.h"
+#include "tools/render/report_parts.h"
+#include "tools/source/load.h"
 
 enum format {
     FORMAT_FOLDED,
@@ -42,7 +42,7 @@ static void write_text(FILE *out, const struct measure *measure, const char *nam
         if (has_negative_value(profile, i))
             die("%s: has negative values, which the callgrind format cannot hold", name);
     naming.lines = loading.symbols.wants_lines && format == FORMAT_FOLDED;
-    struct namer *namer = or_die(namer_new(profile, &naming));
+    struct namer *namer = namer_new(profile, &naming);
     if (format == FORMAT_CALLGRIND)
         print_callgrind_or_die(out, measure, namer);
     else

@@ -1,15 +1,15 @@
 // heaptally diff: what changed between two profiles, and the leak gate.
 #include "dump/profile/heap_profile.h"
 #include "tools/analysis/stats/ending.h"
-#include "tools/input/ending_dumps.h"
-#include "tools/input/load.h"
-#include "tools/input/other_processes.h"
-#include "tools/input/service_history.h"
-#include "tools/output/file.h"
-#include "tools/output/message.h"
-#include "tools/process/pid.h"
-#include "tools/reports/gate.h"
-#include "tools/reports/report_parts.h"
+#include "tools/base/message.h"
+#include "tools/proc/pid.h"
+#include "tools/render/file.h"
+#include "tools/render/gate.h"
+#include "tools/render/report_parts.h"
+#include "tools/source/ending_dumps.h"
+#include "tools/source/load.h"
+#include "tools/source/other_processes.h"
+#include "tools/source/service_history.h"
 
 #include <string.h>
 

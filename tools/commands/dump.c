@@ -1,13 +1,13 @@
 // heaptally dump: a profile from a process that takes no part, or from what one left behind.
 #include "dump/profile/heap_profile.h"
+#include "tools/base/message.h"
 #include "tools/cli/shared_flags.h"
-#include "tools/cli/window.h"
-#include "tools/holders/scan_argument.h"
-#include "tools/input/load.h"
-#include "tools/input/other_processes.h"
-#include "tools/output/file.h"
-#include "tools/output/message.h"
-#include "tools/reports/report_parts.h"
+#include "tools/render/file.h"
+#include "tools/render/report_parts.h"
+#include "tools/scan/scan_argument.h"
+#include "tools/source/load.h"
+#include "tools/source/other_processes.h"
+#include "tools/source/window.h"
 
 #include <errno.h>
 #include <stdlib.h>

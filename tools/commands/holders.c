@@ -1,11 +1,11 @@
 // heaptally holders: what is lost, and what holds the rest.
 #include "tools/analysis/names/demangle.h"
-#include "tools/holders/scan_argument.h"
-#include "tools/input/load.h"
-#include "tools/input/other_processes.h"
-#include "tools/output/file.h"
-#include "tools/output/message.h"
-#include "tools/reports/holders_report.h"
+#include "tools/base/message.h"
+#include "tools/render/file.h"
+#include "tools/render/holders_report.h"
+#include "tools/scan/scan_argument.h"
+#include "tools/source/load.h"
+#include "tools/source/other_processes.h"
 
 static struct holders_options options;
 static struct scan_flags scanning;

@@ -3,13 +3,13 @@
 #include "tools/analysis/merge/merge.h"
 #include "tools/analysis/stats/facts.h"
 #include "tools/analysis/stats/members.h"
+#include "tools/base/message.h"
 #include "tools/cli/shared_flags.h"
-#include "tools/input/load.h"
-#include "tools/output/file.h"
-#include "tools/output/message.h"
-#include "tools/reports/caveats.h"
-#include "tools/reports/memory_report.h"
-#include "tools/reports/report_parts.h"
+#include "tools/render/caveats.h"
+#include "tools/render/file.h"
+#include "tools/render/memory_report.h"
+#include "tools/render/report_parts.h"
+#include "tools/source/load.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -90,7 +90,7 @@ static void print_facts(const struct profile *profile, FILE *out) {
 static int64_t *member_totals(const struct measure *measure) {
     const struct profile *profile = measure->profile;
     size_t room = profile->comments.count; // each member has a fact
-    int64_t *totals = or_die(calloc(room + 1, sizeof *totals));
+    int64_t *totals = calloc(room + 1, sizeof *totals);
     profile_text key = profile_find_string(profile, LABEL_MEMBER);
     for (size_t sample = 0; sample < profile->samples.count; sample++) {
         const struct profile_label *label = profile_find_label(profile, sample, key);

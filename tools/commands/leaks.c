@@ -1,13 +1,14 @@
 // heaptally leaks: which memory will never come back.
 #include "tools/analysis/stats/ending.h"
-#include "tools/input/ending_dumps.h"
-#include "tools/input/other_processes.h"
-#include "tools/input/service_history.h"
-#include "tools/output/file.h"
-#include "tools/output/json.h"
-#include "tools/output/message.h"
-#include "tools/output/progress.h"
-#include "tools/reports/leaks_report.h"
+#include "tools/base/memory.h"
+#include "tools/base/message.h"
+#include "tools/base/progress.h"
+#include "tools/render/file.h"
+#include "tools/render/json.h"
+#include "tools/render/leaks_report.h"
+#include "tools/source/ending_dumps.h"
+#include "tools/source/other_processes.h"
+#include "tools/source/service_history.h"
 
 static const char *const TYPES[] = {"inuse_space", "mapped_space", "mapped_resident", NULL};
 enum { LIVE_HEAP }; // the first of them
@@ -43,7 +44,7 @@ static void study_dump(struct reading *reading, const char *name, struct profile
     struct studied_dump dump = {name, profile, NULL};
     struct residence residence = residence_of(dump.profile);
     filter_set idle_filters = filter_quietly_or_die(dump.profile, &options.filter);
-    dump.namer = or_die(namer_new(dump.profile, &options.naming));
+    dump.namer = namer_new(dump.profile, &options.naming);
     const char *objection = leak_study_add_named(reading->study, dump.profile, dump.namer);
     if (objection && is_alone)
         die("%s: it %s", dump.name, objection);
@@ -56,8 +57,8 @@ static void study_dump(struct reading *reading, const char *name, struct profile
     caveats_add_warnings_for(&output->caveats, dump.profile, TYPES[options.type]);
     if (is_ending(dump.profile))
         caveats_warn(&output->caveats, ENDING_WARNING);
-    *(struct residence *)or_die(ARRAY_EXTEND(reading->residences, 1)) = residence;
-    *(struct studied_dump *)or_die(ARRAY_EXTEND(output->dumps, 1)) = dump;
+    *APPEND(reading->residences) = residence;
+    *APPEND(output->dumps) = dump;
     for (size_t i = 0; i < output->dumps.count; i++)
         if (output->dumps.items[i].profile && !leak_study_is_latest(reading->study, i))
             release(&output->dumps.items[i]);
@@ -127,7 +128,7 @@ static void read_dumps(struct reading *reading, path_list *paths) {
 static void mention_idle_patterns(const struct reading *reading) {
     const struct leaks_output *output = &reading->output;
     size_t count = output->dumps.count;
-    const struct profile **profiles = or_die(calloc(count, sizeof(struct profile *)));
+    const struct profile **profiles = calloc(count, sizeof(struct profile *));
     for (size_t i = 0; i < count; i++)
         profiles[i] = output->dumps.items[i].profile;
     mention_idle_filters(reading->idle_filters,
@@ -138,7 +139,7 @@ static void mention_idle_patterns(const struct reading *reading) {
 
 static int run_leaks(int count, char **operands) {
     struct reading reading = {
-        .study = or_die(leak_study_new()),
+        .study = leak_study_new(),
         .output = {.naming = &options.naming, .type = TYPES[options.type], .limit = options.limit},
         .idle_filters = ~0U,
     };
@@ -149,7 +150,7 @@ static int run_leaks(int count, char **operands) {
         leak_study_choose_type(reading.study, output->type);
     path_list paths = read_services(&reading, count, operands);
     read_dumps(&reading, &paths);
-    output->report = or_die((void *)leak_study_finish(reading.study));
+    output->report = (void *)leak_study_finish(reading.study);
     warn_of_missing_processes(output);
     if (options.type == LIVE_HEAP)
         caveats_set_coverage(&output->caveats, worst_coverage(&reading));

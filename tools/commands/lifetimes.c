@@ -1,9 +1,9 @@
 // heaptally lifetimes: which allocations belong on the stack or in a pool.
-#include "tools/cli/window.h"
-#include "tools/input/load.h"
-#include "tools/output/file.h"
-#include "tools/output/message.h"
-#include "tools/reports/lifetimes_report.h"
+#include "tools/base/message.h"
+#include "tools/render/file.h"
+#include "tools/render/lifetimes_report.h"
+#include "tools/source/load.h"
+#include "tools/source/window.h"
 
 static struct lifetimes_options options;
 static struct load_options loading; // with no filter: the report needs the unfiltered total first

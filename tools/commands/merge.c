@@ -1,12 +1,12 @@
 // heaptally merge: the sum of many profiles.
 #include "tools/analysis/merge/merge.h"
+#include "tools/base/message.h"
+#include "tools/base/progress.h"
 #include "tools/cli/shared_flags.h"
-#include "tools/input/directory.h"
-#include "tools/input/load.h"
-#include "tools/output/file.h"
-#include "tools/output/message.h"
-#include "tools/output/progress.h"
-#include "tools/reports/report_parts.h"
+#include "tools/render/file.h"
+#include "tools/render/report_parts.h"
+#include "tools/source/directory.h"
+#include "tools/source/load.h"
 
 static struct load_options loading = {.is_one_of_many = true};
 static const char *output_path;
@@ -15,7 +15,7 @@ static int run_merge(int count, char **operands) {
     path_list paths = loading.all ? copy_arguments_or_die(count, operands)
                                   : expand_arguments_or_die(count, operands);
     FILE *out = output_open_or_die(output_path, OUTPUT_BINARY);
-    struct merger *merger = or_die(merger_new());
+    struct merger *merger = merger_new();
     for (size_t i = 0; i < paths.count; i++) {
         progress_show("merging file %zu of %zu", i + 1, paths.count);
         struct profile *profile = load_profile_or_die(paths.items[i], &loading);

@@ -1,12 +1,13 @@
 // heaptally ps: the profiled processes that the user may see.
+#include "tools/base/human.h"
+#include "tools/base/memory.h"
+#include "tools/base/message.h"
 #include "tools/cli/shared_flags.h"
-#include "tools/output/human.h"
-#include "tools/output/json.h"
-#include "tools/output/message.h"
-#include "tools/output/table.h"
-#include "tools/process/pid.h"
-#include "tools/process/process.h"
-#include "tools/process/process_list.h"
+#include "tools/proc/pid.h"
+#include "tools/proc/process.h"
+#include "tools/proc/process_list.h"
+#include "tools/render/json.h"
+#include "tools/render/table.h"
 
 #include <errno.h>
 #include <math.h>
@@ -39,7 +40,7 @@ static bool read_row(pid_t pid, struct row *row, struct failure *failure) {
 }
 
 static void add_row(row_list *rows, const struct row *row) {
-    *(struct row *)or_die(ARRAY_EXTEND(*rows, 1)) = *row;
+    *APPEND(*rows) = *row;
 }
 
 // A process whose memory is closed to us is still listed, and the first reason is given.
@@ -85,12 +86,12 @@ static void print_json(const row_list *rows) {
     json_t *list = json_array();
     ARRAY_EACH (row, *rows)
         json_array_append_new(
-            list, or_die(json_pack(
-                      "{si si so so so so so}", "pid", row->entry.pid, "parent", row->entry.parent,
+            list,
+            json_pack("{si si so so so so so}", "pid", row->entry.pid, "parent", row->entry.parent,
                       "program", json_text(row->program[0] ? row->program : NULL), "live_bytes",
                       json_amount(row->live_bytes), "peak_bytes", json_amount(row->peak_bytes),
                       "resident_bytes", json_amount((double)row->entry.resident_bytes), "rate",
-                      json_amount(row->rate))));
+                      json_amount(row->rate)));
     json_print_or_die(json_pack("{so}", "rows", list), stdout);
 }
 

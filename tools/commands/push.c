@@ -1,8 +1,8 @@
 // heaptally push: sends heaps to a profile store.
-#include "tools/cli/interrupt.h"
-#include "tools/input/load.h"
-#include "tools/output/message.h"
-#include "tools/push/pusher.h"
+#include "tools/agent/push/pusher.h"
+#include "tools/base/interrupt.h"
+#include "tools/base/message.h"
+#include "tools/source/load.h"
 
 #include <signal.h>
 

@@ -1,10 +1,10 @@
 // heaptally rate: shows or changes a running process's sampling rate.
 #include "dump/base/settings.h"
+#include "tools/base/human.h"
+#include "tools/base/message.h"
 #include "tools/cli/command.h"
-#include "tools/output/human.h"
-#include "tools/output/message.h"
-#include "tools/process/pid.h"
-#include "tools/process/rate_control.h"
+#include "tools/proc/pid.h"
+#include "tools/proc/rate_control.h"
 
 #include <inttypes.h>
 

@@ -1,16 +1,16 @@
 // heaptally record: where a process's time goes.
 #include "dump/profile/time_profile.h"
 #include "tools/agent/schedule.h"
-#include "tools/cli/interrupt.h"
+#include "tools/base/interrupt.h"
+#include "tools/base/message.h"
+#include "tools/base/progress.h"
 #include "tools/cli/shared_flags.h"
 #include "tools/launch/library.h"
 #include "tools/launch/relay.h"
-#include "tools/output/file.h"
-#include "tools/output/message.h"
-#include "tools/output/progress.h"
-#include "tools/process/pid.h"
+#include "tools/proc/pid.h"
 #include "tools/record/recorder.h"
-#include "tools/reports/report_parts.h"
+#include "tools/render/file.h"
+#include "tools/render/report_parts.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -72,7 +72,7 @@ static void take_samples(uint64_t duration_ns) {
 
 static void write_profile(void) {
     uint64_t samples = recording_sample_count(job.recording);
-    struct profile *profile = or_die(recording_profile(job.recording));
+    struct profile *profile = recording_profile(job.recording);
     recording_free(job.recording);
     char *made_name = job.out ? NULL : output_unused_name(RECORD_KIND_NAMES[options.kind], profile);
     if (made_name)

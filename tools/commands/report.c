@@ -1,12 +1,12 @@
 // heaptally report: the page, from files.
+#include "tools/base/message.h"
 #include "tools/cli/shared_flags.h"
-#include "tools/input/directory.h"
-#include "tools/input/other_processes.h"
-#include "tools/input/service_history.h"
-#include "tools/output/file.h"
-#include "tools/output/message.h"
-#include "tools/page/page.h"
-#include "tools/reports/caveats.h"
+#include "tools/render/caveats.h"
+#include "tools/render/file.h"
+#include "tools/render/page/page.h"
+#include "tools/source/directory.h"
+#include "tools/source/other_processes.h"
+#include "tools/source/service_history.h"
 
 #include <stdlib.h>
 #include <unistd.h>
@@ -19,7 +19,7 @@ static struct page_request request;
 
 // `paths` names the profiles, or is empty if they are the moments of a service.
 static void write_page(const profile_list *profiles, const path_list *paths, FILE *out) {
-    struct page_dump *dumps = or_die(calloc(profiles->count, sizeof *dumps));
+    struct page_dump *dumps = calloc(profiles->count, sizeof *dumps);
     for (size_t i = 0; i < profiles->count; i++)
         dumps[i] = (struct page_dump){profiles->items[i],
                                       paths->count ? input_name(paths->items[i]) : NULL};
@@ -43,7 +43,7 @@ static void load_inputs(int count, char **operands, path_list *paths, profile_li
     if (paths->count > PAGE_MAX_DUMPS)
         die("a report holds at most %d dumps, not %zu", PAGE_MAX_DUMPS, paths->count);
     load_profiles_or_die(paths->items, paths->count, &loading,
-                         or_die(ARRAY_EXTEND(*profiles, paths->count)));
+                         ARRAY_EXTEND(*profiles, paths->count));
     if (count == 1)
         warn_of_other_processes(profiles->items[profiles->count - 1], operands[0]);
 }

@@ -1,9 +1,9 @@
 // heaptally serve: answers over HTTP as a Go service does.
-#include "tools/cli/interrupt.h"
+#include "tools/agent/serve/server.h"
+#include "tools/base/interrupt.h"
+#include "tools/base/message.h"
 #include "tools/cli/shared_flags.h"
-#include "tools/input/load.h"
-#include "tools/output/message.h"
-#include "tools/serve/server.h"
+#include "tools/source/load.h"
 
 #include <signal.h>
 #include <sys/stat.h>

@@ -1,10 +1,11 @@
 // heaptally tags: whose memory it is.
 #include "tools/analysis/stats/label_sums.h"
+#include "tools/base/memory.h"
+#include "tools/base/message.h"
 #include "tools/cli/shared_flags.h"
-#include "tools/input/load.h"
-#include "tools/output/file.h"
-#include "tools/output/message.h"
-#include "tools/reports/report_parts.h"
+#include "tools/render/file.h"
+#include "tools/render/report_parts.h"
+#include "tools/source/load.h"
 
 #include <inttypes.h>
 
@@ -34,7 +35,7 @@ static section_list find_sections(const struct measure *measure, int64_t total,
     section_list sections = {0};
     size_t next = 0;
     ARRAY_EACH (key, keys) {
-        struct section *section = or_die(ARRAY_EXTEND(sections, 1));
+        struct section *section = APPEND(sections);
         *section = (struct section){profile_string(measure->profile, key->label.key),
                                     total - key->sum.amount, &values->items[next], 0};
         for (; next < values->count && values->items[next].label.key == key->label.key; next++)
@@ -51,7 +52,7 @@ static json_t *json_section(const struct measure *measure, const struct section 
         json_t *name = value->label.text
                            ? json_text(profile_string(measure->profile, value->label.text))
                            : json_integer(value->label.number);
-        json_t *entry = or_die(json_pack("{s:o, s:I}", "value", name, "total", value->sum.amount));
+        json_t *entry = json_pack("{s:o, s:I}", "value", name, "total", value->sum.amount);
         json_set_interval(entry, "low", "high", estimate_interval(&value->sum, measure));
         json_array_append_new(values, entry);
     }

@@ -1,11 +1,11 @@
 // heaptally top: what holds the memory.
 #include "dump/base/units.h"
-#include "tools/input/load.h"
-#include "tools/output/file.h"
-#include "tools/output/message.h"
-#include "tools/process/pid.h"
-#include "tools/reports/caveats.h"
-#include "tools/reports/top_watch.h"
+#include "tools/base/message.h"
+#include "tools/commands/top_watch.h"
+#include "tools/proc/pid.h"
+#include "tools/render/caveats.h"
+#include "tools/render/file.h"
+#include "tools/source/load.h"
 
 static struct top_options options = {.most_age_ns = UINT64_MAX};
 static struct load_options loading; // with no filter: the report needs the unfiltered total first

@@ -2,8 +2,9 @@
 
 #include "dump/base/units.h"
 #include "tools/base/folders.h"
+#include "tools/base/memory.h"
+#include "tools/base/message.h"
 #include "tools/launch/library.h"
-#include "tools/output/message.h"
 
 #include <ctype.h>
 #include <errno.h>
@@ -22,7 +23,7 @@ static bool every_process_dumps, no_process_dumps, has_exit_pid;
 
 // NULL if the variable is unset or blank.
 static const char *get_setting(const char *name) {
-    char *variable = format_or_die(SETTING_PREFIX "%s", name);
+    char *variable = format_text(SETTING_PREFIX "%s", name);
     const char *value = getenv(variable);
     free(variable);
     return value && !text_is(value, "") ? value : NULL;
@@ -30,7 +31,7 @@ static const char *get_setting(const char *name) {
 
 // NULL removes it.
 static void put_setting(const char *name, const char *value) {
-    char *variable = format_or_die(SETTING_PREFIX "%s", name);
+    char *variable = format_text(SETTING_PREFIX "%s", name);
     if ((value ? setenv(variable, value, true) : unsetenv(variable)) != 0)
         die("out of memory");
     free(variable);
@@ -52,12 +53,12 @@ static struct flag flag_for(const struct setting *setting) {
     static const struct flag_kind VALUE = {parse_setting_flag, COMPLETE_NOTHING};
     static const struct flag_kind PATH = {parse_setting_flag, COMPLETE_FILE};
     static const struct flag_kind FOLDER = {parse_setting_flag, COMPLETE_DIRECTORY};
-    char *name = format_or_die("%s", setting->name);
+    char *name = format_text("%s", setting->name);
     for (char *letter = name; *letter; letter++)
         *letter = *letter == '_' ? '-' : (char)tolower(*letter);
     struct flag flag = {name, &VALUE, (void *)setting, setting->argument, .help = setting->meaning};
     if (flag.argument && setting->default_text)
-        flag.help = format_or_die("%s (default: %s)", setting->meaning, setting->default_text);
+        flag.help = format_text("%s (default: %s)", setting->meaning, setting->default_text);
     if (flag.argument && strcmp(flag.argument, "DIR") == 0)
         flag.kind = &FOLDER;
     if (strcmp(name, "out") == 0) {
@@ -69,7 +70,7 @@ static struct flag flag_for(const struct setting *setting) {
     } else if (strcmp(name, "exit-pid") == 0) {
         flag.given = &has_exit_pid;
     } else if (strcmp(name, "peak") == 0) {
-        flag.help = format_or_die("%s; the default rate is then " PEAK_RATE, setting->meaning);
+        flag.help = format_text("%s; the default rate is then " PEAK_RATE, setting->meaning);
     }
     return flag;
 }
@@ -78,7 +79,7 @@ const struct flag *setting_flags(void) {
     static struct flag *flags;
     if (flags)
         return flags;
-    flags = or_die(calloc(SETTING_COUNT + 2, sizeof *flags));
+    flags = calloc(SETTING_COUNT + 2, sizeof *flags);
     for (size_t i = 0; i < SETTING_COUNT; i++)
         flags[i] = flag_for(&SETTINGS[i]);
     flags[SETTING_COUNT] = (struct flag){"no-at-exit", &FLAG_SWITCH, &no_process_dumps,
@@ -109,7 +110,7 @@ static void make_absolute(const char *name, const char *path, bool is_pattern) {
     }
     *end = '\0';
     path += strncmp(path, "./", 2) == 0 ? 2 : strcmp(path, ".") == 0;
-    char *absolute = format_or_die("%s/%s", folder[1] ? escaped : "", path);
+    char *absolute = format_text("%s/%s", folder[1] ? escaped : "", path);
     put_setting(name, absolute);
     free(absolute);
 }
@@ -145,7 +146,7 @@ void launch_prepare_or_die(char **argv, struct launch *launch) {
 static char *destination(const char *pattern) {
     char *path = NULL;
     size_t size;
-    FILE *out = or_die(open_memstream(&path, &size));
+    FILE *out = open_memstream(&path, &size);
     for (; *pattern; pattern++)
         if (*pattern != '%')
             fputc(*pattern, out);
@@ -154,7 +155,7 @@ static char *destination(const char *pattern) {
         else
             fprintf(out, *pattern == '%' ? "%c" : "%%%c", *pattern);
     fclose(out);
-    return or_die(path);
+    return allocated(path);
 }
 
 static bool is_folder(const char *path) {
@@ -171,7 +172,7 @@ static void check_folder(const char *pattern, const char *path) {
     if (!slash)
         return;
     int length = is_folder(path) ? INT_MAX : (int)(slash + 1 - path);
-    char *folder = format_or_die("%.*s", length, path);
+    char *folder = format_text("%.*s", length, path);
     if (slash[1] ? access(folder, W_OK) != 0 : !make_service_folder(folder))
         say("dumps cannot be written in %s: %s", folder, strerror(errno));
     free(folder);
@@ -184,7 +185,7 @@ static bool is_one_file(const char *path) {
 
 // The library reports a directory that it cannot use.
 static void make_ledger_directory(const char *path) {
-    char *folder = format_or_die("%s", path);
+    char *folder = format_text("%s", path);
     make_service_folder(folder);
     free(folder);
 }
@@ -203,14 +204,14 @@ static char *dump_command(const struct launch *launch) {
     int number = launch->settings.signal;
     const struct habits *habits = &launch->program.habits;
     if (!number || habits->exits_unseen || (number == SIGUSR2 && !habits->leaves_signals_alone))
-        return format_or_die("heaptally dump %d", getpid());
-    return sigabbrev_np(number) ? format_or_die("kill -%s %d", sigabbrev_np(number), getpid())
-                                : format_or_die("kill -%d %d", number, getpid());
+        return format_text("heaptally dump %d", getpid());
+    return sigabbrev_np(number) ? format_text("kill -%s %d", sigabbrev_np(number), getpid())
+                                : format_text("kill -%d %d", number, getpid());
 }
 
 static void announce(const struct launch *launch) {
     char *path = destination(launch->settings.out), *command = dump_command(launch);
-    char *occasions = format_or_die("%s; ask for one with: %s", exit_promise(launch), command);
+    char *occasions = format_text("%s; ask for one with: %s", exit_promise(launch), command);
     check_folder(launch->settings.out, path);
     if (is_one_file(path))
         say("each dump replaces the file %s%s", path, occasions);

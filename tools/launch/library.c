@@ -2,7 +2,8 @@
 
 #include "config.h"
 #include "dump/profile/array.h"
-#include "tools/output/message.h"
+#include "tools/base/memory.h"
+#include "tools/base/message.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -34,17 +35,16 @@ static char *installed_folder(const char *bin_folder) {
     for (const char *at = from + shared; *at; at++)
         if (*at == '/' && length > 0)
             length = (int)((const char *)memrchr(bin_folder, '/', length) - bin_folder);
-    return format_or_die("%.*s/%s", length, bin_folder, to + shared);
+    return format_text("%.*s/%s", length, bin_folder, to + shared);
 }
 
 char *find_library_or_die(void) {
     // A package for running programs has only the second name.
     static const char *const NAMES[] = {"libheaptally.so", "libheaptally.so.0"};
     char *own = own_folder(), *found = NULL;
-    char *folders[] = {format_or_die("%s/", own), installed_folder(own)};
+    char *folders[] = {format_text("%s/", own), installed_folder(own)};
     for (size_t i = 0; !found && i < COUNT_OF(folders) * COUNT_OF(NAMES); i++) {
-        char *path =
-            format_or_die("%s%s", folders[i / COUNT_OF(NAMES)], NAMES[i % COUNT_OF(NAMES)]);
+        char *path = format_text("%s%s", folders[i / COUNT_OF(NAMES)], NAMES[i % COUNT_OF(NAMES)]);
         if (access(path, R_OK) == 0)
             found = path;
         else
@@ -61,7 +61,7 @@ char *find_library_or_die(void) {
 static void set_list(const char *variable, const char *first, const char *second) {
     first = first ? first : "";
     second = second ? second : "";
-    char *list = format_or_die("%s%s%s", first, *first && *second ? ":" : "", second);
+    char *list = format_text("%s%s%s", first, *first && *second ? ":" : "", second);
     if (setenv(variable, list, true) != 0)
         die("out of memory");
     free(list);
@@ -71,13 +71,13 @@ static void set_list(const char *variable, const char *first, const char *second
 // but once it had been tidied away, anyone could put their own code in its place.
 static char *name_for_loader(const char *library) {
     if (!strpbrk(library, " :"))
-        return format_or_die("%s", library);
+        return format_text("%s", library);
     const char *slash = strrchr(library, '/');
     if (!strpbrk(library, ":;")) {
-        char *folder = format_or_die("%.*s", (int)(slash - library), library);
+        char *folder = format_text("%.*s", (int)(slash - library), library);
         set_list("LD_LIBRARY_PATH", getenv("LD_LIBRARY_PATH"), folder);
         free(folder);
-        return format_or_die("%s", slash + 1);
+        return format_text("%s", slash + 1);
     }
     int file = open(library, O_RDONLY);
     if (file < 0)
@@ -90,7 +90,7 @@ static char *name_for_loader(const char *library) {
     say("LD_PRELOAD cannot hold the path %s, so it is passed as descriptor %d; a child that "
         "closes that is not profiled",
         library, file);
-    return format_or_die("/proc/self/fd/%d", file);
+    return format_text("/proc/self/fd/%d", file);
 }
 
 void preload_or_die(const char *library) {

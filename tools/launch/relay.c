@@ -1,6 +1,6 @@
 #include "tools/launch/relay.h"
 
-#include "tools/output/message.h"
+#include "tools/base/message.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,10 +1,11 @@
 #include "tools/launch/supervisor.h"
 
+#include "tools/agent/push/pusher.h"
+#include "tools/agent/serve/server.h"
+#include "tools/base/memory.h"
+#include "tools/base/message.h"
 #include "tools/launch/launch.h"
 #include "tools/launch/relay.h"
-#include "tools/output/message.h"
-#include "tools/push/pusher.h"
-#include "tools/serve/server.h"
 
 #include <errno.h>
 #include <ftw.h>
@@ -64,7 +65,7 @@ static char *make_ledger_folder(void) {
     for (size_t i = 0; i < COUNT_OF(parents); i++) {
         if (!parents[i] || parents[i][0] != '/')
             continue;
-        char *folder = format_or_die("%s/heaptally.XXXXXX", parents[i]);
+        char *folder = format_text("%s/heaptally.XXXXXX", parents[i]);
         if (mkdtemp(folder) && setenv(SETTING_PREFIX "LEDGER", folder, true) == 0)
             return folder;
         free(folder);

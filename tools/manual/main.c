@@ -1,8 +1,9 @@
 // Usage: write_manual FOLDER COMPLETION.BASH. meson.build lists the files that this writes.
+#include "tools/base/memory.h"
+#include "tools/base/message.h"
 #include "tools/commands/overview.h"
 #include "tools/manual/manual.h"
-#include "tools/output/file.h"
-#include "tools/output/message.h"
+#include "tools/render/file.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -35,7 +36,7 @@ int main(int argc, char **argv) {
     write_file("heaptally.1", write_overview_page);
     write_file("libheaptally.7", write_library_page);
     for (const struct command *const *command = COMMANDS; *command; command++) {
-        char *name = format_or_die("heaptally-%s.1", (*command)->name);
+        char *name = format_text("heaptally-%s.1", (*command)->name);
         FILE *out = output_open_or_die(name, OUTPUT_TEXT);
         write_command_page(out, *command);
         output_close_or_die(out);

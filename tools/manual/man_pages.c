@@ -1,8 +1,9 @@
 #include "config.h"
 #include "dump/base/settings.h"
+#include "tools/base/memory.h"
+#include "tools/base/message.h"
 #include "tools/commands/overview.h"
 #include "tools/manual/manual.h"
-#include "tools/output/message.h"
 
 #include <ctype.h>
 #include <stdlib.h>
@@ -74,7 +75,7 @@ void write_overview_page(FILE *out) {
 }
 
 void write_command_page(FILE *out, const struct command *command) {
-    char *name = format_or_die("heaptally-%s", command->name);
+    char *name = format_text("heaptally-%s", command->name);
     put_head(out, name, 1, command->summary);
     free(name);
     PUT(out, ".SH SYNOPSIS\n.B heaptally %\n[OPTION...] %\n.SH DESCRIPTION\n%\n.SH OPTIONS\n",

@@ -1,6 +1,7 @@
 #include "tools/record/activity.h"
 
 #include "dump/profile/time_profile.h"
+#include "tools/base/memory.h"
 
 #include <math.h>
 
@@ -21,7 +22,7 @@ void activity_note_sample(struct recording *recording, struct thread *thread,
     struct thread_activity *activity = &thread->activity;
     uint32_t row = key_table_add(&activity->rows, key, sizeof *key);
     if (row == activity->row_samples.count)
-        ARRAY_EXTEND(activity->row_samples, 1);
+        APPEND(activity->row_samples);
     if (row < activity->row_samples.count)
         activity->row_samples.items[row]++;
     else
@@ -61,7 +62,7 @@ void activity_settle(struct recording *recording, const struct subject *subject,
     queued_ns =
         fmin(queued_ns, (double)(thread->times.queued_ns - activity->times_before.queued_ns));
 
-    // A thread that is taken off stays where it was, so that time is shared as its samples are.
+    // A preempted thread keeps its stack, so that time is shared as its samples are.
     double queued_per_ns = running_ns > 0 ? queued_ns * share_forced_off(activity) / running_ns : 0;
     for (uint32_t row = 0; row < activity->row_samples.count; row++) {
         double ns = (double)activity->row_samples.items[row] * period_ns * queued_per_ns;

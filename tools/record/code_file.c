@@ -1,6 +1,7 @@
 #include "tools/record/code_file.h"
 
-#include "tools/symbols/lookup.h"
+#include "tools/base/memory.h"
+#include "tools/proc/symbols/lookup.h"
 
 #include <dwarf.h>
 #include <stdlib.h>
@@ -69,7 +70,7 @@ static struct code_point *find_point(struct code_file *file, uint64_t address) {
     while (hash_index_next(&file->point_index, &search))
         if (file->points.items[search.item].address == address)
             return &file->points.items[search.item];
-    struct code_point *point = ARRAY_EXTEND(file->points, 1);
+    struct code_point *point = APPEND(file->points);
     if (!point || !hash_index_add(&file->point_index, search.hash, file->points.count - 1))
         return NULL;
     point->address = address;

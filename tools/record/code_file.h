@@ -3,7 +3,7 @@
 #pragma once
 
 #include "dump/profile/hash_index.h"
-#include "tools/symbols/object_file.h"
+#include "tools/proc/symbols/object_file.h"
 
 #include <elfutils/libdw.h>
 

@@ -8,6 +8,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "tools/base/memory.h"
+
 static const char VDSO[] = "[vdso]", DELETED[] = " (deleted)";
 
 size_t undeleted_length(const char *path) {
@@ -26,7 +28,7 @@ static struct code_file *find_file(code_file_list *files, const char *path, uint
     if (!file)
         return NULL;
     *file = (struct code_file){.path = strndup(path, length), .inode = inode};
-    struct code_file **entry = file->path ? ARRAY_EXTEND(*files, 1) : NULL;
+    struct code_file **entry = file->path ? APPEND(*files) : NULL;
     if (entry)
         return *entry = file;
     code_file_free(file);
@@ -46,7 +48,7 @@ bool code_map_add(struct code_map *map, struct code_mapping mapping, const char 
         if (old->start < mapping.start || old->limit > mapping.limit)
             map->mappings.items[kept++] = *old;
     map->mappings.count = kept;
-    struct code_mapping *added = ARRAY_EXTEND(map->mappings, 1);
+    struct code_mapping *added = APPEND(map->mappings);
     if (added)
         *added = mapping;
     return added;

@@ -1,7 +1,7 @@
 // Which file's code lies where in one process.
 #pragma once
 
-#include "tools/process/proc_files.h"
+#include "tools/proc/proc_files.h"
 #include "tools/record/code_file.h"
 
 // The files of a whole recording. Processes that run the same file share what is learnt of it.

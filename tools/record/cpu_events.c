@@ -1,6 +1,7 @@
 #include "tools/record/cpu_events.h"
 
 #include "dump/base/clock.h"
+#include "tools/base/memory.h"
 
 #include <errno.h>
 #include <sched.h>
@@ -83,7 +84,7 @@ static bool open_rings(struct cpu_events *events, struct failure *failure) {
             continue; // it is offline
         if (file < 0)
             return fail_for_self(failure, error);
-        struct ring *ring = ARRAY_EXTEND(events->rings, 1);
+        struct ring *ring = APPEND(events->rings);
         if (!ring) {
             close(file);
             return fail(failure, "out of memory");
@@ -207,7 +208,7 @@ static bool fail_for_thread(struct failure *failure, struct thread_id id, int er
 
 bool cpu_events_attach(struct cpu_events *events, struct thread_id id, struct failure *failure) {
     ARRAY_EACH (ring, events->rings) {
-        int *file = ARRAY_EXTEND(events->files, 1);
+        int *file = APPEND(events->files);
         if (!file)
             return fail(failure, "out of memory");
         if ((*file = open_event(&events->attributes, id.thread, ring->processor)) < 0) {

@@ -1,10 +1,10 @@
 // The records that perf events write, as perf_event_open(2) lays them out.
 #pragma once
 
+#include "tools/proc/thread_files.h"
 #include "tools/record/code_map.h"
 #include "tools/record/registers.h"
 #include "tools/record/stack_memory.h"
-#include "tools/record/thread_files.h"
 
 #include <linux/perf_event.h>
 

@@ -1,6 +1,7 @@
 #include "tools/record/cpu_sampler.h"
 
 #include "dump/profile/time_profile.h"
+#include "tools/base/memory.h"
 #include "tools/record/activity.h"
 
 #include <stdio.h>
@@ -74,7 +75,7 @@ static struct subject *add_child(struct recording *recording, pid_t pid,
     memcpy(child->executable, parent->executable, sizeof child->executable);
     memcpy(child->program, parent->program, sizeof child->program);
     ARRAY_EACH (mapping, parent->map.mappings) {
-        struct code_mapping *copy = ARRAY_EXTEND(child->map.mappings, 1);
+        struct code_mapping *copy = APPEND(child->map.mappings);
         if (copy)
             *copy = *mapping;
     }

@@ -3,6 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "tools/base/memory.h"
+
 uint32_t key_table_find(const struct key_table *table, const void *key, size_t size) {
     struct hash_search search = {.hash = hash_bytes(key, size)};
     while (hash_index_next(&table->index, &search))
@@ -18,7 +20,7 @@ uint32_t key_table_add(struct key_table *table, const void *key, size_t size) {
         return number;
     struct profile_span span = {table->words.count, size};
     uint64_t *room = ARRAY_EXTEND(table->words, size / sizeof *room + 1);
-    struct profile_span *added = room ? ARRAY_EXTEND(table->keys, 1) : NULL;
+    struct profile_span *added = room ? APPEND(table->keys) : NULL;
     if (!added)
         return PROFILE_NONE;
     memcpy(room, key, size);

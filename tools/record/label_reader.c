@@ -1,8 +1,9 @@
 #include "tools/record/label_reader.h"
 
 #include "dump/base/label_list.h"
-#include "tools/process/ledger_source.h"
-#include "tools/process/proc_files.h"
+#include "tools/base/memory.h"
+#include "tools/proc/ledger_source.h"
+#include "tools/proc/proc_files.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -109,7 +110,7 @@ static bool read_states(struct label_reader *reader) {
     for (uint64_t address = registry.newest; address && reader->states.count < MOST_STATES;
          address = state.older) {
         struct known_state *known = read_exactly(reader->memory, address, &state, STATE_HEAD_BYTES)
-                                        ? ARRAY_EXTEND(reader->states, 1)
+                                        ? APPEND(reader->states)
                                         : NULL;
         if (!known)
             return false;

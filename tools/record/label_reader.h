@@ -4,7 +4,7 @@
 #pragma once
 
 #include "dump/base/label_format.h"
-#include "tools/process/process.h"
+#include "tools/proc/process.h"
 
 // The labels of the process, then those of a thread, and the final NUL.
 enum { LABEL_LIST_BYTES = sizeof((struct ledger_header *)0)->labels + LABEL_TEXT_BYTES + 2 };

@@ -1,7 +1,7 @@
 // glibc's locks keep their layout, because programs have their initializers compiled in.
 #include "tools/record/lock_wait.h"
 
-#include "tools/process/ledger_source.h"
+#include "tools/proc/ledger_source.h"
 
 #include <linux/futex.h>
 #include <pthread.h>

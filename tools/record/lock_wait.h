@@ -2,8 +2,8 @@
 // Condition variables, semaphores, locks and joins all wait in futex, so the call alone cannot.
 #pragma once
 
+#include "tools/proc/thread_files.h"
 #include "tools/record/stack_walk.h"
-#include "tools/record/thread_files.h"
 
 enum lock_kind { LOCK_NONE, LOCK_MUTEX, LOCK_RWLOCK, LOCK_JOIN };
 

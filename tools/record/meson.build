@@ -16,7 +16,6 @@ tools_sources += files(
   'recording_profile.c',
   'stack_walk.c',
   'subject.c',
-  'thread_files.c',
   'time_locations.c',
   'time_sums.c',
   'wait_graph.c',

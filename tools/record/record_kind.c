@@ -1,7 +1,7 @@
 #include "tools/record/record_kind.h"
 
 #include "dump/base/units.h"
-#include "tools/output/message.h"
+#include "tools/base/message.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -21,7 +21,7 @@ static bool add_kind(struct record_kinds *kinds, const char *name) {
 }
 
 static const char *parse_kinds(const struct flag *flag, const char *text) {
-    char *copy = or_die(strdup(text)), *rest = copy;
+    char *copy = strdup(text), *rest = copy;
     bool is_known = true;
     for (const char *name; is_known && (name = strsep(&rest, ","));)
         is_known = add_kind(flag->value, name);

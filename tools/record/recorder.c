@@ -2,6 +2,7 @@
 
 #include "dump/profile/time_profile.h"
 #include "tools/agent/schedule.h"
+#include "tools/base/memory.h"
 #include "tools/record/activity.h"
 #include "tools/record/cpu_sampler.h"
 #include "tools/record/recording_profile.h"
@@ -21,9 +22,9 @@
 #define THREADS_PATIENCE_NS NS_PER_SECOND
 
 void record_request_add(struct record_request *request, const struct followed *member) {
-    if (!member->process || followed_fate(member) != FATE_RUNNING)
+    if (!member->process || followed_state(member) != PROCESS_RUNNING)
         return;
-    pid_t *pid = request->pid ? ARRAY_EXTEND(request->others, 1) : &request->pid;
+    pid_t *pid = request->pid ? APPEND(request->others) : &request->pid;
     if (pid)
         *pid = member->pid;
 }

@@ -4,7 +4,7 @@
 
 #include "dump/profile/profile.h"
 #include "tools/agent/follower.h"
-#include "tools/process/process_list.h"
+#include "tools/proc/process_list.h"
 #include "tools/record/record_kind.h"
 
 struct record_request {

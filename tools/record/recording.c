@@ -1,6 +1,7 @@
 #include "tools/record/recording.h"
 
-#include "tools/process/process_list.h"
+#include "tools/base/memory.h"
+#include "tools/proc/process_list.h"
 
 #include <stdarg.h>
 #include <stdio.h>
@@ -17,7 +18,7 @@ struct subject *recording_find_subject(const struct recording *recording, pid_t 
 
 struct subject *recording_add_subject(struct recording *recording, pid_t pid) {
     struct subject *subject = subject_new(pid, &recording->files);
-    struct subject **entry = subject ? ARRAY_EXTEND(recording->subjects, 1) : NULL;
+    struct subject **entry = subject ? APPEND(recording->subjects) : NULL;
     if (entry)
         return *entry = subject;
     if (subject)

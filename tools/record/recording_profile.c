@@ -4,6 +4,7 @@
 #include "dump/base/label_list.h"
 #include "dump/profile/kinds.h"
 #include "dump/profile/time_profile.h"
+#include "tools/base/memory.h"
 #include "tools/record/time_locations.h"
 #include "tools/record/wait_graph.h"
 
@@ -118,7 +119,7 @@ static void set_label(struct profile *profile, label_array *labels, const char *
         if (old->key != label.key)
             labels->items[kept++] = *old;
     labels->count = kept;
-    struct profile_label *added = *value ? ARRAY_EXTEND(*labels, 1) : NULL;
+    struct profile_label *added = *value ? APPEND(*labels) : NULL;
     if (added)
         *added = label;
     profile->out_of_memory |= *value && !added;

@@ -1,6 +1,7 @@
 #include "tools/record/subject.h"
 
 #include "tools/agent/schedule.h"
+#include "tools/base/memory.h"
 
 #include <fcntl.h>
 #include <poll.h>
@@ -143,7 +144,7 @@ struct thread *subject_thread(struct subject *subject, pid_t id) {
     if (thread)
         return thread;
     size_t place = place_of(subject, id);
-    if (!(thread = malloc(sizeof *thread)) || !ARRAY_EXTEND(subject->threads, 1)) {
+    if (!(thread = malloc(sizeof *thread)) || !APPEND(subject->threads)) {
         free(thread);
         return NULL;
     }

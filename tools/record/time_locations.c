@@ -2,8 +2,8 @@
 
 #include "dump/profile/address_name.h"
 #include "dump/symbols/perf_map.h"
-#include "tools/symbols/lookup.h"
-#include "tools/symbols/symbolize.h"
+#include "tools/proc/symbols/lookup.h"
+#include "tools/proc/symbols/symbolize.h"
 
 #include <stdlib.h>
 

@@ -2,6 +2,7 @@
 
 #include "dump/base/label_list.h"
 #include "dump/profile/heap_profile.h"
+#include "tools/base/memory.h"
 
 #include <stdlib.h>
 
@@ -75,7 +76,7 @@ uint32_t time_sums_stand_in(struct time_sums *sums, const char *name) {
 void time_sums_add(struct time_sums *sums, const struct time_sums_key *key,
                    struct time_sums_sum sum) {
     uint32_t row = number_of(sums, &sums->rows, key, sizeof *key);
-    if (row == sums->sums.count && !ARRAY_EXTEND(sums->sums, 1))
+    if (row == sums->sums.count && !APPEND(sums->sums))
         sums->out_of_memory = true;
     if (sums->out_of_memory)
         return;

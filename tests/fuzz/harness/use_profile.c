@@ -6,10 +6,10 @@
 #include "tools/analysis/stats/lifetimes.h"
 #include "tools/analysis/stats/memory_account.h"
 #include "tools/analysis/stats/rows.h"
-#include "tools/convert/callgrind.h"
-#include "tools/convert/folded.h"
-#include "tools/input/load.h"
-#include "tools/output/message.h"
+#include "tools/base/message.h"
+#include "tools/render/convert/callgrind.h"
+#include "tools/render/convert/folded.h"
+#include "tools/source/load.h"
 
 #include <assert.h>
 
@@ -21,7 +21,7 @@ static bool has_negative_value(const struct profile *profile) {
 }
 
 static void judge_and_account(const struct profile *profile, struct namer *namer) {
-    struct leak_study *study = or_die(leak_study_new());
+    struct leak_study *study = leak_study_new();
     leak_study_add_named(study, profile, namer);
     leak_study_finish(study);
     leak_study_free(study);
@@ -30,8 +30,8 @@ static void judge_and_account(const struct profile *profile, struct namer *namer
 }
 
 static void report_on(const struct measure *measure) {
-    FILE *out = or_die(fopen("/dev/null", "w"));
-    struct namer *namer = or_die(namer_new(measure->profile, &(struct naming){.lines = true}));
+    FILE *out = fopen("/dev/null", "w");
+    struct namer *namer = namer_new(measure->profile, &(struct naming){.lines = true});
     row_list rows = {0};
     if (find_rows(measure, namer, ORDER_BY_FLAT, &rows))
         ARRAY_EACH (row, rows)
@@ -51,7 +51,7 @@ static void report_on(const struct measure *measure) {
 
 // The sum of a profile and itself, once written and read again, has twice the total.
 static void check_merging(const struct measure *measure) {
-    struct merger *merger = or_die(merger_new());
+    struct merger *merger = merger_new();
     const char *cause = NULL;
     for (int i = 0; i < 2 && !cause; i++)
         cause = merger_add(merger, measure->profile);

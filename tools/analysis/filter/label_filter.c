@@ -4,6 +4,7 @@
 #include "tools/analysis/filter/filter.h"
 #include "tools/analysis/names/name_pattern.h"
 #include "tools/analysis/names/names.h"
+#include "tools/base/memory.h"
 
 #include <ctype.h>
 #include <math.h>
@@ -183,7 +184,7 @@ static bool parse_filter(struct label_filter *filter, char *text, struct failure
     filter->wants_unlabelled = filter->has_key && strcmp(text, NAME_NO_LABEL) == 0;
     filter->is_range = parse_range(text, &filter->range);
     while (!filter->is_range && text) {
-        struct name_pattern **pattern = ARRAY_EXTEND(filter->patterns, 1);
+        struct name_pattern **pattern = APPEND(filter->patterns);
         if (!pattern)
             return fail(failure, "out of memory");
         *pattern = name_pattern_new(strsep(&text, ","), MATCH_ANYWHERE, failure);

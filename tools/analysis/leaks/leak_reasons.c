@@ -1,6 +1,6 @@
 // The verdict and the sentence that each pattern earns.
 #include "tools/analysis/leaks/leak_evidence.h"
-#include "tools/output/human.h"
+#include "tools/base/human.h"
 
 #include <stdio.h>
 

@@ -1,6 +1,7 @@
 // Judges each row of a study: in each process, as a whole and stack by stack.
 #include "dump/base/units.h"
 #include "tools/analysis/leaks/leak_study.h"
+#include "tools/base/memory.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -271,7 +272,7 @@ static bool judge_rows(struct judge *judge) {
                   study_key_order);
     struct records rest = {study->levels.items, study->levels.items + study->levels.count};
     while (rest.levels < rest.end) {
-        struct leak_row *row = ARRAY_EXTEND(study->report.rows, 1);
+        struct leak_row *row = APPEND(study->report.rows);
         if (!row)
             return false;
         judge_row(judge, take(&rest, BY_ROW), row);
@@ -306,7 +307,7 @@ static bool add_notes(const struct judge *judge) {
             : NULL,
     };
     for (size_t i = 0; i < COUNT_OF(notes); i++) {
-        const char **added = notes[i] ? ARRAY_EXTEND(study->report.notes, 1) : NULL;
+        const char **added = notes[i] ? APPEND(study->report.notes) : NULL;
         if (added)
             *added = notes[i];
         else if (notes[i])

@@ -6,6 +6,7 @@
 #include "tools/analysis/stats/facts.h"
 #include "tools/analysis/stats/members.h"
 #include "tools/analysis/stats/sampling.h"
+#include "tools/base/memory.h"
 #include "tools/base/stable_hash.h"
 
 #include <inttypes.h>
@@ -257,12 +258,12 @@ static bool add_samples(struct leak_study *study, const struct leak_dump *dump,
         struct study_key key = {string_table_add(&study->names, row),
                                 study->dumps.items[number].process,
                                 leak_stack_of(dump->profile, sample)};
-        struct study_level *added = ARRAY_EXTEND(study->levels, 1);
+        struct study_level *added = APPEND(study->levels);
         if (!added)
             return false;
         *added = (struct study_level){key, number, level};
         if (process && birth.bytes > 0) {
-            struct study_birth *kept = ARRAY_EXTEND(process->births, 1);
+            struct study_birth *kept = APPEND(process->births);
             if (!kept)
                 return false;
             *kept = (struct study_birth){key, birth};
@@ -283,7 +284,7 @@ static struct study_process *process_of(struct leak_study *study, const struct r
     ARRAY_EACH (process, study->processes)
         if (process->run == run)
             return process;
-    struct study_process *process = ARRAY_EXTEND(study->processes, 1);
+    struct study_process *process = APPEND(study->processes);
     if (process)
         *process = (struct study_process){
             .run = run, .first_dump = study->dumps.count, .last_dump = study->dumps.count};
@@ -307,7 +308,7 @@ size_t leak_study_first_of(const struct leak_study *study, size_t source) {
 static bool add_reading(struct leak_study *study, const struct leak_dump *dump,
                         const struct reading *reading) {
     struct study_process *process = process_of(study, reading);
-    struct study_dump *added = process ? ARRAY_EXTEND(study->dumps, 1) : NULL;
+    struct study_dump *added = process ? APPEND(study->dumps) : NULL;
     if (!added)
         return false;
     int64_t time_ns = dump->profile->time_ns > 0 ? dump->profile->time_ns : 0;
@@ -359,7 +360,7 @@ const char *leak_study_add(struct leak_study *study, const struct leak_dump *dum
     const char *objection = objection_to(&reading, study->type);
     if (objection || study->out_of_memory)
         return objection;
-    uint32_t *source = ARRAY_EXTEND(study->sources, 1);
+    uint32_t *source = APPEND(study->sources);
     if (!source) {
         study->out_of_memory = true;
         return NULL;

@@ -2,7 +2,8 @@
 
 #include "dump/profile/address_name.h"
 #include "tools/analysis/stats/label_sums.h"
-#include "tools/output/text.h"
+#include "tools/base/memory.h"
+#include "tools/base/text.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -85,7 +86,7 @@ static uint32_t gather_name(struct copier *copier, const char *name) {
     struct profile_function function = {.name = add_text(copier, name)};
     struct profile_line line = {.function = profile_add_function(copier->copy, function)};
     copier->lines.count = 0;
-    if (ARRAY_EXTEND(copier->lines, 1))
+    if (APPEND(copier->lines))
         copier->lines.items[0] = line;
     else
         copier->copy->out_of_memory = true;
@@ -201,7 +202,7 @@ static uint32_t gather_labels(struct copier *copier, struct profile_span span) {
         const struct profile_label *label = &copier->source->labels.items[span.first + i];
         if (!is_kept(copier, label))
             continue;
-        struct profile_label *copy = ARRAY_EXTEND(copier->labels, 1);
+        struct profile_label *copy = APPEND(copier->labels);
         if (!copy) {
             copier->copy->out_of_memory = true;
             break;

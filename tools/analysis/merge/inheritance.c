@@ -3,6 +3,7 @@
 #include "dump/base/ledger_format.h"
 #include "dump/profile/kinds.h"
 #include "tools/analysis/stats/facts.h"
+#include "tools/base/memory.h"
 #include "tools/base/stable_hash.h"
 
 #include <stdlib.h>
@@ -16,15 +17,15 @@
 
 // One column of one thing that can be inherited: a sampled object, the exact objects of one stack
 // and size, or a site's totals.
-struct heirloom {
+struct heritable {
     uint64_t key;
-    uint32_t newest_holding; // PROFILE_NONE for none
-    uint32_t credited_to;    // the number of the profile that `credit` was worked out for
-    int64_t credit;          // how much more of it that profile may find already counted
+    uint32_t newest_counted_part; // PROFILE_NONE for none
+    uint32_t credited_to;         // the number of the profile that `credit` was worked out for
+    int64_t credit;               // how much more of it that profile may find already counted
 };
 
-// An amount of an heirloom that has been counted.
-struct holding {
+// An amount that has been counted for some process, and that its children must not count again.
+struct counted_part {
     int64_t born, amount;
     uint32_t previous;
 };
@@ -104,60 +105,61 @@ static uint64_t key_of(const struct process_view *view, size_t sample) {
 }
 
 // NULL when memory runs out.
-static struct heirloom *heirloom_for(struct inheritance *inheritance, uint64_t key) {
+static struct heritable *heritable_for(struct inheritance *inheritance, uint64_t key) {
     struct hash_search search = {.hash = hash_bytes(&key, sizeof key)};
     while (hash_index_next(&inheritance->index, &search))
-        if (inheritance->heirlooms.items[search.item].key == key)
-            return &inheritance->heirlooms.items[search.item];
-    struct heirloom *added = ARRAY_EXTEND(inheritance->heirlooms, 1);
+        if (inheritance->heritables.items[search.item].key == key)
+            return &inheritance->heritables.items[search.item];
+    struct heritable *added = APPEND(inheritance->heritables);
     if (!added ||
-        !hash_index_add(&inheritance->index, search.hash, inheritance->heirlooms.count - 1))
+        !hash_index_add(&inheritance->index, search.hash, inheritance->heritables.count - 1))
         return NULL;
-    *added = (struct heirloom){.key = key, .newest_holding = PROFILE_NONE};
+    *added = (struct heritable){.key = key, .newest_counted_part = PROFILE_NONE};
     return added;
 }
 
-// The part of an heirloom that earlier processes have shown, and that a fork could have passed on.
+// The part of it that earlier processes have shown, and that a fork could have passed on.
 static int64_t counted_before(const struct inheritance *inheritance,
-                              const struct heirloom *heirloom, int64_t forked_ns) {
+                              const struct heritable *heritable, int64_t forked_ns) {
     int64_t counted = 0;
-    for (uint32_t at = heirloom->newest_holding; at != PROFILE_NONE;) {
-        const struct holding *holding = &inheritance->holdings.items[at];
-        if (holding->born - SAME_TICK_NS <= forked_ns &&
-            __builtin_add_overflow(counted, holding->amount, &counted))
+    for (uint32_t at = heritable->newest_counted_part; at != PROFILE_NONE;) {
+        const struct counted_part *counted_part = &inheritance->counted_parts.items[at];
+        if (counted_part->born - SAME_TICK_NS <= forked_ns &&
+            __builtin_add_overflow(counted, counted_part->amount, &counted))
             return INT64_MAX;
-        at = holding->previous;
+        at = counted_part->previous;
     }
     return counted;
 }
 
-static bool add_holding(struct inheritance *inheritance, struct heirloom *heirloom, int64_t born,
-                        int64_t amount) {
-    struct holding *holding = ARRAY_EXTEND(inheritance->holdings, 1);
-    if (!holding)
+static bool add_counted_part(struct inheritance *inheritance, struct heritable *heritable,
+                             int64_t born, int64_t amount) {
+    struct counted_part *counted_part = APPEND(inheritance->counted_parts);
+    if (!counted_part)
         return false;
-    *holding = (struct holding){born, amount, heirloom->newest_holding};
-    heirloom->newest_holding = inheritance->holdings.count - 1;
+    *counted_part = (struct counted_part){born, amount, heritable->newest_counted_part};
+    heritable->newest_counted_part = inheritance->counted_parts.count - 1;
     return true;
 }
 
 static bool count_value_once(struct inheritance *inheritance, const struct process_view *view,
                              size_t sample, uint64_t key, struct profile_value *value) {
-    struct heirloom *heirloom = heirloom_for(inheritance, key);
-    if (!heirloom)
+    struct heritable *heritable = heritable_for(inheritance, key);
+    if (!heritable)
         return false;
-    if (heirloom->credited_to != inheritance->profile_count) {
-        heirloom->credited_to = inheritance->profile_count;
-        heirloom->credit = counted_before(inheritance, heirloom, view->forked_ns);
+    if (heritable->credited_to != inheritance->profile_count) {
+        heritable->credited_to = inheritance->profile_count;
+        heritable->credit = counted_before(inheritance, heritable, view->forked_ns);
     }
-    if (heirloom->credit && is_inherited(view, sample)) {
-        int64_t repeated = value->amount < heirloom->credit ? value->amount : heirloom->credit;
+    if (heritable->credit && is_inherited(view, sample)) {
+        int64_t repeated = value->amount < heritable->credit ? value->amount : heritable->credit;
         value->variance *= 1 - (double)repeated / (double)value->amount;
         value->amount -= repeated;
-        heirloom->credit -= repeated;
+        heritable->credit -= repeated;
     }
     int64_t born = birth_of(view, sample);
-    return !value->amount || add_holding(inheritance, heirloom, born < 0 ? 0 : born, value->amount);
+    return !value->amount ||
+           add_counted_part(inheritance, heritable, born < 0 ? 0 : born, value->amount);
 }
 
 bool inheritance_count_once(struct inheritance *inheritance, struct profile *profile) {
@@ -185,8 +187,8 @@ bool inheritance_count_once(struct inheritance *inheritance, struct profile *pro
 }
 
 void inheritance_end(struct inheritance *inheritance) {
-    free(inheritance->heirlooms.items);
-    free(inheritance->holdings.items);
+    free(inheritance->heritables.items);
+    free(inheritance->counted_parts.items);
     free(inheritance->index.slots);
     *inheritance = (struct inheritance){0};
 }

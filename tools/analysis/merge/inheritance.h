@@ -14,9 +14,9 @@
 
 // A zeroed one has seen no profile.
 struct inheritance {
-    ARRAY(struct heirloom) heirlooms;
-    ARRAY(struct holding) holdings;
-    struct hash_index index; // of the heirlooms
+    ARRAY(struct heritable) heritables;
+    ARRAY(struct counted_part) counted_parts;
+    struct hash_index index; // of the heritables
     uint32_t profile_count;
 };
 

@@ -3,6 +3,8 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "tools/base/memory.h"
+
 static uint32_t hash_of(uint64_t value, int64_t born) {
     const uint64_t key[] = {value, born};
     return hash_bytes(key, sizeof key);
@@ -24,7 +26,7 @@ bool overlap_add(struct overlap *overlap, uint64_t value, int64_t born, double v
         contribution->variance += variance;
         return true;
     }
-    if (!(contribution = ARRAY_EXTEND(overlap->contributions, 1)))
+    if (!(contribution = APPEND(overlap->contributions)))
         return false;
     *contribution = (struct contribution){.value = value, .born = born, .variance = variance};
     return hash_index_add(&overlap->index, hash_of(value, born), overlap->contributions.count - 1);

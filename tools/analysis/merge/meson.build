@@ -6,5 +6,4 @@ tools_sources += files(
   'merge_overlap.c',
   'service.c',
   'service_facts.c',
-  'subtract.c',
 )

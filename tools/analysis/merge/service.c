@@ -6,6 +6,7 @@
 #include "tools/analysis/merge/service_facts.h"
 #include "tools/analysis/stats/facts.h"
 #include "tools/analysis/stats/members.h"
+#include "tools/base/memory.h"
 
 #include <stdlib.h>
 
@@ -17,7 +18,7 @@ void profile_list_end(profile_list *profiles) {
 }
 
 bool profile_list_add(profile_list *profiles, struct profile *profile) {
-    struct profile **entry = ARRAY_EXTEND(*profiles, 1);
+    struct profile **entry = APPEND(*profiles);
     if (entry)
         *entry = profile;
     else

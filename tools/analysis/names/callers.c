@@ -4,6 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "tools/base/memory.h"
+
 // The callers of one sample, nearest first.
 struct path {
     int64_t weight;
@@ -40,7 +42,7 @@ void callers_free(struct callers *callers) {
 }
 
 bool callers_add(struct callers *callers, struct named_stack stack, int64_t weight) {
-    struct path *path = ARRAY_EXTEND(callers->paths, 1);
+    struct path *path = APPEND(callers->paths);
     if (!path)
         return false;
     path->weight = weight;

@@ -8,6 +8,8 @@
 #define HAVE_DECL_BASENAME 1 // or libiberty declares its own
 #include <libiberty/demangle.h>
 
+#include "tools/base/memory.h"
+
 // The demangler's stack use grows with the name, and back-references let a short name expand
 // without end. A name that passes either limit is left mangled.
 enum { MANGLED_MAX_BYTES = 8192, MAX_EXPANSION = 128 };
@@ -31,7 +33,7 @@ static void append(const char *piece, size_t size, void *context) {
 
 static bool restart(struct demangling *demangling) {
     demangling->text.count = 0;
-    return ARRAY_EXTEND(demangling->text, 1);
+    return APPEND(demangling->text);
 }
 
 static bool starts_with(const char *text, const char *prefix) {

@@ -373,7 +373,8 @@ struct frame_uses namer_uses(struct namer *namer, size_t sample) {
     return (struct frame_uses){namer->uses, depth};
 }
 
-// The page does the same with the uses, in tools/web/stacks.js. So a new rule belongs in use_of.
+// The page does the same with the uses, in tools/render/web/stacks.js. So a new rule belongs in
+// use_of.
 struct named_stack namer_stack(struct namer *namer, size_t sample) {
     struct frame_uses uses = namer_uses(namer, sample);
     size_t row = 0, count = 0;

@@ -4,6 +4,7 @@
 #include "dump/profile/heap_profile.h"
 #include "tools/analysis/stats/facts.h"
 #include "tools/analysis/stats/members.h"
+#include "tools/base/memory.h"
 
 #include <math.h>
 #include <string.h>
@@ -209,7 +210,7 @@ static bool judge_rows(struct comparer *comparer) {
     for (size_t name = 0; name < name_count; name++) {
         if (!comparer->sums_by_name[name].is_used)
             continue;
-        struct change *row = ARRAY_EXTEND(result->rows, 1);
+        struct change *row = APPEND(result->rows);
         if (!row)
             return false;
         *row = judge(comparer, &comparer->sums_by_name[name], z);

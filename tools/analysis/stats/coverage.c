@@ -4,7 +4,7 @@
 #include "tools/analysis/stats/facts.h"
 #include "tools/analysis/stats/members.h"
 #include "tools/analysis/stats/memory_account.h"
-#include "tools/output/human.h"
+#include "tools/base/human.h"
 
 #include <math.h>
 #include <stdio.h>

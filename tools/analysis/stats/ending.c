@@ -3,7 +3,7 @@
 #include "dump/profile/hash_index.h"
 #include "tools/analysis/stats/estimate.h"
 #include "tools/analysis/stats/facts.h"
-#include "tools/output/human.h"
+#include "tools/base/human.h"
 
 #include <math.h>
 #include <stdio.h>

@@ -2,6 +2,7 @@
 
 #include "dump/profile/holder_labels.h"
 #include "tools/analysis/stats/estimate.h"
+#include "tools/base/memory.h"
 
 // One sample's part in a row.
 struct part {
@@ -47,7 +48,7 @@ static bool add_sample(struct holdings *holdings, struct summing *summing, size_
         holding->lost_in_cycles += amount;
     if (is_lost || !root)
         return true;
-    struct part *part = ARRAY_EXTEND(summing->parts, 1);
+    struct part *part = APPEND(summing->parts);
     if (part)
         *part = (struct part){row,
                               is_doubt,
@@ -105,7 +106,7 @@ static bool list_holders(struct holdings *holdings, struct summing *summing) {
          next < summing->parts.items + summing->parts.count;) {
         struct holding *holding = &holdings->by_name[next->row];
         holder_list *list = next->is_doubt ? &holding->doubts : &holding->holders;
-        struct holder *holder = ARRAY_EXTEND(*list, 1);
+        struct holder *holder = APPEND(*list);
         if (!holder)
             return false;
         *holder = sum_holder(summing, &next);

@@ -3,6 +3,7 @@
 #include "dump/profile/hash_index.h"
 #include "dump/profile/heap_profile.h"
 #include "tools/analysis/stats/members.h"
+#include "tools/base/memory.h"
 
 #include <string.h>
 
@@ -33,7 +34,7 @@ static struct label_sum *sum_of(label_sum_list *sums, struct hash_index *index,
         if (known->key == label.key && known->text == label.text && known->number == label.number)
             return &sums->items[search.item];
     }
-    struct label_sum *sum = ARRAY_EXTEND(*sums, 1);
+    struct label_sum *sum = APPEND(*sums);
     if (!sum || !hash_index_add(index, search.hash, sums->count - 1))
         return NULL;
     sum->label = label;

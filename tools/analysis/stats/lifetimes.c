@@ -2,6 +2,7 @@
 
 #include "dump/base/ledger_format.h"
 #include "tools/analysis/stats/facts.h"
+#include "tools/base/memory.h"
 
 #include <math.h>
 #include <string.h>
@@ -42,7 +43,7 @@ static int64_t amount_of(const struct finder *finder, size_t sample, size_t colu
 }
 
 static bool add_bar(histogram *bars, int64_t low, int64_t high, int64_t objects) {
-    struct histogram_bar *bar = ARRAY_EXTEND(*bars, 1);
+    struct histogram_bar *bar = APPEND(*bars);
     if (bar)
         *bar = (struct histogram_bar){low, high, objects};
     return bar != NULL;
@@ -153,7 +154,7 @@ bool find_lifetimes(const struct profile *profile, struct namer *namer, lifetime
     for (uint32_t name = 0; finder.by_name && name < namer_count(namer); name++) {
         struct lifetime_row *found = &finder.by_name[name], *row = NULL;
         if (has_memory && (found->allocations.amount || found->freed))
-            has_memory = (row = ARRAY_EXTEND(*rows, 1)) != NULL;
+            has_memory = (row = APPEND(*rows)) != NULL;
         if (!row) {
             row_end(found);
             continue;

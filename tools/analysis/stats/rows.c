@@ -1,6 +1,7 @@
 #include "tools/analysis/stats/rows.h"
 
 #include "dump/profile/hash_index.h"
+#include "tools/base/memory.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -48,7 +49,7 @@ bool find_rows(const struct measure *measure, struct namer *namer, enum row_orde
     for (uint32_t name = 0; has_memory && name < namer_count(namer); name++) {
         if (!sums_by_name[name].flat.amount && !sums_by_name[name].cum.amount)
             continue;
-        struct row *row = ARRAY_EXTEND(*rows, 1);
+        struct row *row = APPEND(*rows);
         has_memory = row;
         if (row)
             *row = (struct row){namer_text(namer, name), sums_by_name[name].flat,
@@ -83,7 +84,7 @@ static struct trace *trace_of(struct trace_finder *finder, struct namer *namer, 
         if (known.count == stack.count && memcmp(known.names, finder->names.items, size) == 0)
             return trace;
     }
-    struct trace *trace = ARRAY_EXTEND(*finder->traces, 1);
+    struct trace *trace = APPEND(*finder->traces);
     if (!trace || !hash_index_add(&finder->index, search.hash, finder->traces->count - 1))
         return NULL;
     trace->sample = sample;

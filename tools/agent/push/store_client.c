@@ -1,0 +1,329 @@
+#include "tools/agent/push/store_client.h"
+
+#include "config.h"
+#include "tools/agent/loopback.h"
+#include "tools/agent/schedule.h"
+#include "tools/agent/secret.h"
+#include "tools/base/base64.h"
+#include "tools/base/message.h"
+
+#include <curl/curl.h>
+#include <jansson.h>
+#include <string.h>
+#include <sys/param.h>
+#include <sys/stat.h>
+#include <zlib.h>
+
+struct store_client {
+    const struct protocol *protocol;
+    const struct push_settings *settings;
+    char *url;
+    bool is_loopback, is_encrypted;
+    struct secret token, login, tenant; // a login is USER:PASSWORD
+    CURLM *transfers;
+    CURL *transfer;
+    struct curl_slist *headers;
+    char transfer_error[CURL_ERROR_SIZE];
+    char answer[2 * SECRET_MAX_BYTES]; // as much of the reply's body as fits
+    size_t answer_size;
+};
+
+static char *url_part(CURLU *url, CURLUPart part) {
+    char *text = NULL;
+    curl_url_get(url, part, &text, 0);
+    return text;
+}
+
+static bool url_has(CURLU *url, CURLUPart part) {
+    char *text = url_part(url, part);
+    bool has = text;
+    curl_free(text);
+    return has;
+}
+
+// The user may give the server's address or the whole endpoint.
+static char *join_url(const char *base, const char *path) {
+    size_t length = strlen(base), path_length = strlen(path);
+    while (length && base[length - 1] == '/')
+        length--;
+    if (length >= path_length && strncmp(base + length - path_length, path, path_length) == 0)
+        length -= path_length;
+    char *url;
+    return asprintf(&url, "%.*s%s", (int)length, base, path) < 0 ? NULL : url;
+}
+
+// No message quotes the URL until it is known to hold no password.
+static bool take_url(struct store_client *client, CURLU *url) {
+    const char *text = client->settings->url;
+    client->is_encrypted = strncasecmp(text, "https://", strlen("https://")) == 0;
+    if (!client->is_encrypted && strncasecmp(text, "http://", strlen("http://")) != 0)
+        return complain("the store's URL must start with http:// or https://");
+    CURLUcode code = curl_url_set(url, CURLUPART_URL, text, 0);
+    if (code != CURLUE_OK)
+        return complain("the store's URL is not valid: %s", curl_url_strerror(code));
+    if (url_has(url, CURLUPART_USER) || url_has(url, CURLUPART_PASSWORD))
+        return complain("the store's URL holds credentials, which every user can read on a command "
+                        "line; use --basic-auth-file");
+    if (url_has(url, CURLUPART_QUERY) || url_has(url, CURLUPART_FRAGMENT))
+        return complain("the store's URL cannot have a part after ? or #");
+    char *host = url_part(url, CURLUPART_HOST), *path = client->protocol->path(client->settings);
+    if (host && path) {
+        client->is_loopback = host_is_loopback(host);
+        client->url = join_url(text, path);
+    }
+    curl_free(host);
+    free(path);
+    return client->url || complain("out of memory");
+}
+
+static bool read_login_variables(struct secret *login) {
+    struct secret user = {0}, password = {0};
+    if (!secret_from_variable(&user, "PYROSCOPE_BASIC_AUTH_USER") ||
+        !secret_from_variable(&password, "PYROSCOPE_BASIC_AUTH_PASSWORD"))
+        return false;
+    if (!*user.text != !*password.text)
+        return complain("set both PYROSCOPE_BASIC_AUTH_USER and PYROSCOPE_BASIC_AUTH_PASSWORD");
+    if (*user.text && snprintf(login->text, sizeof login->text, "%s:%s", user.text, password.text) >
+                          SECRET_MAX_BYTES)
+        return complain("PYROSCOPE_BASIC_AUTH_PASSWORD: too long for a credential");
+    return true;
+}
+
+// A file that the user names stands in for the variables.
+static bool read_variables(struct store_client *client) {
+    const struct push_settings *settings = client->settings;
+    if (!settings->tenant_file && !secret_from_variable(&client->tenant, "PYROSCOPE_TENANT_ID"))
+        return false;
+    return settings->token_file || settings->basic_auth_file ||
+           (secret_from_variable(&client->token, "PYROSCOPE_AUTH_TOKEN") &&
+            read_login_variables(&client->login));
+}
+
+static bool read_credentials(struct store_client *client) {
+    const struct push_settings *settings = client->settings;
+    if (!secret_from_file(&client->tenant, settings->tenant_file, "--tenant-file") ||
+        !secret_from_file(&client->token, settings->token_file, "--token-file") ||
+        !secret_from_file(&client->login, settings->basic_auth_file, "--basic-auth-file") ||
+        (client->protocol->reads_environment && !read_variables(client)))
+        return false;
+    if (*client->login.text && !strchr(client->login.text, ':'))
+        return complain("%s: expected USER:PASSWORD", settings->basic_auth_file);
+    if (*client->login.text && *client->token.text)
+        return complain("give a bearer token or a user and password, not both");
+    if ((*client->login.text || *client->token.text) && !client->is_encrypted &&
+        !client->is_loopback)
+        say("the credentials will cross the network unencrypted; use https://");
+    return true;
+}
+
+// Tokens expire, and something else renews the file. A pipe can be read only once.
+static void refresh(struct secret *secret, const char *path) {
+    struct stat status;
+    if (path && stat(path, &status) == 0 && S_ISREG(status.st_mode))
+        secret_from_file(secret, path, path);
+}
+
+static size_t keep_answer(char *bytes, size_t one, size_t size, void *context) {
+    (void)one;
+    struct store_client *client = context;
+    size_t kept = MIN(size, sizeof client->answer - 1 - client->answer_size);
+    memcpy(client->answer + client->answer_size, bytes, kept);
+    client->answer_size += kept;
+    return size;
+}
+
+static bool prepare_transfer(struct store_client *client) {
+    CURL *transfer = client->transfer = curl_easy_init();
+    client->transfers = curl_multi_init();
+    if (!transfer || !client->transfers)
+        return complain("libcurl cannot start");
+    curl_easy_setopt(transfer, CURLOPT_URL, client->url);
+    curl_easy_setopt(transfer, CURLOPT_USERAGENT, "heaptally/" HEAPTALLY_VERSION);
+    curl_easy_setopt(transfer, CURLOPT_FOLLOWLOCATION, 0L);
+    curl_easy_setopt(transfer, CURLOPT_NOSIGNAL, 1L);
+    curl_easy_setopt(transfer, CURLOPT_TIMEOUT_MS,
+                     (long)(client->settings->timeout_ns / NS_PER_MS));
+    curl_easy_setopt(transfer, CURLOPT_ERRORBUFFER, client->transfer_error);
+    curl_easy_setopt(transfer, CURLOPT_WRITEFUNCTION, keep_answer);
+    curl_easy_setopt(transfer, CURLOPT_WRITEDATA, client);
+    // libcurl itself sends a request again when a connection that it reused dies.
+    curl_easy_setopt(transfer, CURLOPT_FORBID_REUSE,
+                     (long)!client->protocol->retries.resends_unanswered);
+    if (client->is_loopback)
+        curl_easy_setopt(transfer, CURLOPT_PROXY, "");
+    const char *authorities = getenv("SSL_CERT_FILE");
+    if (authorities && *authorities)
+        curl_easy_setopt(transfer, CURLOPT_CAINFO, authorities);
+    return true;
+}
+
+struct store_client *store_client_new(const struct protocol *protocol,
+                                      const struct push_settings *settings) {
+    struct store_client *client = calloc(1, sizeof *client);
+    CURLU *url = curl_url();
+    bool ok = client && url;
+    if (ok) {
+        client->protocol = protocol;
+        client->settings = settings;
+        ok = take_url(client, url) && read_credentials(client) && prepare_transfer(client);
+    } else {
+        say("out of memory");
+    }
+    curl_url_cleanup(url);
+    if (ok)
+        return client;
+    store_client_free(client);
+    return NULL;
+}
+
+void store_client_free(struct store_client *client) {
+    if (!client)
+        return;
+    curl_easy_cleanup(client->transfer);
+    curl_multi_cleanup(client->transfers);
+    curl_slist_free_all(client->headers);
+    free(client->url);
+    free(client);
+}
+
+const char *store_client_url(const struct store_client *client) {
+    return client->url;
+}
+
+uint32_t store_client_identity(const struct store_client *client) {
+    const char *parts[] = {client->url, client->tenant.text, client->settings->service};
+    uLong sum = 0;
+    for (size_t i = 0; i < COUNT_OF(parts); i++)
+        sum = crc32(sum, (const Bytef *)parts[i], strlen(parts[i]) + 1);
+    return sum;
+}
+
+static void add_header(struct store_client *client, const char *start, const char *value) {
+    char line[2 * SECRET_MAX_BYTES];
+    snprintf(line, sizeof line, "%s%s", start, value);
+    struct curl_slist *headers = curl_slist_append(client->headers, line);
+    if (headers)
+        client->headers = headers;
+}
+
+static void set_headers(struct store_client *client) {
+    refresh(&client->token, client->settings->token_file);
+    refresh(&client->login, client->settings->basic_auth_file);
+    curl_slist_free_all(client->headers);
+    client->headers = NULL;
+    add_header(client, "Content-Type: ", client->protocol->content_type);
+    add_header(client, "Expect:", ""); // or libcurl waits for "100 Continue" first
+    if (*client->tenant.text)
+        add_header(client, "X-Scope-OrgID: ", client->tenant.text);
+    if (*client->token.text)
+        add_header(client, "Authorization: Bearer ", client->token.text);
+    if (*client->login.text)
+        curl_easy_setopt(client->transfer, CURLOPT_USERPWD, client->login.text);
+    curl_easy_setopt(client->transfer, CURLOPT_HTTPHEADER, client->headers);
+}
+
+void store_client_post(struct store_client *client, const struct encoded *body) {
+    set_headers(client);
+    client->answer_size = 0;
+    curl_easy_setopt(client->transfer, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)body->size);
+    curl_easy_setopt(client->transfer, CURLOPT_POSTFIELDS, body->bytes);
+    curl_multi_add_handle(client->transfers, client->transfer);
+}
+
+// A server may quote the credentials that it refuses.
+static void blot_out_credentials(const struct store_client *client, char *text) {
+    const char *login = client->login.text, *colon = strchr(login, ':');
+    char *encoded_login = base64_of(login, strlen(login));
+    blot_out(text, encoded_login ? encoded_login : text);
+    blot_out(text, colon ? colon + 1 : "");
+    blot_out(text, client->token.text);
+    free(encoded_login);
+}
+
+// Connect's errors are {"message": ...}. Google's are the same inside "error", with details.
+static void read_error_body(struct store_client *client, struct post_result *result) {
+    json_t *body = json_loads(client->answer, 0, NULL), *detail;
+    json_t *error =
+        json_is_object(json_object_get(body, "error")) ? json_object_get(body, "error") : body;
+    const char *message = json_string_value(json_object_get(error, "message"));
+    if (message)
+        snprintf(client->answer, sizeof client->answer, "%s", message);
+    size_t index;
+    json_array_foreach (json_object_get(error, "details"), index, detail) {
+        const char *delay = json_string_value(json_object_get(detail, "retryDelay"));
+        if (delay)
+            parse_duration(delay, &result->retry_after_ns);
+    }
+    json_decref(body);
+    blot_out_credentials(client, client->answer);
+    for (char *end = strchr(client->answer, 0); end > client->answer && strchr("\r\n ", end[-1]);)
+        *--end = '\0';
+}
+
+// No store answers a push with a page, but a proxy that wants a login does, and with 200.
+static bool is_web_page(const struct store_client *client) {
+    const char *type = NULL, *start = client->answer;
+    curl_easy_getinfo(client->transfer, CURLINFO_CONTENT_TYPE, &type);
+    start += strspn(start, " \t\r\n\xef\xbb\xbf"); // the last three are a byte order mark
+    return (type && strcasestr(type, "html") && *start) || *start == '<';
+}
+
+static void judge_answer(struct store_client *client, long status, struct post_result *result) {
+    bool is_temporary = status == 408 || status == 409 || status == 429 || status >= 500;
+    result->outcome = status / 100 == 2 ? POST_ACCEPTED
+                      : is_temporary    ? POST_DEFERRED
+                                        : POST_REJECTED;
+    curl_off_t seconds = 0;
+    curl_easy_getinfo(client->transfer, CURLINFO_RETRY_AFTER, &seconds);
+    if (seconds > 0)
+        result->retry_after_ns = MIN(seconds, INT_MAX) * NS_PER_SECOND;
+    client->answer[client->answer_size] = '\0';
+    if (result->outcome == POST_ACCEPTED && is_web_page(client)) {
+        result->outcome = POST_REJECTED;
+        snprintf(result->reason, sizeof result->reason,
+                 "HTTP %ld, but with a web page, such as a login form, and not a store's answer; "
+                 "check the URL and the credentials",
+                 status);
+        return;
+    }
+    read_error_body(client, result);
+    const char *why = status / 100 == 3 ? "a redirect, which is never followed; give the final URL"
+                                        : client->answer;
+    snprintf(result->reason, sizeof result->reason, "HTTP %ld%s%.400s", status, *why ? ": " : "",
+             why);
+}
+
+static void judge(struct store_client *client, CURLcode code, struct post_result *result) {
+    *result = (struct post_result){0};
+    long status = 0, sent_bytes = 0;
+    curl_easy_getinfo(client->transfer, CURLINFO_RESPONSE_CODE, &status);
+    if (status >= 200) {
+        judge_answer(client, status, result);
+        return;
+    }
+    curl_easy_getinfo(client->transfer, CURLINFO_REQUEST_SIZE, &sent_bytes);
+    result->outcome = sent_bytes ? POST_UNANSWERED : POST_UNSENT;
+    const char *why = *client->transfer_error ? client->transfer_error : curl_easy_strerror(code);
+    // libcurl quotes a proxy's URL that it cannot use, password and all.
+    if (strncmp(why, "Unsupported proxy", strlen("Unsupported proxy")) == 0)
+        why = "the proxy's URL in the environment is not valid";
+    snprintf(result->reason, sizeof result->reason, "%s", why);
+}
+
+bool store_client_wait(struct store_client *client, uint64_t deadline_ns, struct pollfd *others,
+                       size_t other_count, struct post_result *result) {
+    struct curl_waitfd waits[4];
+    for (size_t i = 0; i < other_count; i++)
+        waits[i] = (struct curl_waitfd){.fd = others[i].fd, .events = CURL_WAIT_POLLIN};
+    curl_multi_poll(client->transfers, waits, other_count, ms_until(deadline_ns), NULL);
+    for (size_t i = 0; i < other_count; i++)
+        others[i].revents = waits[i].revents ? POLLIN : 0;
+    int count;
+    curl_multi_perform(client->transfers, &count);
+    const CURLMsg *ending = curl_multi_info_read(client->transfers, &count);
+    if (!ending)
+        return false;
+    judge(client, ending->data.result, result);
+    curl_multi_remove_handle(client->transfers, client->transfer);
+    return true;
+}

@@ -1,0 +1,260 @@
+#include "tools/agent/serve/feed.h"
+
+#include "tools/agent/schedule.h"
+#include "tools/agent/serve/reading.h"
+#include "tools/analysis/names/demangle.h"
+#include "tools/analysis/stats/facts.h"
+#include "tools/base/memory.h"
+#include "tools/base/message.h"
+#include "tools/source/load.h"
+#include "tools/source/service_load.h"
+#include "tools/source/service_series.h"
+
+#include <malloc.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <zlib.h>
+
+// A rest of three times the work holds the server to a quarter of a core.
+#define REST_FACTOR 3
+#define LONGEST_REST_NS NS_PER_SECOND
+
+bool feed_start(struct feed *feed, const struct follow_target *target, size_t history_limit,
+                bool is_service) {
+    *feed = (struct feed){.lock = PTHREAD_MUTEX_INITIALIZER,
+                          .is_service = is_service,
+                          .history.limit = history_limit};
+    mallopt(M_ARENA_MAX, 1); // or each client's thread would keep a heap of its own
+    return follower_start(&feed->follower, target);
+}
+
+static void retire(struct feed *feed, struct followed *member) {
+    feed_take_last_reading(feed, member);
+    cumulative_retire(&feed->totals, member->run);
+    if (member->notes)
+        cumulative_end(member->notes);
+    free(member->notes);
+    followed_retire(member);
+}
+
+void feed_end(struct feed *feed) {
+    cumulative_end(&feed->totals); // first, so that no last readings are taken for it
+    ARRAY_EACH (member, feed->follower.members)
+        retire(feed, *member);
+    follower_end(&feed->follower);
+    dump_catalog_end(&feed->catalog);
+    history_clear(&feed->history);
+    free(feed->known_dumps.items);
+}
+
+void feed_enter(struct feed *feed) {
+    pthread_mutex_lock(&feed->lock);
+    struct timespec rested = ns_timespec(feed->rested_ns);
+    clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &rested, NULL);
+    feed->entered_cpu_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+}
+
+void feed_leave(struct feed *feed) {
+    malloc_trim(0);
+    uint64_t work_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID) - feed->entered_cpu_ns;
+    feed->rested_ns = steady_ns() + earlier_of(work_ns * REST_FACTOR, LONGEST_REST_NS);
+    pthread_mutex_unlock(&feed->lock);
+}
+
+// Lets go of the processes that have ended. In a folder of ledger files it keeps the last one that
+// was killed, whose heap is served while no other process runs.
+void feed_scan(struct feed *feed) {
+    follower_scan(&feed->follower);
+    struct followed *killed = NULL;
+    ARRAY_EACH (each, feed->follower.members) {
+        struct followed *member = *each;
+        enum process_state state = followed_state(member);
+        if (state == PROCESS_KILLED && !feed->follower.target.root &&
+            (!killed || killed->began_ns < member->began_ns)) {
+            if (killed)
+                retire(feed, killed);
+            killed = member;
+        } else if (state != PROCESS_RUNNING) {
+            retire(feed, member);
+        }
+    }
+}
+
+struct followed *feed_choose(const struct feed *feed, pid_t pid, enum process_state state) {
+    struct followed *oldest = NULL;
+    ARRAY_EACH (each, feed->follower.members) {
+        struct followed *member = *each;
+        if (member->is_retired || (pid && member->pid != pid) || followed_state(member) != state)
+            continue;
+        if (member->pid == feed->follower.target.root)
+            return member;
+        if (!oldest || member->began_ns < oldest->began_ns)
+            oldest = member;
+    }
+    return oldest;
+}
+
+path_list feed_list_dumps(const struct feed *feed) {
+    const struct follow_target *target = &feed->follower.target;
+    path_list paths = {0};
+    struct failure none;
+    if (target->dump || (target->folder && !target->root))
+        expand_argument(target->dump ? target->dump : target->folder, &paths, &none);
+    return paths;
+}
+
+bool feed_is_running(const struct feed *feed) {
+    return feed_choose(feed, 0, PROCESS_RUNNING);
+}
+
+static uint32_t stamp_of(const text_list *paths) {
+    uLong sum = 0;
+    ARRAY_EACH (path, *paths) {
+        struct stat status = {0};
+        stat(*path, &status);
+        sum = crc32(sum, (const Bytef *)*path, strlen(*path));
+        sum = crc32(sum, (const Bytef *)&status.st_ctim, sizeof status.st_ctim);
+    }
+    return sum;
+}
+
+// The files of each moment that the page could show: one dump, or one of each process of a service.
+static service_moments list_moments(struct feed *feed, const path_list *dumps,
+                                    struct failure *failure) {
+    const char *folder = feed->follower.target.folder;
+    service_moments moments = {0};
+    if (feed->is_service && folder && dumps->count &&
+        !dump_catalog_update(&feed->catalog, folder, failure))
+        return moments;
+    bool ok = true;
+    if (dumps->count && feed->catalog.processes.count) {
+        ok = service_moments_of(&feed->catalog, SIZE_MAX, &moments);
+    } else {
+        for (size_t i = 0; ok && i < dumps->count; i++) {
+            text_list *paths = APPEND(moments);
+            if ((ok = paths && APPEND(*paths)))
+                paths->items[0] = dumps->items[i];
+        }
+    }
+    if (!ok)
+        service_moments_end(&moments);
+    return ok ? moments : (service_moments){0};
+}
+
+static struct profile *load_moment(const struct feed *feed, const text_list *paths,
+                                   struct failure *failure) {
+    if (!feed->catalog.processes.count)
+        return load_profile(paths->items[0], &(struct load_options){0}, failure);
+    struct profile *sum = load_service_files(paths, false, WITH_PID, failure);
+    if (sum)
+        demangle_functions(sum);
+    return sum;
+}
+
+static int compare_stamps(const void *left, const void *right) {
+    uint32_t a = *(const uint32_t *)left, b = *(const uint32_t *)right;
+    return (a > b) - (a < b);
+}
+
+static bool has_stamp(const stamp_list *sorted, uint32_t stamp) {
+    return sorted->count &&
+           bsearch(&stamp, sorted->items, sorted->count, sizeof stamp, compare_stamps);
+}
+
+static bool is_in_history(const struct page_history *history, uint32_t stamp) {
+    ARRAY_EACH (moment, history->moments)
+        if (moment->name && moment->stamp == stamp)
+            return true;
+    return false;
+}
+
+// Loads the files that are new, so that what the page has shown stays. Of too many, it takes some
+// that are evenly spaced back from the newest. `stamps` has one for each of `dumps`.
+static void load_new_dumps(struct feed *feed, const service_moments *dumps, const uint32_t *stamps,
+                           struct failure *failure) {
+    struct page_history *history = &feed->history;
+    size_t *fresh = calloc(dumps->count + 1, sizeof *fresh), fresh_count = 0;
+    for (size_t i = 0; fresh && i < dumps->count; i++)
+        if (!is_in_history(history, stamps[i]) &&
+            (i == dumps->count - 1 || !has_stamp(&feed->known_dumps, stamps[i])))
+            fresh[fresh_count++] = i;
+    size_t count = fresh_count < history->limit ? fresh_count : history->limit;
+    for (size_t back = count; back--;) {
+        size_t index = fresh[fresh_count - 1 - (back ? back * (fresh_count - 1) / (count - 1) : 0)];
+        struct profile *profile = load_moment(feed, &dumps->items[index], failure);
+        if (profile)
+            history_add(history, profile, basename(dumps->items[index].items[0]), stamps[index]);
+        else
+            say("%s", failure->text);
+    }
+    free(fresh);
+}
+
+// A dump leaves the history when its file goes, as under HEAPTALLY_KEEP, unless it is pinned.
+static void follow_dumps(struct feed *feed, const service_moments *dumps, struct failure *failure) {
+    struct page_history *history = &feed->history;
+    stamp_list sorted = {0};
+    uint32_t *stamps = calloc(dumps->count + 1, sizeof *stamps);
+    if (!stamps || (dumps->count && !ARRAY_EXTEND(sorted, dumps->count))) {
+        free(stamps);
+        return;
+    }
+    for (size_t i = 0; i < dumps->count; i++)
+        sorted.items[i] = stamps[i] = stamp_of(&dumps->items[i]);
+    if (sorted.count)
+        qsort(sorted.items, sorted.count, sizeof *stamps, compare_stamps);
+    if (sorted.count != feed->known_dumps.count ||
+        (sorted.count &&
+         memcmp(sorted.items, feed->known_dumps.items, sorted.count * sizeof *stamps) != 0)) {
+        for (size_t i = history->moments.count; i--;)
+            if (!history->moments.items[i].pin &&
+                !has_stamp(&sorted, history->moments.items[i].stamp))
+                history_remove(history, i);
+        load_new_dumps(feed, dumps, stamps, failure);
+    }
+    free(feed->known_dumps.items);
+    feed->known_dumps = sorted;
+    free(stamps);
+}
+
+static bool has_sampled(const struct profile *profile) {
+    return count_fact(profile, FACT_SAMPLES_TAKEN, (int64_t)profile->samples.count) > 0;
+}
+
+// A snapshot from before a program's first sample shows nothing but a warning of just that.
+static bool is_blank(const struct moment *moment) {
+    return !moment->name && !has_sampled(moment->profile);
+}
+
+static void add_snapshot(struct feed *feed, struct failure *failure) {
+    struct profile *profile = feed_read(feed, 0, FOR_REPORT, failure);
+    if (!profile)
+        return;
+    struct page_history *history = &feed->history;
+    feed->snapshot_ns = steady_ns();
+    if (history->moments.count && profile->time_ns == feed->snapshot_time_ns) {
+        profile_free(profile); // a dead process's ledger stands still
+        return;
+    }
+    feed->snapshot_time_ns = profile->time_ns;
+    for (size_t i = history->moments.count; has_sampled(profile) && i--;)
+        if (is_blank(&history->moments.items[i]) && !history->moments.items[i].pin)
+            history_remove(history, i);
+    history_add(history, profile, NULL, 0);
+}
+
+bool feed_update_history(struct feed *feed, uint64_t fresh_ns, struct failure *failure) {
+    const struct page_history *history = &feed->history;
+    fail(failure, "none of the dumps can be read");
+    path_list dumps = feed_list_dumps(feed);
+    service_moments moments = list_moments(feed, &dumps, failure);
+    follow_dumps(feed, &moments, failure);
+    service_moments_end(&moments);
+    size_t count = history->moments.count;
+    if (!dumps.count && (!count || is_blank(&history->moments.items[count - 1]) ||
+                         steady_ns() - feed->snapshot_ns >= fresh_ns))
+        add_snapshot(feed, failure);
+    path_list_end(&dumps);
+    return history->moments.count;
+}

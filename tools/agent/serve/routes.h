@@ -1,0 +1,54 @@
+// What `serve` answers at each path.
+#pragma once
+
+#include "tools/agent/serve/http.h"
+#include "tools/agent/serve/reading.h"
+#include "tools/agent/serve/standing_recording.h"
+
+#include <stdatomic.h>
+#include <stdio.h>
+
+struct served {
+    struct feed feed;
+    uint64_t interval_ns;
+    uint64_t instance; // random, so that no ETag of an earlier server matches
+    bool allows_rate;
+    struct record_kinds kinds;
+    struct standing_recording *contention; // if that kind is on
+    atomic_int open_windows;
+};
+
+typedef void route(struct served *served, const struct http_request *request,
+                   struct http_reply *reply);
+
+// pprof_routes.c
+route route_index, route_heap, route_allocs, route_symbol;
+// metrics.c
+route route_metrics;
+// time_routes.c
+route route_time;
+bool is_time_path(const char *path);
+void print_time_links(const struct served *served, FILE *out); // for the index
+
+// An http_handler for a `struct served`.
+void route_request(void *served, const struct http_request *request, struct http_reply *reply);
+
+bool is_from_another_site(const struct http_request *request);
+bool is_parameter_on(const struct http_request *request, const char *name);
+
+// Reads ?seconds=, if there is one, and refuses ?debug=. On false the reply says why.
+bool requested_seconds(const struct http_request *request, uint64_t *seconds,
+                       struct http_reply *reply);
+// Only so many requests may wait out their seconds at once. On false the reply says so.
+bool admit_window(struct served *served, struct http_reply *reply);
+void dismiss_window(struct served *served);
+
+// The pid in ?pid=, or 0 if there is none. On false the reply says why.
+bool requested_pid(const struct http_request *request, pid_t *pid, struct http_reply *reply);
+// Reads the process that ?pid= names, as feed_read does. On NULL the reply says why.
+struct profile *read_requested(struct served *served, const struct http_request *request,
+                               enum reading_use use, struct http_reply *reply);
+
+// Prints a reply's body. Both set the reply's status, which is 500 if memory runs out.
+FILE *reply_open(struct http_reply *reply, const char *type);
+void reply_close(struct http_reply *reply, FILE *body);

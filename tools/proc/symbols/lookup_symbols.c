@@ -1,0 +1,53 @@
+#include "tools/proc/symbols/lookup.h"
+
+#include "dump/symbols/symbol_rank.h"
+
+static size_t count_below(struct lookups all, uint64_t address) {
+    size_t low = 0, high = all.count;
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        if (all.items[middle].address < address)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+struct lookups lookups_within(struct lookups all, uint64_t start, uint64_t limit) {
+    size_t first = count_below(all, start);
+    return (struct lookups){all.items + first, limit > start ? count_below(all, limit) - first : 0};
+}
+
+static bool is_better(const GElf_Sym *entry, const char *name, const struct lookup *lookup) {
+    if (!lookup->symbol)
+        return true;
+    if (entry->st_size != lookup->symbol_entry.st_size)
+        return entry->st_size < lookup->symbol_entry.st_size;
+    return symbol_rank(entry, name) > symbol_rank(&lookup->symbol_entry, lookup->symbol);
+}
+
+void lookup_symbols(struct lookups lookups, const struct object_file *file, Elf_Scn *table) {
+    GElf_Shdr header;
+    if (!table || !gelf_getshdr(table, &header))
+        return;
+    Elf_Data *data = elf_getdata(table, NULL);
+    GElf_Sym entry;
+    for (int i = 0; gelf_getsym(data, i, &entry); i++) {
+        int type = GELF_ST_TYPE(entry.st_info);
+        if ((type != STT_FUNC && type != STT_GNU_IFUNC) || entry.st_shndx == SHN_UNDEF)
+            continue;
+        struct lookups inside =
+            lookups_within(lookups, entry.st_value, entry.st_value + entry.st_size);
+        const char *name =
+            inside.count ? elf_strptr(file->elf, header.sh_link, entry.st_name) : NULL;
+        if (!name || !name[0])
+            continue;
+        ARRAY_EACH (lookup, inside) {
+            if (is_better(&entry, name, lookup)) {
+                lookup->symbol = name;
+                lookup->symbol_entry = entry;
+            }
+        }
+    }
+}

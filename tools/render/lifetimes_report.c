@@ -1,0 +1,163 @@
+#include "tools/render/lifetimes_report.h"
+
+#include "dump/base/units.h"
+#include "tools/analysis/stats/lifetimes.h"
+#include "tools/base/message.h"
+#include "tools/render/report_parts.h"
+#include "tools/source/load.h"
+
+#include <math.h>
+
+// With fewer samples than this, a share can be off by more than 20 points.
+#define FEWEST_SAMPLES_FOR_SHARES 25
+
+struct report {
+    struct measure allocated;
+    struct estimate total;
+    int64_t whole;  // before filtering
+    double seconds; // NAN if not known
+    lifetime_rows rows;
+    size_t shown;
+    FILE *out;
+};
+
+// For n samples of one weight, the square of their sum is about n times its variance.
+static bool is_rough(const struct lifetime_row *row) {
+    double amount = (double)row->allocations.amount;
+    return amount * amount < FEWEST_SAMPLES_FOR_SHARES * row->allocations.gains.variance;
+}
+
+static json_t *json_bars(const histogram *bars, const char *low_key, const char *high_key) {
+    json_t *list = json_array();
+    ARRAY_EACH (bar, *bars)
+        json_array_append_new(list, json_pack("{s:I, s:I, s:I}", low_key, bar->low, high_key,
+                                              bar->high, "objects", bar->objects));
+    return list;
+}
+
+static json_t *json_row(const struct report *report, const struct lifetime_row *row) {
+    json_t *entry = json_pack("{s:o, s:I}", "name", json_text(row->name), "allocations",
+                              row->allocations.amount);
+    json_set_interval(entry, "low", "high",
+                      estimate_interval(&row->allocations, &report->allocated));
+    double per_second = (double)row->allocations.amount / report->seconds;
+    json_object_set_new(entry, "per_second",
+                        isnan(per_second) ? json_null() : json_real(per_second));
+    json_object_set_new(entry, "freed", json_integer(row->freed));
+    json_object_set_new(entry, "temporary", json_integer(row->temporary));
+    json_object_set_new(entry, "temporary_share", json_real(row->temporary_share));
+    json_object_set_new(entry, "median_ns", json_amount(row->median_ns));
+    json_object_set_new(entry, "few_samples", json_boolean(is_rough(row)));
+    json_object_set_new(entry, "lifetimes", json_bars(&row->lifetimes, "from_ns", "to_ns"));
+    json_object_set_new(entry, "sizes", json_bars(&row->sizes, "smallest", "largest"));
+    json_object_set_new(entry, "callers", json_callers(&row->callers));
+    return entry;
+}
+
+static void print_json(const struct report *report) {
+    json_t *document = json_heading(&report->allocated, &report->total, report->whole);
+    json_add_warnings_of(json_object_get(document, "warnings"), report->allocated.profile,
+                         TYPE_FREED_OBJECTS);
+    json_object_set_new(document, "duration_ns", json_amount(report->seconds * NS_PER_SECOND));
+    json_t *rows = json_array();
+    for (size_t i = 0; i < report->shown; i++)
+        json_array_append_new(rows, json_row(report, &report->rows.items[i]));
+    json_object_set_new(document, "rows", rows);
+    json_print_or_die(document, report->out);
+}
+
+static void add_sizes_cell(struct table *table, const histogram *sizes) {
+    int64_t smallest = sizes->count ? sizes->items[0].low : 0;
+    int64_t largest = sizes->count ? sizes->items[sizes->count - 1].high : 0;
+    if (smallest == largest)
+        table_cell(table, STYLE_PLAIN, "%s", sizes->count ? human_bytes((double)largest).text : "");
+    else
+        table_cell(
+            table, STYLE_PLAIN, "%s",
+            human_interval((struct interval){(double)smallest, (double)largest}, "bytes").text);
+}
+
+static void add_row(const struct report *report, struct table *table,
+                    const struct lifetime_row *row) {
+    double allocations = (double)row->allocations.amount;
+    const char *mark = is_rough(row) ? "~" : "";
+    table_cell(table, STYLE_PLAIN, "%s", human_count(allocations).text);
+    if (!isnan(report->seconds) && allocations > 0 && allocations < report->seconds)
+        table_cell(table, STYLE_PLAIN, "<1");
+    else if (!isnan(report->seconds))
+        table_cell(table, STYLE_PLAIN, "%s", human_count(allocations / report->seconds).text);
+    table_cell(table, STYLE_PLAIN, "%s%s", mark, human_share(row->temporary_share, 1).text);
+    table_cell(table, STYLE_PLAIN, "%s%s", mark, human_share(row->freed_share, 1).text);
+    if (isnan(row->median_ns))
+        table_cell(table, STYLE_DIM, "still live");
+    else
+        table_cell(table, STYLE_PLAIN, "%s%s", mark, human_duration(row->median_ns).text);
+    add_sizes_cell(table, &row->sizes);
+    table_cell(table, STYLE_BOLD, "%s", row->name);
+    table_callers(table, &row->callers);
+}
+
+static void print_table(const struct report *report, const char *name) {
+    FILE *out = report->out;
+    print_heading(out, &report->allocated, name, &report->total, report->whole);
+    size_t position = 0;
+    for (const char *text;
+         (text = profile_next_fact(report->allocated.profile, FACT_WARNING_OF TYPE_FREED_OBJECTS,
+                                   &position));)
+        print_warning(out, text);
+    fputs(report->shown ? "\n" : "\nNothing to show.\n", out);
+    if (!report->shown)
+        return;
+    struct table table = {0};
+    table_column(&table, "allocations", ALIGN_RIGHT);
+    if (!isnan(report->seconds))
+        table_column(&table, "a second", ALIGN_RIGHT);
+    table_column(&table, "temporary", ALIGN_RIGHT);
+    table_column(&table, "freed", ALIGN_RIGHT);
+    table_column(&table, "median life", ALIGN_RIGHT);
+    table_column(&table, "sizes", ALIGN_RIGHT);
+    table_column(&table, "function", ALIGN_LEFT);
+    bool has_rough = false;
+    for (size_t i = 0; i < report->shown; i++) {
+        add_row(report, &table, &report->rows.items[i]);
+        has_rough |= is_rough(&report->rows.items[i]);
+    }
+    table_print(&table, out);
+    print_rows_left_out(out, report->rows.count - report->shown, "row");
+    if (has_rough)
+        fprintf(out, "~ rests on fewer than %d samples; a finer rate gives more\n",
+                FEWEST_SAMPLES_FOR_SHARES);
+}
+
+static int compare_temporaries(const void *left, const void *right) {
+    const struct lifetime_row *a = left, *b = right;
+    int order = larger_first(a->temporary, b->temporary);
+    return order ? order : larger_first(a->allocations.amount, b->allocations.amount);
+}
+
+void lifetimes_report_or_die(struct profile *profile, const char *name,
+                             const struct lifetimes_options *options, FILE *out) {
+    if (profile_fact(profile, FACT_PEAK))
+        die("%s: is a peak, and so has no lifetimes", name);
+    if (!has_lifetimes(profile))
+        die("%s: has no lifetimes: it is another tool's or an older release's, was served or "
+            "pushed, or HEAPTALLY_LIFETIMES was off",
+            name);
+    struct report report = {.seconds = allocating_time_ns(profile) / NS_PER_SECOND, .out = out};
+    report.allocated = choose_measure_or_die(profile, name, KINDS[HEAP_ALLOC_OBJECTS].name);
+    report.whole = estimate_total(&report.allocated).amount;
+    filter_or_die(profile, name, &options->filter);
+    report.total = estimate_total(&report.allocated);
+    struct namer *namer = namer_new(profile, &options->naming);
+    if (!find_lifetimes(profile, namer, &report.rows))
+        die("out of memory");
+    if (options->by_temporary && report.rows.count)
+        qsort(report.rows.items, report.rows.count, sizeof *report.rows.items, compare_temporaries);
+    report.shown = rows_to_show(options->limit, options->json, report.rows.count);
+    if (options->json)
+        print_json(&report);
+    else
+        print_table(&report, name);
+    lifetime_rows_end(&report.rows);
+    namer_free(namer);
+}

@@ -1,0 +1,15 @@
+tools_sources += files(
+  'caveats.c',
+  'diff_report.c',
+  'file.c',
+  'gate.c',
+  'holders_report.c',
+  'json.c',
+  'leaks_report.c',
+  'lifetimes_report.c',
+  'memory_report.c',
+  'report_parts.c',
+  'stack_rows.c',
+  'table.c',
+  'top_report.c',
+)

@@ -1,0 +1,180 @@
+#include "tools/render/page/catalogue.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "tools/base/memory.h"
+
+enum { FRAME_NAME, FRAME_FILE, FRAME_LINE, FRAME_MODULE, FRAME_FIELDS };
+
+// What is kept while one profile is taken in.
+struct intake {
+    struct catalogue *catalogue;
+    const struct profile *profile;
+    struct namer *namer;
+    struct profile_span *locations; // by location: its stretch of `frames`, once it is used
+    u32_column frames;              // a location's inlined functions, the outermost first
+    u32_column list;                // the stack or label set that is being put together
+};
+
+// A failure is noted in the catalogue's string table, and checked once for each sample.
+static void append(struct catalogue *catalogue, u32_column *column, uint32_t item) {
+    if (column->count < column->capacity)
+        column->items[column->count++] = item;
+    else if (APPEND(*column))
+        column->items[column->count - 1] = item;
+    else
+        catalogue->texts.out_of_memory = true;
+}
+
+static uint32_t start_of(const u32_column *ends, uint32_t index) {
+    return index ? ends->items[index - 1] : 0;
+}
+
+// The number of a list in the set, to which it is added if it is new.
+static uint32_t number_of(struct catalogue *catalogue, struct list_set *set, const uint32_t *list,
+                          size_t count) {
+    if (catalogue->texts.out_of_memory)
+        return 0;
+    struct hash_search search = {.hash = count ? hash_bytes(list, count * sizeof *list) : 0};
+    while (hash_index_next(&set->index, &search)) {
+        uint32_t start = start_of(&set->ends, search.item);
+        if (set->ends.items[search.item] - start == count &&
+            (!count || memcmp(set->items.items + start, list, count * sizeof *list) == 0))
+            return search.item;
+    }
+    uint32_t number = set->ends.count;
+    for (size_t i = 0; i < count; i++)
+        append(catalogue, &set->items, list[i]);
+    append(catalogue, &set->ends, set->items.count);
+    if (set->items.count > UINT32_MAX || !hash_index_add(&set->index, search.hash, number))
+        catalogue->texts.out_of_memory = true;
+    return number;
+}
+
+static uint32_t copy_text(const struct intake *intake, profile_text text) {
+    return string_table_add(&intake->catalogue->texts, profile_string(intake->profile, text));
+}
+
+static uint32_t frame_of(struct intake *intake, uint32_t index, uint32_t inlined) {
+    struct catalogue *catalogue = intake->catalogue;
+    const struct profile *profile = intake->profile;
+    const struct profile_location *location = &profile->locations.items[index];
+    const char *name = namer_text(intake->namer, namer_frame(intake->namer, index, inlined));
+    uint32_t frame[FRAME_FIELDS] = {[FRAME_NAME] = string_table_add(&catalogue->texts, name)};
+    if (location->mapping != PROFILE_NONE)
+        frame[FRAME_MODULE] = copy_text(intake, profile->mappings.items[location->mapping].file);
+    if (location->lines.count) {
+        const struct profile_line *line = &profile->lines.items[location->lines.first + inlined];
+        frame[FRAME_FILE] = copy_text(intake, profile->functions.items[line->function].file);
+        frame[FRAME_LINE] = frame[FRAME_FILE] && line->number > 0 ? line->number : 0;
+    }
+    return number_of(catalogue, &catalogue->frames, frame, FRAME_FIELDS);
+}
+
+// A location is taken in when a stack first uses it, so what a filter removed leaves no name
+// behind.
+static struct profile_span frames_of(struct intake *intake, uint32_t location) {
+    struct profile_span *run = &intake->locations[location];
+    if (run->count == 0) {
+        uint32_t lines = intake->profile->locations.items[location].lines.count;
+        run->first = intake->frames.count;
+        for (uint32_t inlined = lines ? lines : 1; inlined-- > 0;)
+            append(intake->catalogue, &intake->frames, frame_of(intake, location, inlined));
+        run->count = intake->frames.count - run->first;
+    }
+    return *run;
+}
+
+static uint32_t stack_item(uint32_t frame, enum frame_use use) {
+    return frame * FRAME_USE_COUNT + use;
+}
+
+static uint32_t stack_of(struct intake *intake, size_t sample) {
+    struct catalogue *catalogue = intake->catalogue;
+    struct profile_span locations = intake->profile->samples.items[sample].frames;
+    u32_column *list = &intake->list;
+    list->count = 0;
+    struct frame_uses uses = namer_uses(intake->namer, sample);
+    for (uint32_t i = locations.count; i-- > 0;) {
+        struct profile_span run =
+            frames_of(intake, intake->profile->frames.items[locations.first + i]);
+        for (uint32_t j = 0; j < run.count; j++)
+            append(catalogue, list,
+                   stack_item(intake->frames.items[run.first + j], uses.items[--uses.count]));
+    }
+    if (locations.count == 0) {
+        uint32_t frame[FRAME_FIELDS] = {[FRAME_NAME] =
+                                            string_table_add(&catalogue->texts, NAME_NO_STACK)};
+        uint32_t number = number_of(catalogue, &catalogue->frames, frame, FRAME_FIELDS);
+        append(catalogue, list, stack_item(number, FRAME_NAMES_ROW));
+    }
+    return number_of(catalogue, &catalogue->stacks, list->items, list->count);
+}
+
+// Numeric labels are left out: they tell single allocations apart, and not their owners.
+static uint32_t label_set_of(struct intake *intake, size_t sample) {
+    struct catalogue *catalogue = intake->catalogue;
+    struct profile_span labels = intake->profile->samples.items[sample].labels;
+    intake->list.count = 0;
+    for (uint32_t i = 0; i < labels.count; i++) {
+        const struct profile_label *label = &intake->profile->labels.items[labels.first + i];
+        if (!label->text)
+            continue;
+        append(catalogue, &intake->list, copy_text(intake, label->key));
+        append(catalogue, &intake->list, copy_text(intake, label->text));
+    }
+    return number_of(catalogue, &catalogue->label_sets, intake->list.items, intake->list.count);
+}
+
+uint32_t *catalogue_add(struct catalogue *catalogue, const struct profile *profile,
+                        struct namer *namer) {
+    struct intake intake = {.catalogue = catalogue, .profile = profile, .namer = namer};
+    uint32_t *sites = calloc(profile->samples.count + 1, sizeof *sites);
+    intake.locations = calloc(profile->locations.count + 1, sizeof *intake.locations);
+    bool *failed = &catalogue->texts.out_of_memory;
+    *failed |= !sites || !intake.locations;
+    for (size_t sample = 0; !*failed && sample < profile->samples.count; sample++) {
+        uint32_t stack = stack_of(&intake, sample);
+        uint32_t site[] = {stack, label_set_of(&intake, sample)};
+        sites[sample] = number_of(catalogue, &catalogue->sites, site, COUNT_OF(site));
+    }
+    free(intake.frames.items);
+    free(intake.locations);
+    free(intake.list.items);
+    if (!*failed)
+        return sites;
+    free(sites);
+    return NULL;
+}
+
+static json_t *pack_lists(const struct list_set *set, struct payload *payload) {
+    json_t *items = payload_add_u32(payload, &set->items);
+    return json_pack("{so so}", "items", items, "ends", payload_add_u32(payload, &set->ends));
+}
+
+json_t *catalogue_pack(const struct catalogue *catalogue, struct payload *payload) {
+    json_t *texts = json_array();
+    for (size_t text = 0; text < string_table_count(&catalogue->texts); text++)
+        payload_append(payload, texts, payload_text(string_table_get(&catalogue->texts, text)));
+    json_t *frames = payload_add_u32(payload, &catalogue->frames.items);
+    json_t *stacks = pack_lists(&catalogue->stacks, payload);
+    json_t *label_sets = pack_lists(&catalogue->label_sets, payload);
+    json_t *sites = payload_add_u32(payload, &catalogue->sites.items);
+    return json_pack("{so so so so so}", "texts", texts, "frames", frames, "stacks", stacks,
+                     "label_sets", label_sets, "sites", sites);
+}
+
+static void list_set_end(struct list_set *set) {
+    free(set->items.items);
+    free(set->ends.items);
+    free(set->index.slots);
+}
+
+void catalogue_end(struct catalogue *catalogue) {
+    string_table_end(&catalogue->texts);
+    list_set_end(&catalogue->frames);
+    list_set_end(&catalogue->stacks);
+    list_set_end(&catalogue->label_sets);
+    list_set_end(&catalogue->sites);
+}

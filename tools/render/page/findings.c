@@ -1,0 +1,145 @@
+#include "tools/render/page/findings.h"
+
+#include "dump/base/units.h"
+#include "dump/profile/heap_profile.h"
+#include "tools/analysis/stats/ending.h"
+#include "tools/analysis/stats/facts.h"
+#include "tools/analysis/stats/lifetimes.h"
+#include "tools/analysis/stats/members.h"
+#include "tools/analysis/stats/memory_account.h"
+#include "tools/render/holders_report.h"
+#include "tools/render/json.h"
+
+#define MOST_LIFETIME_ROWS 50 // `heaptally lifetimes` has the rest
+
+static json_t *describe_memory(const struct profile *profile, struct payload *payload) {
+    struct memory_account account;
+    if (!memory_account_of(profile, &account))
+        return json_null();
+    json_t *lines = json_array();
+    for (size_t i = 0; i < account.line_count; i++)
+        payload_append(payload, lines,
+                       json_pack("{ss ss sI}", "key", account.lines[i].key, "title",
+                                 account.lines[i].title, "bytes",
+                                 (json_int_t)account.lines[i].bytes));
+    return json_pack("{sI sb sI so so}", "total_bytes", (json_int_t)account.total_bytes,
+                     "total_is_rss", account.total_is_rss, "swapped_bytes",
+                     (json_int_t)account.swapped_bytes, "lines", lines, "notes",
+                     payload_texts(payload, account.notes, account.note_count));
+}
+
+static json_t *describe_coverage(const struct profile *profile, const struct residence *first) {
+    struct residence now = residence_of(profile);
+    struct coverage level = coverage_of(&now);
+    if (!level.is_known)
+        return json_null();
+    return json_pack("{so so so}", "resident_bytes", json_amount(level.resident_bytes),
+                     "explained_bytes", json_amount(level.explained_bytes), "warning",
+                     payload_text(coverage_of_series(first, &now).warning));
+}
+
+static json_t *describe_members(const struct profile *profile, struct payload *payload) {
+    json_t *members = json_array();
+    struct member member;
+    for (size_t position = 0; member_next(profile, &position, &member);)
+        payload_append(payload, members,
+                       json_pack("{sI so sI}", "pid", (json_int_t)member.pid, "program",
+                                 payload_text(member.program), "resident_bytes",
+                                 (json_int_t)member.resident_bytes));
+    return members;
+}
+
+static json_t *describe_holding(const char *name, const struct holding *holding) {
+    char *text = holding_text(holding);
+    json_t *row =
+        json_pack("{so so sI sI sI sI}", "name", payload_text(name), "text", payload_text(text),
+                  "live", (json_int_t)holding->live, "lost", (json_int_t)holding->lost, "doubtful",
+                  (json_int_t)holding->doubtful, "held", (json_int_t)holding->held);
+    free(text);
+    return row;
+}
+
+static json_t *describe_scan(const struct profile *profile, struct namer *namer,
+                             struct payload *payload) {
+    size_t type = find_type(profile, "inuse_space");
+    if (type == NO_TYPE || !has_holder_labels(profile))
+        return json_null();
+    struct measure measure = measure_of(profile, type);
+    struct holdings holdings;
+    json_t *scan = NULL;
+    if (holdings_find(&holdings, &measure, namer)) {
+        json_t *rows = json_array();
+        for (size_t name = 0; name < namer_count(namer); name++)
+            if (holdings.by_name[name].live)
+                payload_append(payload, rows,
+                               describe_holding(name ? namer_text(namer, name) : NAME_NO_STACK,
+                                                &holdings.by_name[name]));
+        scan = json_pack("{sI sI sI so}", "lost", (json_int_t)holdings.lost, "doubtful",
+                         (json_int_t)holdings.doubtful, "held", (json_int_t)holdings.held, "rows",
+                         rows);
+    }
+    holdings_end(&holdings);
+    return scan;
+}
+
+static json_t *describe_warnings(const struct profile *profile, bool is_any_sampled,
+                                 struct payload *payload) {
+    json_t *warnings = json_array();
+    size_t position = 0;
+    for (const char *warning; (warning = profile_next_fact(profile, FACT_WARNING, &position));)
+        if (!is_any_sampled || !says_nothing_was_sampled(warning))
+            payload_append(payload, warnings, payload_text(warning));
+    if (is_ending(profile))
+        payload_append(payload, warnings, payload_text(ENDING_WARNING));
+    return warnings;
+}
+
+static json_int_t time_ms_of(const struct profile *profile) {
+    return profile->time_ns / (int64_t)NS_PER_MS;
+}
+
+json_t *describe_dump(const struct page_dump *dump, const struct dump_context *context,
+                      struct namer *namer, struct payload *payload) {
+    const struct profile *profile = dump->profile;
+    json_t *comments = json_array();
+    ARRAY_EACH (comment, profile->comments)
+        payload_append(payload, comments, payload_text(profile_string(profile, *comment)));
+    // clang-format off
+    return json_pack("{so sI sI sI sI sb so so so so so so}",
+                     "name", payload_text(dump->name ? dump->name : ""),
+                     "series", (json_int_t)context->series,
+                     "time_ms", time_ms_of(profile),
+                     "duration_ns", (json_int_t)profile->duration_ns,
+                     "period", (json_int_t)profile->period,
+                     "is_peak", profile_fact(profile, FACT_PEAK) != NULL,
+                     "comments", comments,
+                     "warnings", describe_warnings(profile, context->is_any_sampled, payload),
+                     "memory", describe_memory(profile, payload),
+                     "coverage", describe_coverage(profile, &context->first),
+                     "scan", describe_scan(profile, namer, payload),
+                     "members", describe_members(profile, payload));
+    // clang-format on
+}
+
+static json_t *describe_lifetime(const struct lifetime_row *row) {
+    const histogram *sizes = &row->sizes;
+    return json_pack("{so sI sf so sI sI}", "name", payload_text(row->name), "allocations",
+                     (json_int_t)row->allocations.amount, "temporary_share", row->temporary_share,
+                     "median_ns", json_amount(row->median_ns), "smallest",
+                     (json_int_t)(sizes->count ? sizes->items[0].low : 0), "largest",
+                     (json_int_t)(sizes->count ? sizes->items[sizes->count - 1].high : 0));
+}
+
+json_t *describe_lifetimes(const struct profile *profile, const struct naming *naming,
+                           struct payload *payload) {
+    if (!has_lifetimes(profile))
+        return json_null();
+    struct namer *namer = namer_new(profile, naming);
+    lifetime_rows rows = {0};
+    json_t *described = namer && find_lifetimes(profile, namer, &rows) ? json_array() : NULL;
+    for (size_t i = 0; described && i < rows.count && i < MOST_LIFETIME_ROWS; i++)
+        payload_append(payload, described, describe_lifetime(&rows.items[i]));
+    lifetime_rows_end(&rows);
+    namer_free(namer);
+    return json_pack("{sI so}", "time_ms", time_ms_of(profile), "rows", described);
+}

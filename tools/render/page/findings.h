@@ -1,0 +1,22 @@
+// What the page says of its dumps besides their stacks. tools/render/web/data.js gives the shapes.
+// Each returns NULL, or marks the payload as failed, when memory runs out.
+#pragma once
+
+#include "tools/analysis/stats/coverage.h"
+#include "tools/render/page/page.h"
+#include "tools/render/page/payload.h"
+
+// What a dump's description needs to know of the page's other dumps.
+struct dump_context {
+    size_t series;          // as in struct ordered_dump
+    struct residence first; // of the first dump of that series
+    bool is_any_sampled;
+};
+
+// Its name, time, facts, warnings, resident memory and processes, and what a scan found in it.
+json_t *describe_dump(const struct page_dump *dump, const struct dump_context *context,
+                      struct namer *namer, struct payload *payload);
+
+// How long the objects of the rows that allocate most often have lived.
+json_t *describe_lifetimes(const struct profile *profile, const struct naming *naming,
+                           struct payload *payload);

@@ -1,0 +1,236 @@
+#include "tools/scan/check/check_report.h"
+
+#include "dump/profile/heap_profile.h"
+#include "tools/analysis/stats/facts.h"
+#include "tools/base/memory.h"
+#include "tools/base/message.h"
+#include "tools/render/report_parts.h"
+#include "tools/scan/check/lost_stacks.h"
+
+#include <inttypes.h>
+#include <sys/wait.h>
+
+struct report {
+    const struct holders_options *options;
+    FILE *out;
+    json_t *rows, *losses, *warnings; // the first two only for JSON
+    int64_t direct_bytes, indirect_bytes, lost_objects, doubtful_bytes, held_bytes;
+};
+
+static const char *plural(int64_t count, const char *ending) {
+    return count == 1 ? "" : ending;
+}
+
+static json_t *json_frame(const struct profile *profile, const struct profile_location *location,
+                          const struct profile_line *line, const char *name) {
+    const char *file =
+        line ? profile_string(profile, profile->functions.items[line->function].file) : "";
+    const char *module =
+        location->mapping == PROFILE_NONE
+            ? NULL
+            : profile_string(profile, profile->mappings.items[location->mapping].file);
+    return json_pack("{s:o, s:o, s:o, s:o, s:o}", "function", json_text(name), "file",
+                     json_text(*file ? file : NULL), "line",
+                     line && line->number ? json_integer(line->number) : json_null(), "module",
+                     json_text(module), "address", json_sprintf("0x%" PRIx64, location->address));
+}
+
+// Every frame, wrappers and inlined functions included, the innermost first.
+static json_t *json_stack(const struct profile *profile, const struct namer *namer, size_t sample) {
+    json_t *stack = json_array();
+    struct profile_span frames = profile->samples.items[sample].frames;
+    for (uint32_t i = 0; i < frames.count; i++) {
+        uint32_t number = profile->frames.items[frames.first + i], inlined = 0;
+        const struct profile_location *location = &profile->locations.items[number];
+        do {
+            const struct profile_line *line =
+                location->lines.count ? &profile->lines.items[location->lines.first + inlined]
+                                      : NULL;
+            json_array_append_new(
+                stack, json_frame(profile, location, line,
+                                  namer_text(namer, namer_frame(namer, number, inlined))));
+        } while (++inlined < location->lines.count);
+    }
+    return stack;
+}
+
+static void print_frame(FILE *out, const json_t *frame) {
+    const char *function = json_string_value(json_object_get(frame, "function")),
+               *file = json_string_value(json_object_get(frame, "file")),
+               *module = json_string_value(json_object_get(frame, "module"));
+    json_int_t line = json_integer_value(json_object_get(frame, "line"));
+    fputs("    ", out);
+    print_text(out, function);
+    set_style(out, STYLE_DIM);
+    if (file || (module && !strstr(function, basename(module)))) {
+        fputs("  ", out);
+        print_text(out, file ? file : basename(module));
+    }
+    if (file && line)
+        fprintf(out, ":%" JSON_INTEGER_FORMAT, line);
+    set_style(out, STYLE_PLAIN);
+    fputc('\n', out);
+}
+
+static void print_loss(FILE *out, const struct lost_stack *lost, const json_t *stack) {
+    set_style(out, STYLE_BOLD);
+    fprintf(out, "%s in %s object%s lost %s", human_bytes((double)lost->bytes).text,
+            human_count((double)lost->objects).text, plural(lost->objects, "s"),
+            lost->is_direct ? "directly" : "indirectly");
+    set_style(out, STYLE_PLAIN);
+    fprintf(out, "%s, allocated at\n", lost->is_direct && lost->is_in_cycle ? ", in a cycle" : "");
+    for (size_t i = 0; i < json_array_size(stack); i++)
+        print_frame(out, json_array_get(stack, i));
+    fputc('\n', out);
+}
+
+static json_t *with_process(json_t *entry, const struct profile *profile) {
+    json_object_set_new(entry, "program", json_text(profile_fact(profile, FACT_PROGRAM)));
+    json_object_set_new(entry, "pid", json_amount(number_fact(profile, FACT_PID)));
+    return entry;
+}
+
+static void report_losses(struct report *report, const struct profile *profile,
+                          struct namer *namer) {
+    const struct holders_options *options = report->options;
+    lost_stack_list list = find_lost_stacks(profile);
+    size_t count = rows_to_show(options->limit, true, list.count);
+    if (list.count && !options->json) {
+        struct measure measure = measure_of(profile, HEAP_INUSE_SPACE);
+        print_origin(report->out, &measure, "the command");
+        fputc('\n', report->out);
+    }
+    ARRAY_EACH (lost, list) {
+        *(lost->is_direct ? &report->direct_bytes : &report->indirect_bytes) += lost->bytes;
+        report->lost_objects += lost->objects;
+        if (lost >= list.items + count)
+            continue;
+        json_t *stack = json_stack(profile, namer, lost->sample);
+        if (options->json)
+            json_array_append_new(
+                report->losses,
+                with_process(json_pack("{s:o, s:I, s:I, s:b, s:b, s:O}", "name",
+                                       json_text(namer_row(namer, lost->sample)), "bytes",
+                                       lost->bytes, "objects", lost->objects, "direct",
+                                       lost->is_direct, "in_cycle", lost->is_in_cycle, "stack",
+                                       stack),
+                             profile));
+        else
+            print_loss(report->out, lost, stack);
+        json_decref(stack);
+    }
+    if (!options->json)
+        print_rows_left_out(report->out, list.count - count, "stack");
+    free(list.items);
+}
+
+static void report_process(struct report *report, const struct profile *profile) {
+    struct namer *namer = namer_new(profile, &report->options->naming);
+    report_losses(report, profile, namer);
+    struct measure measure = measure_of(profile, HEAP_INUSE_SPACE);
+    struct holdings holdings;
+    if (!holdings_find(&holdings, &measure, namer))
+        die("out of memory");
+    report->doubtful_bytes += holdings.doubtful;
+    report->held_bytes += holdings.held;
+    holdings_end(&holdings);
+    namer_free(namer);
+    json_add_warnings(report->warnings, profile);
+    json_t *rows =
+        report->options->json ? json_holder_rows(profile, &report->options->naming) : NULL;
+    for (size_t i = 0; i < json_array_size(rows); i++)
+        json_array_append(report->rows, with_process(json_array_get(rows, i), profile));
+    json_decref(rows);
+}
+
+static void add_warning(struct report *report, char *text) {
+    json_array_append_new(report->warnings, json_text(text));
+    free(text);
+}
+
+static void add_run_warnings(struct report *report, const struct check *check) {
+    ARRAY_EACH (gap, check->gaps)
+        json_array_append_new(report->warnings, json_text(*gap));
+    if (WIFSIGNALED(check->run.status))
+        add_warning(report, format_text("the command was ended by a signal: %s",
+                                        strsignal(WTERMSIG(check->run.status))));
+    if (check->run.has_seen_children)
+        add_warning(report, format_text("the command's child processes were not checked; "
+                                        "--children checks them too"));
+    if (check->unprofiled_count)
+        add_warning(report, format_text("%zu child process%s ran without libheaptally.so, and "
+                                        "went unchecked",
+                                        check->unprofiled_count,
+                                        plural((int64_t)check->unprofiled_count, "es")));
+    if (check->run.running_count)
+        add_warning(report, format_text("%zu child process%s outlived the command, and went "
+                                        "unchecked",
+                                        check->run.running_count,
+                                        plural((int64_t)check->run.running_count, "es")));
+}
+
+static void print_json(const struct report *report, const struct check *check,
+                       const suppression_list *suppressions) {
+    json_t *used = json_array();
+    ARRAY_EACH (suppression, *suppressions)
+        json_array_append_new(used, json_pack("{s:o, s:I, s:I}", "pattern",
+                                              json_text(suppression->pattern), "bytes",
+                                              (json_int_t)suppression->bytes, "objects",
+                                              (json_int_t)suppression->objects));
+    json_print_or_die(json_pack("{s:I, s:I, s:I, s:I, s:I, s:I, s:b, s:O, s:O, s:o, s:O}", "lost",
+                                report->direct_bytes + report->indirect_bytes, "lost_directly",
+                                report->direct_bytes, "lost_objects", report->lost_objects,
+                                "doubtful", report->doubtful_bytes, "held", report->held_bytes,
+                                "processes", (json_int_t)check->checked_count, "complete",
+                                !check->gaps.count, "losses", report->losses, "rows", report->rows,
+                                "suppressions", used, "warnings", report->warnings),
+                      report->out);
+}
+
+static void print_summary(const struct report *report, const struct check *check,
+                          const suppression_list *suppressions) {
+    FILE *out = report->out;
+    ARRAY_EACH (suppression, *suppressions) {
+        if (!suppression->objects)
+            continue;
+        fprintf(out, "suppressed %s in %s object%s by leak:",
+                human_bytes((double)suppression->bytes).text,
+                human_count((double)suppression->objects).text,
+                plural((int64_t)suppression->objects, "s"));
+        print_text(out, suppression->pattern);
+        fputc('\n', out);
+    }
+    for (size_t i = 0; i < json_array_size(report->warnings); i++)
+        print_warning(out, json_string_value(json_array_get(report->warnings, i)));
+    fputs("heaptally check: ", out);
+    if (report->lost_objects)
+        fprintf(out, "%s lost in %s object%s (%s directly)",
+                human_bytes((double)(report->direct_bytes + report->indirect_bytes)).text,
+                human_count((double)report->lost_objects).text, plural(report->lost_objects, "s"),
+                human_bytes((double)report->direct_bytes).text);
+    else
+        fputs(check->gaps.count ? "incomplete, so there is no verdict" : "nothing was lost", out);
+    if (check->checked_count > 1)
+        fprintf(out, "; %zu processes were checked", check->checked_count);
+    else if (check->checked_count)
+        fprintf(out, "; %s still held", human_bytes((double)report->held_bytes).text);
+    if (report->doubtful_bytes)
+        fprintf(out, "; %s doubtful", human_bytes((double)report->doubtful_bytes).text);
+    fputc('\n', out);
+}
+
+bool check_report(const struct check *check, const suppression_list *suppressions,
+                  const struct holders_options *options, FILE *out) {
+    struct report report = {options, out, json_array(), json_array(), .warnings = json_array()};
+    ARRAY_EACH (profile, check->profiles)
+        report_process(&report, *profile);
+    add_run_warnings(&report, check);
+    if (options->json)
+        print_json(&report, check, suppressions);
+    else
+        print_summary(&report, check, suppressions);
+    json_decref(report.rows);
+    json_decref(report.losses);
+    json_decref(report.warnings);
+    return report.lost_objects > 0;
+}

@@ -1,0 +1,9 @@
+// The text and JSON of `check`.
+#pragma once
+
+#include "tools/render/holders_report.h"
+#include "tools/scan/check/checker.h"
+
+// Returns whether anything was lost. The options' filter is not used.
+bool check_report(const struct check *check, const suppression_list *suppressions,
+                  const struct holders_options *options, FILE *out);

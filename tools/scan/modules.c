@@ -1,0 +1,262 @@
+#include "tools/scan/modules.h"
+
+#include "tools/analysis/names/demangle.h"
+#include "tools/base/memory.h"
+
+#include <fnmatch.h>
+#include <inttypes.h>
+#include <string.h>
+#include <sys/param.h>
+
+#define DELETED " (deleted)"
+#define VTABLE_PREFIX "_ZTV"
+
+static bool matches(const char *pattern, const char *text) {
+    return fnmatch(pattern, text, 0) == 0;
+}
+
+bool is_runtime_file(const char *name) {
+    return matches("libc.so*", name) || matches("ld-linux*", name) ||
+           matches("libheaptally*", name);
+}
+
+static int by_start(const void *left, const void *right) {
+    const struct data_symbol *a = left, *b = right;
+    if (a->start != b->start)
+        return a->start < b->start ? -1 : 1;
+    return strcmp(a->name, b->name); // of two aliases the last wins: `environ`, not `__environ`
+}
+
+static void add_symbols(struct modules *modules, struct module *module,
+                        const struct object_file *file, Elf_Scn *table) {
+    GElf_Shdr header;
+    if (!gelf_getshdr(table, &header))
+        return;
+    Elf_Data *data = elf_getdata(table, NULL);
+    GElf_Sym entry;
+    for (int i = 0; gelf_getsym(data, i, &entry); i++) {
+        int type = GELF_ST_TYPE(entry.st_info);
+        if ((type != STT_OBJECT && type != STT_TLS) || entry.st_shndx == SHN_UNDEF ||
+            !entry.st_size)
+            continue;
+        const char *name = elf_strptr(file->elf, header.sh_link, entry.st_name);
+        if (!name || !name[0])
+            continue;
+        data_symbols *list = type == STT_TLS ? &module->thread_locals : &module->globals;
+        *APPEND(*list) = (struct data_symbol){entry.st_value, entry.st_size, name};
+        modules->has_cxx |= strncmp(name, VTABLE_PREFIX, strlen(VTABLE_PREFIX)) == 0;
+    }
+}
+
+static void read_symbols(struct modules *modules, struct module *module) {
+    const struct object_file *debug = &module->files.debug, *binary = &module->files.binary;
+    Elf_Scn *table = debug->elf ? object_file_section(debug, SHT_SYMTAB) : NULL;
+    if (table)
+        add_symbols(modules, module, debug, table);
+    else if (binary->elf && ((table = object_file_section(binary, SHT_SYMTAB)) ||
+                             (table = object_file_section(binary, SHT_DYNSYM))))
+        add_symbols(modules, module, binary, table);
+    SORT(module->globals, by_start);
+    SORT(module->thread_locals, by_start);
+}
+
+// False if the file has no writable data.
+static bool place_module(struct module *module, Elf *elf, uint64_t load_address) {
+    uint64_t first = UINT64_MAX, data_start = UINT64_MAX, limit = 0;
+    GElf_Phdr segment;
+    for (int index = 0; gelf_getphdr(elf, index, &segment); index++) {
+        if (segment.p_type == PT_TLS)
+            module->thread_local_bytes = roundup(segment.p_memsz, MAX(segment.p_align, 1));
+        if (segment.p_type != PT_LOAD)
+            continue;
+        if (first == UINT64_MAX)
+            first = segment.p_vaddr - segment.p_offset;
+        if (segment.p_flags & PF_W)
+            data_start = MIN(data_start, segment.p_vaddr);
+        limit = MAX(limit, segment.p_vaddr + segment.p_memsz);
+    }
+    module->start = load_address;
+    module->load_bias = load_address - first;
+    module->data_start = (module->load_bias + data_start) / 8 * 8;
+    module->limit = roundup(module->load_bias + limit, 8);
+    return data_start < limit && module->start <= module->data_start &&
+           module->data_start < module->limit;
+}
+
+// The ledger has the build id of each module that has been in a stack.
+static const struct snapshot_module *find_recorded(const struct snapshot *snapshot,
+                                                   const struct region *first,
+                                                   const struct region *last) {
+    ARRAY_EACH (recorded, snapshot->modules)
+        if (recorded->start >= first->start && recorded->start < last->limit &&
+            (recorded->is_program || recorded->load_bias == first->start))
+            return recorded;
+    return NULL;
+}
+
+// For the others, the start of the file has the build id, or at least the program headers.
+static bool starts_as_loaded(struct target *target, const struct object_file *file,
+                             uint64_t address) {
+    char loaded[1024];
+    size_t file_bytes = 0;
+    const char *bytes = file->elf ? elf_rawfile(file->elf, &file_bytes) : NULL;
+    if (file_bytes < sizeof loaded)
+        return false;
+    if (target->find_stored(target, &(uint64_t){address}, address + sizeof loaded) < sizeof loaded)
+        return target->folder != NULL; // a running process's maps tell of a replaced file
+    return memory_read(&target->memory, address, loaded, sizeof loaded) &&
+           memcmp(loaded, bytes, sizeof loaded) == 0;
+}
+
+static struct module_files open_files(struct modules *modules, struct target *target,
+                                      const struct region *first,
+                                      const struct snapshot_module *recorded) {
+    const char *build_id = recorded ? recorded->build_id : "";
+    bool is_own_link =
+        target->folder && recorded && recorded->is_program && matches("*" DELETED, first->path);
+    char *path = is_own_link      ? format_text("%s/exe", target->folder)
+                 : target->folder ? format_text("%s/root%s", target->folder, first->path)
+                                  : format_text("%s", first->path);
+    struct module_files files = finder_open_module(&modules->finder, path, build_id);
+    free(path);
+    if (!build_id[0] && !starts_as_loaded(target, &files.binary, first->start))
+        module_files_close(&files);
+    return files;
+}
+
+static void add_module(struct modules *modules, struct target *target, const struct region *first,
+                       const struct snapshot_module *recorded) {
+    struct module module = {.files = open_files(modules, target, first, recorded),
+                            .is_program = recorded && recorded->is_program};
+    Elf *elf = module.files.binary.elf;
+    uint64_t taken_to =
+        modules->list.count ? modules->list.items[modules->list.count - 1].limit : 0;
+    if (!elf || first->start < taken_to || !place_module(&module, elf, first->start)) {
+        module_files_close(&module.files);
+        return;
+    }
+    const char *name = basename(first->path);
+    size_t length = strlen(name) - (matches("*" DELETED, name) ? strlen(DELETED) : 0);
+    module.file_name = strndup(name, length);
+    module.is_runtime = is_runtime_file(name);
+    read_symbols(modules, &module);
+    *APPEND(modules->list) = module;
+}
+
+void modules_open(struct modules *modules, struct target *target, const struct address_space *space,
+                  const struct snapshot *snapshot) {
+    enum { MOST_MODULES = 4096 }; // more than any program loads; a forged core could list millions
+    const struct region *end = space->regions.items + space->regions.count;
+    size_t tried_count = 0;
+    for (const struct region *first = space->regions.items, *last; first < end; first = last + 1) {
+        bool has_data = false;
+        for (last = first; first->path && last + 1 < end && last[1].path &&
+                           strcmp(last[1].path, first->path) == 0;)
+            has_data |= (++last)->is_writable;
+        if (has_data && first->file_offset == 0 && tried_count++ < MOST_MODULES)
+            add_module(modules, target, first, find_recorded(snapshot, first, last));
+    }
+}
+
+static struct fields *fields_of(struct modules *modules, struct module *module) {
+    if (!module->fields && modules->names_fields && !module->is_runtime)
+        module->fields = fields_open(&modules->finder, &module->files);
+    return module->fields;
+}
+
+void modules_read_ahead(struct modules *modules) {
+    ARRAY_EACH (module, modules->list)
+        fields_of(modules, module);
+}
+
+void modules_end(struct modules *modules) {
+    ARRAY_EACH (module, modules->list) {
+        fields_close(module->fields);
+        module_files_close(&module->files);
+        free(module->file_name);
+        free(module->globals.items);
+        free(module->thread_locals.items);
+    }
+    free(modules->list.items);
+    finder_end(&modules->finder);
+}
+
+static int compare_with_module(const void *key, const void *item) {
+    uint64_t address = *(const uint64_t *)key;
+    const struct module *module = item;
+    return address < module->start ? -1 : address >= module->limit;
+}
+
+struct module *modules_find(const struct modules *modules, uint64_t address) {
+    return modules->list.count ? bsearch(&address, modules->list.items, modules->list.count,
+                                         sizeof(struct module), compare_with_module)
+                               : NULL;
+}
+
+static const struct data_symbol *find_symbol(const data_symbols *symbols, uint64_t address) {
+    size_t low = 0, high = symbols->count;
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        if (symbols->items[middle].start <= address)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    const struct data_symbol *symbol = low ? &symbols->items[low - 1] : NULL;
+    return symbol && address - symbol->start < symbol->size_bytes ? symbol : NULL;
+}
+
+bool modules_has_symbol(const struct modules *modules, uint64_t address) {
+    const struct module *module = modules_find(modules, address);
+    return module && find_symbol(&module->globals, address - module->load_bias);
+}
+
+// Compilers add suffixes to keep statics apart, as in "cache.0", and tags such as "[abi:cxx11]".
+// Linkers add versions.
+static char *readable_symbol(const struct data_symbol *symbol) {
+    char *name = demangle_name(symbol->name, false);
+    for (char *tag, *end; (tag = strstr(name, "[abi:")) && (end = strchr(tag, ']'));)
+        memmove(tag, end + 1, strlen(end + 1) + 1);
+    if (name[0] != '.' && !strstr(name, "::"))
+        name[strcspn(name, ".@")] = '\0';
+    return name;
+}
+
+char *modules_name_global(struct modules *modules, struct module *module, uint64_t address) {
+    uint64_t in_file = address - module->load_bias;
+    const struct data_symbol *symbol = find_symbol(&module->globals, in_file);
+    if (!symbol)
+        return format_text("%s+0x%" PRIx64, module->file_name, in_file);
+    char *variable = readable_symbol(symbol);
+    char *name = fields_extend_name(fields_of(modules, module), variable, symbol->start,
+                                    in_file - symbol->start);
+    free(variable);
+    return name;
+}
+
+char *modules_name_thread_local(const struct modules *modules, uint64_t distance) {
+    ARRAY_EACH (module, modules->list) {
+        const struct data_symbol *symbol =
+            module->is_program && distance <= module->thread_local_bytes
+                ? find_symbol(&module->thread_locals, module->thread_local_bytes - distance)
+                : NULL;
+        if (symbol)
+            return readable_symbol(symbol);
+    }
+    return NULL;
+}
+
+char *modules_name_class(const struct modules *modules, uint64_t address) {
+    static const char DEMANGLED_PREFIX[] = "vtable for ";
+    const struct module *module = modules_find(modules, address);
+    const struct data_symbol *symbol =
+        module ? find_symbol(&module->globals, address - module->load_bias) : NULL;
+    if (!symbol || !matches(VTABLE_PREFIX "*", symbol->name))
+        return NULL;
+    char *whole = demangle_name(symbol->name, false), *name = NULL;
+    if (strncmp(whole, DEMANGLED_PREFIX, strlen(DEMANGLED_PREFIX)) == 0 &&
+        !matches("vtable for std::*", whole))
+        name = strdup(whole + strlen(DEMANGLED_PREFIX));
+    free(whole);
+    return name;
+}

@@ -1,0 +1,390 @@
+// The shortest chain from a root is often the wrong one, because padding and unwritten bytes keep
+// stale pointers. What tells a real pointer from a stale one is that its like is found in most
+// objects of the same type. Types are not known, so a *group* stands in for one: the objects that
+// were reached from one root by the same kind of step. A *field* is a kind of step out of a group:
+// the word that the pointer is in, and the size of its target.
+//
+// The search is best-first. Each edge waits in its field, and the field whose turn comes first
+// claims all the objects that are waiting in it.
+#include "tools/scan/ownership.h"
+
+#include "dump/base/units.h"
+#include "dump/profile/hash_index.h"
+#include "tools/base/memory.h"
+#include "tools/base/message.h"
+#include "tools/base/progress.h"
+#include "tools/scan/links.h"
+
+#include <sys/param.h>
+
+enum turn {
+    TURN_CERTAIN, // globals and thread-locals, two-way links, and fields that nearly all members
+                  // have
+    TURN_COMMON,  // fields that about half have, and arrays
+    TURN_FAIR,    // fields that a quarter have
+    TURN_STACK,
+    TURN_MAPPING,
+    TURN_RARE, // the first of several, each for fields half as common as the one before
+    TURN_RAREST = TURN_RARE + 12,
+    TURN_RUNTIME, // the C library's globals, whose buffers are full of stale words
+    // One-way pointers into a list or a tree are mostly iterators or stale. They get a second
+    // round of all the turns above.
+    TURN_INTRUDING,
+    TURN_COUNT = 2 * TURN_INTRUDING,
+    NO_TURN = TURN_COUNT
+};
+
+// So many members with the same field are no accident.
+#define ESTABLISHED_HITS 8
+// An array counts as one member for each so many bytes. Hash tables are sparse, and their elements
+// may be large.
+#define ARRAY_BYTES_PER_MEMBER 128
+// Each large object starts at a random offset, so a stale word is unlikely to hit that exactly.
+#define LARGE_OBJECT_BYTES (16 * KIB)
+// Past this many fields, new ones are told apart only by their targets, which bounds the memory.
+#define MOST_FIELDS_IN_ALL (1 << 18)
+
+enum step_flag { STEP_INTERIOR = 1, STEP_TWO_WAY = 2, STEP_INTRUDING = 4, STEP_FROM_ROOT = 8 };
+
+struct step {
+    uint32_t from; // a group, for a field; a root, for a group
+    uint8_t source_rank, word, target_rank, flags;
+};
+
+struct group {
+    struct step step;
+    uint64_t members;
+};
+
+struct field {
+    struct step step;
+    uint32_t target_group; // 0 until it has claimed something
+    uint32_t hits, last_target;
+    uint32_t plain; // for an intruding field: the one that is otherwise alike, and counts its hits
+    uint32_t waiting; // the head of a list, or 0
+    uint8_t turn;     // the earliest that it is queued for
+    bool is_touched;  // edges have joined it since it was last queued
+};
+
+struct waiting_edge {
+    uint32_t target, path, next;
+};
+
+struct queue {
+    ARRAY(uint32_t) fields;
+    size_t next;
+};
+
+struct search {
+    struct graph *graph;
+    struct ownership *result;
+    uint8_t *links;
+    // Item 0 of each is unused, so that 0 can stand for none.
+    ARRAY(struct group) groups;
+    ARRAY(struct field) fields;
+    ARRAY(struct waiting_edge) waiting;
+    struct hash_index group_index, field_index, path_index;
+    uint32_t free_waiting;
+    ARRAY(uint32_t) touched;
+    struct queue queues[TURN_COUNT];
+    uint32_t claimed_count;
+};
+
+// This runs for every edge, where hash_bytes would take most of the time.
+static uint32_t hash_word(uint64_t word) {
+    word *= UINT64_C(0x9e3779b97f4a7c15);
+    return (uint32_t)((word ^ word >> 32) * UINT64_C(0xd6e8feb86659fd93) >> 32);
+}
+
+static uint64_t step_key(struct step step) {
+    uint64_t key;
+    _Static_assert(sizeof step == sizeof key, "a step has no padding");
+    __builtin_memcpy(&key, &step, sizeof key);
+    return key;
+}
+
+static void index_or_die(struct hash_index *index, uint32_t hash, size_t item) {
+    if (!hash_index_add(index, hash, (uint32_t)item))
+        die("out of memory");
+}
+
+static uint32_t find_group(struct search *search, struct step step) {
+    struct hash_search found = {.hash = hash_word(step_key(step))};
+    while (hash_index_next(&search->group_index, &found))
+        if (step_key(search->groups.items[found.item].step) == step_key(step))
+            return found.item;
+    index_or_die(&search->group_index, found.hash, search->groups.count);
+    APPEND(search->groups)->step = step;
+    return (uint32_t)search->groups.count - 1;
+}
+
+static struct field *find_field(struct search *search, struct step step) {
+    struct hash_search found = {.hash = hash_word(step_key(step))};
+    while (hash_index_next(&search->field_index, &found))
+        if (step_key(search->fields.items[found.item].step) == step_key(step))
+            return &search->fields.items[found.item];
+    if (search->fields.count > MOST_FIELDS_IN_ALL && step.from) {
+        step.from = step.source_rank = 0;
+        step.word = step.flags & STEP_FROM_ROOT ? step.word : 0;
+        return find_field(search, step);
+    }
+    index_or_die(&search->field_index, found.hash, search->fields.count);
+    struct field *field = APPEND(search->fields);
+    *field = (struct field){.step = step, .last_target = NO_OBJECT, .turn = NO_TURN};
+    return field;
+}
+
+static uint32_t find_path(struct search *search, struct path path) {
+    struct ownership *result = search->result;
+    struct hash_search found = {
+        .hash = hash_word((uint64_t)path.parent << 32 ^ (uint64_t)path.class << 16 ^ path.root)};
+    while (hash_index_next(&search->path_index, &found)) {
+        const struct path *known = &result->paths.items[found.item];
+        if (known->root == path.root && known->parent == path.parent && known->class == path.class)
+            return found.item;
+    }
+    index_or_die(&search->path_index, found.hash, result->paths.count);
+    *APPEND(result->paths) = path;
+    return (uint32_t)result->paths.count - 1;
+}
+
+// A class that is on the path already is a node of a recursive structure, and adds nothing.
+static uint32_t extend_path(struct search *search, uint32_t number, uint16_t class) {
+    const struct path *paths = search->result->paths.items;
+    if (!class || paths[number].length == PATH_LENGTH_MAX)
+        return number;
+    for (uint32_t part = number; part; part = paths[part].parent)
+        if (paths[part].class == class)
+            return part;
+    return find_path(search,
+                     (struct path){paths[number].root, number, class, paths[number].length + 1});
+}
+
+// For a root's field, `word` is its trust.
+static enum turn turn_of_root(struct step step) {
+    static const enum turn TURNS[] = {[TRUST_VARIABLE] = TURN_CERTAIN,
+                                      [TRUST_STACK] = TURN_STACK,
+                                      [TRUST_MAPPING] = TURN_MAPPING,
+                                      [TRUST_RUNTIME] = TURN_RUNTIME};
+    return step.flags & STEP_TWO_WAY ? TURN_CERTAIN : TURNS[step.word];
+}
+
+static enum turn turn_by_share(const struct field *field, uint64_t members) {
+    uint64_t hits = field->hits;
+    bool is_interior = field->step.flags & STEP_INTERIOR;
+    // The unused end of an array can be dense with stale pointers. And a stale word is more likely
+    // to point inside an object than a real one is, so such a field needs more witnesses.
+    bool is_suspicious = field->step.word == FIELD_ANY || (is_interior && hits < ESTABLISHED_HITS);
+    if (hits * 4 >= members * 3 && !is_suspicious)
+        return TURN_CERTAIN;
+    if (hits * 5 >= members * 2)
+        return TURN_COMMON;
+    if (hits * 4 >= members ||
+        (!is_interior && size_of_rank(field->step.target_rank) >= LARGE_OBJECT_BYTES))
+        return TURN_FAIR;
+    enum turn turn = TURN_RARE;
+    for (hits *= 8; hits < members && turn < TURN_RAREST; hits *= 2)
+        turn++;
+    return turn;
+}
+
+static enum turn turn_of(const struct search *search, const struct field *field) {
+    struct step step = field->step;
+    unsigned round = step.flags & STEP_INTRUDING ? TURN_INTRUDING : 0;
+    if (step.flags & STEP_FROM_ROOT)
+        return round + turn_of_root(step);
+    if (step.flags & STEP_TWO_WAY)
+        return TURN_CERTAIN;
+    if (!step.from)
+        return round + TURN_RAREST;
+    const struct field *counted = round ? &search->fields.items[field->plain] : field;
+    enum turn turn = turn_by_share(counted, search->groups.items[step.from].members);
+    // A list goes on through a node that stale pointers have made look like part of another.
+    bool continues_list = turn == TURN_CERTAIN && counted->hits >= ESTABLISHED_HITS &&
+                          step.source_rank == step.target_rank;
+    return continues_list ? turn : round + turn;
+}
+
+static void enqueue(struct search *search, uint32_t number, enum turn turn) {
+    search->fields.items[number].turn = turn;
+    *APPEND(search->queues[turn].fields) = number;
+}
+
+static void enqueue_touched(struct search *search) {
+    ARRAY_EACH (number, search->touched) {
+        struct field *field = &search->fields.items[*number];
+        field->is_touched = false;
+        enum turn turn = turn_of(search, field);
+        if (turn < field->turn)
+            enqueue(search, *number, turn);
+    }
+    search->touched.count = 0;
+}
+
+static void offer(struct search *search, struct step step, uint32_t target, uint8_t edge_flags,
+                  uint32_t path) {
+    step.target_rank = search->graph->ranks[target];
+    step.flags |= (edge_flags & EDGE_INTERIOR ? STEP_INTERIOR : 0) |
+                  (edge_flags & EDGE_TWO_WAY ? STEP_TWO_WAY : 0);
+    struct field *field = find_field(search, step);
+    // Members that all point to one object share it, and none of them owns it.
+    field->hits += target != field->last_target;
+    field->last_target = target;
+    if (search->result->path_of[target])
+        return;
+    if (is_intruding(edge_flags, search->links[target])) {
+        uint32_t plain = (uint32_t)(field - search->fields.items);
+        step.flags |= STEP_INTRUDING;
+        field = find_field(search, step);
+        field->plain = plain;
+    }
+    uint32_t slot = search->free_waiting;
+    if (slot) {
+        search->free_waiting = search->waiting.items[slot].next;
+    } else {
+        slot = (uint32_t)search->waiting.count;
+        APPEND(search->waiting);
+    }
+    search->waiting.items[slot] = (struct waiting_edge){target, path, field->waiting};
+    field->waiting = slot;
+    if (!field->is_touched)
+        *APPEND(search->touched) = (uint32_t)(field - search->fields.items);
+    field->is_touched = true;
+}
+
+static void claim(struct search *search, uint32_t id, uint32_t group, uint32_t path) {
+    enum { CLAIMS_BETWEEN_PROGRESS = 1 << 16 };
+    const struct graph *graph = search->graph;
+    search->result->path_of[id] = path = extend_path(search, path, graph->classes[id]);
+    uint64_t size_bytes = size_of_rank(graph->ranks[id]);
+    search->groups.items[group].members +=
+        size_bytes > MOST_FIELDS * sizeof(uint64_t) ? size_bytes / ARRAY_BYTES_PER_MEMBER : 1;
+    EDGES_EACH(edge, graph->edges, id) {
+        // Links back to where the search came from are half of all edges in a tree.
+        if (!(edge->flags & EDGE_TWO_WAY) || !search->result->path_of[edge->target])
+            offer(search, (struct step){group, graph->ranks[id], .word = edge->field}, edge->target,
+                  edge->flags, path);
+    }
+    if (++search->claimed_count % CLAIMS_BETWEEN_PROGRESS == 0)
+        progress_show("finding holders: %.0f%%", 100.0 * search->claimed_count / graph->id_count);
+}
+
+// Groups are kept by root and not by the whole way from it, so a long list makes only one.
+static uint32_t target_group(struct search *search, struct field *field) {
+    struct step step = field->step;
+    if (!(step.flags & STEP_FROM_ROOT))
+        step.from = search->groups.items[step.from].step.from;
+    step.flags &= STEP_INTERIOR | STEP_FROM_ROOT;
+    if (!field->target_group)
+        field->target_group = find_group(search, step);
+    return field->target_group;
+}
+
+static void take_turn(struct search *search, uint32_t number) {
+    struct field *field = &search->fields.items[number];
+    uint32_t group = target_group(search, field), slot = field->waiting;
+    field->waiting = 0;
+    field->turn = NO_TURN;
+    while (slot) {
+        struct waiting_edge edge = search->waiting.items[slot];
+        search->waiting.items[slot].next = search->free_waiting;
+        search->free_waiting = slot;
+        slot = edge.next;
+        uint32_t ahead = search->waiting.items[slot].target;
+        __builtin_prefetch(&search->graph->edges.first[ahead]);
+        __builtin_prefetch(&search->result->path_of[ahead]);
+        if (!search->result->path_of[edge.target])
+            claim(search, edge.target, group, edge.path);
+    }
+    enqueue_touched(search);
+}
+
+// Returns 0 when no field is waiting.
+static uint32_t next_field(struct search *search) {
+    for (enum turn turn = 0; turn < TURN_COUNT; turn++) {
+        struct queue *queue = &search->queues[turn];
+        while (queue->next < queue->fields.count) {
+            uint32_t number = queue->fields.items[queue->next++];
+            if (queue->next == queue->fields.count)
+                queue->next = queue->fields.count = 0;
+            const struct field *field = &search->fields.items[number];
+            if (field->turn != turn)
+                continue;                                // it has had an earlier turn since
+            enum turn deserved = turn_of(search, field); // its group may have grown without it
+            if (deserved <= turn)
+                return number;
+            enqueue(search, number, deserved);
+        }
+    }
+    return 0;
+}
+
+static void find_paths(struct ownership *ownership, struct graph *graph) {
+    struct search search = {.graph = graph, .result = ownership, .links = mark_links(graph)};
+    APPEND(search.groups);
+    APPEND(search.fields);
+    APPEND(search.waiting);
+    APPEND(ownership->paths);
+    ARRAY_EACH (edge, graph->root_edges)
+        offer(&search, (struct step){edge->root, .word = edge->trust, .flags = STEP_FROM_ROOT},
+              edge->target, edge->flags, find_path(&search, (struct path){.root = edge->root}));
+    enqueue_touched(&search);
+    for (uint32_t number; (number = next_field(&search));)
+        take_turn(&search, number);
+
+    for (enum turn turn = 0; turn < TURN_COUNT; turn++)
+        free(search.queues[turn].fields.items);
+    free(search.links);
+    free(search.groups.items);
+    free(search.fields.items);
+    free(search.waiting.items);
+    free(search.touched.items);
+    free(search.group_index.slots);
+    free(search.field_index.slots);
+    free(search.path_index.slots);
+}
+
+typedef ARRAY(uint32_t) id_list;
+
+static void note_root(struct ownership *ownership, uint32_t id, uint32_t root, id_list *shared) {
+    if (ownership->other_root[id] || root == ownership->paths.items[ownership->path_of[id]].root)
+        return;
+    ownership->other_root[id] = root;
+    *APPEND(*shared) = id;
+}
+
+// An object has a second root if a root or an object of another root points to it, or if an
+// object of its own root that has a second one does.
+static void find_other_roots(struct ownership *ownership, const struct graph *graph) {
+    id_list shared = {0};
+    progress_show("finding what several roots reach");
+    ownership->other_root = calloc(graph->id_count + 1, sizeof *ownership->other_root);
+    ARRAY_EACH (edge, graph->root_edges)
+        note_root(ownership, edge->target, edge->root, &shared);
+    for (uint32_t id = 0; id < graph->id_count; id++) {
+        uint32_t root = ownership->paths.items[ownership->path_of[id]].root;
+        if (ownership->path_of[id])
+            EDGES_EACH(edge, graph->edges, id)
+        note_root(ownership, edge->target, root, &shared);
+    }
+    for (size_t next = 0; next < shared.count; next++) {
+        uint32_t id = shared.items[next];
+        EDGES_EACH(edge, graph->edges, id)
+        note_root(ownership, edge->target, ownership->other_root[id], &shared);
+    }
+    free(shared.items);
+}
+
+void ownership_find(struct ownership *ownership, struct graph *graph) {
+    *ownership =
+        (struct ownership){.path_of = calloc(graph->id_count + 1, sizeof *ownership->path_of)};
+    find_paths(ownership, graph);
+    find_other_roots(ownership, graph);
+}
+
+void ownership_end(struct ownership *ownership) {
+    free(ownership->paths.items);
+    free(ownership->path_of);
+    free(ownership->other_root);
+    *ownership = (struct ownership){0};
+}

@@ -1,0 +1,24 @@
+// Decides which root holds each object that can be reached at all.
+#pragma once
+
+#include "tools/scan/graph.h"
+
+// A root, and the classes of the objects on the way from it. Paths are numbered from 1.
+struct path {
+    uint32_t root;   // in the graph's root_names
+    uint32_t parent; // the same path without its last class, or 0
+    uint16_t class;  // in the graph's class_names; 0 if the path is only a root
+    uint16_t length;
+};
+
+enum { PATH_LENGTH_MAX = 4 }; // classes: enough to find the container, and short enough to read
+
+struct ownership {
+    ARRAY(struct path) paths;
+    uint32_t *path_of;    // each object's, or 0 if no root reaches it
+    uint32_t *other_root; // for each object: one more root that reaches it, or 0
+};
+
+// It sets flags on the graph's edges.
+void ownership_find(struct ownership *ownership, struct graph *graph);
+void ownership_end(struct ownership *ownership);

@@ -1,0 +1,36 @@
+// The memory outside the heap in which the program can keep pointers, and what each part of it is.
+#pragma once
+
+#include "tools/scan/heap_map.h"
+#include "tools/scan/modules.h"
+
+enum root_kind {
+    ROOT_NONE, // the heap, jemalloc's metadata and the ledger, which point to everything
+    ROOT_GLOBAL,
+    ROOT_THREAD_LOCAL,
+    ROOT_STACK,
+    ROOT_DEAD_STACK, // below a stack pointer, or of a thread that has ended
+    ROOT_MAPPING,
+    ROOT_CODE, // generated code, which has pointers at any offset
+    ROOT_REGISTERS,
+    ROOT_EPOLL,
+};
+
+struct root_span {
+    uint64_t start, limit;
+    enum root_kind kind;
+    pid_t thread_id;         // 0 for a thread that has ended
+    uint64_t thread_pointer; // of a thread-local span
+    const char *name;        // a thread's or a mapped file's, or NULL; it is the address space's
+    const uint64_t *words;   // for registers and epoll data, which have no address; else NULL
+};
+
+typedef ARRAY(struct root_span) root_spans;
+
+// The caller frees the items.
+root_spans find_root_spans(struct target *target, const struct address_space *space,
+                           const struct heap_map *map, const struct modules *modules);
+
+// What a report calls the word at an address of the span. The caller frees the text.
+char *name_root(const struct root_span *span, uint64_t address, const struct address_space *space,
+                struct modules *modules);

@@ -1,0 +1,231 @@
+#include "tools/scan/scan.h"
+
+#include "tools/base/memory.h"
+#include "tools/base/progress.h"
+#include "tools/scan/allowance.h"
+
+#include <inttypes.h>
+
+// A pointer that moves all the time escapes one pass in three, at worst. Passes go on until so
+// many in a row have spared no suspect, and while they are cheap, until more have.
+enum { LEAST_QUIET_PASSES = 2, AMPLE_QUIET_PASSES = 10, USUAL_MOST_PASSES = 8, MOST_PASSES = 40 };
+#define CHEAP_NS NS_PER_SECOND // of processor time, for all the later passes together
+
+// Two snapshots, the sample's object, and its place in the profile.
+#define BYTES_PER_SAMPLE (2 * sizeof(struct snapshot_sample) + 32)
+
+// An operation that was in flight leaves a mismatch or two, and a running heap a few more. Wrong
+// layouts or overwritten metadata leave them everywhere.
+static bool is_too_many(uint64_t wrong_count, uint64_t count) {
+    enum { ALWAYS_EXCUSED = 16, EXCUSED_ONE_IN = 10 };
+    return wrong_count > ALWAYS_EXCUSED + count / EXCUSED_ONE_IN || (count && wrong_count == count);
+}
+
+static int by_birth(const void *left, const void *right) {
+    const struct snapshot_sample *a = left, *b = right;
+    return (a->born > b->born) - (a->born < b->born);
+}
+
+static bool read_samples(struct target *target, struct snapshot *snapshot,
+                         struct failure *failure) {
+    progress_show("reading the ledger");
+    if (!target->snapshot(target, snapshot, failure))
+        return false;
+    SORT(snapshot->samples, by_birth);
+    return true;
+}
+
+static void drop_inherited(struct snapshot *snapshot) {
+    size_t kept = 0;
+    ARRAY_EACH (sample, snapshot->samples)
+        if (!snapshot->sites.items[sample->site].is_inherited)
+            snapshot->samples.items[kept++] = *sample;
+    snapshot->samples.count = kept;
+}
+
+// Does all that can be done before the heap is read, the refusals first.
+static bool prepare(struct scan *scan, const struct scan_options *options,
+                    struct failure *failure) {
+    struct scanned_heap *scanned = &scan->scanned;
+    struct target *target = scanned->target;
+    struct ledger_header header;
+    if (!target->header(target, &header, failure) ||
+        !heap_open(target, &header, &scanned->heap, failure) ||
+        !allowance_covers(scanned->allowed_bytes,
+                          header.size_bytes / sizeof(struct ledger_sample) * BYTES_PER_SAMPLE,
+                          target->name, failure) ||
+        !read_samples(target, &scan->snapshot, failure))
+        return false;
+    scanned->modules.finder.options = &options->symbols;
+    scanned->modules.names_fields = options->names_fields;
+    struct address_space space = {0};
+    bool is_surveyed = target->survey(target, &space, failure);
+    if (is_surveyed)
+        modules_open(&scanned->modules, target, &space, &scan->snapshot);
+    address_space_end(&space);
+    if (is_surveyed)
+        modules_read_ahead(&scanned->modules);
+    return is_surveyed;
+}
+
+static bool fail_damaged(const struct scan *scan, const char *what, uint64_t wrong_count,
+                         uint64_t count, struct failure *failure) {
+    return fail(failure,
+                "%s: jemalloc's state is damaged, or not laid out as its library says: %" PRIu64
+                " of %" PRIu64 " %s",
+                scan->scanned.target->name, wrong_count, count, what);
+}
+
+static void find_sampled_objects(struct scan *scan) {
+    scan->objects = calloc(scan->snapshot.samples.count + 1, sizeof *scan->objects);
+    for (size_t i = 0; i < scan->snapshot.samples.count; i++) {
+        const struct snapshot_sample *sample = &scan->snapshot.samples.items[i];
+        struct heap_place place = heap_map_find(&scan->first.map, sample->address);
+        bool fits = !place.offset && sample->size <= place.object_bytes;
+        scan->objects[i] = fits ? place.id : SAMPLE_NOT_FOUND;
+    }
+}
+
+// A sample that was freed meanwhile was not lost, and its address may be another object's by now.
+// This also finds out if the process has gone, in which case nothing that was read means anything.
+static bool drop_freed_samples(struct scan *scan, struct failure *failure) {
+    struct target *target = scan->scanned.target;
+    if (target->kind != TARGET_RUNNING) // a kill ends even a process that is stopped
+        return target->header(target, &(struct ledger_header){0}, failure);
+    struct snapshot now = {0};
+    bool is_read = read_samples(target, &now, failure);
+    size_t at = 0;
+    for (size_t i = 0; is_read && i < scan->snapshot.samples.count; i++) {
+        if (scan->suspects.fates && scan_fate(scan, i) == FATE_HELD)
+            continue; // it lived through the pass that found its holder
+        uint64_t born = scan->snapshot.samples.items[i].born;
+        while (at < now.samples.count && now.samples.items[at].born < born)
+            at++;
+        if (at == now.samples.count || now.samples.items[at].born != born)
+            scan->objects[i] = SAMPLE_FREED;
+    }
+    snapshot_end(&now);
+    return is_read;
+}
+
+static bool first_pass(struct scan *scan, struct failure *failure) {
+    struct scanned_heap *scanned = &scan->scanned;
+    const struct heap_map *map = &scan->first.map;
+    if (!sweep_start(&scan->first, scanned, ++scan->pass_count, failure) ||
+        !allowance_covers(scanned->allowed_bytes,
+                          graph_expected_bytes(map) +
+                              scan->snapshot.samples.count * BYTES_PER_SAMPLE,
+                          scanned->target->name, failure))
+        return false;
+    if (scanned->target->kind != TARGET_RUNNING &&
+        is_too_many(map->mismatches, map->extents.count + map->mismatches))
+        return fail_damaged(scan, "extents disagree with its page map", map->mismatches,
+                            map->extents.count + map->mismatches, failure);
+    if (!graph_read(&scan->graph, &scan->first, failure))
+        return false;
+    find_sampled_objects(scan);
+    if (!drop_freed_samples(scan, failure))
+        return false;
+    ownership_find(&scan->ownership, &scan->graph);
+    graph_shed(&scan->graph);
+    scan->suspects = (struct suspects){map, .fates = calloc(map->id_count + 1, 1)};
+    edges_start(&scan->suspects.edges, map->id_count);
+    for (uint32_t id = 0; id < map->id_count; id++)
+        if (heap_map_is_used(map, id))
+            scan->suspects.fates[id] = scan->ownership.path_of[id] ? FATE_HELD : FATE_LOST;
+    return true;
+}
+
+static bool has_sampled_suspect(const struct scan *scan) {
+    for (size_t i = 0; i < scan->snapshot.samples.count; i++)
+        if (is_suspect(scan_fate(scan, i)))
+            return true;
+    return false;
+}
+
+static bool wants_pass(const struct scan *scan, unsigned quiet_count, uint64_t spent_ns) {
+    if (!has_sampled_suspect(scan))
+        return false;
+    if (scan->scanned.target->kind != TARGET_RUNNING)
+        return scan->pass_count == 1; // to find the doubtful pointers
+    if (spent_ns < CHEAP_NS)
+        return quiet_count < AMPLE_QUIET_PASSES && scan->pass_count < MOST_PASSES;
+    return quiet_count < LEAST_QUIET_PASSES && scan->pass_count < USUAL_MOST_PASSES;
+}
+
+static bool later_passes(struct scan *scan, struct failure *failure) {
+    struct target *target = scan->scanned.target;
+    uint64_t start_ns = clock_ns(CLOCK_PROCESS_CPUTIME_ID);
+    unsigned quiet_count = 0;
+    scan->has_unread_swap = target->has_skipped_swap;
+    while (wants_pass(scan, quiet_count, clock_ns(CLOCK_PROCESS_CPUTIME_ID) - start_ns)) {
+        struct sweep sweep;
+        size_t spared_count = 0;
+        target->has_skipped_swap = false;
+        bool is_read = sweep_start(&sweep, &scan->scanned, ++scan->pass_count, failure) &&
+                       suspects_recheck(&scan->suspects, &sweep, &spared_count, failure);
+        sweep_end(&sweep);
+        if (!is_read)
+            return false;
+        quiet_count = spared_count ? 0 : quiet_count + 1;
+        scan->has_unread_swap &= target->has_skipped_swap; // one whole pass is enough
+    }
+    scan->is_settled = target->kind != TARGET_RUNNING || quiet_count >= LEAST_QUIET_PASSES ||
+                       !has_sampled_suspect(scan);
+    return true;
+}
+
+// The ledger knows where some objects are, which tests the walk of jemalloc's structures.
+static bool check_samples(const struct scan *scan, struct failure *failure) {
+    uint64_t missing_count = 0, count = 0;
+    for (size_t i = 0; i < scan->snapshot.samples.count; i++) {
+        missing_count += scan->objects[i] == SAMPLE_NOT_FOUND;
+        count += scan->objects[i] != SAMPLE_FREED;
+    }
+    return !is_too_many(missing_count, count) ||
+           (scan->snapshot.header.flags & LEDGER_ARENA_DISCARDED) ||
+           fail_damaged(scan, "sampled objects are not in its heap", missing_count, count, failure);
+}
+
+// Reading symbols took time, so the samples of a process that lives on are read again.
+static bool take_samples(struct scan *scan, struct failure *failure) {
+    struct target *target = scan->scanned.target;
+    if (target->kind != TARGET_RUNNING && target->kind != TARGET_PAUSED)
+        return true;
+    snapshot_end(&scan->snapshot);
+    scan->snapshot = (struct snapshot){0};
+    return (!target->pause || target->pause(target, failure)) &&
+           read_samples(target, &scan->snapshot, failure);
+}
+
+bool scan_heap(struct scan *scan, struct target *target, const struct scan_options *options,
+               struct failure *failure) {
+    // The other half is for the process, which may be growing.
+    uint64_t allowed_bytes =
+        options->allowed_bytes ? options->allowed_bytes : free_memory_bytes() / 2;
+    *scan = (struct scan){.scanned = {.target = target, .allowed_bytes = allowed_bytes}};
+    scan->account = profile_new();
+    bool is_done = prepare(scan, options, failure) && take_samples(scan, failure);
+    if (is_done && target->measure)
+        target->measure(target, &scan->snapshot.header, scan->account);
+    if (is_done && options->skips_inherited)
+        drop_inherited(&scan->snapshot);
+    is_done = is_done && first_pass(scan, failure) && later_passes(scan, failure) &&
+              (scan->pass_count == 1 || drop_freed_samples(scan, failure));
+    if (target->resume)
+        target->resume(target);
+    progress_clear();
+    return is_done && check_samples(scan, failure);
+}
+
+void scan_end(struct scan *scan) {
+    edges_end(&scan->suspects.edges);
+    free(scan->suspects.fates);
+    ownership_end(&scan->ownership);
+    graph_end(&scan->graph);
+    sweep_end(&scan->first);
+    free(scan->objects);
+    profile_free(scan->account);
+    snapshot_end(&scan->snapshot);
+    modules_end(&scan->scanned.modules);
+}

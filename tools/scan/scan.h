@@ -1,0 +1,43 @@
+// Scans a heap for what is lost and what holds the rest. docs/holders.md describes the method.
+#pragma once
+
+#include "tools/scan/fates.h"
+#include "tools/scan/ownership.h"
+
+struct scan_options {
+    uint64_t allowed_bytes; // 0 for half of what is free
+    bool names_fields;      // reads DWARF, which can take longer than the scan
+    bool skips_inherited;   // leaves out what a forked child got from its parent
+    struct symbolize_options symbols;
+};
+
+// Stand in for a sample's object.
+#define SAMPLE_FREED (NO_OBJECT - 1) // it did not live through the scan
+#define SAMPLE_NOT_FOUND NO_OBJECT
+
+struct scan {
+    struct scanned_heap scanned;
+    struct snapshot snapshot; // from before the first pass; its samples are the oldest first
+    struct profile *account;  // holds only the facts on resident memory at that moment
+    uint32_t *objects;        // of each sample
+    struct sweep first;
+    struct graph graph;
+    struct ownership ownership;
+    struct suspects suspects;
+    unsigned pass_count;
+    bool is_settled; // the last passes found no suspect to be held
+    bool has_unread_swap;
+};
+
+// Fills `scan`, which needs scan_end whatever the result. The target and options must outlast it.
+bool scan_heap(struct scan *scan, struct target *target, const struct scan_options *options,
+               struct failure *failure);
+void scan_end(struct scan *scan);
+
+static inline enum fate scan_fate(const struct scan *scan, size_t sample) {
+    uint32_t id = scan->objects[sample];
+    return id >= SAMPLE_FREED ? FATE_FREE : scan->suspects.fates[id];
+}
+
+// The heap as it was when the scan began, with the findings as labels. NULL on failure.
+struct profile *scan_profile(const struct scan *scan, struct failure *failure);

@@ -1,0 +1,238 @@
+// Turns a scan's findings into labels. Each finding becomes a site of its own in a copy of the
+// snapshot, so the profile is made, and its exact samples merged, in the usual way.
+#include "dump/base/label_list.h"
+#include "dump/ledger/sample_merge.h"
+#include "dump/profile/heap_profile.h"
+#include "dump/profile/holder_labels.h"
+#include "tools/base/memory.h"
+#include "tools/base/message.h"
+#include "tools/scan/losses.h"
+#include "tools/scan/scan.h"
+
+// What is not found by a root's name.
+enum reason {
+    REASON_ROOT,
+    REASON_FREED,
+    REASON_MOVING,
+    REASON_SUPPRESSED,
+    REASON_DEAD_STACK,
+    REASON_TAGGED,
+    REASON_UNALIGNED,
+    REASON_END_POINTER,
+    REASON_STILL_MOVING,
+    REASON_SWAP,
+    REASON_NOT_FOUND,
+    REASON_LOST,
+    REASON_LOST_IN_CYCLES,
+};
+
+static const struct {
+    const char *held, *holder;
+} REASONS[] = {
+    [REASON_ROOT] = {HELD_HELD, NULL},
+    [REASON_FREED] = {HELD_HELD, "[freed during the scan]"},
+    [REASON_MOVING] = {HELD_HELD, "[its pointer was moving]"},
+    [REASON_SUPPRESSED] = {HELD_HELD, HOLDER_SUPPRESSED},
+    [REASON_DEAD_STACK] = {HELD_DOUBTFUL, "[only dead stack leads to it]"},
+    [REASON_TAGGED] = {HELD_DOUBTFUL, "[only a tagged pointer leads to it]"},
+    [REASON_UNALIGNED] = {HELD_DOUBTFUL, "[only an unaligned pointer leads to it]"},
+    [REASON_END_POINTER] = {HELD_DOUBTFUL, "[only an end pointer leads to it]"},
+    [REASON_STILL_MOVING] = {HELD_DOUBTFUL, "[still moving]"},
+    [REASON_SWAP] = {HELD_DOUBTFUL, "[swap was not read]"},
+    [REASON_NOT_FOUND] = {HELD_DOUBTFUL, "[not in the heap]"},
+    [REASON_LOST] = {HELD_LOST, HOLDER_LOST},
+    [REASON_LOST_IN_CYCLES] = {HELD_LOST, HOLDER_LOST_IN_CYCLES},
+};
+
+struct finding {
+    uint32_t site, reason, path, other_root, is_direct;
+};
+
+struct labeller {
+    const struct scan *scan;
+    struct snapshot labelled;
+    uint8_t *losses;
+    int64_t *movement; // for each site: its samples that were moving, less those that seem lost
+    ARRAY(struct finding) findings; // one for each site that has been added
+    struct hash_index index;
+};
+
+static enum reason reason_for_loss(const struct labeller *labeller, uint32_t site, uint32_t id) {
+    if (labeller->scan->has_unread_swap)
+        return REASON_SWAP;
+    // Where most of a site's suspects proved to be moving, the rest have only been luckier.
+    if (labeller->movement[site] >= 0)
+        return REASON_STILL_MOVING;
+    return labeller->losses[id] & LOSS_IN_CYCLE ? REASON_LOST_IN_CYCLES : REASON_LOST;
+}
+
+static struct finding find(const struct labeller *labeller, size_t sample) {
+    static const enum reason BY_FATE[] = {
+        [FATE_FREE] = REASON_FREED,
+        [FATE_HELD] = REASON_ROOT,
+        [FATE_MOVING] = REASON_MOVING,
+        [FATE_EXCUSED] = REASON_SUPPRESSED,
+        [FATE_DEAD_STACK] = REASON_DEAD_STACK,
+        [FATE_TAGGED] = REASON_TAGGED,
+        [FATE_UNALIGNED] = REASON_UNALIGNED,
+        [FATE_END_POINTER] = REASON_END_POINTER,
+        [FATE_LOST] = REASON_LOST,
+    };
+    const struct scan *scan = labeller->scan;
+    uint32_t id = scan->objects[sample];
+    struct finding finding = {.site = scan->snapshot.samples.items[sample].site,
+                              .reason = BY_FATE[scan_fate(scan, sample)]};
+    if (id == SAMPLE_NOT_FOUND) {
+        finding.reason = REASON_NOT_FOUND;
+    } else if (finding.reason == REASON_ROOT) {
+        finding.path = scan->ownership.path_of[id];
+        finding.other_root = scan->ownership.other_root[id];
+    } else if (finding.reason == REASON_LOST) {
+        finding.reason = reason_for_loss(labeller, finding.site, id);
+        finding.is_direct = labeller->losses[id] & LOSS_DIRECT;
+    }
+    return finding;
+}
+
+static void add_bytes(struct snapshot *snapshot, const char *bytes, size_t size) {
+    memcpy(ARRAY_EXTEND(snapshot->text, size), bytes, size);
+}
+
+static void add_label(struct snapshot *snapshot, const char *key, const char *value) {
+    add_bytes(snapshot, key, strlen(key) + 1);
+    add_bytes(snapshot, value, strlen(value) + 1);
+}
+
+static void add_path_labels(struct labeller *labeller, const struct finding *finding) {
+    const struct graph *graph = &labeller->scan->graph;
+    const struct path *paths = labeller->scan->ownership.paths.items;
+    add_label(&labeller->labelled, LABEL_HOLDER,
+              string_table_get(&graph->root_names, paths[finding->path].root));
+    char *chain = NULL;
+    for (const struct path *part = &paths[finding->path]; part->class;
+         part = &paths[part->parent]) {
+        char *longer = format_text("%s%s%s", string_table_get(&graph->class_names, part->class),
+                                   chain ? " -> " : "", chain ? chain : "");
+        free(chain);
+        chain = longer;
+    }
+    if (chain)
+        add_label(&labeller->labelled, LABEL_HOLDER_CHAIN, chain);
+    free(chain);
+    if (finding->other_root)
+        add_label(&labeller->labelled, LABEL_HOLDER_ALSO,
+                  string_table_get(&graph->root_names, finding->other_root));
+}
+
+static void add_site(struct labeller *labeller, const struct finding *finding) {
+    const struct snapshot *plain = &labeller->scan->snapshot;
+    const struct snapshot_site *site = &plain->sites.items[finding->site];
+    struct snapshot *labelled = &labeller->labelled;
+    *APPEND(labelled->sites) = (struct snapshot_site){
+        .frames = site->frames, .labels = labelled->text.count, .is_inherited = site->is_inherited};
+    add_label(labelled, LABEL_HELD, REASONS[finding->reason].held);
+    if (finding->reason == REASON_ROOT)
+        add_path_labels(labeller, finding);
+    else
+        add_label(labelled, LABEL_HOLDER, REASONS[finding->reason].holder);
+    if (finding->reason >= REASON_LOST)
+        add_label(labelled, LABEL_LOSS, finding->is_direct ? LOSS_IS_DIRECT : LOSS_IS_INDIRECT);
+    for (const char *own = plain->text.items + site->labels; *own; own = label_next(own))
+        if (strcmp(own, LABEL_HELD) != 0 && strcmp(own, LABEL_HOLDER) != 0)
+            add_label(labelled, own, label_value(own));
+    add_bytes(labelled, "", 1);
+}
+
+static uint32_t site_of(struct labeller *labeller, struct finding finding) {
+    uint32_t first = (uint32_t)labeller->scan->snapshot.sites.count;
+    struct hash_search search = {.hash = hash_bytes(&finding, sizeof finding)};
+    while (hash_index_next(&labeller->index, &search))
+        if (memcmp(&labeller->findings.items[search.item], &finding, sizeof finding) == 0)
+            return first + search.item;
+    uint32_t number = (uint32_t)labeller->findings.count;
+    if (!hash_index_add(&labeller->index, search.hash, number))
+        die("out of memory");
+    *APPEND(labeller->findings) = finding;
+    add_site(labeller, &finding);
+    return first + number;
+}
+
+static void study_losses(struct labeller *labeller) {
+    const struct scan *scan = labeller->scan;
+    ARRAY(uint32_t) lost = {0};
+    labeller->movement = calloc(scan->snapshot.sites.count + 1, sizeof *labeller->movement);
+    for (size_t i = 0; i < scan->snapshot.samples.count; i++) {
+        enum fate fate = scan_fate(scan, i);
+        labeller->movement[scan->snapshot.samples.items[i].site] +=
+            (fate == FATE_MOVING) - (fate == FATE_LOST);
+        if (fate == FATE_LOST)
+            *APPEND(lost) = scan->objects[i];
+    }
+    labeller->losses = lost.count ? classify_losses(&scan->suspects, lost.items, lost.count) : NULL;
+    free(lost.items);
+}
+
+static void label_samples(struct labeller *labeller) {
+    const struct snapshot *plain = &labeller->scan->snapshot;
+    struct snapshot *labelled = &labeller->labelled;
+    memset(&labelled->sites, 0, sizeof labelled->sites);
+    memset(&labelled->samples, 0, sizeof labelled->samples);
+    memset(&labelled->text, 0, sizeof labelled->text);
+    ARRAY_EACH (site, plain->sites)
+        *APPEND(labelled->sites) = *site;
+    add_bytes(labelled, plain->text.items, plain->text.count);
+    size_t count = plain->samples.count;
+    struct sample_merge merge = sample_merge_for(count ? plain->samples.items[count - 1].born : 0);
+    for (size_t i = 0; i < count; i++) {
+        struct snapshot_sample sample = plain->samples.items[i];
+        sample.site = site_of(labeller, find(labeller, i));
+        if (sample_merge_add(&merge, labelled, &sample) == LEDGER_NO_MEMORY)
+            die("out of memory");
+    }
+    sample_merge_end(&merge);
+}
+
+static void add_facts(const struct labeller *labeller, struct profile *profile) {
+    const struct scan *scan = labeller->scan;
+    ARRAY_EACH (fact, scan->account->comments)
+        profile_add_comment(profile, profile_string(scan->account, *fact));
+    profile_add_fact(profile, FACT_SCAN_PASSES, "%u", scan->pass_count);
+    profile_add_fact(profile, FACT_SCAN_OBJECTS, "%u", scan->first.map.used_count);
+    if (!labeller->losses)
+        return;
+    if (scan->has_unread_swap)
+        profile_add_fact(profile, FACT_WARNING,
+                         "part of the process is in swap, and may point to what seems lost; "
+                         "--read-swap reads it, which brings it back into memory");
+    if (!scan->is_settled)
+        profile_add_fact(profile, FACT_WARNING,
+                         "pointers were still moving after %u passes, so a few lost objects may "
+                         "be held; --pause makes sure",
+                         scan->pass_count);
+    if (scan->scanned.target->kind == TARGET_CORE)
+        profile_add_fact(profile, FACT_WARNING,
+                         "a core dump has no epoll data and no MADV_DONTDUMP memory, so what only "
+                         "they hold is called lost");
+    if (scan->first.space.uses_io_uring)
+        profile_add_fact(profile, FACT_WARNING,
+                         "the process uses io_uring, and what only a request in flight holds is "
+                         "called lost");
+}
+
+struct profile *scan_profile(const struct scan *scan, struct failure *failure) {
+    struct labeller labeller = {.scan = scan, .labelled = scan->snapshot};
+    study_losses(&labeller);
+    label_samples(&labeller);
+    struct target *target = scan->scanned.target;
+    struct profile *profile = target->profile(target, &labeller.labelled, failure);
+    if (profile)
+        add_facts(&labeller, profile);
+    free(labeller.labelled.sites.items);
+    free(labeller.labelled.samples.items);
+    free(labeller.labelled.text.items);
+    free(labeller.losses);
+    free(labeller.movement);
+    free(labeller.findings.items);
+    free(labeller.index.slots);
+    return profile;
+}

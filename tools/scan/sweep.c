@@ -1,0 +1,125 @@
+#include "tools/scan/sweep.h"
+
+#include "dump/base/units.h"
+#include "tools/base/human.h"
+#include "tools/base/memory.h"
+#include "tools/base/progress.h"
+
+#include <sys/param.h>
+
+// It fits the processor's cache, and the kernel holds the target's mmap lock for one page at most.
+#define BUFFER_BYTES (128 * KIB)
+#define SMALLEST_PAGE_BYTES (4 * KIB)
+
+bool sweep_start(struct sweep *sweep, struct scanned_heap *scanned, unsigned number,
+                 struct failure *failure) {
+    struct target *target = scanned->target;
+    *sweep = (struct sweep){.scanned = scanned, .number = number};
+    progress_show("pass %u: listing objects", number);
+    // Mappings come first. Otherwise heap that is mapped in between would pass for a root.
+    if (!target->survey(target, &sweep->space, failure) ||
+        !heap_map_read(&sweep->map, &scanned->heap, target->name, scanned->allowed_bytes, failure))
+        return false;
+    sweep->roots = find_root_spans(target, &sweep->space, &sweep->map, &scanned->modules);
+    sweep->buffer = malloc(BUFFER_BYTES);
+    return true;
+}
+
+void sweep_end(struct sweep *sweep) {
+    address_space_end(&sweep->space);
+    heap_map_end(&sweep->map);
+    free(sweep->roots.items);
+    free(sweep->buffer);
+    *sweep = (struct sweep){0};
+}
+
+// Buffers the first stored bytes from `start`, reading no further than `bound`.
+static void fill_buffer(struct sweep *sweep, uint64_t start, uint64_t bound) {
+    struct target *target = sweep->scanned->target;
+    progress_show("pass %u: read %s; the heap has %s", sweep->number,
+                  human_bytes((double)sweep->swept_bytes).text,
+                  human_bytes((double)sweep->map.used_bytes).text);
+    sweep->empty_from = start;
+    for (uint64_t size; (size = target->find_stored(target, &start, bound));) {
+        size = MIN(size, BUFFER_BYTES);
+        uint64_t in_page = MIN(size, SMALLEST_PAGE_BYTES - start % SMALLEST_PAGE_BYTES);
+        // A read fails if part of the range has just been unmapped. The rest must still be seen.
+        bool is_read = memory_read(&target->memory, start, sweep->buffer, size);
+        if (is_read || memory_read(&target->memory, start, sweep->buffer, in_page)) {
+            sweep->buffered = (struct span){start, start + (is_read ? size : in_page)};
+            sweep->swept_bytes += sweep->buffered.limit - start;
+            return;
+        }
+        start += in_page;
+    }
+    sweep->buffered = (struct span){bound, bound};
+}
+
+// Gives the next stored words of `*rest`, and takes them off it. False when there are none.
+static bool next_words(struct sweep *sweep, struct span *rest, uint64_t bound,
+                       struct words *words) {
+    while (rest->start < rest->limit) {
+        if (rest->start < sweep->empty_from || rest->start >= sweep->buffered.limit)
+            fill_buffer(sweep, rest->start, bound);
+        uint64_t start = MAX(rest->start, sweep->buffered.start);
+        uint64_t limit = MIN(rest->limit, sweep->buffered.limit);
+        rest->start = MAX(start, limit);
+        if (start < limit) {
+            *words = (struct words){sweep->buffer + (start - sweep->buffered.start) / 8,
+                                    (limit - start) / 8, start};
+            return true;
+        }
+    }
+    return false;
+}
+
+static bool sweep_root(struct sweep *sweep, const struct sweep_visitor *visitor,
+                       const struct root_span *span) {
+    if (span->words)
+        return visitor->root(visitor->context, span,
+                             (struct words){span->words, span->limit / 8, 0});
+    struct span rest = {span->start / 8 * 8, span->limit / 8 * 8};
+    for (struct words words; next_words(sweep, &rest, span->limit / 8 * 8, &words);)
+        if (!visitor->root(visitor->context, span, words))
+            return false;
+    return true;
+}
+
+static bool sweep_extent(struct sweep *sweep, const struct sweep_visitor *visitor,
+                         const struct heap_extent *extent, uint64_t bound) {
+    for (uint32_t slot = 0; slot < extent->object_count; slot++) {
+        struct swept_object object = {extent->first_id + slot,
+                                      extent->first_object + slot * extent->object_bytes,
+                                      extent->object_bytes};
+        if (!heap_map_is_used(&sweep->map, object.id))
+            continue;
+        if (!visitor->start_object(visitor->context, &object))
+            return false;
+        struct span rest = {object.address, object.address + object.size_bytes};
+        for (struct words words; next_words(sweep, &rest, bound, &words);)
+            if (!visitor->object(visitor->context, &object, words))
+                return false;
+    }
+    return true;
+}
+
+static uint64_t end_of_objects(const struct heap_extent *extent) {
+    return extent->first_object + extent->object_count * extent->object_bytes;
+}
+
+bool sweep_run(struct sweep *sweep, const struct sweep_visitor *visitor) {
+    ARRAY_EACH (span, sweep->roots)
+        if (!sweep_root(sweep, visitor, span))
+            return false;
+    // Neighbouring extents are read together, which takes far fewer system calls.
+    const struct heap_extent *last = sweep->map.extents.items;
+    ARRAY_EACH (extent, sweep->map.extents) {
+        for (last = MAX(last, extent);
+             last + 1 < sweep->map.extents.items + sweep->map.extents.count &&
+             last[1].first_object == end_of_objects(last);)
+            last++;
+        if (!sweep_extent(sweep, visitor, extent, end_of_objects(last)))
+            return false;
+    }
+    return true;
+}

@@ -1,0 +1,198 @@
+// On x86-64, a thread's memory is laid out as: stack, thread-locals, and at the thread pointer
+// glibc's `struct pthread`. That starts with a pointer to itself, by which it is found here. On
+// other processors none is found, and only the stack pointers tell of stacks.
+#include "tools/scan/thread_spans.h"
+
+#include "dump/base/units.h"
+#include "tools/base/memory.h"
+
+#include <sys/param.h>
+
+enum {
+    CONTROL_BLOCK_ALIGNMENT = 64,
+    CONTROL_BLOCK_BYTES = 2304, // at least: sizeof(struct pthread)
+    CONTROL_BLOCK_TID = 720,    // the kernel clears this when the thread ends
+    SEARCH_BYTES = 8192,
+};
+
+#define USUAL_STACK_BYTES (8 * MIB)
+// How far above jemalloc's thread state the thread pointer is sought. Only the program's own
+// thread-locals lie between them, as the library is loaded first.
+#define MOST_THREAD_LOCAL_BYTES (256 * KIB)
+
+struct control_block {
+    uint64_t address;
+    struct span stack; // with the thread-locals and the block; empty for the main thread
+    pid_t tid;
+};
+
+struct search {
+    struct target *target;
+    const struct address_space *space;
+    ARRAY(struct control_block) blocks;
+};
+
+// The block records its own stack as a start and a size, at an offset that varies with glibc.
+static bool read_control_block(struct search *search, uint64_t address,
+                               struct control_block *block) {
+    uint64_t words[CONTROL_BLOCK_BYTES / 8];
+    if (!memory_read(&search->target->memory, address, words, sizeof words))
+        return false;
+    *block = (struct control_block){address, .tid = (pid_t)words[CONTROL_BLOCK_TID / 8]};
+    for (size_t i = CONTROL_BLOCK_TID / 8; i + 1 < COUNT_OF(words); i++) {
+        uint64_t start = words[i], limit = start + words[i + 1];
+        if (start && start % KIB == 0 && start < address && limit - address < SEARCH_BYTES &&
+            limit - address >= CONTROL_BLOCK_BYTES)
+            block->stack = (struct span){start, limit};
+    }
+    return true;
+}
+
+// Adds the first control block in the SEARCH_BYTES from `start`, and returns it or NULL.
+static const struct control_block *find_block(struct search *search, uint64_t start) {
+    uint64_t words[SEARCH_BYTES / 8];
+    struct control_block block;
+    start = roundup(start, CONTROL_BLOCK_ALIGNMENT);
+    uint64_t limit = start + sizeof words;
+    for (uint64_t size; (size = search->target->find_stored(search->target, &start, limit));
+         start += size) {
+        if (!memory_read(&search->target->memory, start, words, size))
+            break;
+        for (uint64_t at = 0; at + CONTROL_BLOCK_ALIGNMENT <= size; at += CONTROL_BLOCK_ALIGNMENT)
+            if (words[at / 8] == start + at && words[at / 8 + 2] == start + at &&
+                read_control_block(search, start + at, &block)) {
+                *APPEND(search->blocks) = block;
+                return &search->blocks.items[search->blocks.count - 1];
+            }
+    }
+    return NULL;
+}
+
+static int by_address(const void *left, const void *right) {
+    const struct control_block *a = left, *b = right;
+    return (a->address > b->address) - (a->address < b->address);
+}
+
+static void find_blocks(struct search *search, const struct heap_map *map) {
+    ARRAY_EACH (region, search->space->regions) {
+        // Stacks with no guard page between them make one mapping.
+        for (uint64_t top = region->limit;
+             !region->path && region->is_writable && top >= region->start + SEARCH_BYTES;) {
+            const struct control_block *block = find_block(search, top - SEARCH_BYTES);
+            top = block ? block->stack.start : 0;
+        }
+    }
+    ARRAY_EACH (state, map->metadata) {
+        bool is_thread_state = state->limit - state->start < SEARCH_BYTES;
+        for (uint64_t passed = 0; is_thread_state && passed < MOST_THREAD_LOCAL_BYTES &&
+                                  !find_block(search, state->limit + passed);)
+            passed += SEARCH_BYTES;
+    }
+    SORT(search->blocks, by_address);
+}
+
+static int compare_with_region(const void *key, const void *item) {
+    uint64_t address = *(const uint64_t *)key;
+    const struct region *region = item;
+    return address < region->start ? -1 : address >= region->limit;
+}
+
+static bool runs_on(const struct scanned_thread *thread, struct span stack) {
+    return thread->stack_pointer >= stack.start && thread->stack_pointer < stack.limit;
+}
+
+// The ids in control blocks are those of the process's own namespace, so they are the last resort.
+static const struct scanned_thread *find_thread(const struct address_space *space,
+                                                struct span stack, pid_t id) {
+    const struct scanned_thread *with_id = NULL;
+    ARRAY_EACH (thread, space->threads) {
+        if (runs_on(thread, stack))
+            return thread;
+        with_id = thread->id == id ? thread : with_id;
+    }
+    return with_id;
+}
+
+static void add_span(root_spans *spans, struct root_span span, uint64_t start, uint64_t limit,
+                     enum root_kind kind) {
+    span.start = start;
+    span.limit = limit;
+    span.kind = kind;
+    if (start < limit)
+        *APPEND(*spans) = span;
+}
+
+static void add_stack(root_spans *spans, struct root_span whose, struct span stack,
+                      const struct scanned_thread *thread) {
+    uint64_t live = thread && runs_on(thread, stack) ? thread->stack_pointer / 8 * 8 : stack.start;
+    add_span(spans, whose, stack.start, live, ROOT_DEAD_STACK);
+    add_span(spans, whose, live, stack.limit, ROOT_STACK);
+}
+
+// At an exit the kernel has cleared the ids of the threads that it ended. If one of those left no
+// stack pointer, any stack may be its.
+static bool may_hide_thread(const struct search *search) {
+    bool has_unplaced = false;
+    ARRAY_EACH (thread, search->space->threads)
+        has_unplaced |= !thread->stack_pointer;
+    return has_unplaced && search->target->kind == TARGET_EXITING;
+}
+
+static void add_block_spans(root_spans *spans, const struct search *search,
+                            const struct control_block *block, uint64_t thread_local_bytes) {
+    bool is_main = !block->stack.limit;
+    pid_t id = is_main ? search->space->main_thread : MAX(block->tid, 0);
+    const struct scanned_thread *thread = find_thread(search->space, block->stack, id);
+    struct root_span whose = {.thread_id = thread ? thread->id : id,
+                              .thread_pointer = block->address,
+                              .name = thread ? thread->name : NULL};
+    uint64_t locals = block->address - MIN(thread_local_bytes, block->address - block->stack.start);
+    if (!whose.thread_id && !may_hide_thread(search)) {
+        add_span(spans, whose, block->stack.start, block->address, ROOT_DEAD_STACK);
+        locals = block->address;
+    } else if (!is_main) {
+        add_stack(spans, whose, (struct span){block->stack.start, locals}, thread);
+    }
+    add_span(spans, whose, locals,
+             is_main ? block->address + CONTROL_BLOCK_BYTES : block->stack.limit,
+             ROOT_THREAD_LOCAL);
+}
+
+// A thread on a stack of the program's own making. What lies below may be other stacks.
+static void add_unknown_stack(root_spans *spans, const struct search *search,
+                              const struct scanned_thread *thread) {
+    const struct address_space *space = search->space;
+    ARRAY_EACH (block, search->blocks)
+        if (runs_on(thread, block->stack))
+            return;
+    const struct region *region =
+        bsearch(&thread->stack_pointer, space->regions.items, space->regions.count, sizeof *region,
+                compare_with_region);
+    uint64_t start = thread->stack_pointer / 8 * 8;
+    if (region && !region->is_main_stack && !region->path)
+        add_span(spans, (struct root_span){.thread_id = thread->id, .name = thread->name}, start,
+                 MIN(region->limit, start + USUAL_STACK_BYTES), ROOT_STACK);
+}
+
+void add_thread_spans(root_spans *spans, struct target *target, const struct address_space *space,
+                      const struct heap_map *map, const struct modules *modules) {
+    struct search search = {.target = target, .space = space};
+    find_blocks(&search, map);
+    uint64_t thread_local_bytes = 0, previous = 0;
+    ARRAY_EACH (module, modules->list)
+        thread_local_bytes += roundup(module->thread_local_bytes, CONTROL_BLOCK_ALIGNMENT);
+    ARRAY_EACH (block, search.blocks) {
+        if (block->address != previous)
+            add_block_spans(spans, &search, block, thread_local_bytes);
+        previous = block->address;
+    }
+    ARRAY_EACH (region, space->regions) {
+        struct span stack = {region->start, region->limit};
+        if (region->is_main_stack)
+            add_stack(spans, (struct root_span){.thread_id = space->main_thread}, stack,
+                      find_thread(space, stack, 0));
+    }
+    for (size_t i = 0; space->regions.count && i < space->threads.count; i++)
+        add_unknown_stack(spans, &search, &space->threads.items[i]);
+    free(search.blocks.items);
+}
