@@ -62,6 +62,7 @@ if not jemalloc_version.version_compare('>= 5.3')
         jemalloc_advice)
 endif
 
+subdir('cpython')
 subdir('dump')
 subdir('sampler')
 subdir('alloc')

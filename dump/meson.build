@@ -1,5 +1,5 @@
 # What the library and the command share. The library links it too, hence pic.
-dump_sources = []
+dump_sources = cpython_sources
 subdir('base')
 subdir('profile')
 subdir('symbols')

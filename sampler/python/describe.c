@@ -1,9 +1,10 @@
 // Nothing is cached by a code object's address: programs create and free code, and the next object
-// gets the same address, as do its name and its table of lines.
+// gets the same address, as do its name and its table of lines. The cache goes by their contents.
 #include "sampler/python/describe.h"
 
+#include "cpython/line_table.h"
+#include "cpython/text.h"
 #include "sampler/ledger/frames.h"
-#include "sampler/python/line_table.h"
 
 enum {
     WORD = sizeof(uintptr_t),
@@ -18,12 +19,21 @@ struct string {
     bool is_ascii;
 };
 
+// For memory that has been probed.
+static inline uintptr_t word_at(uintptr_t base, size_t offset) {
+    uintptr_t word;
+    memcpy(&word, (const void *)(base + offset), sizeof word);
+    return word;
+}
+
 // The type is known by its name, since its address in the library's symbol table is not the one in
-// use when the program has a copy relocation for it.
+// use when the program has a copy relocation for it. On true, all that we read of it is readable.
 static bool is_code(const struct python_layout *layout, const struct probed_pages *known,
                     uintptr_t object) {
     static uintptr_t code_type; // any thread may set it, and all set it alike
-    uintptr_t type = probed_word(known, object, layout->object_header_bytes - WORD);
+    if (!probed_is_readable(known, object, layout->code.line_table + WORD))
+        return false;
+    uintptr_t type = word_at(object, layout->object_header_bytes - WORD);
     if (type && type == SHARED(code_type))
         return true;
     uintptr_t name = probed_word(known, type, layout->object_header_bytes + WORD);
@@ -34,41 +44,24 @@ static bool is_code(const struct python_layout *layout, const struct probed_page
     return true;
 }
 
-static struct string read_string(const struct python_layout *layout,
-                                 const struct probed_pages *known, uintptr_t object) {
-    enum { WIDTH_BITS = 7, IS_COMPACT = 8, IS_ASCII = 16 };
-    uintptr_t flags = probed_field(known, object, layout->object_header_bytes + 2 * WORD, 4) >>
-                      layout->string_flags_shift;
-    struct string string = {.count = probed_word(known, object, layout->object_header_bytes),
-                            .width = flags & WIDTH_BITS,
-                            .is_ascii = flags & IS_ASCII};
-    string.count = string.count < LEDGER_TEXT_MAX ? string.count : LEDGER_TEXT_MAX;
-    // An instance of a subclass of str is not compact: its text lies apart, behind a pointer.
-    uintptr_t characters = !(flags & IS_COMPACT) ? probed_word(known, object, layout->wide_text)
-                           : string.is_ascii     ? object + layout->ascii_text
-                                                 : object + layout->wide_text;
-    if ((string.width == 1 || string.width == 2 || string.width == 4) &&
-        probed_is_readable(known, characters, string.count * string.width))
-        string.characters = (const void *)characters;
-    return string;
+static inline struct string read_string(const struct python_layout *layout,
+                                        const struct probed_pages *known, uintptr_t object) {
+    if (!probed_is_readable(known, object, layout->ascii_text))
+        return (struct string){0};
+    struct python_text text =
+        python_text_of(layout, (uint32_t)word_at(object, python_text_flags_offset(layout)));
+    size_t count = word_at(object, layout->object_header_bytes);
+    count = count < LEDGER_TEXT_MAX ? count : LEDGER_TEXT_MAX;
+    uintptr_t characters =
+        text.is_apart ? probed_word(known, object, text.offset) : object + text.offset;
+    if (!text.width || !probed_is_readable(known, characters, count * text.width))
+        return (struct string){0};
+    return (struct string){(const void *)characters, count, text.width, text.is_ascii};
 }
 
-// Returns the length. Python keeps a file name's undecodable bytes as U+DC80 to U+DCFF.
 static size_t to_utf8(struct string string, char text[LEDGER_TEXT_MAX]) {
-    size_t size = 0;
-    for (size_t i = 0; i < string.count && size + 4 <= LEDGER_TEXT_MAX; i++) {
-        uint32_t code = 0;
-        memcpy(&code, (const char *)string.characters + i * string.width, string.width);
-        if (code < 0x80 || (code >= 0xdc80 && code <= 0xdcff)) {
-            text[size++] = (char)code;
-            continue;
-        }
-        int following = code < 0x800 ? 1 : code < 0x10000 ? 2 : 3;
-        text[size++] = (char)(0xff80 >> following | code >> 6 * following);
-        while (following--)
-            text[size++] = (char)(0x80 | (code >> 6 * following & 0x3f));
-    }
-    return size;
+    return python_text_to_utf8(string.characters, string.count, string.width, text,
+                               LEDGER_TEXT_MAX);
 }
 
 // Apart, so that its buffers take no stack in the usual case.
@@ -100,36 +93,92 @@ static size_t find_instruction(const struct python_layout *layout, const struct 
     return (probed_word(known, frame, layout->frame.instruction) - start) / 2;
 }
 
-static int32_t find_line_offset(const struct python_layout *layout,
-                                const struct probed_pages *known, uintptr_t frame, uintptr_t code) {
-    // A bytes object has its length, its hash and then its bytes.
-    uintptr_t table = probed_word(known, code, layout->code.line_table);
+// Python keeps it in a bytes object, which has its length, its hash and then its bytes.
+static inline struct string read_line_table(const struct python_layout *layout,
+                                            const struct probed_pages *known, uintptr_t code) {
+    uintptr_t table = word_at(code, layout->code.line_table);
+    uintptr_t bytes = table + layout->object_header_bytes + 2 * WORD;
     size_t size = probed_word(known, table, layout->object_header_bytes);
-    const uint8_t *bytes = (const uint8_t *)(table + layout->object_header_bytes + 2 * WORD);
-    if (size > LARGEST_LINE_TABLE || !probed_is_readable(known, (uintptr_t)bytes, size))
-        return 0;
-    size_t instruction = find_instruction(layout, known, frame, code);
-    return layout->minor_version == 10 ? python_line_offset_3_10(bytes, size, instruction)
-                                       : python_line_offset(bytes, size, instruction);
+    bool is_sound = size <= LARGEST_LINE_TABLE && probed_is_readable(known, bytes, size);
+    return (struct string){(const void *)bytes, is_sound ? size : 0, .width = 1};
 }
 
-uint32_t python_describe(const struct python_layout *layout, const struct probed_pages *known,
-                         uintptr_t frame, bool *is_full) {
-    uintptr_t code = probed_word(known, frame, layout->frame.code) & ~(uintptr_t)POINTER_TAG_BITS;
+// Folding the two halves of a product lets every bit of both words reach every bit of the result.
+static inline uint64_t mix(uint64_t first, uint64_t second) {
+    __uint128_t product = (__uint128_t)(first ^ 0x9e3779b97f4a7c15) * (second ^ 0xbf58476d1ce4e5b9);
+    return (uint64_t)product ^ (uint64_t)(product >> 64);
+}
+
+// The last step goes over some bytes again, so that none past the end is read. 0 stands for a
+// string that could not be read.
+static inline uint64_t digest_of(struct string string) {
+    uintptr_t start = (uintptr_t)string.characters;
+    size_t size = string.count * string.width;
+    uint64_t digest = size + ((uint64_t)string.width << 32), last = 0;
+    if (!start)
+        return 0;
+    for (size_t at = 0; at + 2 * WORD < size; at += 2 * WORD)
+        digest = mix(word_at(start, at), word_at(start, at + WORD) + digest);
+    if (size >= WORD)
+        return mix(word_at(start, size > 2 * WORD ? size - 2 * WORD : 0),
+                   word_at(start, size - WORD) + mix(digest, size));
+    for (size_t at = 0; at < size; at++)
+        last = last << 8 | ((const uint8_t *)start)[at];
+    return mix(last, digest);
+}
+
+// Of all that decides its frames' numbers. 0 if the code is not the program's, or cannot be read.
+static uint64_t digest_of_code(const struct python_layout *layout, const struct probed_pages *known,
+                               uintptr_t code, struct python_memo *memo) {
     if (!is_code(layout, known, code))
         return 0;
-    uintptr_t name_object = probed_word(known, code, layout->code.name);
-    uintptr_t file_object = probed_word(known, code, layout->code.file);
+    uintptr_t name = word_at(code, layout->code.name), file = word_at(code, layout->code.file);
     // The interpreter's own stubs, such as the one under __init__, give their name as their file.
-    if (name_object == file_object)
+    if (name == file)
         return 0;
-    struct string name = read_string(layout, known, name_object);
-    struct string file = read_string(layout, known, file_object);
-    if (!name.characters || !file.characters)
+    if (file != memo->file)
+        memo->file_digest = digest_of(read_string(layout, known, memo->file = file));
+    uint64_t name_digest = digest_of(read_string(layout, known, name));
+    uint64_t lines_digest = digest_of(read_line_table(layout, known, code)) +
+                            (uint32_t)word_at(code, layout->code.first_line);
+    return name_digest && memo->file_digest ? mix(mix(name_digest, memo->file_digest), lines_digest)
+                                            : 0;
+}
+
+__attribute__((noinline)) static uint32_t intern_frame(const struct python_layout *layout,
+                                                       const struct probed_pages *known,
+                                                       uintptr_t code, size_t instruction) {
+    struct string table = read_line_table(layout, known, code);
+    int32_t offset = layout->minor_version == 10
+                         ? python_line_offset_3_10(table.characters, table.count, instruction)
+                         : python_line_offset(table.characters, table.count, instruction);
+    uint32_t first_line = (uint32_t)word_at(code, layout->code.first_line);
+    ledger_ref function =
+        intern_function(read_string(layout, known, word_at(code, layout->code.name)),
+                        read_string(layout, known, word_at(code, layout->code.file)), first_line);
+    return frames_intern_line(function, first_line + offset);
+}
+
+// Each entry has a frame's number, under the upper bits of its digest. Any thread may overwrite any
+// entry. A frame that is not there passes for one that is once in 2^40 look-ups.
+enum { CACHED_FRAMES = 8192, NUMBER_BITS = 24 };
+static uint64_t cached_frames[CACHED_FRAMES];
+
+uint32_t python_describe(const struct python_layout *layout, const struct probed_pages *known,
+                         uintptr_t frame, struct python_memo *memo, bool *is_full) {
+    uintptr_t code = probed_word(known, frame, layout->frame.code) & ~(uintptr_t)POINTER_TAG_BITS;
+    if (code != memo->code)
+        memo->code_digest = digest_of_code(layout, known, memo->code = code, memo);
+    if (!memo->code_digest)
         return 0;
-    uint32_t first_line = probed_field(known, code, layout->code.first_line, sizeof(int));
-    uint32_t number = frames_intern_line(intern_function(name, file, first_line),
-                                         first_line + find_line_offset(layout, known, frame, code));
+    size_t instruction = find_instruction(layout, known, frame, code);
+    uint64_t digest = mix(memo->code_digest, instruction);
+    uint64_t *entry = &cached_frames[digest % CACHED_FRAMES], cached = SHARED(*entry);
+    if (cached && cached >> NUMBER_BITS == digest >> NUMBER_BITS)
+        return cached % (1U << NUMBER_BITS);
+    uint32_t number = intern_frame(layout, known, code, instruction);
+    if (number && !(number >> NUMBER_BITS))
+        SHARE(*entry, digest >> NUMBER_BITS << NUMBER_BITS | number);
     *is_full |= !number;
     return number;
 }

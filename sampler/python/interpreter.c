@@ -30,7 +30,8 @@ static void *exported(const struct link_map *module, const char *name) {
 
 static bool find_layout(const struct link_map *module, struct python_layout *layout) {
     const uint64_t *runtime = exported(module, "_PyRuntime");
-    if (runtime && python_layout_from_runtime(runtime, layout))
+    if (runtime && pages_readable((uintptr_t)runtime, PYTHON_RUNTIME_WORDS * sizeof *runtime) &&
+        python_layout_from_runtime(runtime, layout))
         return true;
     // A build with Py_TRACE_REFS has this function, and larger objects than the table says.
     if (exported(module, "_Py_ForgetReference"))

@@ -3,7 +3,7 @@
 // followed, until it is unloaded. Nothing here allocates; it may change errno.
 #pragma once
 
-#include "sampler/python/layout.h"
+#include "cpython/layout.h"
 
 #include <dlfcn.h>
 

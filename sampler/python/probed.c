@@ -15,11 +15,17 @@ struct probed_pages probed_begin(void) {
     return (struct probed_pages){random_mix(0, SHARED(times_forgotten)) | UINT64_C(1) << 63};
 }
 
-bool probed_ask(const struct probed_pages *known, uintptr_t page) {
-    if (!pages_readable(page * SMALLEST_PAGE, 1))
+bool probed_ask(const struct probed_pages *known, uintptr_t address, size_t size) {
+    if (address < SMALLEST_PAGE || address + size < address)
         return false;
-    uint64_t *pair = probed_entries[page % PROBED_PAIRS];
-    SHARE(pair[1], SHARED(pair[0]));
-    SHARE(pair[0], page ^ known->salt);
+    for (uintptr_t page = address / SMALLEST_PAGE; page * SMALLEST_PAGE < address + size; page++) {
+        if (probed_knows(known, page))
+            continue;
+        if (!pages_readable(page * SMALLEST_PAGE, 1))
+            return false;
+        uint64_t *pair = probed_entries[page % PROBED_PAIRS];
+        SHARE(pair[1], SHARED(pair[0]));
+        SHARE(pair[0], page ^ known->salt);
+    }
     return true;
 }

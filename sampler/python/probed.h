@@ -29,18 +29,18 @@ struct probed_pages probed_begin(void);
 enum { PROBED_PAIRS = 1024 };
 __attribute__((visibility("hidden"))) extern uint64_t probed_entries[PROBED_PAIRS][2];
 
-bool probed_ask(const struct probed_pages *known, uintptr_t page);
+bool probed_ask(const struct probed_pages *known, uintptr_t address, size_t size);
+
+static inline bool probed_knows(const struct probed_pages *known, uintptr_t page) {
+    uint64_t *pair = probed_entries[page % PROBED_PAIRS], entry = page ^ known->salt;
+    return SHARED(pair[0]) == entry || SHARED(pair[1]) == entry;
+}
 
 static inline bool probed_is_readable(const struct probed_pages *known, uintptr_t address,
                                       size_t size) {
-    if (address < SMALLEST_PAGE || address + size < address)
-        return false;
-    for (uintptr_t page = address / SMALLEST_PAGE; page * SMALLEST_PAGE < address + size; page++) {
-        uint64_t *pair = probed_entries[page % PROBED_PAIRS], entry = page ^ known->salt;
-        if (SHARED(pair[0]) != entry && SHARED(pair[1]) != entry && !probed_ask(known, page))
-            return false;
-    }
-    return true;
+    bool is_in_one_page = size <= SMALLEST_PAGE - address % SMALLEST_PAGE;
+    return __builtin_expect(is_in_one_page && probed_knows(known, address / SMALLEST_PAGE), 1) ||
+           probed_ask(known, address, size);
 }
 
 // Returns a field of up to eight bytes, or 0 if it cannot be read.

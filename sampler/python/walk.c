@@ -2,7 +2,6 @@
 
 #include "dump/base/settings.h"
 #include "sampler/ledger/stacks.h"
-#include "sampler/python/describe.h"
 
 #include <link.h>
 
@@ -82,8 +81,9 @@ bool python_walk_take_run(struct python_walk *walk, uint16_t **units, unsigned *
     bool is_full = false;
     for (; walk->run_frames && *room && !is_full; walk->run_frames--) {
         bool is_shim = walk->layout->runs == RUN_ENDS_AT_SHIM && ends_run(walk, walk->frame);
-        uint32_t number =
-            is_shim ? 0 : python_describe(walk->layout, &walk->known, walk->frame, &is_full);
+        uint32_t number = is_shim ? 0
+                                  : python_describe(walk->layout, &walk->known, walk->frame,
+                                                    &walk->memo, &is_full);
         if (number) {
             *units = stack_put_frame(*units, number);
             --*room;

@@ -6,8 +6,8 @@
 // No read can fault. It never allocates; it takes the frame table's lock, and may change errno.
 #pragma once
 
+#include "sampler/python/describe.h"
 #include "sampler/python/interpreter.h"
-#include "sampler/python/probed.h"
 
 // Starts zeroed.
 struct python_walk {
@@ -18,6 +18,7 @@ struct python_walk {
     unsigned run_frames;     // still to be taken; 0 when there are no more runs
     unsigned frames_seen;
     struct probed_pages known;
+    struct python_memo memo;
 };
 
 // Call it with each native frame's address, from the innermost on. The walk begins at the first

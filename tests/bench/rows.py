@@ -62,16 +62,17 @@ def large_buffers(name, title, **arguments):
     return workload(name, title, "large_buffers.c", **arguments)
 
 
-def run_large_reads(column, folder):
-    return launch.execute([support.PYTHON, "-S", launch.WORKLOADS / "large_reads.py"], column,
-                          folder)
+def large_reads(*arguments):
+    argv = [support.PYTHON, "-S", launch.WORKLOADS / "large_reads.py", *arguments]
+    return lambda column, folder: launch.execute(argv, column, folder)
 
 
 WORST = [
     large_buffers("deep", "2 MiB buffers from 120 frames", iterations=20_000),
     large_buffers("fiber", "the same on a fiber, with frames of 4 KiB", fiber=1, frame=4096,
                   iterations=2000),
-    Row("deep-python", "os.read of 2 MiB from 120 Python frames", run_large_reads),
+    Row("deep-python", "os.read of 2 MiB from 120 Python frames", large_reads()),
+    Row("layered-python", "the same from 120 different functions", large_reads("layers")),
 ]
 
 

@@ -13,6 +13,7 @@ def layers(folders, beneath):
 # What the library and the command share.
 DUMP = [
     "dump/base",
+    "cpython",
     "dump/profile",
     "dump/symbols",
     "dump/ledger",
@@ -67,10 +68,11 @@ COMMAND["manual"] = COMMAND["."] = "commands cli render"
 TOOLS = {str(PurePath("tools", folder)): [*DUMP, *(f"tools/{to}" for to in ["base", *used.split()])]
          for folder, used in COMMAND.items()}
 # A folder may also include itself, the generated config.h and the public header.
-ALLOWED = (layers(["include"], []) | layers(DUMP, []) | layers(SAMPLER, ["dump/base"])
+ALLOWED = (layers(["include"], []) | layers(DUMP, []) | layers(SAMPLER, ["dump/base", "cpython"])
            | layers(LIBRARY, DUMP + SAMPLER) | TOOLS)
 
-SOURCES = [path.relative_to(ROOT) for top in ("include", "dump", "sampler", "alloc", "tools")
+SOURCES = [path.relative_to(ROOT)
+           for top in ("include", "cpython", "dump", "sampler", "alloc", "tools")
            for pattern in ("*.[chS]", "*.inc") for path in (ROOT / top).rglob(pattern)]
 
 

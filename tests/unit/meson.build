@@ -73,12 +73,10 @@ ledger_sources = files(
   '../../sampler/os/lock.c',
   '../../sampler/os/pages.c',
 )
-walk_sources = files(
+walk_sources = cpython_sources + files(
   '../../sampler/os/loaded_symbols.c',
   '../../sampler/python/describe.c',
   '../../sampler/python/interpreter.c',
-  '../../sampler/python/layout.c',
-  '../../sampler/python/line_table.c',
   '../../sampler/python/probed.c',
   '../../sampler/python/walk.c',
   '../../sampler/unwind/modules.c',

@@ -1,5 +1,5 @@
 // Where one version of CPython keeps what a walk of its frames needs. Every number is an offset in
-// bytes from the start of its struct. Nothing here allocates or locks; it may change errno.
+// bytes from the start of its struct. Nothing here allocates, locks or touches errno.
 #pragma once
 
 #include <stdbool.h>
@@ -45,4 +45,6 @@ bool python_layout_from_table(unsigned minor_version, struct python_layout *layo
 
 // From 3.13, the variable _PyRuntime starts with a table of offsets. False if it has no such table,
 // or one that is not understood.
-bool python_layout_from_runtime(const uint64_t *runtime, struct python_layout *layout);
+enum { PYTHON_RUNTIME_WORDS = 512 };
+bool python_layout_from_runtime(const uint64_t runtime[PYTHON_RUNTIME_WORDS],
+                                struct python_layout *layout);

@@ -1,5 +1,5 @@
 // CPython describes the formats in Objects/lnotab_notes.txt and InternalDocs/code_objects.md.
-#include "sampler/python/line_table.h"
+#include "cpython/line_table.h"
 
 // Pairs of bytes: how many bytes of code an entry covers, and how far the line moves before it.
 int32_t python_line_offset_3_10(const uint8_t *table, size_t size, size_t instruction) {

@@ -1,7 +1,6 @@
-#include "sampler/python/layout.h"
+#include "cpython/layout.h"
 
 #include "dump/base/count_of.h"
-#include "sampler/os/pages.h"
 
 #include <string.h>
 
@@ -89,7 +88,7 @@ struct string_group {
 
 enum {
     WORD = sizeof(uint64_t),
-    SEARCHED_WORDS = 256, // the table of 3.15 has about 120
+    SEARCHED_WORDS = PYTHON_RUNTIME_WORDS / 2, // the table of 3.15 has about 120
     LARGEST_STRUCT = 4096,
 };
 
@@ -135,11 +134,11 @@ static const void *find_group(const uint64_t **at, const uint64_t *end,
     return *at;
 }
 
-bool python_layout_from_runtime(const uint64_t *runtime, struct python_layout *layout) {
+bool python_layout_from_runtime(const uint64_t runtime[PYTHON_RUNTIME_WORDS],
+                                struct python_layout *layout) {
     const struct table_head *head = (const void *)runtime;
     const uint64_t *at = runtime + 2, *end = runtime + SEARCHED_WORDS;
-    if (!pages_readable((uintptr_t)runtime, 2 * SEARCHED_WORDS * WORD) ||
-        memcmp(head->cookie, "xdebugpy", sizeof head->cookie) != 0)
+    if (memcmp(head->cookie, "xdebugpy", sizeof head->cookie) != 0)
         return false;
     const struct thread_group *thread = find_group(&at, end, is_thread_group);
     const struct frame_group *frame = find_group(&at, end, is_frame_group);
