@@ -100,7 +100,6 @@ import('pkgconfig').generate(name: 'heaptally',
   libraries: ['-L${libdir}', '-Wl,--no-as-needed', '-lheaptally'],
 )
 
-has_manual = get_option('command') and meson.can_run_host_binaries()
 if get_option('command')
   subdir('tools')
   tools_archive = static_library('tools', tools_sources,
@@ -113,8 +112,6 @@ if get_option('command')
     dependencies: tools_dependencies,
     install: true,
   )
-endif
-if has_manual
   subdir('tools/manual')
 endif
 
@@ -127,5 +124,4 @@ endif
 summary({
   'jemalloc': '@0@, from @1@'.format(jemalloc_version, jemalloc_archive),
   'command': get_option('command'),
-  'man pages and completion': has_manual,
 }, bool_yn: true)

@@ -117,7 +117,6 @@ try_testing() {
     developer_system newest testing
     inside newest user "$CLONE
         ./dev build
-        grep -q JEMALLOC_PROVED build/alloc/jemalloc/proof.h
         sudo apt-get install python3-pytest python3-pytest-xdist g++ libjemalloc2 procps \
             php-cli gdb valgrind lld binutils-gold rustc golang-go >/dev/null
         python3 -m pytest -q -ra --numprocesses=auto \

@@ -1,8 +1,8 @@
 // The heaptally command: finds the subcommand and runs it.
 #include "config.h"
 #include "tools/base/message.h"
+#include "tools/cli/output.h"
 #include "tools/commands/overview.h"
-#include "tools/render/file.h"
 
 #include <string.h>
 

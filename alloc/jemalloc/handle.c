@@ -3,4 +3,4 @@
 #include "alloc/jemalloc/proof.h" // written by probe.c
 
 // It is not const, so that it lies in a page which core dumps include.
-struct jemalloc_handle jemalloc_handle = JEMALLOC_HANDLE(JEMALLOC_LAYOUT, JEMALLOC_PROOF);
+struct jemalloc_handle jemalloc_handle = JEMALLOC_HANDLE(JEMALLOC_LAYOUT);

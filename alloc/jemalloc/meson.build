@@ -18,26 +18,25 @@ jemalloc = custom_target('jemalloc',
 configure_file(output: 'version.h',
   configuration: {'JEMALLOC_ARCHIVE_VERSION': '"@0@"'.format(jemalloc_version)},
 )
-if meson.can_run_host_binaries()
-  jemalloc_probe = executable('jemalloc_probe',
-    'cache_proof.c', 'cache_trial.S', 'probe.c', 'statistics.c',
-    # Its jemalloc is not renamed, and malloc changes memory that it looks at.
-    c_args: ['-Dje_mallctl=mallctl', '-fno-builtin'],
-    link_args: '-no-pie', # or cache_trial.S could not refer to a symbol that is missing
-    include_directories: includes,
-    link_with: dump_archive,
-    dependencies: declare_dependency(link_args: [jemalloc_archive, '-lm']),
-  )
-  alloc_sources += custom_target('jemalloc_proof',
-    output: 'proof.h',
-    command: [jemalloc_probe],
-    env: {'MALLOC_CONF': ''},
-    capture: true,
-  )
-else
-  warning('With no exe_wrapper, the layout of jemalloc cannot be proved,',
-          'so `heaptally holders` and `check` will refuse this library')
-  configure_file(output: 'proof.h',
-    configuration: {'JEMALLOC_LAYOUT': 0, 'JEMALLOC_PROOF': 'JEMALLOC_NOT_PROBED'},
-  )
+if not fs.read('../../dump/memory/jemalloc_layout.c').contains('"@0@"'.format(jemalloc_version))
+  error('heaptally does not know the layout of jemalloc', jemalloc_version + '.',
+        'dump/memory/jemalloc_layout.c says how to add one.')
 endif
+if not meson.can_run_host_binaries()
+  error('A cross build needs an exe_wrapper, to prove the layout of jemalloc')
+endif
+jemalloc_probe = executable('jemalloc_probe',
+  'cache_proof.c', 'cache_trial.S', 'probe.c', 'statistics.c',
+  # Its jemalloc is not renamed, and malloc changes memory that it looks at.
+  c_args: ['-Dje_mallctl=mallctl', '-fno-builtin'],
+  link_args: '-no-pie', # or cache_trial.S could not refer to a symbol that is missing
+  include_directories: includes,
+  link_with: dump_archive,
+  dependencies: declare_dependency(link_args: [jemalloc_archive, '-lm']),
+)
+alloc_sources += custom_target('jemalloc_proof',
+  output: 'proof.h',
+  command: [jemalloc_probe],
+  env: {'MALLOC_CONF': ''},
+  capture: true,
+)

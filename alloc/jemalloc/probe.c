@@ -146,7 +146,7 @@ static bool counters_agree(const struct jemalloc_heap *heap) {
 
 static bool is_proved(uint32_t layout, struct trial *trial) {
     memset(trial, 0, sizeof *trial);
-    struct jemalloc_handle handle = JEMALLOC_HANDLE(layout, JEMALLOC_PROVED);
+    struct jemalloc_handle handle = JEMALLOC_HANDLE(layout);
     struct jemalloc_heap heap;
     uint64_t mismatches;
     return jemalloc_open(&heap, memory.source, (uintptr_t)&handle) == JEMALLOC_OK &&
@@ -157,15 +157,11 @@ static bool is_proved(uint32_t layout, struct trial *trial) {
            covers_all_memory(&heap, trial->metadata_bytes) && counters_agree(&heap);
 }
 
-// `thread` is NULL if no layout was proved.
-static int print_verdicts(uint32_t layout, const char *proof, const struct thread_state *thread) {
-    bool has_cache = thread && cache_is_proved(thread);
-    printf("#define JEMALLOC_LAYOUT %u\n#define JEMALLOC_PROOF %s\n", layout, proof);
+static int print_verdicts(uint32_t layout, const struct thread_state *thread) {
+    bool has_cache = cache_is_proved(thread);
+    printf("#define JEMALLOC_LAYOUT %u\n", layout);
     if (has_cache)
         printf("#define JEMALLOC_CACHE_BASE %zu\n", thread->cache_base);
-    if (!layout)
-        fprintf(stderr, "warning: no pinned layout fits this jemalloc " JEMALLOC_ARCHIVE_VERSION
-                        ", so `heaptally holders` and `check` will refuse this library\n");
     return fflush(stdout) != 0;
 }
 
@@ -174,15 +170,15 @@ int main(void) {
         fprintf(stderr, "jemalloc_probe: cannot build a heap\n");
         return 1;
     }
-    bool is_listed = false;
     const struct jemalloc_layout *layout;
     for (uint32_t number = 1; (layout = jemalloc_layout_find(number)); number++) {
         if (strcmp(layout->version, JEMALLOC_ARCHIVE_VERSION) != 0)
             continue;
-        is_listed = true;
         static struct trial trial;
         if (is_proved(number, &trial))
-            return print_verdicts(number, "JEMALLOC_PROVED", &trial.thread);
+            return print_verdicts(number, &trial.thread);
     }
-    return print_verdicts(0, is_listed ? "JEMALLOC_DISPROVED" : "JEMALLOC_UNLISTED", NULL);
+    fprintf(stderr, "error: this jemalloc " JEMALLOC_ARCHIVE_VERSION " is configured so that no "
+                    "layout in dump/memory/jemalloc_layout.c fits it\n");
+    return 1;
 }

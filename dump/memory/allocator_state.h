@@ -34,8 +34,8 @@ struct allocator_state {
 // The classes of jemalloc 5.3.0 as it is usually built, for a source that does not say.
 struct size_classes usual_size_classes(void);
 
-// `handle_address` is the ledger's LEDGER_ADDRESS_JEMALLOC, and may be 0. It cannot fail: with a
-// jemalloc whose layout is not known, the state has no counters.
+// `handle_address` is the ledger's LEDGER_ADDRESS_JEMALLOC, and may be 0. It cannot fail: if
+// jemalloc's state cannot be read, it has no counters.
 struct allocator_state allocator_state_read(struct memory_source source, uint64_t handle_address);
 
 // How many of the free bytes that jemalloc keeps are seen not to be resident. The source must still

@@ -1,8 +1,8 @@
 // Where jemalloc keeps its private state. It has no call that lists a heap's objects, and its
 // statistics take locks, so both are read from its structures, whose layouts are pinned here.
 //
-// A library names a layout only if alloc/jemalloc/probe.c proved it against the very archive that
-// was linked. Nothing here allocates, locks or touches errno.
+// The build fails unless alloc/jemalloc/probe.c proves one of them against the very archive that is
+// linked. Nothing here allocates, locks or touches errno.
 #pragma once
 
 #include <stdint.h>
@@ -11,8 +11,8 @@
 // releases read it, so it may only grow at its end.
 struct jemalloc_handle {
     uint32_t size_bytes; // of this structure
-    uint32_t layout;     // a layout's number, or 0
-    uint32_t proof;      // an enum jemalloc_proof, which says why the layout is 0
+    uint32_t layout;     // a layout's number
+    uint32_t unused;
     char version[20];
     // The addresses of jemalloc's variables, whose own names are in the comments.
     uint64_t page_map;              // arena_emap_global
@@ -23,13 +23,6 @@ struct jemalloc_handle {
     uint64_t junks_on_free;         // opt_junk_free
     uint64_t huge_page_mode;        // opt_thp
     uint64_t rounds_large_to_pages; // opt_disable_large_size_classes, or 0 before 5.3.1
-};
-
-enum jemalloc_proof {
-    JEMALLOC_PROVED,
-    JEMALLOC_UNLISTED,   // no layout is pinned for its version
-    JEMALLOC_DISPROVED,  // it was configured in a way that moves its fields
-    JEMALLOC_NOT_PROBED, // a cross build had no way to run the probe
 };
 
 // Offsets and sizes are in bytes. The comments give jemalloc's names for the fields.

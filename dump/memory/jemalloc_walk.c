@@ -66,10 +66,8 @@ enum jemalloc_status jemalloc_open(struct jemalloc_heap *heap, struct memory_sou
     if (!memory_read(&source, handle_address, handle, sizeof *handle))
         return JEMALLOC_UNREADABLE;
     handle->version[sizeof handle->version - 1] = '\0';
-    if (handle->size_bytes < sizeof *handle)
+    if (handle->size_bytes < sizeof *handle || !handle->layout)
         return JEMALLOC_DAMAGED;
-    if (!handle->layout)
-        return JEMALLOC_NO_LAYOUT;
     heap->layout = jemalloc_layout_find(handle->layout);
     if (!heap->layout)
         return JEMALLOC_NEWER_LAYOUT;

@@ -20,7 +20,6 @@ enum {
 enum jemalloc_status {
     JEMALLOC_OK,
     JEMALLOC_UNREADABLE,
-    JEMALLOC_NO_LAYOUT,    // the handle's `proof` says why
     JEMALLOC_NEWER_LAYOUT, // the library knows a layout that this reader does not
     JEMALLOC_DAMAGED,
 };

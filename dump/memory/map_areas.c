@@ -27,7 +27,7 @@ static const char *next_field(const char *field) {
 }
 
 // A line of /proc/PID/maps has the range, the access, an offset, a device, an inode and a name.
-static bool parse_area(const char *line, struct map_area *area) {
+bool map_area_parse(const char *line, struct map_area *area) {
     const char *access = next_field(line), *inode = next_field(next_field(next_field(access)));
     char *dash;
     area->start = strtoull(line, &dash, 16);
@@ -36,8 +36,11 @@ static bool parse_area(const char *line, struct map_area *area) {
     area->end = strtoull(dash + 1, NULL, 16);
     memcpy(area->access, access, sizeof area->access - 1);
     area->access[sizeof area->access - 1] = '\0';
-    area->is_anonymous = strtoull(inode, NULL, 10) == 0;
-    area->is_main_stack = area->is_anonymous && strcmp(next_field(inode), "[stack]") == 0;
+    area->file_offset = strtoull(next_field(access), NULL, 16);
+    area->inode = strtoull(inode, NULL, 10);
+    area->name = next_field(inode);
+    area->is_anonymous = area->inode == 0;
+    area->is_main_stack = area->is_anonymous && strcmp(area->name, "[stack]") == 0;
     return true;
 }
 
@@ -59,7 +62,9 @@ bool area_is_stack(struct page_counter *counter, const struct map_area *area,
 
 bool map_areas_next(struct line_reader *reader, struct map_area *area) {
     for (char line[LINE_BYTES]; line_reader_next(reader, line, sizeof line);)
-        if (parse_area(line, area))
+        if (map_area_parse(line, area)) {
+            area->name = "";
             return true;
+        }
     return false;
 }

@@ -44,8 +44,8 @@ void page_counter_close(struct page_counter *counter);
 struct resident resident_measure(const struct resident_request *request);
 void resident_add_facts(const struct resident *resident, struct profile *profile);
 
-// Adds the whole account of this process, whose ledger starts at `header`. If the layout of its
-// jemalloc is not known, `ask_jemalloc` is called for the counters, unless it is NULL.
+// Adds the whole account of this process, whose ledger starts at `header`. If its jemalloc's state
+// cannot be read, `ask_jemalloc` is called for the counters, unless it is NULL.
 void add_own_memory_facts(const struct ledger_source *ledger, const struct ledger_header *header,
                           bool (*ask_jemalloc)(struct jemalloc_counters *counters),
                           struct profile *profile);

@@ -54,11 +54,13 @@ enum heap_type {
 #define FACT_STARTED "started"     // when the heap began, in nanoseconds since 1970; fork keeps it
 #define FACT_UPTIME "uptime"       // nanoseconds from then to the dump, on the clock of `born`
 #define FACT_FORKED "forked"       // in a forked child: the moment of the fork, on that clock
+#define FACT_MERGED "merged"       // in a sum: how many profiles are in it
 // The profile's period is the rate at the dump. These bound every rate that has been in force.
 #define FACT_FINEST_RATE "finest_rate"
 #define FACT_COARSEST_RATE "coarsest_rate"
-#define FACT_UNSAMPLED "unsampled"         // present if some time was spent at rate 0
-#define FACT_FILTERED "filtered"           // present if a filter took away samples, or their sizes
+#define FACT_UNSAMPLED "unsampled" // present if some time was spent at rate 0
+#define FACT_FILTERED "filtered"   // present if a filter took away samples, or their sizes
+#define FACT_LEFT_OUT "left_out"   // how many files or processes could not be read for this profile
 #define FACT_SAMPLES_TAKEN "samples_taken" // since the start
 #define FACT_SAMPLES_LIVE "samples_live"
 #define FACT_SAMPLES_DROPPED "samples_dropped" // picked, but with no room to follow them

@@ -9,11 +9,11 @@ import pytest
 
 from manual_pages import code_block
 from pprof_file import Profile
-from support import (LIBRARY, PYTHON, ROOT, build_host, dumps_in, environment, install_under,
-                     refusal, run, started)
+from support import LIBRARY, PYTHON, ROOT, build_host, dumps_in, environment, install_under, run
 
 BUILD_TIME_LIMIT = 900
-SOURCES = ["meson.build", "meson_options.txt", "alloc", "dump", "include", "sampler", "tools"]
+SOURCES = ["meson.build", "meson_options.txt", "alloc", "cpython", "dump", "include", "sampler",
+           "tools"]
 JEMALLOC_ARCHIVE = Path(run("gcc", "-print-file-name=libjemalloc_pic.a").stdout.strip()).resolve()
 
 
@@ -66,20 +66,16 @@ def test_a_plain_install_by_clang_works_with_the_checkout_gone():
 
 def test_the_library_builds_alone_on_a_jemalloc_from_elsewhere():
     archive = Path("elsewhere.a").absolute()
-    archive.write_bytes(with_version(b"5.9.9"))
+    archive.write_bytes(re.sub(rb"(5\.\d\.\d-\d+-g)\w{4}", rb"\1beef",
+                               JEMALLOC_ARCHIVE.read_bytes()))
     prefix = install_from_a_copy("-Dcommand=false", f"-Djemalloc_archive={archive}",
                                  env=library_dependencies())
     assert sorted(os.listdir(prefix)) == ["include", "lib"]
     library = prefix / "lib/libheaptally.so.0"
     done = run(build_host("holds_memory.c"), input="", env=environment(
         library, HEAPTALLY_RATE=1, HEAPTALLY_AT_EXIT=1, MALLOC_CONF="stats_print:true"))
-    assert 'Version: "5.9.9-' in done.stderr
+    assert re.search(r'Version: "5[-.\d]+gbeef', done.stderr)
     assert Profile(*dumps_in()).total(leaf="hold") == 1000
-    # With no pinned layout, it has other entry points, and the heap cannot be scanned.
-    run_tests_on(library, "test_shim.py")
-    with started(build_host("holds_memory.c"), env=environment(library)) as host:
-        assert host.stdout.readline() == "holding\n"
-        assert re.search(r"5\.9\.9.* does not know", refusal("holders", host.pid))
 
 
 def with_version(version):
@@ -102,6 +98,11 @@ def old_jemalloc():
     return [f"-Djemalloc_archive={Path('old.a').absolute()}"]
 
 
+def unknown_jemalloc():
+    Path("new.a").write_bytes(with_version(b"5.9.9"))
+    return [f"-Djemalloc_archive={Path('new.a').absolute()}"]
+
+
 def prefixed_jemalloc():
     run("objcopy", "--redefine-sym", "mallocx=je_mallocx", JEMALLOC_ARCHIVE, "prefixed.a")
     return [f"-Djemalloc_archive={Path('prefixed.a').absolute()}"]
@@ -111,6 +112,7 @@ def prefixed_jemalloc():
     (old_glibc, "needs glibc 2.35 or later"),
     (old_libunwind, r"'libunwind-generic' \['>= 1.3'\] found '1.2.1'"),
     (old_jemalloc, "needs jemalloc 5.3 or later, and .*old.a is 5.2.1"),
+    (unknown_jemalloc, "does not know the layout of jemalloc 5.9.9"),
     (prefixed_jemalloc, "no --with-jemalloc-prefix"),
     (list, "knows no jemalloc.* -Djemalloc_archive="),
 ])

@@ -11,6 +11,15 @@
 // jemalloc's tables are megabytes of zeros, which the seeds keep in a hole after their end.
 #define FILE_BYTES (32 * MIB)
 
+static void use_holders(struct profile *profile) {
+    struct failure failure;
+    struct naming naming = {0};
+    struct holders_answer answer;
+    if (find_holders(&answer, profile, "core", &naming, &(struct filter){0}, &failure))
+        json_decref(json_holder_rows(&answer));
+    holders_answer_end(&answer);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size) {
     int file = memfd_create("core", MFD_CLOEXEC);
     if (write(file, bytes, size) != (ssize_t)size || ftruncate(file, FILE_BYTES) != 0)
@@ -29,7 +38,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size) {
     if (!profile && !failure.text[0])
         abort();
     if (profile)
-        json_decref(json_holder_rows(profile, &(struct naming){0}));
+        use_holders(profile);
     use_profile(profile);
     close(file);
     return 0;

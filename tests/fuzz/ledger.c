@@ -73,9 +73,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size) {
         source.since = &first.header;
         if (!(ledger.options & WINDOW))
             use_snapshot(&first, ledger.options & PEAK);
-        else if (snapshot_read(&source, &second) == LEDGER_OK &&
-                 snapshot_subtract_allocated(&second, &first))
+        else if (snapshot_read(&source, &second) == LEDGER_OK) {
+            snapshot_subtract_allocated(&second, &first);
             use_snapshot(&second, false);
+        }
     }
     snapshot_end(&first);
     snapshot_end(&second);

@@ -251,9 +251,9 @@ static void use(struct profile *profile) {
     struct naming naming = {.lines = true, .group_label = "bytes"};
     struct namer *namer = namer_new(profile, &naming);
     row_list rows = {0};
-    assert_true(find_rows(&measure, namer, ORDER_BY_FLAT, &rows));
+    find_rows(&measure, namer, ORDER_BY_FLAT, &rows);
     struct comparison comparison;
-    assert_true(compare_profiles(&measure, &measure, &naming, &comparison));
+    compare_profiles(&measure, &measure, &naming, &comparison);
     assert_int_equal(comparison.total.delta.amount, 0);
     comparison_end(&comparison);
     free(rows.items);

@@ -3,6 +3,8 @@
 #include "dump/profile/pprof_write.h"
 #include "dump/profile/time_profile.h"
 #include "tools/analysis/merge/copier.h"
+#include "tools/analysis/merge/merge_facts.h"
+#include "tools/base/memory.h"
 #include "tools/base/text.h"
 
 #include <stdlib.h>
@@ -28,8 +30,7 @@ static void copy_facts(const struct profile *source, struct profile *copy) {
         size_t position = 0;
         for (const char *value; (value = profile_next_fact(source, keys[i], &position));) {
             char *valid = utf8_text(value);
-            if (valid)
-                profile_add_fact(copy, keys[i], "%s", valid);
+            profile_add_fact(copy, keys[i], "%s", valid);
             free(valid);
         }
     }
@@ -68,25 +69,30 @@ static void describe(const struct profile *source, const struct export_form *for
     copy->time_ns = form->time_ns;
     copy->duration_ns = form->duration_ns;
     copy_facts(source, copy);
+    copy_blind_spots(source, copy);
 }
 
-bool export_rows(const struct profile *source, const struct site *rows, size_t count,
+struct encoded encode_profile(const struct profile *profile) {
+    struct encoded file = {0};
+    allocated(pprof_encode(profile, &file.bytes, &file.size) == 0 ? file.bytes : NULL);
+    return file;
+}
+
+void export_rows(const struct profile *source, const struct site *rows, size_t count,
                  const struct export_form *form, struct encoded *file) {
     struct profile *copy = profile_new();
-    if (!copy)
-        return false;
     enum heap_type columns[HEAP_TYPE_COUNT] = {0};
     describe(source, form, copy, columns);
     struct copier copier = {.copy = copy, .rules = {KEEP_TEXT_LABELS, .for_stores = true}};
     copier_set_source(&copier, source);
     for (const struct site *row = rows; row < rows + count; row++) {
-        uint32_t sample =
-            site_has_values(row, form) ? copier_sample(&copier, &row->sample) : PROFILE_NONE;
-        for (size_t column = 0; sample != PROFILE_NONE && column < copy->types.count; column++)
+        if (!site_has_values(row, form))
+            continue;
+        uint32_t sample = copier_sample(&copier, &row->sample);
+        for (size_t column = 0; column < copy->types.count; column++)
             profile_values(copy, sample)[column].amount += row->totals.amounts[columns[column]];
     }
-    bool ok = !copy->out_of_memory && pprof_encode(copy, &file->bytes, &file->size) == 0;
+    *file = encode_profile(copy);
     copier_end(&copier);
     profile_free(copy);
-    return ok;
 }

@@ -16,11 +16,12 @@ struct encoded {
     size_t size;
 };
 
+// The profile as it is.
+struct encoded encode_profile(const struct profile *profile);
+
 // For a recording of time: all its columns, and its own times.
 struct export_form time_export_form(const struct profile *profile);
 
 bool site_has_values(const struct site *row, const struct export_form *form);
-
-// Returns false when memory runs out.
-bool export_rows(const struct profile *source, const struct site *rows, size_t count,
+void export_rows(const struct profile *source, const struct site *rows, size_t count,
                  const struct export_form *form, struct encoded *file);

@@ -5,6 +5,8 @@
 #include <stdbool.h>
 #include <sys/types.h>
 
+#include "tools/base/failure.h"
+
 struct follow_target {
     pid_t root;         // it and its descendants; 0 for none
     bool is_everyone;   // every profiled process that may be read
@@ -16,6 +18,5 @@ struct follow_target {
     const atomic_int *root_status;
 };
 
-// For a pid, EVERY_PROCESS, a folder or a file. On failure, as when the process cannot be read, it
-// prints why.
-bool follow_target_for(const char *operand, struct follow_target *target);
+// For a pid, EVERY_PROCESS, a folder or a file. It fails if the process cannot be read.
+bool follow_target_for(const char *operand, struct follow_target *target, struct failure *failure);

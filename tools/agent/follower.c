@@ -44,20 +44,17 @@ static struct followed *member_for(struct follower *follower, const struct ledge
     ARRAY_EACH (member, follower->members)
         if ((*member)->run == header->run)
             return *member;
-    struct followed *member = malloc(sizeof *member), **added = NULL;
-    if (member && follower->members.count < MAX_MEMBERS)
-        added = APPEND(follower->members);
-    if (!added) {
+    if (follower->members.count == MAX_MEMBERS) {
         warn_once(follower, "there are too many");
-        free(member);
         return NULL;
     }
+    struct followed *member = malloc(sizeof *member);
     *member = (struct followed){
         .run = header->run, .began_ns = header->started_ns + header->forked_ns, .ledger_file = -1};
     set_pid(member, header, (pid_t)header->pid);
     if (member->pid == follower->target.root)
         member->root_status = follower->target.root_status;
-    return *added = member;
+    return *APPEND(follower->members) = member;
 }
 
 // Without O_NONBLOCK, a pipe by that name would hold the command up for ever.
@@ -157,7 +154,8 @@ static bool add_process(struct follower *follower, pid_t pid, struct failure *fa
         struct process *process = (*known)->process;
         if (process && (*known)->pid == pid && process_header(process, &header, failure)) {
             hold_ledger_of(follower, *known);
-            return (*known)->is_in_family = true;
+            (*known)->is_in_family = true;
+            return true;
         }
     }
     struct process *process = process_open(pid, failure);
@@ -263,7 +261,8 @@ static uint64_t find_own_run(void) {
     return process_header_of(getpid(), &header, &failure) ? header.run : 0;
 }
 
-bool follower_start(struct follower *follower, const struct follow_target *target) {
+bool follower_start(struct follower *follower, const struct follow_target *target,
+                    struct failure *failure) {
     allow_many_processes();
     *follower = (struct follower){
         .target = *target,
@@ -271,11 +270,10 @@ bool follower_start(struct follower *follower, const struct follow_target *targe
         .folder_events = inotify_init1(IN_NONBLOCK | IN_CLOEXEC),
         .own_run = find_own_run(),
     };
-    struct failure failure;
-    if (target->file && !add_file(follower, AT_FDCWD, target->file, &failure))
-        return complain("%s", failure.text);
+    if (target->file && !add_file(follower, AT_FDCWD, target->file, failure))
+        return false;
     if (target->folder && !scan_folder(follower))
-        return complain("%s: %s", target->folder, strerror(errno));
+        return fail(failure, "%s: %s", target->folder, strerror(errno));
     follower_scan(follower);
     return true;
 }

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "tools/agent/follow_target.h"
+#include "tools/base/failure.h"
 #include "tools/proc/process.h"
 
 // One run of one program.
@@ -36,8 +37,9 @@ struct follower {
     bool root_has_ended, has_warned;
 };
 
-// Scans once. On failure it prints why. The follower needs follower_end whatever the result.
-bool follower_start(struct follower *follower, const struct follow_target *target);
+// Scans once. The follower needs follower_end whatever the result.
+bool follower_start(struct follower *follower, const struct follow_target *target,
+                    struct failure *failure);
 void follower_end(struct follower *follower);
 
 // Adds the processes that are new, and forgets the retired.

@@ -1,7 +1,5 @@
 #include "tools/agent/secret.h"
 
-#include "tools/base/message.h"
-
 #include <ctype.h>
 #include <errno.h>
 #include <stdio.h>
@@ -10,10 +8,11 @@
 
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
-static bool take_line(struct secret *secret, const char *text, size_t size, const char *source) {
+static bool take_line(struct secret *secret, const char *text, size_t size, const char *source,
+                      struct failure *failure) {
     if (size > SECRET_MAX_BYTES)
-        return complain("%s: too long for a credential; the limit is %d bytes", source,
-                        SECRET_MAX_BYTES);
+        return fail(failure, "%s: too long for a credential; the limit is %d bytes", source,
+                    SECRET_MAX_BYTES);
     const char *end = text + size;
     if (size >= strlen(BYTE_ORDER_MARK) && !memcmp(text, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)))
         text += strlen(BYTE_ORDER_MARK);
@@ -22,32 +21,33 @@ static bool take_line(struct secret *secret, const char *text, size_t size, cons
     while (text < end && isspace((unsigned char)end[-1]))
         end--;
     if (text == end)
-        return complain("%s: it is empty", source);
+        return fail(failure, "%s: it is empty", source);
     for (const char *at = text; at < end; at++)
         if (iscntrl((unsigned char)*at))
-            return complain("%s: a credential is one line of UTF-8 text", source);
+            return fail(failure, "%s: a credential is one line of UTF-8 text", source);
     *(char *)mempcpy(secret->text, text, end - text) = '\0';
     return true;
 }
 
-bool secret_from_variable(struct secret *secret, const char *variable) {
+bool secret_from_variable(struct secret *secret, const char *variable, struct failure *failure) {
     const char *value = getenv(variable);
-    return !value || !*value || take_line(secret, value, strlen(value), variable);
+    return !value || !*value || take_line(secret, value, strlen(value), variable, failure);
 }
 
-bool secret_from_file(struct secret *secret, const char *path, const char *option) {
+bool secret_from_file(struct secret *secret, const char *path, const char *option,
+                      struct failure *failure) {
     if (!path)
         return true;
     FILE *file = fopen(path, "re");
     if (!file && (errno == ENOENT || errno == ENAMETOOLONG)) // the name may be the credential
-        return complain("%s: no such file; give the name of a file that holds the credential",
-                        option);
+        return fail(failure, "%s: no such file; give the name of a file that holds the credential",
+                    option);
     if (!file)
-        return complain("%s: %s", path, strerror(errno));
+        return fail(failure, "%s: %s", path, strerror(errno));
     char text[SECRET_MAX_BYTES + 1];
     size_t size = fread(text, 1, sizeof text, file);
-    bool ok = ferror(file) ? complain("%s: %s", path, strerror(errno))
-                           : take_line(secret, text, size, path);
+    bool ok = ferror(file) ? fail(failure, "%s: %s", path, strerror(errno))
+                           : take_line(secret, text, size, path, failure);
     fclose(file);
     return ok;
 }

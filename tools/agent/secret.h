@@ -3,6 +3,8 @@
 
 #include <stdbool.h>
 
+#include "tools/base/failure.h"
+
 #define SECRET_MAX_BYTES 8192
 
 struct secret {
@@ -10,10 +12,11 @@ struct secret {
 };
 
 // Both read one line, less the white space around it. A variable that is unset or a path that is
-// NULL leaves the secret as it was. So does a failure, for which they print why.
-bool secret_from_variable(struct secret *secret, const char *variable);
+// NULL leaves the secret as it was. So does a failure.
+bool secret_from_variable(struct secret *secret, const char *variable, struct failure *failure);
 // A file that does not exist is called by its `option`.
-bool secret_from_file(struct secret *secret, const char *path, const char *option);
+bool secret_from_file(struct secret *secret, const char *path, const char *option,
+                      struct failure *failure);
 
 // Takes the same time wherever the two differ.
 bool secret_equals(const struct secret *secret, const char *offered);

@@ -39,11 +39,9 @@ size_t column_in_slot(const struct profile *profile, enum heap_type slot) {
     return find_type_or_synonym(profile, KINDS[slot].name);
 }
 
-bool sites_gather(struct sites *sites, struct profile *profile) {
+void sites_gather(struct sites *sites, struct profile *profile) {
     *sites = (struct sites){.profile = profile};
     struct site *rows = ARRAY_EXTEND(sites->rows, profile->samples.count);
-    if (!rows)
-        return false;
     size_t columns[HEAP_TYPE_COUNT];
     for (int type = 0; type < HEAP_TYPE_COUNT; type++)
         columns[type] = column_in_slot(profile, type);
@@ -55,7 +53,6 @@ bool sites_gather(struct sites *sites, struct profile *profile) {
                 rows[i].totals.amounts[type] = profile_values(profile, i)[columns[type]].amount;
     }
     sites_merge(sites);
-    return true;
 }
 
 void sites_end(struct sites *sites) {
@@ -66,9 +63,9 @@ void sites_end(struct sites *sites) {
 
 struct profile *heap_profile_like(const struct profile *model) {
     struct profile *profile = profile_new();
-    for (int type = 0; profile && type < HEAP_TYPE_COUNT; type++)
+    for (int type = 0; type < HEAP_TYPE_COUNT; type++)
         profile_add_kind(profile, &KINDS[type]);
-    if (!profile || !model)
+    if (!model)
         return profile;
     profile_set_heap_period(profile, model->period);
     profile->time_ns = model->time_ns;
@@ -80,7 +77,7 @@ struct profile *heap_profile_like(const struct profile *model) {
 
 uint32_t site_add_to(struct copier *copier, const struct site *row) {
     uint32_t sample = copier_sample(copier, &row->sample);
-    for (int type = 0; sample != PROFILE_NONE && type < HEAP_TYPE_COUNT; type++)
+    for (int type = 0; type < HEAP_TYPE_COUNT; type++)
         profile_values(copier->copy, sample)[type].amount += row->totals.amounts[type];
     return sample;
 }
@@ -106,44 +103,38 @@ int64_t sites_total(const struct sites *sites, enum heap_type type) {
     return total;
 }
 
-bool sites_remember(const struct sites *sites, baseline *totals) {
+void sites_remember(const struct sites *sites, baseline *totals) {
     totals->count = 0;
     struct site_totals *next = ARRAY_EXTEND(*totals, sites->rows.count);
-    if (!next)
-        return false;
     ARRAY_EACH (row, sites->rows)
         *next++ = row->totals;
-    return true;
 }
 
-static bool subtract_column(struct sites *sites, const baseline *before, enum heap_type type) {
+static void subtract_column(struct sites *sites, const baseline *before, enum heap_type type) {
     site_amounts later = {0}, earlier = {0};
-    bool has_memory =
-        ARRAY_EXTEND(later, sites->rows.count) && ARRAY_EXTEND(earlier, before->count);
-    if (has_memory) {
-        for (size_t i = 0; i < later.count; i++) {
-            const struct site_totals *row = &sites->rows.items[i].totals;
-            later.items[i] = (struct site_amount){row->key, row->amounts[type], .index = i};
-        }
-        for (size_t i = 0; i < earlier.count; i++) {
-            const struct site_totals *row = &before->items[i];
-            earlier.items[i] = (struct site_amount){row->key, row->amounts[type], .index = i};
-        }
-        subtract_amounts(&later, &earlier, KINDS[type].accumulates);
-        ARRAY_EACH (change, later)
-            sites->rows.items[change->index].totals.amounts[type] = change->amount;
+    ARRAY_EXTEND(later, sites->rows.count);
+    ARRAY_EXTEND(earlier, before->count);
+    for (size_t i = 0; i < later.count; i++) {
+        const struct site_totals *row = &sites->rows.items[i].totals;
+        later.items[i] = (struct site_amount){row->key, row->amounts[type], .index = i};
     }
+    for (size_t i = 0; i < earlier.count; i++) {
+        const struct site_totals *row = &before->items[i];
+        earlier.items[i] = (struct site_amount){row->key, row->amounts[type], .index = i};
+    }
+    subtract_amounts(&later, &earlier, KINDS[type].accumulates);
+    ARRAY_EACH (change, later)
+        sites->rows.items[change->index].totals.amounts[type] = change->amount;
     free(later.items);
     free(earlier.items);
-    return has_memory;
 }
 
-bool sites_subtract_allocated(struct sites *sites, const baseline *before) {
-    return subtract_column(sites, before, HEAP_ALLOC_OBJECTS) &&
-           subtract_column(sites, before, HEAP_ALLOC_SPACE);
+void sites_subtract_allocated(struct sites *sites, const baseline *before) {
+    subtract_column(sites, before, HEAP_ALLOC_OBJECTS);
+    subtract_column(sites, before, HEAP_ALLOC_SPACE);
 }
 
-bool sites_subtract_live(struct sites *sites, const baseline *before) {
-    return subtract_column(sites, before, HEAP_INUSE_OBJECTS) &&
-           subtract_column(sites, before, HEAP_INUSE_SPACE);
+void sites_subtract_live(struct sites *sites, const baseline *before) {
+    subtract_column(sites, before, HEAP_INUSE_OBJECTS);
+    subtract_column(sites, before, HEAP_INUSE_SPACE);
 }

@@ -1,5 +1,5 @@
 // A heap profile as profile stores want it: one row for each stack and set of text labels, with no
-// numeric labels. These functions allocate, and return false when memory runs out.
+// numeric labels.
 #pragma once
 
 #include "dump/profile/kinds.h"
@@ -36,16 +36,16 @@ bool is_heap_profile(const struct profile *profile);
 bool is_time_profile(const struct profile *profile);
 size_t column_in_slot(const struct profile *profile, enum heap_type slot);
 
-// Takes the profile over. `sites` needs sites_end whatever the result; to keep the profile, free
+// Takes the profile over. To keep the profile, free
 // only `rows.items`.
-bool sites_gather(struct sites *sites, struct profile *profile);
+void sites_gather(struct sites *sites, struct profile *profile);
 void sites_end(struct sites *sites);
 
 // A profile with Go's four columns, no samples, and the times, period and facts of `model`, which
-// may be NULL. Returns NULL when memory runs out.
+// may be NULL.
 struct profile *heap_profile_like(const struct profile *model);
 // Adds a row of the copier's source to a copy that heap_profile_like has made. Returns the copy's
-// sample, or PROFILE_NONE when memory runs out.
+// sample.
 uint32_t site_add_to(struct copier *copier, const struct site *row);
 
 // Restores the order after rows were added or changed, and sums those with equal keys.
@@ -54,9 +54,9 @@ void sites_merge(struct sites *sites);
 int64_t sites_total(const struct sites *sites, enum heap_type type);
 
 // Replaces the contents of `totals` with those of the rows.
-bool sites_remember(const struct sites *sites, baseline *totals);
+void sites_remember(const struct sites *sites, baseline *totals);
 
 // Leaves in alloc_* what was allocated since `before`. That is never negative.
-bool sites_subtract_allocated(struct sites *sites, const baseline *before);
+void sites_subtract_allocated(struct sites *sites, const baseline *before);
 // Leaves in inuse_* the change since `before`.
-bool sites_subtract_live(struct sites *sites, const baseline *before);
+void sites_subtract_live(struct sites *sites, const baseline *before);

@@ -40,24 +40,19 @@ static int heaviest_first(const void *left, const void *right, void *scales) {
     return a != b ? (a < b) - (a > b) : compare_site_keys(left, right);
 }
 
-static bool copy_rows_with_values(const struct sites *sites, const struct export_form *form,
+static void copy_rows_with_values(const struct sites *sites, const struct export_form *form,
                                   struct sites *copy) {
     struct site *added = ARRAY_EXTEND(copy->rows, sites->rows.count);
-    if (!added)
-        return false;
     ARRAY_EACH (row, sites->rows)
         if (site_has_values(row, form))
             *added++ = *row;
     copy->rows.count = added - copy->rows.items;
-    return true;
 }
 
-static bool limit_label_sets(struct sites *sites, size_t limit, struct scales *scales) {
+static void limit_label_sets(struct sites *sites, size_t limit, struct scales *scales) {
     // With the stacks' keys gone, merging leaves one row for each label set.
     struct sites sets = {0};
     struct site *set = ARRAY_EXTEND(sets.rows, sites->rows.count);
-    if (!set)
-        return false;
     ARRAY_EACH (row, sites->rows) {
         *set = *row;
         (set++)->totals.key.stack = 0;
@@ -75,7 +70,6 @@ static bool limit_label_sets(struct sites *sites, size_t limit, struct scales *s
         sites_merge(sites);
     }
     free(sets.rows.items);
-    return true;
 }
 
 // Leaves `count` rows, of which the last holds all that were cut.
@@ -97,15 +91,14 @@ static uint64_t unpacked_bytes(const struct encoded *file) {
     return le32toh(size);
 }
 
-static bool export_heaviest(struct sites *sorted, const struct export_form *form,
+static void export_heaviest(struct sites *sorted, const struct export_form *form,
                             const struct profile_limits *limits, struct encoded *file) {
     for (size_t count = limits->samples;;) {
         fold_tail(sorted, count);
-        if (!export_rows(sorted->profile, sorted->rows.items, sorted->rows.count, form, file))
-            return false;
+        export_rows(sorted->profile, sorted->rows.items, sorted->rows.count, form, file);
         uint64_t size = unpacked_bytes(file);
         if (size <= limits->unpacked_bytes || sorted->rows.count <= 1)
-            return true;
+            return;
         free(file->bytes);
         // Rows share their frames, so the size falls more slowly than their number: cut a tenth
         // more.
@@ -114,17 +107,14 @@ static bool export_heaviest(struct sites *sorted, const struct export_form *form
     }
 }
 
-bool export_trimmed(const struct sites *sites, const struct export_form *form,
+void export_trimmed(const struct sites *sites, const struct export_form *form,
                     const struct profile_limits *limits, struct encoded *file) {
     struct scales scales = scales_for(sites, form);
     scales.keeps_allocating_rows = limits->keeps_allocating_rows;
     struct sites copy = {.profile = sites->profile};
-    bool ok = copy_rows_with_values(sites, form, &copy) &&
-              limit_label_sets(&copy, limits->label_sets, &scales);
-    if (ok) {
-        qsort_r(copy.rows.items, copy.rows.count, sizeof(struct site), heaviest_first, &scales);
-        ok = export_heaviest(&copy, form, limits, file);
-    }
+    copy_rows_with_values(sites, form, &copy);
+    limit_label_sets(&copy, limits->label_sets, &scales);
+    qsort_r(copy.rows.items, copy.rows.count, sizeof(struct site), heaviest_first, &scales);
+    export_heaviest(&copy, form, limits, file);
     free(copy.rows.items);
-    return ok;
 }

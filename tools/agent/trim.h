@@ -17,6 +17,6 @@ struct profile_limits {
 };
 
 // The lightest label sets lose their labels, and the lightest rows become one "[other]" stack.
-// `sites` stays as it is. Returns false when memory runs out.
-bool export_trimmed(const struct sites *sites, const struct export_form *form,
+// `sites` stays as it is.
+void export_trimmed(const struct sites *sites, const struct export_form *form,
                     const struct profile_limits *limits, struct encoded *file);

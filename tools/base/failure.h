@@ -3,13 +3,14 @@
 
 #include <stdbool.h>
 
-// The causes that some caller treats differently from the rest. They all concern a process.
+// The causes that some caller treats differently from the rest.
 enum failure_cause {
     CAUSE_OTHER,
     CAUSE_GONE,       // no such process, or it has exited or replaced its program since
     CAUSE_UNPROFILED, // it has no ledger, or none yet
     CAUSE_REFUSED,    // the kernel does not let this user in
     CAUSE_BUSY,       // somebody else has a rate window open
+    CAUSE_LEFT_OUT,   // a directory's file cannot be read, and the rest can do without it
 };
 
 struct failure {

@@ -14,7 +14,7 @@
 static sigset_t old_mask;
 static int signals = -1;
 
-int interrupt_catch_or_die(void) {
+int interrupt_catch(struct failure *failure) {
     sigset_t caught;
     struct sigaction hang_up;
     sigemptyset(&caught);
@@ -24,7 +24,13 @@ int interrupt_catch_or_die(void) {
         sigaddset(&caught, SIGHUP);
     sigprocmask(SIG_BLOCK, &caught, &old_mask);
     if ((signals = signalfd(-1, &caught, SFD_CLOEXEC)) < 0)
-        die("cannot wait for signals: %s", strerror(errno));
+        fail(failure, "cannot wait for signals: %s", strerror(errno));
+    return signals;
+}
+
+int interrupt_catch_or_die(void) {
+    struct failure failure;
+    check_or_die(interrupt_catch(&failure) >= 0, &failure);
     return signals;
 }
 

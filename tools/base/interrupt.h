@@ -4,8 +4,11 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "tools/base/failure.h"
+
 // From here on, those signals only cut interrupt_wait short. Returns a descriptor that they make
-// readable, for a command with a loop of its own.
+// readable, for a command with a loop of its own, or -1.
+int interrupt_catch(struct failure *failure);
 int interrupt_catch_or_die(void);
 
 enum wakening { WOKEN_BY_TIME, WOKEN_BY_INTERRUPT, WOKEN_BY_INPUT };

@@ -7,12 +7,21 @@
 #include "tools/base/message.h"
 #include "tools/base/progress.h"
 
-void *allocated(void *block) {
-    if (block)
-        return block;
+__attribute__((noreturn)) static void end_for_want_of_memory(void) {
     progress_clear();
     fputs("heaptally: out of memory\n", stderr); // `say` would allocate
     exit(EXIT_ERROR);
+}
+
+void *allocated(void *block) {
+    if (!block)
+        end_for_want_of_memory();
+    return block;
+}
+
+void close_memory_stream(FILE *stream) {
+    if (ferror(stream) || fclose(stream) != 0)
+        end_for_want_of_memory();
 }
 
 // With --wrap=NAME, the linker sends calls of NAME to __wrap_NAME, and __real_NAME to libc's.

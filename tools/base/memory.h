@@ -5,6 +5,7 @@
 // nor does ARRAY_EXTEND or anything that builds a profile, and no caller checks.
 #pragma once
 
+#include <stdio.h>
 #include <stdlib.h>
 
 #include "dump/profile/array.h"
@@ -24,3 +25,6 @@ void *try_malloc(size_t size);
 
 // For what another library has allocated: returns it, or ends the command if it is NULL.
 __attribute__((returns_nonnull)) void *allocated(void *block);
+
+// Closes what open_memstream gave, which can run out of memory as it is written.
+void close_memory_stream(FILE *stream);

@@ -3,6 +3,7 @@ tools_sources += files(
   'folders.c',
   'human.c',
   'interrupt.c',
+  'key_table.c',
   'memory.c',
   'message.c',
   'pattern.c',

@@ -23,14 +23,6 @@ void say(const char *format, ...) {
     va_end(arguments);
 }
 
-bool complain(const char *format, ...) {
-    va_list arguments;
-    va_start(arguments, format);
-    print_message(format, arguments);
-    va_end(arguments);
-    return false;
-}
-
 void die(const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);

@@ -5,6 +5,8 @@
 #define PCRE2_CODE_UNIT_WIDTH 8
 #include <pcre2.h>
 
+#include "tools/base/memory.h"
+
 // A file brings its own drop_frames, so a pattern may be hostile.
 enum { MAX_STEPS = 1000000, MAX_HEAP_KIB = 16384 };
 
@@ -29,17 +31,9 @@ struct pattern *pattern_new(const char *text, enum match_extent extent, struct f
         return NULL;
     }
     struct pattern *pattern = malloc(sizeof *pattern);
-    if (pattern)
-        *pattern = (struct pattern){.code = code,
-                                    .match = pcre2_match_data_create(1, NULL),
-                                    .limits = pcre2_match_context_create(NULL)};
-    else
-        pcre2_code_free(code);
-    if (!pattern || !pattern->match || !pattern->limits) {
-        pattern_free(pattern);
-        fail(failure, "out of memory");
-        return NULL;
-    }
+    *pattern = (struct pattern){.code = code,
+                                .match = allocated(pcre2_match_data_create(1, NULL)),
+                                .limits = allocated(pcre2_match_context_create(NULL))};
     pcre2_set_match_limit(pattern->limits, MAX_STEPS);
     pcre2_set_heap_limit(pattern->limits, MAX_HEAP_KIB);
     return pattern;

@@ -46,8 +46,6 @@ static struct character next_character(const char *text) {
 
 static char *escaped(const char *text, bool for_terminal) {
     char *copy = malloc(ESCAPE_BYTES * strlen(text) + 1), *end = copy;
-    if (!copy)
-        return NULL;
     while (*text) {
         struct character character = next_character(text);
         bool is_kept = for_terminal ? character.width >= 0 : character.is_valid;
@@ -71,7 +69,7 @@ char *terminal_text(const char *text) {
 
 void print_text(FILE *out, const char *text) {
     char *safe = terminal_text(text);
-    fputs(safe ? safe : "?", out);
+    fputs(safe, out);
     free(safe);
 }
 

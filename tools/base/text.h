@@ -4,7 +4,7 @@
 #include <stdbool.h>
 #include <stdio.h>
 
-// Each returns a copy, which the caller frees, or NULL when memory runs out. Bytes that are not
+// Each returns a copy, which the caller frees. Bytes that are not
 // UTF-8 become \xNN. For a terminal, so do those of control and invisible characters.
 char *utf8_text(const char *text);
 char *terminal_text(const char *text);

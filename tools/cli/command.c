@@ -3,6 +3,7 @@
 #include "tools/base/memory.h"
 #include "tools/base/message.h"
 #include "tools/base/text.h"
+#include "tools/cli/shared_flags.h"
 #include "tools/proc/pid.h"
 
 #include <getopt.h>
@@ -131,6 +132,23 @@ static bool was_given_all(const struct command *command) {
     return false;
 }
 
+// A command that runs another has no report of its own on stderr to add to.
+static void mention_idle_folds(const struct command *command) {
+    for (const struct flag *flag = command->flags; flag->name && !command->takes_command; flag++) {
+        if (flag->kind != &FLAG_FOLDS)
+            continue;
+        ARRAY_EACH (fold, *(const fold_list *)flag->value)
+            if (fold->was_tried && !fold->has_matched)
+                say("--fold '%s' matches nothing; it must match a whole name", fold->pattern);
+    }
+}
+
+static int run_command(const struct command *command, int count, char **operands) {
+    int status = command->run(count, operands);
+    mention_idle_folds(command);
+    return status;
+}
+
 int command_main(const struct command *command, int argc, char **argv) {
     parse_flags(command, argc, argv);
     if (wants_help) {
@@ -139,12 +157,12 @@ int command_main(const struct command *command, int argc, char **argv) {
     }
     int count = argc - optind;
     if (count == 0 && was_given_all(command))
-        return command->run(1, (char *[]){EVERY_PROCESS, NULL});
+        return run_command(command, 1, (char *[]){EVERY_PROCESS, NULL});
     if (count < command->min_operands)
         die("%s needs %s; see 'heaptally %s --help'", command->name, command->operands,
             command->name);
     if (count > command->max_operands)
         die("'%s' is one argument too many for %s; see 'heaptally %s --help'",
             argv[optind + command->max_operands], command->name, command->name);
-    return command->run(count, argv + optind);
+    return run_command(command, count, argv + optind);
 }

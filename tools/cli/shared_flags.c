@@ -2,6 +2,7 @@
 
 #include "dump/profile/heap_profile.h"
 #include "tools/analysis/names/name_pattern.h"
+#include "tools/base/memory.h"
 
 #include <errno.h>
 #include <string.h>
@@ -20,13 +21,14 @@ static const char *set_pattern(const struct flag *flag, const char *text) {
     return NULL;
 }
 
-static const char *add_pattern(const struct flag *flag, const char *text) {
+static const char *add_fold(const struct flag *flag, const char *text) {
     static struct failure failure;
     struct name_pattern *pattern = name_pattern_new(text, MATCH_WHOLE, &failure);
     if (!pattern)
         return failure.text;
     name_pattern_free(pattern);
-    return FLAG_TEXTS.parse(flag, text);
+    APPEND(*(fold_list *)flag->value)->pattern = text;
+    return *text ? NULL : "expected a value";
 }
 
 static const char *add_search_path(const struct flag *flag, const char *text) {
@@ -35,7 +37,7 @@ static const char *add_search_path(const struct flag *flag, const char *text) {
 
 const struct flag_kind FLAG_SEARCH_PATHS = {add_search_path, COMPLETE_DIRECTORY};
 const struct flag_kind FLAG_PATTERN = {set_pattern, COMPLETE_NOTHING};
-const struct flag_kind FLAG_PATTERNS = {add_pattern, COMPLETE_NOTHING};
+const struct flag_kind FLAG_FOLDS = {add_fold, COMPLETE_NOTHING};
 
 size_t rows_to_show(struct row_limit limit, bool is_json, size_t count) {
     uint64_t rows = limit.is_given ? limit.rows : is_json ? 0 : DEFAULT_ROWS;

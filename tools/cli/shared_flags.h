@@ -4,13 +4,14 @@
 
 #include "tools/analysis/filter/filter.h"
 #include "tools/analysis/names/names.h"
+#include "tools/base/text_list.h"
 #include "tools/cli/command.h"
 
 #define DEFAULT_ROWS 20
 
 extern const char *const HEAP_TYPE_NAMES[];
 extern const struct flag_kind FLAG_PATTERN;      // const char *: a regular expression, given once
-extern const struct flag_kind FLAG_PATTERNS;     // text_list of them
+extern const struct flag_kind FLAG_FOLDS;        // fold_list
 extern const struct flag_kind FLAG_SEARCH_PATHS; // text_list of folders or files that exist
 
 // clang-format off
@@ -48,13 +49,21 @@ extern const struct flag_kind FLAG_SEARCH_PATHS; // text_list of folders or file
      .help = "take a process with its descendants, each process's latest dump in a directory or, " \
              "with neither, every profiled process"}
 
+// struct window_options
+#define WINDOW_FLAGS(window)                                                                       \
+    {"seconds", &FLAG_DURATION, &(window)->duration_ns, "TIME",                                    \
+     .help = "wait this long, and keep only what was allocated meanwhile",                         \
+     .given = &(window)->is_given},                                                                \
+    {"rate", &FLAG_SIZE, &(window)->rate, "BYTES",                                                 \
+     .help = "sample at this rate during --seconds", .given = &(window)->has_rate}
+
 // struct naming
 #define NAMING_FLAGS(naming)                                                                       \
     {"own", &FLAG_SWITCH, &(naming)->own,                                                          \
      .help = "name each row for the first frame in the program's own executable or script"},       \
     {"raw", &FLAG_SWITCH, &(naming)->raw,                                                          \
      .help = "name rows as pprof does, and pass over no allocation wrapper"},                      \
-    {"fold", &FLAG_PATTERNS, &(naming)->wrappers, "REGEX",                                         \
+    {"fold", &FLAG_FOLDS, &(naming)->folds, "REGEX",                                         \
      .help = "also pass over functions whose whole name matches; may be repeated"}
 
 // struct symbolize_options
@@ -91,6 +100,12 @@ extern const struct flag_kind FLAG_SEARCH_PATHS; // text_list of folders or file
 struct row_limit {
     uint64_t rows;
     bool is_given;
+};
+
+// What a report takes besides its answer.
+struct report_form {
+    struct row_limit limit;
+    bool json;
 };
 
 // How many of `count` rows to print.

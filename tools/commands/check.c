@@ -1,12 +1,12 @@
 // heaptally check: the leak check for a test suite.
 #include "tools/base/message.h"
+#include "tools/cli/output.h"
 #include "tools/launch/relay.h"
-#include "tools/render/file.h"
 #include "tools/scan/check/check_report.h"
 #include "tools/scan/scan_argument.h"
 
 static struct check_options checking;
-static struct holders_options reporting;
+static struct check_form reporting;
 static text_list suppression_paths;
 static const char *output_path;
 

@@ -1,14 +1,13 @@
 // heaptally convert: a profile in another tool's format.
 #include "tools/analysis/stats/comparison.h"
 #include "tools/base/message.h"
+#include "tools/cli/output.h"
 #include "tools/cli/shared_flags.h"
-#include "tools/render/caveats.h"
+#include "tools/commands/loading.h"
 #include "tools/render/convert/callgrind.h"
 #include "tools/render/convert/dot.h"
 #include "tools/render/convert/folded.h"
-#include "tools/render/file.h"
 #include "tools/render/report_parts.h"
-#include "tools/source/load.h"
 
 enum format {
     FORMAT_FOLDED,
@@ -19,6 +18,7 @@ enum format {
     FORMAT_PDF,
     FORMAT_UNSET
 };
+
 static const char *const FORMAT_NAMES[] = {"folded", "callgrind", "pprof", "dot",
                                            "svg",    "pdf",       NULL};
 
@@ -28,6 +28,14 @@ static struct naming naming;
 static const char *type, *output_path, *base_path;
 static uint64_t most_nodes = 40; // about as many as fit on a page, and can still be read
 static bool has_most_nodes;
+
+static struct measure choose_measure_or_die(const struct profile *profile, const char *name) {
+    struct measure measure;
+    struct failure failure;
+    if (!choose_measure(profile, type, &measure, &failure))
+        die("%s: %s", name, failure.text);
+    return measure;
+}
 
 static bool has_negative_value(const struct profile *profile, size_t column) {
     for (size_t sample = 0; sample < profile->samples.count; sample++)
@@ -44,9 +52,9 @@ static void write_text(FILE *out, const struct measure *measure, const char *nam
     naming.lines = loading.symbols.wants_lines && format == FORMAT_FOLDED;
     struct namer *namer = namer_new(profile, &naming);
     if (format == FORMAT_CALLGRIND)
-        print_callgrind_or_die(out, measure, namer);
+        print_callgrind(out, measure, namer);
     else
-        print_folded_or_die(out, measure, namer);
+        print_folded(out, measure, namer);
     if (has_negative_value(profile, measure->type))
         say("%s has negative values, which flame graph tools may pass over", name);
     namer_free(namer);
@@ -54,7 +62,7 @@ static void write_text(FILE *out, const struct measure *measure, const char *nam
 
 static void write_graph(FILE *out, const struct profile *profile, const char *name) {
     struct profile *base = base_path ? load_profile_or_die(base_path, &loading) : NULL;
-    struct measure measures[2] = {[1] = choose_measure_or_die(profile, name, type)};
+    struct measure measures[2] = {[1] = choose_measure_or_die(profile, name)};
     struct failure failure;
     bool is_base_at_fault;
     if (base && !choose_measures(base, profile, type, measures, &is_base_at_fault, &failure))
@@ -62,11 +70,12 @@ static void write_graph(FILE *out, const struct profile *profile, const char *na
             is_base_at_fault ? name : input_name(base_path), failure.text);
     const struct measure *before = base ? &measures[0] : NULL;
     naming.lines = loading.symbols.wants_lines;
-    struct call_graph graph = call_graph_or_die(&measures[1], before, &naming, most_nodes);
+    struct call_graph graph = call_graph_of(&measures[1], before, &naming, most_nodes);
     if (format == FORMAT_DOT)
-        print_dot_or_die(out, &graph, &measures[1], before);
+        print_dot(out, &graph, &measures[1], before);
     else
-        draw_dot_or_die(out, FORMAT_NAMES[format], &graph, &measures[1], before);
+        check_or_die(draw_dot(out, FORMAT_NAMES[format], &graph, &measures[1], before, &failure),
+                     &failure);
     call_graph_end(&graph);
     profile_free(base);
 }
@@ -80,7 +89,7 @@ static int run_convert(__attribute__((unused)) int count, char **operands) {
     FILE *out = output_open_or_die(
         output_path, format == FORMAT_PPROF || format == FORMAT_PDF ? OUTPUT_BINARY : OUTPUT_TEXT);
     struct profile *profile = load_profile_or_die(operands[0], &loading);
-    struct measure measure = choose_measure_or_die(profile, input_name(operands[0]), type);
+    struct measure measure = choose_measure_or_die(profile, input_name(operands[0]));
     if (format == FORMAT_PPROF) {
         if (type)
             profile->default_type = profile->types.items[measure.type].name;
@@ -92,7 +101,6 @@ static int run_convert(__attribute__((unused)) int count, char **operands) {
     }
     output_close_or_die(out);
     say_warnings(profile);
-    mention_idle_folds(&naming, (const struct profile *[]){profile}, 1);
     symbolize_hint(profile);
     profile_free(profile);
     return EXIT_OK;

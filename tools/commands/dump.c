@@ -1,12 +1,11 @@
 // heaptally dump: a profile from a process that takes no part, or from what one left behind.
 #include "dump/profile/heap_profile.h"
 #include "tools/base/message.h"
+#include "tools/cli/output.h"
 #include "tools/cli/shared_flags.h"
-#include "tools/render/file.h"
 #include "tools/render/report_parts.h"
 #include "tools/scan/scan_argument.h"
 #include "tools/source/load.h"
-#include "tools/source/other_processes.h"
 #include "tools/source/window.h"
 
 #include <errno.h>
@@ -29,7 +28,8 @@ static bool is_same_file(const char *first, const char *second) {
 }
 
 static void check_options(const char *source) {
-    window_check_or_die(&options.window);
+    struct failure failure;
+    check_or_die(window_check(&options.window, &failure), &failure);
     if (options.window.is_given && options.peak)
         die("--peak does not go with --seconds: a window has no peak of its own");
     if (options.holders && (options.peak || options.window.is_given))
@@ -43,32 +43,29 @@ static void check_options(const char *source) {
         die("cannot write in the current directory (%s); use -o FILE", strerror(errno));
 }
 
-static struct profile *read_source(const char *source) {
+static struct profile *read_source(const char *source, struct failure *failure) {
     options.scanning.all = options.all;
+    if (options.window.is_given)
+        return window_watch(source, &options.window, options.all, failure);
     if (options.holders)
-        return scan_argument_or_die(source, &options.scanning);
-    struct failure failure;
-    struct profile *profile = load_unprepared(
-        source, &(struct load_options){.peak = options.peak, .all = options.all}, &failure);
-    if (!profile)
-        die("%s", failure.text);
-    return profile;
+        return scan_argument(source, &options.scanning, failure);
+    return load_unprepared(source, &(struct load_options){.peak = options.peak, .all = options.all},
+                           failure);
 }
 
 static int run_dump(__attribute__((unused)) int count, char **operands) {
     const char *source = operands[0];
     check_options(source);
     FILE *out = options.output_path ? output_open_or_die(options.output_path, OUTPUT_BINARY) : NULL;
-    struct profile *profile = options.window.is_given
-                                  ? window_watch_or_die(source, &options.window, options.all)
-                                  : read_source(source);
+    struct failure failure;
+    struct profile *profile = result_or_die(read_source(source, &failure), &failure);
     char *made_name = out ? NULL : output_unused_name("heaptally", profile);
     if (made_name)
         out = output_open_or_die(made_name, OUTPUT_BINARY);
     output_profile_or_die(out, profile);
     if (out != stdout)
         output_close_or_die(out);
-    warn_of_other_processes(profile, source); // only now: it is no part of the file
+    warn_of_other_processes(profile, source, 0); // only now: it is no part of the file
     say_warnings(profile);
     if (made_name)
         say("wrote %s", made_name);

@@ -1,13 +1,16 @@
 // heaptally holders: what is lost, and what holds the rest.
 #include "tools/analysis/names/demangle.h"
 #include "tools/base/message.h"
-#include "tools/render/file.h"
+#include "tools/cli/output.h"
+#include "tools/commands/loading.h"
 #include "tools/render/holders_report.h"
 #include "tools/scan/scan_argument.h"
-#include "tools/source/load.h"
-#include "tools/source/other_processes.h"
 
-static struct holders_options options;
+static struct {
+    struct naming naming;
+    struct filter filter;
+} options;
+static struct report_form form;
 static struct scan_flags scanning;
 static const char *output_path;
 
@@ -15,10 +18,12 @@ static struct profile *load_or_scan(const char *argument) {
     struct symbolize_options symbols = scanning.options.symbols;
     symbols.wants_lines = options.naming.lines;
     if (can_be_scanned(argument)) {
-        struct profile *profile = scan_argument_or_die(argument, &scanning);
-        symbolize(&profile, 1, &symbols);
+        struct failure failure;
+        struct profile *profile =
+            result_or_die(scan_argument(argument, &scanning, &failure), &failure);
+        symbolize(profile, &symbols);
         demangle_functions(profile);
-        warn_of_other_processes(profile, argument);
+        warn_of_other_processes(profile, argument, 0);
         return profile;
     }
     struct profile *profile = load_profile_or_die(
@@ -36,7 +41,13 @@ static struct profile *load_or_scan(const char *argument) {
 static int run_holders(__attribute__((unused)) int count, char **operands) {
     FILE *out = output_open_or_die(output_path, OUTPUT_TEXT);
     struct profile *profile = load_or_scan(operands[0]);
-    holders_report_or_die(profile, input_name(operands[0]), &options, out);
+    struct holders_answer answer;
+    struct failure failure;
+    check_or_die(find_holders(&answer, profile, input_name(operands[0]), &options.naming,
+                              &options.filter, &failure),
+                 &failure);
+    print_holders(&answer, form, out);
+    holders_answer_end(&answer);
     output_close_or_die(out);
     symbolize_hint(profile);
     profile_free(profile);
@@ -46,11 +57,11 @@ static int run_holders(__attribute__((unused)) int count, char **operands) {
 static const struct flag FLAGS[] = {
     ALL_FLAG(&scanning.all),
     SCAN_FLAGS(&scanning),
-    ROWS_FLAG(&options.limit),
+    ROWS_FLAG(&form.limit),
     {"lines", &FLAG_SWITCH, &options.naming.lines, .help = "make a row for each source line"},
     DEBUG_DIR_FLAG(&scanning.options.symbols),
     NAMING_FLAGS(&options.naming),
-    JSON_FLAG(&options.json),
+    JSON_FLAG(&form.json),
     OUTPUT_FLAG(&output_path),
     FILTER_FLAGS(&options.filter),
     {0},

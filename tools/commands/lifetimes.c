@@ -1,11 +1,12 @@
 // heaptally lifetimes: which allocations belong on the stack or in a pool.
 #include "tools/base/message.h"
-#include "tools/render/file.h"
+#include "tools/cli/output.h"
+#include "tools/commands/loading.h"
 #include "tools/render/lifetimes_report.h"
-#include "tools/source/load.h"
 #include "tools/source/window.h"
 
-static struct lifetimes_options options;
+static struct lifetimes_question options;
+static struct report_form form;
 static struct load_options loading; // with no filter: the report needs the unfiltered total first
 static struct window_options window;
 static const char *output_path;
@@ -13,14 +14,19 @@ static const char *output_path;
 static int run_lifetimes(__attribute__((unused)) int count, char **operands) {
     const char *name = input_name(operands[0]);
     loading.symbols.wants_lines = options.naming.lines;
-    window_check_or_die(&window);
+    struct failure failure;
+    check_or_die(window_check(&window, &failure), &failure);
     FILE *out = output_open_or_die(output_path, OUTPUT_TEXT);
-    struct profile *profile = window.is_given
-                                  ? window_watch_or_die(operands[0], &window, loading.all)
-                                  : load_profile_or_die(operands[0], &loading);
+    struct profile *profile =
+        window.is_given
+            ? result_or_die(window_watch(operands[0], &window, loading.all, &failure), &failure)
+            : load_profile_or_die(operands[0], &loading);
     if (window.is_given)
-        prepare_profiles_or_die(&profile, 1, name, &loading);
-    lifetimes_report_or_die(profile, name, &options, out);
+        check_or_die(prepare_profile(profile, name, &loading, &failure), &failure);
+    struct lifetimes_answer answer;
+    check_or_die(find_lifetimes(&answer, profile, name, &options, &failure), &failure);
+    print_lifetimes(&answer, form, out);
+    lifetimes_answer_end(&answer);
     output_close_or_die(out);
     symbolize_hint(profile);
     profile_free(profile);
@@ -28,7 +34,7 @@ static int run_lifetimes(__attribute__((unused)) int count, char **operands) {
 }
 
 static const struct flag FLAGS[] = {
-    ROWS_FLAG(&options.limit),
+    ROWS_FLAG(&form.limit),
     {"temporary", &FLAG_SWITCH, &options.by_temporary,
      .help = "sort by the number of temporary allocations"},
     {"lines", &FLAG_SWITCH, &options.naming.lines, .help = "make a row for each source line"},
@@ -36,7 +42,7 @@ static const struct flag FLAGS[] = {
     ALL_FLAG(&loading.all),
     WINDOW_FLAGS(&window),
     NAMING_FLAGS(&options.naming),
-    JSON_FLAG(&options.json),
+    JSON_FLAG(&form.json),
     OUTPUT_FLAG(&output_path),
     FILTER_FLAGS(&options.filter),
     {0},

@@ -1,36 +1,35 @@
 // heaptally merge: the sum of many profiles.
 #include "tools/analysis/merge/merge.h"
 #include "tools/base/message.h"
-#include "tools/base/progress.h"
+#include "tools/cli/output.h"
 #include "tools/cli/shared_flags.h"
-#include "tools/render/file.h"
 #include "tools/render/report_parts.h"
-#include "tools/source/directory.h"
-#include "tools/source/load.h"
+#include "tools/source/series.h"
 
-static struct load_options loading = {.is_one_of_many = true};
+static struct load_options loading;
 static const char *output_path;
 
 static int run_merge(int count, char **operands) {
-    path_list paths = loading.all ? copy_arguments_or_die(count, operands)
-                                  : expand_arguments_or_die(count, operands);
+    struct series series = {.options = &loading, .use = SERIES_TO_SUM};
+    struct failure failure;
+    check_or_die(series_open(&series, count, operands, &failure), &failure);
     FILE *out = output_open_or_die(output_path, OUTPUT_BINARY);
     struct merger *merger = merger_new();
-    for (size_t i = 0; i < paths.count; i++) {
-        progress_show("merging file %zu of %zu", i + 1, paths.count);
-        struct profile *profile = load_profile_or_die(paths.items[i], &loading);
-        const char *cause = merger_add(merger, profile);
-        if (cause)
-            die("%s: %s", input_name(paths.items[i]), cause);
-        profile_free(profile);
+    for (struct loaded_moment loaded;;) {
+        check_or_die(series_next(&series, &loaded, &failure), &failure);
+        if (!loaded.profile)
+            break;
+        if (!merger_add(merger, loaded.profile, &failure))
+            die("%s: %s", loaded.name, failure.text);
+        profile_free(loaded.profile);
     }
-    progress_clear();
     struct profile *sum = merger_end(merger);
+    series_warn(&series, sum);
     output_profile_or_die(out, sum);
     output_close_or_die(out);
     say_warnings(sum);
     profile_free(sum);
-    path_list_end(&paths);
+    series_end(&series);
     return EXIT_OK;
 }
 

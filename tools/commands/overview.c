@@ -12,7 +12,7 @@ const struct command *const COMMANDS[] = {
 
 const struct example OVERVIEW_EXAMPLES[] = {
     {"heaptally run -- ./server", "profile a program"},
-    {"kill -USR2 PID", "ask it for a dump"},
+    {"heaptally dump PID", "take a dump of it"},
     {"heaptally top DUMP", "see what holds the memory"},
     {"heaptally diff BEFORE AFTER", "see what grew"},
     {0},

@@ -92,7 +92,7 @@ static void print_json(const row_list *rows) {
                       json_amount(row->live_bytes), "peak_bytes", json_amount(row->peak_bytes),
                       "resident_bytes", json_amount((double)row->entry.resident_bytes), "rate",
                       json_amount(row->rate)));
-    json_print_or_die(json_pack("{so}", "rows", list), stdout);
+    json_print(json_pack("{so}", "rows", list), stdout);
 }
 
 static void add_size(struct table *table, double bytes) {

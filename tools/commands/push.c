@@ -2,37 +2,45 @@
 #include "tools/agent/push/pusher.h"
 #include "tools/base/interrupt.h"
 #include "tools/base/message.h"
-#include "tools/source/load.h"
+#include "tools/commands/loading.h"
 
 #include <signal.h>
 
 static struct push_settings settings = PUSH_DEFAULTS;
 static bool once;
 
+static bool follows(const struct follower *follower, pid_t only) {
+    ARRAY_EACH (member, follower->members)
+        if (!only || (*member)->pid == only)
+            return true;
+    return false;
+}
+
 static bool push_operand(struct pusher *pusher, const char *operand) {
+    struct failure failure;
     struct follow_target target;
-    if (!follow_target_for(operand, &target))
-        return false;
+    check_or_die(follow_target_for(operand, &target, &failure), &failure);
     if (target.dump)
         return pusher_send_file(pusher, load_profile_or_die(operand, &(struct load_options){0}),
                                 input_name(operand));
-    if (!pusher_keep_state(pusher))
-        return false;
     struct follower follower;
-    bool ok = follower_start(&follower, &target);
-    if (ok && !once && !follower.members.count)
+    check_or_die(pusher_keep_state(pusher, &failure), &failure);
+    check_or_die(follower_start(&follower, &target, &failure), &failure);
+    pid_t only = settings.all ? 0 : target.root;
+    if (once && !follows(&follower, only))
+        die(only ? "that process is not profiled itself; give the pid of one that is, or use --all"
+                 : "there is no profiled process or ledger file to push");
+    if (!follower.members.count)
         say("%s: waiting for a profiled process", input_name(operand));
-    if (ok)
-        ok = once ? pusher_send_once(pusher, &follower, settings.all ? 0 : target.root)
-                  : pusher_follow(pusher, &follower, interrupt_catch_or_die());
+    bool ok = once ? pusher_send_once(pusher, &follower, only)
+                   : pusher_follow(pusher, &follower, interrupt_catch_or_die());
     follower_end(&follower);
     return ok;
 }
 
 static int run_push(__attribute__((unused)) int count, char **operands) {
-    struct pusher *pusher = pusher_new(&settings);
-    if (!pusher)
-        return EXIT_ERROR;
+    struct failure failure;
+    struct pusher *pusher = result_or_die(pusher_new(&settings, &failure), &failure);
     signal(SIGPIPE, SIG_IGN); // a closed stderr is no reason to stop
     bool ok = push_operand(pusher, operands[0]);
     pusher_free(pusher);

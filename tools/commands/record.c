@@ -4,12 +4,12 @@
 #include "tools/base/interrupt.h"
 #include "tools/base/message.h"
 #include "tools/base/progress.h"
+#include "tools/cli/output.h"
 #include "tools/cli/shared_flags.h"
 #include "tools/launch/library.h"
 #include "tools/launch/relay.h"
 #include "tools/proc/pid.h"
 #include "tools/record/recorder.h"
-#include "tools/render/file.h"
 #include "tools/render/report_parts.h"
 
 #include <errno.h>

@@ -1,12 +1,9 @@
 // heaptally report: the page, from files.
 #include "tools/base/message.h"
+#include "tools/cli/output.h"
 #include "tools/cli/shared_flags.h"
-#include "tools/render/caveats.h"
-#include "tools/render/file.h"
 #include "tools/render/page/page.h"
-#include "tools/source/directory.h"
-#include "tools/source/other_processes.h"
-#include "tools/source/service_history.h"
+#include "tools/source/series.h"
 
 #include <stdlib.h>
 #include <unistd.h>
@@ -17,52 +14,62 @@ static const char *output_path;
 static struct load_options loading = {.symbols.wants_lines = true};
 static struct page_request request;
 
-// `paths` names the profiles, or is empty if they are the moments of a service.
-static void write_page(const profile_list *profiles, const path_list *paths, FILE *out) {
-    struct page_dump *dumps = calloc(profiles->count, sizeof *dumps);
-    for (size_t i = 0; i < profiles->count; i++)
-        dumps[i] = (struct page_dump){profiles->items[i],
-                                      paths->count ? input_name(paths->items[i]) : NULL};
-    request.dumps = dumps;
-    request.dump_count = profiles->count;
-    struct page page;
+// Returns the last profile.
+static struct profile *add_moments(struct page_builder *builder, struct series *series) {
     struct failure failure;
-    if (!page_render(&request, &page, &failure))
-        die("%s", failure.text);
-    fwrite(page.html, 1, page.size, out);
-    free(page.html);
-    free(dumps);
+    struct profile *last = NULL;
+    for (struct loaded_moment loaded;;) {
+        check_or_die(series_next(series, &loaded, &failure), &failure);
+        if (!loaded.profile)
+            return last;
+        const struct moment *moment = loaded.moment;
+        struct page_dump dump = {loaded.profile, moment->is_sum ? NULL : loaded.name,
+                                 moment->is_left_out, moment->is_latest};
+        check_or_die(page_add(builder, &dump, &failure), &failure);
+        profile_free(last);
+        last = loaded.profile;
+    }
 }
 
-static void load_inputs(int count, char **operands, path_list *paths, profile_list *profiles) {
-    if (count == 1 && loading.all &&
-        load_service_moments_or_die(operands[0], &loading, PAGE_MAX_DUMPS, profiles))
-        return;
-    *paths = count > 1 && loading.all ? copy_arguments_or_die(count, operands)
-                                      : expand_arguments_or_die(count, operands);
-    if (paths->count > PAGE_MAX_DUMPS)
-        die("a report holds at most %d dumps, not %zu", PAGE_MAX_DUMPS, paths->count);
-    load_profiles_or_die(paths->items, paths->count, &loading,
-                         ARRAY_EXTEND(*profiles, paths->count));
-    if (count == 1)
-        warn_of_other_processes(profiles->items[profiles->count - 1], operands[0]);
+static void write_page(struct page_builder *builder, struct series *series, FILE *out) {
+    struct pair pair;
+    struct page page;
+    struct failure failure;
+    check_or_die(series_load_pair(series, &pair, &failure), &failure);
+    if (pair.profiles[1])
+        page_set_pair(builder, pair.profiles);
+    series_add_warnings(series, &pair.caveats);
+    check_or_die(page_finish(builder, &pair.caveats, &page, &failure), &failure);
+    fwrite(page.html, 1, page.size, out);
+    free(page.html);
+    pair_end(&pair);
+}
+
+static void check_dump_count(size_t count) {
+    if (count > PAGE_MAX_DUMPS)
+        die("a report holds at most %d dumps, not %zu", PAGE_MAX_DUMPS, count);
 }
 
 static int run_report(int count, char **operands) {
+    check_dump_count(count); // before any is read
     bool is_default_output = !output_path && isatty(STDOUT_FILENO);
     FILE *out = output_open_or_die(is_default_output ? DEFAULT_OUTPUT : output_path, OUTPUT_TEXT);
-    path_list paths = {0};
-    profile_list profiles = {0};
-    load_inputs(count, operands, &paths, &profiles);
-    write_page(&profiles, &paths, out);
+    struct series series = {
+        .options = &loading, .use = SERIES_TO_CHART, .most_moments = PAGE_MAX_DUMPS};
+    struct failure failure;
+    check_or_die(series_open(&series, count, operands, &failure), &failure);
+    check_dump_count(series.moments.count);
+    request.ending_note = series.ending_note;
+    struct page_builder *builder = page_builder_new(&request);
+    struct profile *last = add_moments(builder, &series);
+    write_page(builder, &series, out);
     output_close_or_die(out);
-    mention_idle_folds(&request.naming, (const struct profile *const *)profiles.items,
-                       profiles.count);
-    symbolize_hint(profiles.items[profiles.count - 1]);
+    symbolize_hint(last);
     if (is_default_output)
         say("wrote %s", DEFAULT_OUTPUT);
-    profile_list_end(&profiles);
-    path_list_end(&paths);
+    profile_free(last);
+    page_builder_free(builder);
+    series_end(&series);
     return EXIT_OK;
 }
 

@@ -3,7 +3,7 @@
 #include "tools/base/interrupt.h"
 #include "tools/base/message.h"
 #include "tools/cli/shared_flags.h"
-#include "tools/source/load.h"
+#include "tools/commands/loading.h"
 
 #include <signal.h>
 #include <sys/stat.h>
@@ -22,17 +22,18 @@ static void check_dump_or_die(const char *path) {
 
 static int run_serve(__attribute__((unused)) int count, char **operands) {
     struct follow_target target;
-    if (!follow_target_for(operands[0], &target))
-        return EXIT_ERROR;
+    struct failure failure;
+    check_or_die(follow_target_for(operands[0], &target, &failure), &failure);
     if (target.dump)
         check_dump_or_die(target.dump);
     if (!settings.listen.address)
         settings.listen.address = DEFAULT_ADDRESS;
     static struct listener listener;
-    server_listen_or_die(&settings, &listener);
+    check_or_die(server_listen(&settings, &listener, &failure), &failure);
     signal(SIGPIPE, SIG_IGN); // a closed stderr is no reason to stop
-    return server_run(&settings, &listener, &target, interrupt_catch_or_die()) ? EXIT_OK
-                                                                               : EXIT_ERROR;
+    check_or_die(server_run(&settings, &listener, &target, interrupt_catch_or_die(), &failure),
+                 &failure);
+    return EXIT_OK;
 }
 
 static const struct flag FLAGS[] = {

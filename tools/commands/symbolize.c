@@ -1,9 +1,9 @@
 // heaptally symbolize: names, source lines and inlined frames.
 #include "tools/base/message.h"
+#include "tools/cli/output.h"
 #include "tools/cli/shared_flags.h"
-#include "tools/render/file.h"
+#include "tools/commands/loading.h"
 #include "tools/render/report_parts.h"
-#include "tools/source/load.h"
 
 static struct load_options loading = {.symbols = {.wants_lines = true, .explains = true}};
 static const char *output_path;

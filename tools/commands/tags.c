@@ -2,10 +2,10 @@
 #include "tools/analysis/stats/label_sums.h"
 #include "tools/base/memory.h"
 #include "tools/base/message.h"
+#include "tools/cli/output.h"
 #include "tools/cli/shared_flags.h"
-#include "tools/render/file.h"
+#include "tools/commands/loading.h"
 #include "tools/render/report_parts.h"
-#include "tools/source/load.h"
 
 #include <inttypes.h>
 
@@ -29,9 +29,8 @@ typedef ARRAY(struct section) section_list;
 static section_list find_sections(const struct measure *measure, int64_t total,
                                   label_sum_list *values) {
     label_sum_list keys = {0};
-    if (!sum_by_label(measure, options.key, values) ||
-        !sum_by_label_key(measure, options.key, &keys))
-        die("out of memory");
+    sum_by_label(measure, options.key, values);
+    sum_by_label_key(measure, options.key, &keys);
     section_list sections = {0};
     size_t next = 0;
     ARRAY_EACH (key, keys) {
@@ -98,18 +97,19 @@ static void print_section(const struct measure *measure, const struct section *s
     print_rows_left_out(out, section->count - count, "value");
 }
 
-static void report(const struct measure *measure, const char *name, int64_t whole, FILE *out) {
-    struct estimate total = estimate_total(measure);
+static void report(const struct selection *selection, FILE *out) {
+    const struct measure *measure = &selection->measure;
+    struct estimate total = selection->total;
     label_sum_list values = {0};
     section_list sections = find_sections(measure, total.amount, &values);
     if (options.json) {
-        json_t *document = json_heading(measure, &total, whole), *labels = json_array();
+        json_t *document = json_heading(selection), *labels = json_array();
         ARRAY_EACH (section, sections)
             json_array_append_new(labels, json_section(measure, section));
         json_object_set_new(document, "labels", labels);
-        json_print_or_die(document, out);
+        json_print(document, out);
     } else {
-        print_heading(out, measure, name, &total, whole);
+        print_heading(out, selection);
         ARRAY_EACH (section, sections)
             print_section(measure, section, total.amount, out);
         if (!sections.count && options.key)
@@ -127,11 +127,14 @@ static int run_tags(__attribute__((unused)) int count, char **operands) {
     const char *name = input_name(operands[0]);
     struct profile *profile = load_profile_or_die(
         operands[0], &(struct load_options){.peak = options.peak, .all = options.all});
-    struct measure measure = choose_measure_or_die(profile, name, options.type);
-    int64_t whole = estimate_total(&measure).amount;
-    filter_or_die(profile, name, &options.filter);
+    struct selection selection;
+    struct failure failure;
+    check_or_die(selection_begin(&selection, profile, name, options.type, &failure) &&
+                     selection_filter(&selection, profile, &options.filter, &failure),
+                 &failure);
     FILE *out = output_open_or_die(options.output_path, OUTPUT_TEXT);
-    report(&measure, name, whole, out);
+    report(&selection, out);
+    selection_end(&selection);
     output_close_or_die(out);
     profile_free(profile);
     return EXIT_OK;

@@ -1,13 +1,13 @@
 // heaptally top: what holds the memory.
 #include "dump/base/units.h"
 #include "tools/base/message.h"
+#include "tools/cli/output.h"
+#include "tools/commands/loading.h"
 #include "tools/commands/top_watch.h"
 #include "tools/proc/pid.h"
-#include "tools/render/caveats.h"
-#include "tools/render/file.h"
-#include "tools/source/load.h"
 
-static struct top_options options = {.most_age_ns = UINT64_MAX};
+static struct top_question options;
+static struct report_form form;
 static struct load_options loading; // with no filter: the report needs the unfiltered total first
 static const char *output_path;
 static bool watches, has_interval;
@@ -21,7 +21,7 @@ static int watch(const char *argument) {
         die("--watch does not go with -o; redirect its output instead");
     if (interval_ns == 0)
         die("--interval: expected more than 0");
-    top_watch_or_die(pid, &loading, interval_ns, options);
+    top_watch_or_die(pid, &loading, interval_ns, &options, form);
     return EXIT_OK;
 }
 
@@ -33,9 +33,12 @@ static int run_top(__attribute__((unused)) int count, char **operands) {
         die("--interval needs --watch");
     struct profile *profile = load_profile_or_die(operands[0], &loading);
     FILE *out = output_open_or_die(output_path, OUTPUT_TEXT);
-    top_report_or_die(profile, input_name(operands[0]), &options, out);
+    struct top_answer answer;
+    struct failure failure;
+    check_or_die(find_top(&answer, profile, input_name(operands[0]), &options, &failure), &failure);
+    print_top(&answer, form, out);
+    top_answer_end(&answer);
     output_close_or_die(out);
-    mention_idle_folds(&options.naming, (const struct profile *[]){profile}, 1);
     symbolize_hint(profile);
     profile_free(profile);
     return EXIT_OK;
@@ -43,7 +46,7 @@ static int run_top(__attribute__((unused)) int count, char **operands) {
 
 static const struct flag FLAGS[] = {
     TYPE_FLAG(&options.type),
-    ROWS_FLAG(&options.limit),
+    ROWS_FLAG(&form.limit),
     {"cum", &FLAG_SWITCH, &options.by_cum,
      .help = "sort by cum, and list functions that only call others too"},
     {"traces", &FLAG_SWITCH, &options.traces,
@@ -54,14 +57,15 @@ static const struct flag FLAGS[] = {
     {"older-than", &FLAG_DURATION, &options.least_age_ns, "TIME",
      .help = "count only objects that had lived this long at the dump"},
     {"younger-than", &FLAG_DURATION, &options.most_age_ns, "TIME",
-     .help = "count only objects that had lived no longer than this"},
+     .help = "count only objects that had lived no longer than this",
+     .given = &options.has_most_age},
     ALL_FLAG(&loading.all),
     PEAK_FLAG(&loading.peak),
     {"watch", &FLAG_SWITCH, &watches, .help = "refresh until the process ends or you press q"},
     {"interval", &FLAG_DURATION, &interval_ns, "TIME",
      .help = "the time between refreshes (default: 2s)", .given = &has_interval},
     NAMING_FLAGS(&options.naming),
-    JSON_FLAG(&options.json),
+    JSON_FLAG(&form.json),
     OUTPUT_FLAG(&output_path),
     FILTER_FLAGS(&options.filter),
     {0},

@@ -4,8 +4,7 @@
 #include "tools/base/interrupt.h"
 #include "tools/base/memory.h"
 #include "tools/base/message.h"
-#include "tools/source/other_processes.h"
-#include "tools/source/service_load.h"
+#include "tools/source/processes.h"
 
 #include <stdlib.h>
 #include <sys/ioctl.h>
@@ -51,28 +50,33 @@ static void fit_to_screen(struct row_limit *limit) {
     *limit = (struct row_limit){.rows = rows > 1 ? rows : 1, .is_given = true};
 }
 
-static void draw(struct profile *profile, const char *name, struct top_options options,
-                 bool redraws) {
+static void draw(struct profile *profile, const char *name, const struct top_question *question,
+                 struct report_form form, bool redraws) {
+    struct top_answer answer;
+    struct failure failure;
     demangle_functions(profile);
+    check_or_die(find_top(&answer, profile, name, question, &failure), &failure);
     if (redraws) {
-        fit_to_screen(&options.limit);
+        fit_to_screen(&form.limit);
         fputs(CLEAR_SCREEN, stdout);
     }
-    top_report_or_die(profile, name, &options, stdout);
-    if (!redraws && !options.json)
+    print_top(&answer, form, stdout);
+    top_answer_end(&answer);
+    if (!redraws && !form.json)
         putchar('\n');
 }
 
 void top_watch_or_die(pid_t pid, const struct load_options *loading, uint64_t interval_ns,
-                      struct top_options options) {
+                      const struct top_question *question, struct report_form form) {
     static char screen[64 * KIB]; // a frame that is written at once does not flicker
     struct failure failure;
     struct process *process = NULL;
     if (!loading->all && !(process = process_open(pid, &failure)))
         die("%s", failure.text);
     char *name = pid ? format_text("process %d", pid) : format_text("all processes");
+    struct symbolizer *symbolizer = symbolizer_new(&loading->symbols);
     bool has_drawn = false;
-    bool redraws = isatty(STDOUT_FILENO) && !options.json;
+    bool redraws = isatty(STDOUT_FILENO) && !form.json;
     setvbuf(stdout, screen, _IOFBF, sizeof screen);
     interrupt_catch_or_die();
     if (redraws)
@@ -90,10 +94,11 @@ void top_watch_or_die(pid_t pid, const struct load_options *loading, uint64_t in
         }
         warn_of_descendants(profile, pid);
         has_drawn = true;
-        symbolize(&profile, 1, &loading->symbols);
-        draw(profile, name, options, redraws);
+        symbolizer_apply(symbolizer, profile);
+        draw(profile, name, question, form, redraws);
         profile_free(profile);
     } while (fflush(stdout) == 0 && !user_ends_within(interval_ns));
+    symbolizer_free(symbolizer);
     free(name);
     process_close(process);
 }

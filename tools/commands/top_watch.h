@@ -9,4 +9,4 @@
 // Returns when the process ends, or the user interrupts or presses q.
 // With `loading->all`, a `pid` of 0 stands for every process.
 void top_watch_or_die(pid_t pid, const struct load_options *loading, uint64_t interval_ns,
-                      struct top_options options);
+                      const struct top_question *question, struct report_form form);

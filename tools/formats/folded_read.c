@@ -73,7 +73,7 @@ bool is_folded(const void *bytes, size_t size) {
 
 static uint32_t location_named(struct profile *profile, struct text name) {
     struct profile_line line = {.function = add_function_named(profile, name)};
-    if (!profile->out_of_memory && line.function == profile->locations.count)
+    if (line.function == profile->locations.count)
         profile_add_location(profile, (struct profile_location){
                                           .mapping = PROFILE_NONE,
                                           .lines = profile_add_lines(profile, &line, 1),
@@ -93,10 +93,7 @@ static const char *read_stack(struct reader *reader, struct text names) {
             continue;
         if (reader->stack.count == INPUT_MAX_DEPTH)
             return "a stack is deeper than the limit";
-        uint32_t *frame = APPEND(reader->stack);
-        if (!frame)
-            return "out of memory";
-        *frame = location_named(profile, name);
+        *APPEND(reader->stack) = location_named(profile, name);
     }
     if (profile->functions.count > INPUT_MAX_FUNCTIONS)
         return "there are more functions than the limit";
@@ -119,7 +116,7 @@ static const char *read_line(struct reader *reader, struct text line) {
     struct profile_sample sample = {
         .frames = profile_add_frames(profile, reader->stack.items, reader->stack.count)};
     profile_add_sample(profile, sample, &(struct profile_value){.amount = (int64_t)count.rounded});
-    return profile->out_of_memory ? "out of memory" : NULL;
+    return NULL;
 }
 
 static const char *read_lines(struct reader *reader, struct text_lines *lines) {
@@ -151,7 +148,7 @@ struct profile *folded_read(const void *bytes, size_t size, struct failure *fail
     }
     struct reader reader = {.profile = profile_new()};
     struct text_lines lines = text_lines_of(bytes, size);
-    const char *cause = reader.profile ? read_lines(&reader, &lines) : "out of memory";
+    const char *cause = read_lines(&reader, &lines);
     free(reader.stack.items);
     if (!cause)
         return reader.profile;

@@ -15,8 +15,6 @@
 enum { HEADER_WORDS = 5, NS_PER_MICROSECOND = 1000 };
 #define LONGEST_PERIOD_MICROSECONDS UINT32_MAX
 
-static const char NO_MEMORY[] = "out of memory";
-
 struct words {
     const uint8_t *at, *end;
     size_t size;
@@ -26,7 +24,7 @@ struct words {
 struct reader {
     struct words words;
     struct profile *profile;
-    struct hash_index locations;
+    struct key_table locations;
     ARRAY(uint32_t) stack;
 };
 
@@ -61,7 +59,7 @@ bool is_gperftools_cpu(const void *bytes, size_t size) {
 }
 
 // Only the leaf's address is not a return address. Some unwinders give the leaf twice.
-static bool read_stack(struct reader *reader, size_t depth) {
+static void read_stack(struct reader *reader, size_t depth) {
     uint64_t leaf = 0;
     reader->stack.count = 0;
     for (size_t i = 0; i < depth; i++) {
@@ -69,12 +67,9 @@ static bool read_stack(struct reader *reader, size_t depth) {
         if (i == 1 && address == leaf)
             continue;
         leaf = i ? leaf : address;
-        uint32_t *frame = APPEND(reader->stack);
-        if (!frame)
-            return false;
-        *frame = location_of_address(reader->profile, &reader->locations, address - (i && address));
+        *APPEND(reader->stack) =
+            location_of_address(reader->profile, &reader->locations, address - (i && address));
     }
-    return true;
 }
 
 static const char *read_samples(struct reader *reader) {
@@ -90,8 +85,7 @@ static const char *read_samples(struct reader *reader) {
         }
         if (depth > INPUT_MAX_DEPTH || count > (uint64_t)(INPUT_MAX_TOTAL / profile->period))
             return "a stack's depth or count is over the limit";
-        if (!read_stack(reader, depth) || profile->out_of_memory)
-            return NO_MEMORY;
+        read_stack(reader, depth);
         double ns = (double)count * (double)profile->period;
         struct profile_value values[] = {
             {(int64_t)count, (double)count},
@@ -110,8 +104,6 @@ static const char *read_all(struct reader *reader, uint64_t period_microseconds)
     struct profile *profile = reader->profile;
     profile_add_kind(profile, kind_named("samples"));
     profile_add_kind(profile, kind_named("cpu"));
-    if (profile->out_of_memory)
-        return NO_MEMORY;
     profile->period_type = profile->types.items[1];
     profile->period = (int64_t)period_microseconds * NS_PER_MICROSECOND;
     const char *cause = read_samples(reader);
@@ -120,16 +112,14 @@ static const char *read_all(struct reader *reader, uint64_t period_microseconds)
     struct text map = {(const char *)reader->words.at, (const char *)reader->words.end};
     if (!text_heap_read_maps(profile, map))
         return "there are more mappings than the limit";
-    return profile->out_of_memory ? NO_MEMORY : NULL;
+    return NULL;
 }
 
 struct profile *gperftools_cpu_read(const void *bytes, size_t size, struct failure *failure) {
     struct reader reader = {.profile = profile_new()};
     uint64_t period = take_header(bytes, size, &reader.words);
-    const char *cause = !period           ? "it has no header"
-                        : !reader.profile ? NO_MEMORY
-                                          : read_all(&reader, period);
-    free(reader.locations.slots);
+    const char *cause = !period ? "it has no header" : read_all(&reader, period);
+    key_table_end(&reader.locations);
     free(reader.stack.items);
     if (!cause)
         return reader.profile;

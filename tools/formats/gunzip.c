@@ -1,6 +1,7 @@
 #include "tools/formats/gunzip.h"
 
 #include "tools/base/input_limits.h"
+#include "tools/base/memory.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -67,9 +68,8 @@ static void *unpack(const void *packed, size_t packed_size, size_t room_size, si
                     struct failure *failure) {
     z_stream stream = {.next_in = packed, .avail_in = packed_size};
     void *room = malloc(room_size);
-    bool is_done = room && inflateInit2(&stream, GZIP_WINDOW_BITS) == Z_OK
-                       ? inflate_members(&stream, room, room_size, size, failure)
-                       : fail(failure, "out of memory");
+    allocated(inflateInit2(&stream, GZIP_WINDOW_BITS) == Z_OK ? stream.state : NULL);
+    bool is_done = inflate_members(&stream, room, room_size, size, failure);
     inflateEnd(&stream);
     if (is_done)
         return room;

@@ -61,6 +61,19 @@ static bool has_right_type(uint64_t number, unsigned wire_type) {
     return wire_type == PROTOBUF_C_WIRE_TYPE_VARINT && !is_message;
 }
 
+bool pprof_next_inner_field(struct pprof_cursor *cursor, struct pprof_field *field) {
+    for (uint64_t key; pprof_next_number(cursor, &key);) {
+        *field = (struct pprof_field){.number = key >> 3};
+        if (field->number == 0)
+            return malformed(cursor);
+        if (!take_value(cursor, key & 7, field))
+            return false;
+        if (field->bytes || (key & 7) == PROTOBUF_C_WIRE_TYPE_VARINT)
+            return true;
+    }
+    return false;
+}
+
 bool pprof_next_field(struct pprof_cursor *cursor, struct pprof_field *field) {
     for (uint64_t key; pprof_next_number(cursor, &key);) {
         *field = (struct pprof_field){.number = key >> 3};

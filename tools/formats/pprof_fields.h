@@ -41,3 +41,6 @@ struct pprof_cursor {
 // Unknown fields are passed over, and a known one of the wrong wire type is a fault.
 bool pprof_next_field(struct pprof_cursor *cursor, struct pprof_field *field);
 bool pprof_next_number(struct pprof_cursor *cursor, uint64_t *number);
+
+// The same for the fields of a record, known or not. It passes over those of a fixed width.
+bool pprof_next_inner_field(struct pprof_cursor *cursor, struct pprof_field *field);

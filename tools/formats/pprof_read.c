@@ -2,11 +2,11 @@
 // each kind, after the kinds that it refers to.
 #include "tools/formats/pprof_read.h"
 
-#include "dump/profile/hash_index.h"
 #include "dump/profile/profile.pb-c.h"
 #include "dump/profile/variance.h"
 #include "tools/analysis/stats/sampling.h"
 #include "tools/base/input_limits.h"
+#include "tools/base/key_table.h"
 #include "tools/base/memory.h"
 #include "tools/formats/pprof_fields.h"
 
@@ -17,21 +17,21 @@
 // Enough for protobuf-c to decode a record at its worst. Only what is used becomes resident.
 enum { ARENA_RATIO = 80, ARENA_SPARE_BYTES = 4096 };
 
-struct id_entry {
-    uint64_t id;
-    uint32_t index;
-};
-
 // From a file's ids to the profile's indices. Ids that count up from 1 need no hashing.
 struct id_map {
-    ARRAY(struct id_entry) entries;
-    struct hash_index others;
+    ARRAY(uint32_t) in_order; // the indices of the ids from 1 on
+    struct key_table others;
+    ARRAY(uint32_t) of_others;
 };
+
+typedef ARRAY(uint64_t) number_list;
 
 struct reader {
     struct profile *profile;
     struct failure *failure;
     bool has_failed;
+    bool is_outline;                       // as pprof_read_outline says
+    number_list location_ids, values;      // of the sample in hand
     struct pprof_cursor fields[FIELD_END]; // the part of the file that holds each kind
     ARRAY(profile_text) strings;
     ARRAY(profile_text) variance_notes;
@@ -55,32 +55,20 @@ static bool is_within(struct reader *reader, size_t count, size_t limit, const c
     return count <= limit;
 }
 
-static void *checked(struct reader *reader, void *allocation) {
-    if (!allocation)
-        refuse(reader, "out of memory");
-    return allocation;
-}
-
 static uint32_t find_id(const struct id_map *map, uint64_t id) {
-    if (id - 1 < map->entries.count && map->entries.items[id - 1].id == id)
-        return map->entries.items[id - 1].index;
-    struct hash_search search = {.hash = hash_bytes(&id, sizeof id)};
-    while (hash_index_next(&map->others, &search))
-        if (map->entries.items[search.item].id == id)
-            return map->entries.items[search.item].index;
-    return PROFILE_NONE;
+    if (id - 1 < map->in_order.count)
+        return map->in_order.items[id - 1];
+    uint32_t number = key_table_find(&map->others, &id, sizeof id);
+    return number == KEY_NONE ? PROFILE_NONE : map->of_others.items[number];
 }
 
 static void add_id(struct reader *reader, struct id_map *map, uint64_t id, uint32_t index) {
     if (id == 0 || find_id(map, id) != PROFILE_NONE)
         refuse(reader, "damaged: an id is 0 or is used twice");
-    struct id_entry *entry = checked(reader, APPEND(map->entries));
-    if (!entry)
-        return;
-    *entry = (struct id_entry){id, index};
-    if (id != map->entries.count &&
-        !hash_index_add(&map->others, hash_bytes(&id, sizeof id), map->entries.count - 1))
-        reader->profile->out_of_memory = true;
+    if (id == map->in_order.count + 1)
+        *APPEND(map->in_order) = index;
+    else
+        *KEYED_ITEM(map->others, map->of_others, id) = index;
 }
 
 static profile_text text_at(struct reader *reader, uint64_t index) {
@@ -117,15 +105,12 @@ static const void *decode(struct reader *reader, const ProtobufCMessageDescripto
 static void read_string(struct reader *reader, struct pprof_field field) {
     if (reader->strings.count == 0 && field.value != 0)
         refuse(reader, "damaged: its first string is not empty");
-    char *string = checked(reader, malloc(field.value + 1));
-    profile_text *entry = checked(reader, APPEND(reader->strings));
-    if (string && entry) {
-        // Cutting a name at a NUL could make it another's.
-        for (size_t i = 0; i < field.value; i++)
-            string[i] = field.bytes[i] ? (char)field.bytes[i] : '?';
-        string[field.value] = '\0';
-        *entry = profile_intern(reader->profile, string);
-    }
+    char *string = malloc(field.value + 1);
+    // Cutting a name at a NUL could make it another's.
+    for (size_t i = 0; i < field.value; i++)
+        string[i] = field.bytes[i] ? (char)field.bytes[i] : '?';
+    string[field.value] = '\0';
+    *APPEND(reader->strings) = profile_intern(reader->profile, string);
     free(string);
 }
 
@@ -195,13 +180,42 @@ static void read_location(struct reader *reader, struct pprof_field field) {
     add_id(reader, &reader->locations, message->id, profile_add_location(profile, location));
 }
 
-static struct profile_span read_frames(struct reader *reader, const Pprof__Sample *message) {
+// Samples are nine tenths of a file, and protobuf-c would take most of a report's time over them.
+// So they are read here. These are the numbers of their fields, as in dump/profile/profile.proto.
+enum { SAMPLE_LOCATIONS = 1, SAMPLE_VALUES, SAMPLE_LABEL };
+enum {
+    LABEL_FIELD_KEY = 1,
+    LABEL_FIELD_TEXT,
+    LABEL_FIELD_NUMBER,
+    LABEL_FIELD_UNIT,
+    LABEL_FIELD_END
+};
+
+static void check_cursor(struct reader *reader, const struct pprof_cursor *cursor) {
+    if (cursor->state != CURSOR_GOOD)
+        refuse(reader, "damaged: a record is not valid protobuf");
+}
+
+// A repeated number comes either packed or as a field for each.
+static void take_numbers(struct reader *reader, struct pprof_field field, number_list *list) {
+    if (!field.bytes) {
+        *APPEND(*list) = field.value;
+        return;
+    }
+    ARRAY_RESERVE(*list, list->count + field.value); // each takes a byte or more
+    struct pprof_cursor packed = {field.bytes, field.bytes + field.value, CURSOR_GOOD};
+    for (uint64_t number; pprof_next_number(&packed, &number);)
+        list->items[list->count++] = number;
+    check_cursor(reader, &packed);
+}
+
+static struct profile_span read_frames(struct reader *reader) {
     struct profile *profile = reader->profile;
-    struct profile_span span = {profile->frames.count, message->n_location_id};
-    uint32_t *frames = checked(reader, ARRAY_EXTEND(profile->frames, span.count));
+    struct profile_span span = {profile->frames.count, reader->location_ids.count};
+    uint32_t *frames = ARRAY_EXTEND(profile->frames, span.count);
     size_t depth = 0;
-    for (size_t i = 0; frames && i < span.count; i++) {
-        frames[i] = find_id(&reader->locations, message->location_id[i]);
+    for (size_t i = 0; i < span.count; i++) {
+        frames[i] = find_id(&reader->locations, reader->location_ids.items[i]);
         if (frames[i] == PROFILE_NONE) {
             refuse(reader, "damaged or cut off: it refers to a location that it does not have");
             break;
@@ -215,48 +229,67 @@ static struct profile_span read_frames(struct reader *reader, const Pprof__Sampl
     return span;
 }
 
-static struct profile_span read_labels(struct reader *reader, const Pprof__Sample *message) {
-    struct profile *profile = reader->profile;
-    struct profile_span span = {profile->labels.count, 0};
-    for (size_t i = 0; i < message->n_label; i++) {
-        const Pprof__Label *entry = message->label[i];
-        struct profile_label label = {.key = text_at(reader, entry->key),
-                                      .text = text_at(reader, entry->str)};
-        if (!label.text) {
-            label.number = entry->num;
-            label.unit = text_at(reader, entry->num_unit);
-        }
-        if (label.text || label.number || label.unit) // as pprof has it
-            span.count += profile_add_labels(profile, &label, 1).count;
+static void read_label(struct reader *reader, struct pprof_field field) {
+    uint64_t parts[LABEL_FIELD_END] = {0};
+    struct pprof_cursor cursor = {field.bytes, field.bytes, CURSOR_MALFORMED};
+    if (field.bytes)
+        cursor = (struct pprof_cursor){field.bytes, field.bytes + field.value, CURSOR_GOOD};
+    for (struct pprof_field part; pprof_next_inner_field(&cursor, &part);) {
+        if (part.number >= LABEL_FIELD_END)
+            continue;
+        parts[part.number] = part.value;
+        if (part.bytes)
+            cursor.state = CURSOR_MALFORMED;
     }
-    is_within(reader, profile->labels.count, INPUT_MAX_LABELS, "labels");
-    return span;
+    check_cursor(reader, &cursor);
+    struct profile_label label = {.key = text_at(reader, parts[LABEL_FIELD_KEY]),
+                                  .text = text_at(reader, parts[LABEL_FIELD_TEXT])};
+    if (!label.text) {
+        label.number = (int64_t)parts[LABEL_FIELD_NUMBER];
+        label.unit = text_at(reader, parts[LABEL_FIELD_UNIT]);
+    }
+    if (label.text || label.number || label.unit) // as pprof has it
+        *APPEND(reader->profile->labels) = label;
 }
 
 static void read_sample(struct reader *reader, struct pprof_field field) {
-    const Pprof__Sample *message = decode(reader, &pprof__sample__descriptor, field);
-    if (!message)
+    struct profile *profile = reader->profile;
+    if (!is_within(reader, field.value, INPUT_MAX_RECORD_BYTES, "bytes in one record"))
         return;
-    if (message->n_value != reader->profile->types.count) {
+    size_t first_label = profile->labels.count;
+    reader->location_ids.count = reader->values.count = 0;
+    struct pprof_cursor cursor = {field.bytes, field.bytes + field.value, CURSOR_GOOD};
+    for (struct pprof_field part; pprof_next_inner_field(&cursor, &part);)
+        if (part.number == SAMPLE_VALUES)
+            take_numbers(reader, part, &reader->values);
+        else if (part.number == SAMPLE_LOCATIONS && !reader->is_outline)
+            take_numbers(reader, part, &reader->location_ids);
+        else if (part.number == SAMPLE_LABEL && !reader->is_outline)
+            read_label(reader, part);
+    check_cursor(reader, &cursor);
+    if (reader->values.count != profile->types.count) {
         refuse(reader, "damaged: a sample does not have one value for each type");
         return;
     }
-    struct profile_value values[INPUT_MAX_TYPES];
-    for (size_t i = 0; i < message->n_value; i++)
-        values[i] = (struct profile_value){.amount = message->value[i]};
-    struct profile_sample sample = {.frames = read_frames(reader, message)};
-    sample.labels = read_labels(reader, message);
-    profile_add_sample(reader->profile, sample, values);
+    if (!reader->is_outline || !profile->samples.count) {
+        *APPEND(profile->samples) = (struct profile_sample){
+            read_frames(reader), {first_label, profile->labels.count - first_label}};
+        ARRAY_EXTEND(profile->values, profile->types.count);
+    }
+    is_within(reader, profile->labels.count, INPUT_MAX_LABELS, "labels");
+    struct profile_value *values = profile_values(profile, profile->samples.count - 1);
+    for (size_t i = 0; i < reader->values.count; i++)
+        values[i].amount = (int64_t)((uint64_t)values[i].amount + reader->values.items[i]);
 }
 
 static void add_comment(struct reader *reader, uint64_t index) {
     profile_text text = text_at(reader, index);
     const char *comment = profile_string(reader->profile, text);
     bool is_note = strncmp(comment, VARIANCE_NOTE_PREFIX, strlen(VARIANCE_NOTE_PREFIX)) == 0;
-    profile_text *entry = checked(reader, is_note ? APPEND(reader->variance_notes)
-                                                  : APPEND(reader->profile->comments));
-    if (entry)
-        *entry = text;
+    if (is_note)
+        *APPEND(reader->variance_notes) = text;
+    else
+        *APPEND(reader->profile->comments) = text;
     is_within(reader, reader->profile->comments.count + reader->variance_notes.count,
               INPUT_MAX_COMMENTS, "comments");
 }
@@ -354,12 +387,13 @@ static void survey(struct reader *reader, const uint8_t *bytes, size_t size) {
 
 static void read_fields(struct reader *reader) {
     for (size_t i = 0; i < COUNT_OF(RECORDS); i++) {
-        struct pprof_cursor *cursor = &reader->fields[RECORDS[i].number];
+        enum pprof_field_number number = RECORDS[i].number;
+        if (reader->is_outline && number >= FIELD_MAPPING && number <= FIELD_FUNCTION)
+            continue;
+        struct pprof_cursor *cursor = &reader->fields[number];
         for (struct pprof_field field; !reader->has_failed && pprof_next_field(cursor, &field);) {
-            if (field.number == RECORDS[i].number)
+            if (field.number == number)
                 RECORDS[i].read(reader, field);
-            if (reader->profile->out_of_memory)
-                refuse(reader, "out of memory");
         }
     }
 }
@@ -367,30 +401,43 @@ static void read_fields(struct reader *reader) {
 static void end_reader(struct reader *reader) {
     struct id_map *maps[] = {&reader->mappings, &reader->functions, &reader->locations};
     for (size_t i = 0; i < COUNT_OF(maps); i++) {
-        free(maps[i]->entries.items);
-        free(maps[i]->others.slots);
+        free(maps[i]->in_order.items);
+        free(maps[i]->of_others.items);
+        key_table_end(&maps[i]->others);
     }
+    free(reader->location_ids.items);
+    free(reader->values.items);
     free(reader->strings.items);
     free(reader->variance_notes.items);
     free(reader->arena);
 }
 
-struct profile *pprof_read(const void *bytes, size_t size, struct failure *failure) {
-    struct reader reader = {.profile = profile_new(), .failure = failure};
+static struct profile *read_profile(const void *bytes, size_t size, bool is_outline,
+                                    struct failure *failure) {
+    struct reader reader = {.profile = profile_new(), .failure = failure, .is_outline = is_outline};
     struct profile *profile = reader.profile;
     survey(&reader, bytes, size);
     size_t record_bytes = size < INPUT_MAX_RECORD_BYTES ? size : INPUT_MAX_RECORD_BYTES;
     reader.arena_size = ARENA_RATIO * record_bytes + ARENA_SPARE_BYTES;
     reader.arena = malloc(reader.arena_size);
-    if (checked(&reader, profile) && checked(&reader, reader.arena))
-        read_fields(&reader);
+    read_fields(&reader);
     if (reader.has_failed) {
         profile_free(profile);
         profile = NULL;
-    } else if (reader.variance_notes.count != 1 ||
-               !variance_restore(profile, profile_string(profile, *reader.variance_notes.items))) {
+    } else if (!is_outline &&
+               (reader.variance_notes.count != 1 ||
+                !variance_restore(profile,
+                                  profile_string(profile, *reader.variance_notes.items)))) {
         estimate_variances(profile);
     }
     end_reader(&reader);
     return profile;
+}
+
+struct profile *pprof_read(const void *bytes, size_t size, struct failure *failure) {
+    return read_profile(bytes, size, false, failure);
+}
+
+struct profile *pprof_read_outline(const void *bytes, size_t size, struct failure *failure) {
+    return read_profile(bytes, size, true, failure);
 }

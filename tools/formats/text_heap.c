@@ -9,9 +9,9 @@
 // COUNTS is "objects: bytes [objects: bytes]": in use, then ever allocated. A memory map follows.
 #include "tools/formats/text_heap.h"
 
-#include "dump/profile/hash_index.h"
 #include "dump/profile/kinds.h"
 #include "tools/base/input_limits.h"
+#include "tools/base/key_table.h"
 #include "tools/base/memory.h"
 #include "tools/formats/text_heap_maps.h"
 #include "tools/formats/text_heap_names.h"
@@ -22,7 +22,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define NO_MEMORY "out of memory"
 #define NO_MAP "the file has no memory map, so its addresses cannot be named"
 
 // The entry points of an allocator that is linked into the program, where no mapping tells its
@@ -53,7 +52,7 @@ struct reader {
     double rate;     // 0 if the counts are exact
     struct counts stated_totals;
     uint64_t in_use_in_rows, allocated_in_rows; // bytes, as the file has them
-    struct hash_index locations;
+    struct key_table locations;
     ARRAY(uint32_t) stack;
     bool stack_awaits_counts;
     double remainders[HEAP_TYPE_COUNT], totals[HEAP_TYPE_COUNT];
@@ -140,11 +139,8 @@ static const char *read_stack(struct reader *reader, struct text line) {
     for (uint64_t return_address; take_hex(&line, &return_address);) {
         if (reader->stack.count == INPUT_MAX_DEPTH)
             return "a stack is deeper than the limit";
-        uint32_t *frame = APPEND(reader->stack);
-        if (!frame)
-            return NO_MEMORY;
-        *frame = location_of_address(reader->profile, &reader->locations,
-                                     return_address - (return_address > 0));
+        *APPEND(reader->stack) = location_of_address(reader->profile, &reader->locations,
+                                                     return_address - (return_address > 0));
     }
     if (reader->profile->locations.count > INPUT_MAX_LOCATIONS)
         return "there are more addresses than the limit";
@@ -287,12 +283,11 @@ static const char *read_all(struct reader *reader) {
         failure = read_gperftools_header(reader, line);
     if (!failure && has_too_many_stacks(reader))
         failure = "there are more stacks than the limit";
-    while (!failure && !reader->profile->out_of_memory && next_line(&reader->lines, &line) &&
-           !is_map_heading(line))
+    while (!failure && next_line(&reader->lines, &line) && !is_map_heading(line))
         failure = reader->is_jemalloc ? read_jemalloc_line(reader, line)
                                       : read_gperftools_line(reader, line);
-    if (failure || reader->profile->out_of_memory)
-        return failure ? failure : NO_MEMORY;
+    if (failure)
+        return failure;
     if (reader->stack_awaits_counts)
         return "the last stack has no counts: the file is cut off";
     if (!text_heap_read_maps(reader->profile, reader->lines.rest))
@@ -301,13 +296,13 @@ static const char *read_all(struct reader *reader) {
         return failure;
     drop_allocator_frames(reader->profile);
     warn_of_gaps(reader);
-    return reader->profile->out_of_memory ? NO_MEMORY : NULL;
+    return NULL;
 }
 
 struct profile *text_heap_read(const void *bytes, size_t size, struct failure *failure) {
     struct reader reader = {.lines = text_lines_of(bytes, size), .profile = profile_new()};
-    const char *cause = reader.profile ? read_all(&reader) : NO_MEMORY;
-    free(reader.locations.slots);
+    const char *cause = read_all(&reader);
+    key_table_end(&reader.locations);
     free(reader.stack.items);
     if (!cause)
         return reader.profile;

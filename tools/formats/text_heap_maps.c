@@ -139,14 +139,10 @@ bool text_heap_read_maps(struct profile *profile, struct text map) {
     return true;
 }
 
-uint32_t location_of_address(struct profile *profile, struct hash_index *index, uint64_t address) {
-    struct hash_search search = {.hash = hash_bytes(&address, sizeof address)};
-    while (hash_index_next(index, &search))
-        if (profile->locations.items[search.item].address == address)
-            return search.item;
-    uint32_t added = profile_add_location(
-        profile, (struct profile_location){.address = address, .mapping = PROFILE_NONE});
-    if (!profile->out_of_memory && !hash_index_add(index, search.hash, added))
-        profile->out_of_memory = true;
-    return added;
+uint32_t location_of_address(struct profile *profile, struct key_table *index, uint64_t address) {
+    uint32_t number = key_table_add(index, &address, sizeof address);
+    if (number == profile->locations.count)
+        profile_add_location(
+            profile, (struct profile_location){.address = address, .mapping = PROFILE_NONE});
+    return number;
 }

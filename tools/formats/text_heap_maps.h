@@ -2,10 +2,11 @@
 #pragma once
 
 #include "dump/profile/profile.h"
+#include "tools/base/key_table.h"
 #include "tools/formats/text_scan.h"
 
 // Finds or adds a location with no mapping yet. `index` starts zeroed, and the caller ends it.
-uint32_t location_of_address(struct profile *profile, struct hash_index *index, uint64_t address);
+uint32_t location_of_address(struct profile *profile, struct key_table *index, uint64_t address);
 
 // Whether this line is the heading that the map follows.
 bool is_map_heading(struct text line);

@@ -51,7 +51,7 @@ static bool is_placeholder(struct text name) {
 
 static struct profile_span add_lines(struct profile *profile, struct text names) {
     struct profile_span lines = {(uint32_t)profile->lines.count, 0};
-    while (names.at < names.end && lines.count <= INPUT_MAX_DEPTH && !profile->out_of_memory) {
+    while (names.at < names.end && lines.count <= INPUT_MAX_DEPTH) {
         struct text name = take_last_name(&names);
         if (is_placeholder(name))
             continue;
@@ -61,19 +61,15 @@ static struct profile_span add_lines(struct profile *profile, struct text names)
     return lines;
 }
 
-static struct profile_location *find_location(const struct profile *profile,
-                                              const struct hash_index *by_address,
-                                              uint64_t address) {
-    struct hash_search search = {.hash = hash_bytes(&address, sizeof address)};
-    while (hash_index_next(by_address, &search))
-        if (profile->locations.items[search.item].address == address)
-            return &profile->locations.items[search.item];
-    return NULL;
+static struct profile_location *
+find_location(const struct profile *profile, const struct key_table *by_address, uint64_t address) {
+    uint32_t number = key_table_find(by_address, &address, sizeof address);
+    return number == KEY_NONE ? NULL : &profile->locations.items[number];
 }
 
-static const char *read_table(struct profile *profile, const struct hash_index *by_address,
+static const char *read_table(struct profile *profile, const struct key_table *by_address,
                               struct text_lines table) {
-    for (struct text line; !profile->out_of_memory && next_line(&table, &line);) {
+    for (struct text line; next_line(&table, &line);) {
         uint64_t address;
         if (!take_literal(&line, "0x") || !take_hex(&line, &address))
             continue;
@@ -108,7 +104,7 @@ static const char *check_depths(const struct profile *profile) {
     return NULL;
 }
 
-const char *text_heap_apply_names(struct profile *profile, const struct hash_index *by_address,
+const char *text_heap_apply_names(struct profile *profile, const struct key_table *by_address,
                                   struct text_lines table) {
     const char *cause = read_table(profile, by_address, table);
     return cause ? cause : check_depths(profile);

@@ -94,8 +94,7 @@ bool take_hex(struct text *text, uint64_t *number) {
 
 uint32_t add_function_named(struct profile *profile, struct text name) {
     char *copy = strndup(name.at, text_length(name));
-    profile->out_of_memory |= !copy;
-    profile_text text = copy ? profile_intern(profile, copy) : 0;
+    profile_text text = profile_intern(profile, copy);
     free(copy);
     return profile_add_function(profile,
                                 (struct profile_function){.name = text, .system_name = text});

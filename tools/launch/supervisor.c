@@ -84,7 +84,9 @@ static int remove_entry(const char *path, const struct stat *status, int kind, s
 static void *serve(void *context) {
     const struct agents *agents = context;
     struct follow_target target = {.root = agents->command};
-    server_run(&serving, &agents->listener, &target, agents->stop);
+    struct failure failure;
+    if (!server_run(&serving, &agents->listener, &target, agents->stop, &failure))
+        say("%s", failure.text);
     return NULL;
 }
 
@@ -95,16 +97,21 @@ static void *push(void *context) {
                                    .owns_folder = true,
                                    .root_status = &agents->status};
     struct follower follower;
-    if (follower_start(&follower, &target))
+    struct failure failure;
+    if (follower_start(&follower, &target, &failure))
         pusher_follow(agents->pusher, &follower, agents->stop);
+    else
+        say("%s", failure.text);
     follower_end(&follower);
     return NULL;
 }
 
 // From here on nothing may die: the command runs whether or not it is watched.
 static bool start_thread(pthread_t *thread, void *(*work)(void *), struct agents *agents) {
-    int failure = pthread_create(thread, NULL, work, agents);
-    return failure == 0 || complain("cannot start a thread: %s", strerror(failure));
+    int error = pthread_create(thread, NULL, work, agents);
+    if (error)
+        say("cannot start a thread: %s", strerror(error));
+    return !error;
 }
 
 void supervise(char **argv) {
@@ -113,10 +120,11 @@ void supervise(char **argv) {
     static struct agents agents = {.status = -1};
     if ((agents.stop = eventfd(0, EFD_CLOEXEC)) < 0)
         die("eventfd: %s", strerror(errno));
+    struct failure failure;
     if (serving.listen.address)
-        server_listen_or_die(&serving, &agents.listener);
-    if (pushing.url && !(agents.pusher = pusher_new(&pushing)))
-        exit(EXIT_ERROR);
+        check_or_die(server_listen(&serving, &agents.listener, &failure), &failure);
+    if (pushing.url)
+        agents.pusher = result_or_die(pusher_new(&pushing, &failure), &failure);
     if (pushing.url && !launch.settings.ledger[0])
         agents.ledger_folder = make_ledger_folder();
 

@@ -1,9 +1,9 @@
 // Usage: write_manual FOLDER COMPLETION.BASH. meson.build lists the files that this writes.
 #include "tools/base/memory.h"
 #include "tools/base/message.h"
+#include "tools/cli/output.h"
 #include "tools/commands/overview.h"
 #include "tools/manual/manual.h"
-#include "tools/render/file.h"
 
 #include <errno.h>
 #include <stdlib.h>

@@ -65,13 +65,10 @@ static bool list_segments(struct core *core, Elf *elf, struct failure *failure) 
         expect_bytes(core, entry.p_offset, entry.p_filesz);
         if (entry.p_type != PT_LOAD || entry.p_filesz == 0)
             continue;
-        struct core_segment *segment = APPEND(core->segments);
-        if (!segment)
-            return fail_ledger_status(failure, core->name, LEDGER_NO_MEMORY, NULL);
-        *segment = (struct core_segment){.address = entry.p_vaddr,
-                                         .offset = entry.p_offset,
-                                         .size = entry.p_filesz,
-                                         .is_writable = entry.p_flags & PF_W};
+        *APPEND(core->segments) = (struct core_segment){.address = entry.p_vaddr,
+                                                        .offset = entry.p_offset,
+                                                        .size = entry.p_filesz,
+                                                        .is_writable = entry.p_flags & PF_W};
     }
     if (core->segments.count)
         qsort(core->segments.items, core->segments.count, sizeof(struct core_segment),

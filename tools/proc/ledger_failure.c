@@ -12,8 +12,6 @@ bool fail_ledger_status(struct failure *failure, const char *name, enum ledger_s
                     "%s: the ledger has format version %u, and this heaptally reads up to "
                     "version %d; use a newer heaptally",
                     name, header->version, LEDGER_VERSION);
-    case LEDGER_NO_MEMORY:
-        return fail(failure, "%s: out of memory", name);
     default:
         return fail(failure, "%s: the ledger is damaged", name);
     }

@@ -39,13 +39,13 @@ bool ledger_file_is_in_use(int file) {
 }
 
 // It reads the file and does not map it: a mapped file that someone truncates brings SIGBUS.
-static bool read_file(void *file, uint64_t offset, void *buffer, size_t size) {
+static bool read_bytes(void *file, uint64_t offset, void *buffer, size_t size) {
     return read_exactly(*(const int *)file, offset, buffer, size);
 }
 
 struct ledger_source ledger_file_source(const int *file) {
     return (struct ledger_source){
-        .read = read_file, .context = (void *)file, .is_running = ledger_file_is_in_use(*file)};
+        .read = read_bytes, .context = (void *)file, .is_running = ledger_file_is_in_use(*file)};
 }
 
 struct profile *ledger_file_profile(int file, const char *name, bool peak,

@@ -39,9 +39,9 @@ struct profile *ledger_source_profile(const struct ledger_source *source, const 
     struct snapshot snapshot = {0};
     struct profile *profile = NULL;
     enum ledger_status status = snapshot_read(source, &snapshot);
-    if (status == LEDGER_OK && !(profile = snapshot_profile(&snapshot, request)))
-        status = LEDGER_NO_MEMORY;
-    if (status != LEDGER_OK)
+    if (status == LEDGER_OK)
+        profile = snapshot_profile(&snapshot, request);
+    else
         fail_ledger_status(failure, name, status, &snapshot.header);
     snapshot_end(&snapshot);
     return profile;

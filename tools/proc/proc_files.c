@@ -1,6 +1,7 @@
 #include "tools/proc/proc_files.h"
 
 #include "dump/base/units.h"
+#include "dump/memory/map_areas.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -67,34 +68,27 @@ int proc_find_folder(pid_t pid, struct proc_folder *folder) {
     return folder->path[0] ? 0 : ESRCH;
 }
 
-static void note_mapping(char *line, struct proc_maps *maps) {
-    uint64_t start, limit;
-    char access[5];
-    char *path = strchr(line, '/');
-    if (!path || sscanf(line, "%" SCNx64 "-%" SCNx64 " %4s", &start, &limit, access) != 3)
+static void note_mapping(const char *line, struct proc_maps *maps) {
+    struct map_area area;
+    if (!strstr(line, "heaptally") || !map_area_parse(line, &area) || area.name[0] != '/')
         return;
-    path[strcspn(path, "\n")] = '\0';
-    const char *name = strrchr(path, '/') + 1;
-    if (strcmp(access, "rw-p") == 0 && fnmatch("libheaptally*", name, 0) == 0) {
-        if (start != maps->data_limit) // else the kernel has split one mapping in two
-            maps->data_start = start;
-        maps->data_limit = limit;
-    } else if (strcmp(access, "rw-s") == 0 && fnmatch("heaptally.*.ledger", name, 0) == 0) {
-        snprintf(maps->ledger_path, sizeof maps->ledger_path, "%s", path);
+    const char *name = basename(area.name);
+    if (strcmp(area.access, "rw-p") == 0 && fnmatch("libheaptally*", name, 0) == 0) {
+        if (area.start != maps->data_limit) // else the kernel has split one mapping in two
+            maps->data_start = area.start;
+        maps->data_limit = area.end;
+    } else if (strcmp(area.access, "rw-s") == 0 && fnmatch("heaptally.*.ledger", name, 0) == 0) {
+        snprintf(maps->ledger_path, sizeof maps->ledger_path, "%s", area.name);
     }
 }
 
 int proc_read_maps(const struct proc_folder *folder, struct proc_maps *maps) {
     *maps = (struct proc_maps){0};
-    FILE *file = open_text(folder, "maps");
-    if (!file)
+    struct line_reader reader = {.file = proc_open(folder, "maps", O_RDONLY)};
+    if (reader.file < 0)
         return errno == ENOENT ? ESRCH : errno;
-    char *line = NULL;
-    size_t capacity = 0;
-    while (getline(&line, &capacity, file) > 0)
+    for (char line[MAP_LINE_BYTES]; line_reader_next(&reader, line, sizeof line);)
         note_mapping(line, maps);
-    free(line);
-    fclose(file);
     return has_memory(folder) ? 0 : ESRCH; // an exit ends the list early, with no error
 }
 
@@ -118,7 +112,6 @@ bool proc_read_status(const struct proc_folder *folder, struct proc_status *stat
             status->resident_bytes *= KIB;
         sscanf(line, "PPid: %d", &status->parent);
         sscanf(line, "Uid: %*u %u", &status->user);
-        sscanf(line, "SigCgt: %" SCNx64, &status->caught_signals);
     }
     free(line);
     fclose(file);

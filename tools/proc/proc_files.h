@@ -32,7 +32,6 @@ struct proc_status {
     pid_t own_pid; // as getpid() in the process gives it, which differs inside a container
     uid_t user;
     uint64_t resident_bytes;
-    uint64_t caught_signals; // bit 0 stands for signal 1
 };
 
 bool proc_read_status(const struct proc_folder *folder, struct proc_status *status);

@@ -10,7 +10,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -56,15 +55,9 @@ static bool fail_refused(const struct process *process, const struct proc_folder
     struct proc_status status;
     if (!proc_read_status(folder, &status))
         return fail_gone(process, failure);
-    char by_signal[128] = "";
-    if (status.caught_signals >> (SIGUSR2 - 1) & 1) // or else that advice would kill it
-        snprintf(by_signal, sizeof by_signal,
-                 "or, unless the program has its own use for that signal, ask for a dump with "
-                 "`kill -USR2 %d`; ",
-                 process->pid);
     return fail_because(failure, CAUSE_REFUSED,
-                        "%s: the kernel refuses access to its memory (%s). Use sudo; %sor %s%s",
-                        process->name, why_refused(&status, maps), by_signal,
+                        "%s: the kernel refuses access to its memory (%s). Use sudo; or %s%s",
+                        process->name, why_refused(&status, maps),
                         maps->ledger_path[0]
                             ? "read its ledger file, "
                             : "start it with HEAPTALLY_LEDGER=DIR and read its ledger file",
@@ -148,10 +141,6 @@ static bool check_owner(struct process *process, const struct proc_folder *folde
 
 static struct process *open_with(pid_t pid, int flags, struct failure *failure) {
     struct process *process = malloc(sizeof *process);
-    if (!process) {
-        fail(failure, "process %d: out of memory", pid);
-        return NULL;
-    }
     *process = (struct process){
         .pid = pid,
         .memory = -1,
@@ -224,7 +213,7 @@ bool process_snapshot(struct process *process, struct snapshot *snapshot, struct
 }
 
 static struct profile *name_snapshot(const struct process *process, const struct snapshot *snapshot,
-                                     struct profile_request request, struct failure *failure) {
+                                     struct profile_request request) {
     struct proc_folder folder;
     struct profile *profile = NULL;
     if (proc_find_folder(process->pid, &folder) == 0) {
@@ -232,8 +221,7 @@ static struct profile *name_snapshot(const struct process *process, const struct
         profile = snapshot_profile(snapshot, &request);
         char root[sizeof folder.path + sizeof "/root"];
         snprintf(root, sizeof root, "%s/root", folder.path);
-        if (profile) // for the names in .gnu_debugdata
-            symbolize(&profile, 1, &(struct symbolize_options){.root = root});
+        symbolize(profile, &(struct symbolize_options){.root = root}); // for .gnu_debugdata
     }
     // The numbers are safe by now. If the process's root went with it, ours may have the files.
     if (!profile || is_gone(process)) {
@@ -241,8 +229,6 @@ static struct profile *name_snapshot(const struct process *process, const struct
         request.search.process = NULL;
         profile = snapshot_profile(snapshot, &request);
     }
-    if (!profile)
-        fail_ledger_status(failure, process->name, LEDGER_NO_MEMORY, NULL);
     return profile;
 }
 
@@ -270,9 +256,8 @@ void process_add_memory_facts(struct process *process, const struct ledger_heade
     resident_add_facts(&resident, profile);
 }
 
-struct profile *process_name_snapshot(struct process *process, const struct snapshot *snapshot,
-                                      struct failure *failure) {
-    return name_snapshot(process, snapshot, (struct profile_request){.reason = "process"}, failure);
+struct profile *process_name_snapshot(struct process *process, const struct snapshot *snapshot) {
+    return name_snapshot(process, snapshot, (struct profile_request){.reason = "process"});
 }
 
 struct profile *process_profile(struct process *process, bool peak, struct failure *failure) {
@@ -280,7 +265,7 @@ struct profile *process_profile(struct process *process, bool peak, struct failu
     struct profile_request request = {.reason = "process", .peak = peak};
     struct profile *profile = NULL;
     if (process_snapshot(process, &snapshot, failure))
-        profile = name_snapshot(process, &snapshot, request, failure);
+        profile = name_snapshot(process, &snapshot, request);
     if (profile && !peak)
         process_add_memory_facts(process, &snapshot.header, profile);
     snapshot_end(&snapshot);
@@ -288,20 +273,11 @@ struct profile *process_profile(struct process *process, bool peak, struct failu
 }
 
 static struct profile *name_window(const struct process *process, struct snapshot *end,
-                                   const struct snapshot *start, struct failure *failure) {
-    if (!snapshot_subtract_allocated(end, start)) {
-        fail_ledger_status(failure, process->name, LEDGER_NO_MEMORY, NULL);
-        return NULL;
-    }
-    end->header.run ^= start->uptime_ns; // it must not be paired with whole dumps of the run
+                                   uint64_t start_ns) {
+    end->header.run ^= start_ns ?: 1; // it must not be paired with whole dumps of the run
     struct profile *profile =
-        name_snapshot(process, end, (struct profile_request){.reason = "window"}, failure);
-    if (profile) {
-        profile->duration_ns = (int64_t)(end->uptime_ns - start->uptime_ns);
-        profile_add_fact(profile, FACT_WARNING,
-                         "this holds only what was allocated in a window of %.1f s",
-                         (double)profile->duration_ns / NS_PER_SECOND);
-    }
+        name_snapshot(process, end, (struct profile_request){.reason = "window"});
+    profile->duration_ns = (int64_t)(end->uptime_ns - start_ns);
     return profile;
 }
 
@@ -310,9 +286,12 @@ struct profile *process_profile_since(struct process *process, const struct snap
     struct ledger_source source = process->source;
     struct snapshot end;
     struct profile *profile = NULL;
-    source.since = &start->header;
-    if (read_snapshot(process, &source, &end, failure))
-        profile = name_window(process, &end, start, failure);
+    source.since = start ? &start->header : NULL;
+    if (read_snapshot(process, &source, &end, failure)) {
+        if (start)
+            snapshot_subtract_allocated(&end, start);
+        profile = name_window(process, &end, start ? start->uptime_ns : end.header.forked_ns);
+    }
     snapshot_end(&end);
     return profile;
 }

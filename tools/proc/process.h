@@ -40,14 +40,14 @@ struct profile *process_profile(struct process *process, bool peak, struct failu
 // The numbers alone, with no names. It needs snapshot_end whatever the result.
 bool process_snapshot(struct process *process, struct snapshot *snapshot, struct failure *failure);
 
-// The other two steps of process_profile. The first returns NULL on failure. The second measures
+// The other two steps of process_profile.  The second measures
 // resident memory as it is now.
-struct profile *process_name_snapshot(struct process *process, const struct snapshot *snapshot,
-                                      struct failure *failure);
+struct profile *process_name_snapshot(struct process *process, const struct snapshot *snapshot);
 void process_add_memory_facts(struct process *process, const struct ledger_header *header,
                               struct profile *profile);
 
-// What has been allocated since a snapshot, with what is still live of that. NULL on failure.
+// What has been allocated since a snapshot, with what is still live of that. With no
+// snapshot it has the whole run, and what was inherited too. NULL on failure.
 struct profile *process_profile_since(struct process *process, const struct snapshot *start,
                                       struct failure *failure);
 

@@ -12,7 +12,6 @@
 struct pids {
     pid_list found;
     pid_t parent; // whose threads are being asked for their children
-    bool out_of_memory;
 };
 
 bool process_describe(pid_t pid, struct process_entry *entry) {
@@ -32,27 +31,15 @@ static bool shows_library(pid_t pid) {
            maps.data_limit != 0;
 }
 
-static bool add_pid(pid_t pid, void *context) {
-    struct pids *pids = context;
-    pid_t *added = APPEND(pids->found);
-    if (added)
-        *added = pid;
-    else
-        pids->out_of_memory = true;
-    return added;
-}
-
-static bool add_if_profiled(pid_t pid, void *pids) {
-    return !shows_library(pid) || add_pid(pid, pids);
+static bool add_if_profiled(pid_t pid, void *list) {
+    if (shows_library(pid))
+        *APPEND(*(pid_list *)list) = pid;
+    return true;
 }
 
 bool process_list_all(pid_list *list) {
-    struct pids pids = {0};
-    bool is_listed = proc_each_id("/proc", add_if_profiled, &pids);
-    *list = pids.found;
-    if (pids.out_of_memory)
-        errno = ENOMEM;
-    return is_listed && !pids.out_of_memory;
+    *list = (pid_list){0};
+    return proc_each_id("/proc", add_if_profiled, list);
 }
 
 static bool add_children(pid_t thread, void *context) {
@@ -63,14 +50,14 @@ static bool add_children(pid_t thread, void *context) {
     if (!file)
         return true;
     for (pid_t child; fscanf(file, "%d", &child) == 1;)
-        add_pid(child, pids);
+        *APPEND(pids->found) = child;
     fclose(file);
     return true;
 }
 
 pid_list process_family(pid_t root) {
     struct pids pids = {0};
-    add_pid(root, &pids);
+    *APPEND(pids.found) = root;
     for (size_t next = 0; next < pids.found.count; next++) {
         char threads[32];
         pids.parent = pids.found.items[next];

@@ -18,10 +18,10 @@ typedef ARRAY(pid_t) pid_list;
 bool process_describe(pid_t pid, struct process_entry *entry);
 
 // Lists, in order of pid, those whose maps this user may read and which show the library.
-// Returns false, with errno set, if /proc cannot be listed or memory runs out.
+// Returns false, with errno set, if /proc cannot be listed .
 bool process_list_all(pid_list *list);
 
-// `root` and then its descendants, profiled or not, as far as memory lasts. One that changes
+// `root` and then its descendants, profiled or not. One that changes
 // parents meanwhile may come twice.
 pid_list process_family(pid_t root);
 

@@ -78,10 +78,6 @@ static bool take_lease(struct rate_window *window, struct process *process,
 struct rate_window *rate_window_open(struct process *process, uint64_t rate,
                                      struct failure *failure) {
     struct rate_window *window = calloc(1, sizeof *window);
-    if (!window) {
-        fail(failure, "process %d: out of memory", process_pid(process));
-        return NULL;
-    }
     window->rate = rate;
     if (take_lease(window, process, failure))
         return window;

@@ -18,9 +18,8 @@ static struct site_key key_of(const struct snapshot *snapshot, const struct snap
     return (struct site_key){stack + site->is_inherited, labels_key_value(labels)};
 }
 
-static bool list_amounts(const struct snapshot *snapshot, enum column column, site_amounts *list) {
-    if (!ARRAY_EXTEND(*list, snapshot->sites.count))
-        return false;
+static void list_amounts(const struct snapshot *snapshot, enum column column, site_amounts *list) {
+    ARRAY_EXTEND(*list, snapshot->sites.count);
     for (size_t i = 0; i < list->count; i++) {
         const struct snapshot_site *site = &snapshot->sites.items[i];
         list->items[i] = (struct site_amount){
@@ -30,7 +29,6 @@ static bool list_amounts(const struct snapshot *snapshot, enum column column, si
             .index = i,
         };
     }
-    return true;
 }
 
 static void set_amount(struct snapshot_site *site, enum column column, struct site_amount value) {
@@ -38,20 +36,18 @@ static void set_amount(struct snapshot_site *site, enum column column, struct si
     *(column == BYTES ? &site->bytes_variance : &site->objects_variance) = value.variance;
 }
 
-static bool subtract_column(struct snapshot *later, const struct snapshot *earlier,
+static void subtract_column(struct snapshot *later, const struct snapshot *earlier,
                             enum column column) {
     site_amounts now = {0}, before = {0};
-    bool has_memory = list_amounts(later, column, &now) && list_amounts(earlier, column, &before);
-    if (has_memory) {
-        subtract_amounts(&now, &before, true);
-        ARRAY_EACH (site, later->sites)
-            set_amount(site, column, (struct site_amount){0});
-        ARRAY_EACH (change, now)
-            set_amount(&later->sites.items[change->index], column, *change);
-    }
+    list_amounts(later, column, &now);
+    list_amounts(earlier, column, &before);
+    subtract_amounts(&now, &before, true);
+    ARRAY_EACH (site, later->sites)
+        set_amount(site, column, (struct site_amount){0});
+    ARRAY_EACH (change, now)
+        set_amount(&later->sites.items[change->index], column, *change);
     free(now.items);
     free(before.items);
-    return has_memory;
 }
 
 // A cell is never reused, so it needs no matching by stack. Its extreme sizes stay the whole run's.
@@ -70,22 +66,20 @@ static void subtract_lifetimes(struct snapshot *later, const struct snapshot *ea
 }
 
 // A window has no stack that allocated nothing in it, even if its older objects were freed then.
-static bool drop_lifetimes_of_idle_stacks(struct snapshot *window) {
+static void drop_lifetimes_of_idle_stacks(struct snapshot *window) {
     // The sites of one stack, under whatever labels, share its place among the frames.
     bool *has_allocated = calloc(window->stack_frames.count + 1, sizeof *has_allocated);
-    if (!has_allocated)
-        return false;
     ARRAY_EACH (site, window->sites)
         has_allocated[site->frames.first] |= site->alloc_objects > 0;
     ARRAY_EACH (site, window->sites)
         if (!has_allocated[site->frames.first])
             site->lifetimes = 0;
     free(has_allocated);
-    return true;
 }
 
-bool snapshot_subtract_allocated(struct snapshot *later, const struct snapshot *earlier) {
+void snapshot_subtract_allocated(struct snapshot *later, const struct snapshot *earlier) {
     subtract_lifetimes(later, earlier);
-    return subtract_column(later, earlier, OBJECTS) && subtract_column(later, earlier, BYTES) &&
-           drop_lifetimes_of_idle_stacks(later);
+    subtract_column(later, earlier, OBJECTS);
+    subtract_column(later, earlier, BYTES);
+    drop_lifetimes_of_idle_stacks(later);
 }

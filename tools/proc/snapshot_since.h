@@ -3,6 +3,5 @@
 
 #include "dump/ledger/snapshot.h"
 
-// Takes the allocated totals and lifetimes of `earlier` from those of `later`. False when memory
-// runs out.
-bool snapshot_subtract_allocated(struct snapshot *later, const struct snapshot *earlier);
+// Takes the allocated totals and lifetimes of `earlier` from those of `later`.
+void snapshot_subtract_allocated(struct snapshot *later, const struct snapshot *earlier);

@@ -17,16 +17,9 @@ void activity_note_look(struct thread *thread, uint64_t ns) {
         activity->seen_after_wait_ns += ns;
 }
 
-void activity_note_sample(struct recording *recording, struct thread *thread,
-                          const struct time_sums_key *key) {
+void activity_note_sample(struct thread *thread, const struct time_sums_key *key) {
     struct thread_activity *activity = &thread->activity;
-    uint32_t row = key_table_add(&activity->rows, key, sizeof *key);
-    if (row == activity->row_samples.count)
-        APPEND(activity->row_samples);
-    if (row < activity->row_samples.count)
-        activity->row_samples.items[row]++;
-    else
-        recording->sums.out_of_memory = true;
+    ++*KEYED_ITEM(activity->rows, activity->row_samples, *key);
 }
 
 static void add_time(struct recording *recording, struct time_sums_key key, const char *state,

@@ -8,8 +8,7 @@
 // For a look that found the thread running or queued, and stands for so much time.
 void activity_note_look(struct thread *thread, uint64_t ns);
 // For a CPU sample, which is in the sums already.
-void activity_note_sample(struct recording *recording, struct thread *thread,
-                          const struct time_sums_key *key);
+void activity_note_sample(struct thread *thread, const struct time_sums_key *key);
 
 // Tallies the time that neither a wait nor a CPU sample stands for.
 void activity_settle(struct recording *recording, const struct subject *subject,

@@ -15,15 +15,10 @@ Elf_Scn *code_file_symbol_table(const struct code_file *file) {
 }
 
 static bool defines(const struct code_file *file, const char *name) {
-    Elf_Scn *table = code_file_symbol_table(file);
-    GElf_Shdr header;
-    GElf_Sym entry;
-    Elf_Data *data = gelf_getshdr(table, &header) ? elf_getdata(table, NULL) : NULL;
-    for (int i = 0; data && gelf_getsym(data, i, &entry); i++) {
-        const char *found = elf_strptr(file->object.elf, header.sh_link, entry.st_name);
-        if (entry.st_shndx != SHN_UNDEF && found && strcmp(found, name) == 0)
+    struct symbol_walk walk = {.elf = file->object.elf, .table = code_file_symbol_table(file)};
+    while (symbol_walk_next(&walk))
+        if (walk.entry.st_shndx != SHN_UNDEF && strcmp(symbol_walk_name(&walk), name) == 0)
             return true;
-    }
     return false;
 }
 
@@ -45,8 +40,9 @@ bool code_file_open(struct code_file *file, const char *path) {
 bool code_file_open_vdso(struct code_file *file) {
     const Elf64_Ehdr *own = (const Elf64_Ehdr *)getauxval(AT_SYSINFO_EHDR);
     size_t size = own ? own->e_shoff + own->e_shnum * own->e_shentsize : 0;
-    if (!size || !(file->image = malloc(size)))
+    if (!size)
         return false;
+    file->image = malloc(size);
     elf_version(EV_CURRENT);
     file->object.elf = elf_memory(memcpy(file->image, own, size), size);
     return read_tables(file);
@@ -56,7 +52,7 @@ void code_file_free(struct code_file *file) {
     ARRAY_EACH (point, file->points)
         free(point->rule);
     free(file->points.items);
-    free(file->point_index.slots);
+    key_table_end(&file->addresses);
     dwarf_cfi_end(file->rules);
     object_file_close(&file->object);
     free(file->image);
@@ -64,35 +60,29 @@ void code_file_free(struct code_file *file) {
     free(file);
 }
 
-// NULL when memory runs out, which reads as a file that does not know the address.
 static struct code_point *find_point(struct code_file *file, uint64_t address) {
-    struct hash_search search = {.hash = hash_bytes(&address, sizeof address)};
-    while (hash_index_next(&file->point_index, &search))
-        if (file->points.items[search.item].address == address)
-            return &file->points.items[search.item];
-    struct code_point *point = APPEND(file->points);
-    if (!point || !hash_index_add(&file->point_index, search.hash, file->points.count - 1))
-        return NULL;
-    point->address = address;
-    if (dwarf_cfi_addrframe(file->rules, address, &point->rule) != 0)
+    size_t known_count = file->points.count;
+    struct code_point *point = KEYED_ITEM(file->addresses, file->points, address);
+    if (file->points.count > known_count &&
+        dwarf_cfi_addrframe(file->rules, address, &point->rule) != 0)
         point->rule = NULL;
     return point;
 }
 
 Dwarf_Frame *code_file_rule(struct code_file *file, uint64_t address) {
     const struct code_point *point = find_point(file, address);
-    return point ? point->rule : NULL;
+    return point->rule;
 }
 
 const char *code_file_symbol(struct code_file *file, uint64_t address) {
     struct code_point *point = find_point(file, address);
-    if (point && !point->has_sought_symbol) {
+    if (!point->has_sought_symbol) {
         struct lookup lookup = {.address = address};
         lookup_symbols((struct lookups){&lookup, 1}, &file->object, code_file_symbol_table(file));
         point->symbol = lookup.symbol;
         point->has_sought_symbol = true;
     }
-    return point ? point->symbol : NULL;
+    return point->symbol;
 }
 
 const uint8_t *code_file_bytes(const struct code_file *file, uint64_t address, uint64_t size) {

@@ -2,7 +2,7 @@
 // Addresses here are the file's own. The file may be damaged.
 #pragma once
 
-#include "dump/profile/hash_index.h"
+#include "tools/base/key_table.h"
 #include "tools/proc/symbols/object_file.h"
 
 #include <elfutils/libdw.h>
@@ -13,7 +13,6 @@ struct address_range {
 
 // What is known of one address. Finding it out is slow, so it is kept.
 struct code_point {
-    uint64_t address;
     Dwarf_Frame *rule;  // how to find the caller; NULL where the file does not say
     const char *symbol; // NULL for none, or until `has_sought_symbol`
     bool has_sought_symbol;
@@ -28,7 +27,7 @@ struct code_file {
     Dwarf_CFI *rules;
     bool defines_locks; // it is the C library, or has it linked in
     ARRAY(struct code_point) points;
-    struct hash_index point_index;
+    struct key_table addresses; // of the points
 };
 
 // Each returns whether the file is open afterwards. The first refuses a file with another inode.

@@ -8,6 +8,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "dump/memory/map_areas.h"
 #include "tools/base/memory.h"
 
 static const char VDSO[] = "[vdso]", DELETED[] = " (deleted)";
@@ -25,67 +26,46 @@ static struct code_file *find_file(code_file_list *files, const char *path, uint
             !(*known)->path[length])
             return *known;
     struct code_file *file = calloc(1, sizeof *file);
-    if (!file)
-        return NULL;
     *file = (struct code_file){.path = strndup(path, length), .inode = inode};
-    struct code_file **entry = file->path ? APPEND(*files) : NULL;
-    if (entry)
-        return *entry = file;
-    code_file_free(file);
-    return NULL;
+    return *APPEND(*files) = file;
 }
 
-bool code_map_add(struct code_map *map, struct code_mapping mapping, const char *path,
+void code_map_add(struct code_map *map, struct code_mapping mapping, const char *path,
                   uint64_t inode) {
     // A compiler at run time may keep its code in shared memory, which has an inode.
     bool is_file = inode && strncmp(path, "/memfd:", 7) != 0 && strncmp(path, "/dev/zero", 9) != 0;
-    if ((is_file || strcmp(path, VDSO) == 0) &&
-        !(mapping.file = find_file(map->files, path, inode)))
-        return false;
+    if (is_file || strcmp(path, VDSO) == 0)
+        mapping.file = find_file(map->files, path, inode);
     // A compiler at run time makes the same pages executable again and again.
     size_t kept = 0;
     ARRAY_EACH (old, map->mappings)
         if (old->start < mapping.start || old->limit > mapping.limit)
             map->mappings.items[kept++] = *old;
     map->mappings.count = kept;
-    struct code_mapping *added = APPEND(map->mappings);
-    if (added)
-        *added = mapping;
-    return added;
+    *APPEND(map->mappings) = mapping;
 }
 
-static bool add_line(struct code_map *map, char *line) {
-    struct code_mapping mapping = {0};
-    char access[5];
-    uint64_t inode;
-    int path = 0;
-    line[strcspn(line, "\n")] = '\0';
-    sscanf(line, "%" SCNx64 "-%" SCNx64 " %4s %" SCNx64 " %*s %" SCNu64 " %n", &mapping.start,
-           &mapping.limit, access, &mapping.file_offset, &inode, &path);
-    return !path || access[2] != 'x' || code_map_add(map, mapping, line + path, inode);
+static void add_line(struct code_map *map, const char *line) {
+    struct map_area area;
+    if (map_area_parse(line, &area) && area.access[2] == 'x')
+        code_map_add(map,
+                     (struct code_mapping){
+                         .start = area.start, .limit = area.end, .file_offset = area.file_offset},
+                     area.name, area.inode);
 }
 
 bool code_map_read(struct code_map *map) {
     struct proc_folder folder;
     if ((errno = proc_find_folder(map->pid, &folder)))
         return false;
-    int descriptor = proc_open(&folder, "maps", O_RDONLY);
-    FILE *file = descriptor < 0 ? NULL : fdopen(descriptor, "r");
-    if (!file) {
-        if (descriptor >= 0)
-            close(descriptor);
+    struct line_reader reader = {.file = proc_open(&folder, "maps", O_RDONLY)};
+    if (reader.file < 0)
         return false;
-    }
     map->mappings.count = 0;
     map->has_missed = false;
-    char *line = NULL;
-    size_t capacity = 0;
-    bool is_whole = true;
-    while (is_whole && getline(&line, &capacity, file) > 0)
-        is_whole = add_line(map, line);
-    free(line);
-    fclose(file);
-    return is_whole;
+    for (char line[MAP_LINE_BYTES]; line_reader_next(&reader, line, sizeof line);)
+        add_line(map, line);
+    return true;
 }
 
 static void seek_file(const struct code_map *map, const struct code_mapping *mapping) {

@@ -25,8 +25,8 @@ struct code_map {
 // The length of a path from /proc, less the " (deleted)" that it may end with.
 size_t undeleted_length(const char *path);
 
-// Adds an executable mapping, with a path as /proc/PID/maps has it. False when memory runs out.
-bool code_map_add(struct code_map *map, struct code_mapping mapping, const char *path,
+// Adds an executable mapping, with a path as /proc/PID/maps has it.
+void code_map_add(struct code_map *map, struct code_mapping mapping, const char *path,
                   uint64_t inode);
 // Replaces all mappings by those that the process has now. False, with errno set, on failure.
 bool code_map_read(struct code_map *map);

@@ -85,10 +85,6 @@ static bool open_rings(struct cpu_events *events, struct failure *failure) {
         if (file < 0)
             return fail_for_self(failure, error);
         struct ring *ring = APPEND(events->rings);
-        if (!ring) {
-            close(file);
-            return fail(failure, "out of memory");
-        }
         *ring = (struct ring){.processor = processor, .file = file};
     }
     return events->rings.count || fail_for_self(failure, error);
@@ -170,10 +166,6 @@ static void choose_attributes(struct cpu_events *events, struct cpu_event_settin
 
 struct cpu_events *cpu_events_new(struct cpu_event_settings settings, struct failure *failure) {
     struct cpu_events *events = calloc(1, sizeof *events);
-    if (!events) {
-        fail(failure, "out of memory");
-        return NULL;
-    }
     if (open_rings(events, failure) && map_rings(events, settings.period_ns, failure)) {
         choose_attributes(events, settings);
         return events;
@@ -209,8 +201,6 @@ static bool fail_for_thread(struct failure *failure, struct thread_id id, int er
 bool cpu_events_attach(struct cpu_events *events, struct thread_id id, struct failure *failure) {
     ARRAY_EACH (ring, events->rings) {
         int *file = APPEND(events->files);
-        if (!file)
-            return fail(failure, "out of memory");
         if ((*file = open_event(&events->attributes, id.thread, ring->processor)) < 0) {
             events->files.count--;
             return errno == ESRCH || fail_for_thread(failure, id, errno);

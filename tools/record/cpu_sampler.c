@@ -62,7 +62,7 @@ static void take_sample(struct recording *recording, struct subject *subject, st
         key.state = time_sums_text(sums, STATE_RUNNING);
     time_sums_add(sums, &key, one_sample(recording->period_ns));
     if (recording->request.kind == RECORD_WALL)
-        activity_note_sample(recording, thread, &key);
+        activity_note_sample(thread, &key);
     thread->is_placed = recording->request.kind == RECORD_THREADS;
 }
 
@@ -70,14 +70,10 @@ static void take_sample(struct recording *recording, struct subject *subject, st
 static struct subject *add_child(struct recording *recording, pid_t pid,
                                  const struct subject *parent) {
     struct subject *child = recording_add_subject(recording, pid);
-    if (!child)
-        return NULL;
     memcpy(child->executable, parent->executable, sizeof child->executable);
     memcpy(child->program, parent->program, sizeof child->program);
     ARRAY_EACH (mapping, parent->map.mappings) {
-        struct code_mapping *copy = APPEND(child->map.mappings);
-        if (copy)
-            *copy = *mapping;
+        *APPEND(child->map.mappings) = *mapping;
     }
     return child;
 }
@@ -94,8 +90,8 @@ static struct subject *subject_of(struct recording *recording, const struct cpu_
     const struct subject *parent = recording_find_subject(recording, record->parent.process);
     if (is_fork && parent)
         return add_child(recording, pid, parent);
-    if ((subject = recording_add_subject(recording, pid))) // the record of its fork was lost
-        subject_reload(subject);
+    subject = recording_add_subject(recording, pid); // the record of its fork was lost
+    subject_reload(subject);
     return subject;
 }
 
@@ -124,15 +120,13 @@ static void note_exec(struct subject *subject, struct thread *thread, const char
 
 static void follow(struct recording *recording, struct cpu_record *record) {
     struct subject *subject = subject_of(recording, record);
-    struct thread *thread =
-        subject ? recording_thread(recording, subject, record->id.thread) : NULL;
+    struct thread *thread = subject ? subject_thread(subject, record->id.thread) : NULL;
     if (!thread)
         return;
     if (record->kind == CPU_SAMPLE)
         take_sample(recording, subject, thread, record);
-    if (record->kind == CPU_MAPPED &&
-        !code_map_add(&subject->map, record->mapping, record->text, record->inode))
-        recording->sums.out_of_memory = true;
+    if (record->kind == CPU_MAPPED)
+        code_map_add(&subject->map, record->mapping, record->text, record->inode);
     if (record->kind == CPU_EXECUTED)
         note_exec(subject, thread, record->text);
     if (record->kind == CPU_EXECUTED || record->kind == CPU_RENAMED)
@@ -161,8 +155,7 @@ void cpu_sampler_drain(struct recording *recording) {
 // Draining may add threads and subjects, so nothing here keeps a pointer into either list.
 static bool attach_subject(struct recording *recording, struct subject *subject, bool *has_attached,
                            struct failure *failure) {
-    if (!subject_list_threads(subject))
-        return fail(failure, "out of memory");
+    subject_list_threads(subject);
     for (size_t i = 0; i < subject->threads.count; i++) {
         cpu_sampler_drain(recording);
         struct thread *thread = subject->threads.items[i];

@@ -75,9 +75,8 @@ struct label_reader *label_reader_open(pid_t pid, struct failure *failure) {
     if (!process)
         return NULL;
     struct label_reader *reader = calloc(1, sizeof *reader);
-    if (reader)
-        reader->memory = -1;
-    if (!(reader ? start_reader(reader, process, failure) : fail(failure, "out of memory"))) {
+    reader->memory = -1;
+    if (!start_reader(reader, process, failure)) {
         label_reader_close(reader);
         reader = NULL;
     }

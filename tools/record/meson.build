@@ -7,7 +7,6 @@ tools_sources += files(
   'cpu_record.c',
   'cpu_sampler.c',
   'frame_step.c',
-  'key_table.c',
   'label_reader.c',
   'lock_wait.c',
   'record_kind.c',

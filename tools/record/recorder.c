@@ -49,8 +49,6 @@ static bool start_subjects(struct recording *recording, struct failure *failure)
     struct subject *root = recording_add_subject(recording, pid);
     struct proc_folder folder;
     struct proc_status status;
-    if (!root)
-        return fail(failure, "out of memory");
     int error = proc_find_folder(pid, &folder);
     if (error == ENOENT)
         return fail_because(failure, CAUSE_GONE, "process %d: no such process", pid);
@@ -91,10 +89,6 @@ struct recording *recording_start(const struct record_request *request, struct f
     if (getrlimit(RLIMIT_NOFILE, &files) == 0)
         setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
     struct recording *recording = calloc(1, sizeof *recording);
-    if (!recording) {
-        fail(failure, "out of memory");
-        return NULL;
-    }
     recording->request = *request;
     recording->period_ns =
         request->kind == RECORD_THREADS ? THREADS_PERIOD_NS : NS_PER_SECOND / request->frequency;
@@ -209,8 +203,6 @@ static void look_if_due(struct recording *recording) {
 }
 
 static bool is_over(const struct recording *recording) {
-    if (recording->sums.out_of_memory)
-        return true;
     if (recording->request.kind == RECORD_THREADS &&
         (!has_unplaced_thread(recording) ||
          steady_ns() - recording->started_ns > THREADS_PATIENCE_NS))
@@ -270,5 +262,5 @@ struct profile *recording_profile(struct recording *recording) {
     ARRAY_EACH (subject, recording->subjects)
         ARRAY_EACH (thread, (*subject)->threads)
             settle(recording, *subject, *thread);
-    return recording->sums.out_of_memory ? NULL : recording_build_profile(recording);
+    return recording_build_profile(recording);
 }

@@ -39,5 +39,5 @@ enum recording_pause recording_run(struct recording *recording, uint64_t ns, int
 
 uint64_t recording_sample_count(const struct recording *recording);
 
-// All that has been recorded so far, with names. NULL when memory runs out.
+// All that has been recorded so far, with names.
 struct profile *recording_profile(struct recording *recording);

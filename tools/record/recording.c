@@ -17,14 +17,7 @@ struct subject *recording_find_subject(const struct recording *recording, pid_t 
 }
 
 struct subject *recording_add_subject(struct recording *recording, pid_t pid) {
-    struct subject *subject = subject_new(pid, &recording->files);
-    struct subject **entry = subject ? APPEND(recording->subjects) : NULL;
-    if (entry)
-        return *entry = subject;
-    if (subject)
-        subject_free(subject);
-    recording->sums.out_of_memory = true;
-    return NULL;
+    return *APPEND(recording->subjects) = subject_new(pid, &recording->files);
 }
 
 void recording_take_in(struct recording *recording, pid_t pid) {
@@ -53,12 +46,6 @@ void recording_find_descendants(struct recording *recording) {
         }
         free(family.items);
     }
-}
-
-struct thread *recording_thread(struct recording *recording, struct subject *subject, pid_t id) {
-    struct thread *thread = subject_thread(subject, id);
-    recording->sums.out_of_memory |= !thread;
-    return thread;
 }
 
 struct time_sums_key recording_bare_key(struct recording *recording, const struct subject *subject,

@@ -25,14 +25,11 @@ struct recording {
 
 // The latest with this pid, or NULL.
 struct subject *recording_find_subject(const struct recording *recording, pid_t pid);
-// NULL when memory runs out.
 struct subject *recording_add_subject(struct recording *recording, pid_t pid);
 // Adds a process and its map, if it is new and the recording takes more than one.
 void recording_take_in(struct recording *recording, pid_t pid);
 // Does so with the subjects' descendants.
 void recording_find_descendants(struct recording *recording);
-// Finds or adds it. NULL when memory runs out.
-struct thread *recording_thread(struct recording *recording, struct subject *subject, pid_t id);
 
 // A key with all that says whose a sample is, and no stack or labels of the program's.
 struct time_sums_key recording_bare_key(struct recording *recording, const struct subject *subject,

@@ -119,10 +119,8 @@ static void set_label(struct profile *profile, label_array *labels, const char *
         if (old->key != label.key)
             labels->items[kept++] = *old;
     labels->count = kept;
-    struct profile_label *added = *value ? APPEND(*labels) : NULL;
-    if (added)
-        *added = label;
-    profile->out_of_memory |= *value && !added;
+    if (*value)
+        *APPEND(*labels) = label;
 }
 
 // The program's own labels come last, and so win over ours.
@@ -169,15 +167,9 @@ static void add_samples(const struct time_sums *sums, struct profile *profile) {
 
 struct profile *recording_build_profile(const struct recording *recording) {
     struct profile *profile = profile_new();
-    if (!profile)
-        return NULL;
     describe(recording, profile);
     add_facts(recording, profile);
     time_sums_add_locations(&recording->sums, recording->subjects.items[0]->executable, profile);
-    if (!profile->out_of_memory)
-        add_samples(&recording->sums, profile);
-    if (!profile->out_of_memory)
-        return profile;
-    profile_free(profile);
-    return NULL;
+    add_samples(&recording->sums, profile);
+    return profile;
 }

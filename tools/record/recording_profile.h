@@ -2,6 +2,4 @@
 #pragma once
 
 #include "tools/record/recording.h"
-
-// NULL when memory runs out.
 struct profile *recording_build_profile(const struct recording *recording);

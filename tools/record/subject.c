@@ -16,8 +16,6 @@
 
 struct subject *subject_new(pid_t pid, code_file_list *files) {
     struct subject *subject = malloc(sizeof *subject);
-    if (!subject)
-        return NULL;
     *subject = (struct subject){.pid = pid,
                                 .pid_file = (int)syscall(SYS_pidfd_open, pid, 0),
                                 .memory = -1,
@@ -144,10 +142,8 @@ struct thread *subject_thread(struct subject *subject, pid_t id) {
     if (thread)
         return thread;
     size_t place = place_of(subject, id);
-    if (!(thread = malloc(sizeof *thread)) || !APPEND(subject->threads)) {
-        free(thread);
-        return NULL;
-    }
+    thread = malloc(sizeof *thread);
+    APPEND(subject->threads);
     for (size_t i = subject->threads.count - 1; i > place; i--)
         subject->threads.items[i] = subject->threads.items[i - 1];
     *thread = (struct thread){.id = {subject->pid, id}, .inner_id = id, .times_file = -1};
@@ -157,14 +153,9 @@ struct thread *subject_thread(struct subject *subject, pid_t id) {
     return subject->threads.items[place] = thread;
 }
 
-struct listing {
-    struct subject *subject;
-    bool has_memory;
-};
-
-static bool add_listed(pid_t id, void *context) {
-    struct listing *listing = context;
-    return listing->has_memory = subject_thread(listing->subject, id);
+static bool add_listed(pid_t id, void *subject) {
+    subject_thread(subject, id);
+    return true;
 }
 
 // Listing a thread costs more than looking at one that is idle. The folder has a link for each, and
@@ -178,12 +169,9 @@ static bool is_long_list_unchanged(const struct subject *subject, const char *fo
     return alive >= LONG_LIST && stat(folder, &status) == 0 && status.st_nlink == alive + 2;
 }
 
-bool subject_list_threads(struct subject *subject) {
+void subject_list_threads(struct subject *subject) {
     char folder[32];
     snprintf(folder, sizeof folder, "/proc/%d/task", subject->pid);
-    if (is_long_list_unchanged(subject, folder))
-        return true;
-    struct listing listing = {subject, true};
-    proc_each_id(folder, add_listed, &listing);
-    return listing.has_memory;
+    if (!is_long_list_unchanged(subject, folder))
+        proc_each_id(folder, add_listed, subject);
 }

@@ -62,7 +62,7 @@ struct subject {
     ARRAY(struct thread *) threads; // by id
 };
 
-// Returns NULL when memory runs out. The map starts empty.
+// The map starts empty.
 struct subject *subject_new(pid_t pid, code_file_list *files);
 void subject_free(struct subject *subject);
 
@@ -82,9 +82,9 @@ void subject_forget_labels(struct subject *subject);
 // NULL if there is none.
 struct thread *subject_find_thread(const struct subject *subject, pid_t id);
 struct thread *subject_find_inner_thread(const struct subject *subject, pid_t inner_id);
-// Finds or adds it. NULL when memory runs out.
+// Finds or adds it.
 struct thread *subject_thread(struct subject *subject, pid_t id);
-// Adds the threads that /proc lists. False when memory runs out.
-bool subject_list_threads(struct subject *subject);
+// Adds the threads that /proc lists.
+void subject_list_threads(struct subject *subject);
 
 void thread_free(struct thread *thread);

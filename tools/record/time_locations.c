@@ -23,20 +23,18 @@ static const struct time_sums_module *module_of(const struct time_sums *sums, ui
 
 static void set_name(struct profile *profile, uint32_t location, const char *name, size_t length) {
     char *bare = strndup(name, length);
-    profile->out_of_memory |= !bare;
-    profile_text text = bare ? profile_intern(profile, bare) : 0;
+    profile_text text = profile_intern(profile, bare);
     free(bare);
     struct profile_line line = {
         .function = profile_add_function(profile, (struct profile_function){text, text, 0, 0})};
-    if (!profile->out_of_memory)
-        profile->locations.items[location].lines = profile_add_lines(profile, &line, 1);
+    profile->locations.items[location].lines = profile_add_lines(profile, &line, 1);
 }
 
 // Returns the mapping of each module, or NULL.
 static uint32_t *add_mappings(const struct time_sums *sums, const char *program,
                               struct profile *profile) {
     uint32_t *mappings = calloc(sums->modules.keys.count + 1, sizeof *mappings);
-    for (int wants_program = 1; mappings && wants_program >= 0; wants_program--)
+    for (int wants_program = 1; wants_program >= 0; wants_program--)
         for (uint32_t i = 0; i < sums->modules.keys.count; i++) {
             const struct time_sums_module *module = module_at(sums, i);
             const struct code_file *file = module->file;
@@ -71,8 +69,7 @@ static int by_file_then_address(const void *left, const void *right, void *sums)
 static void name_from_open_files(const struct time_sums *sums, struct profile *profile) {
     struct lookup *all = calloc(sums->locations.keys.count + 1, sizeof *all);
     size_t count = 0;
-    profile->out_of_memory |= !all;
-    for (uint32_t i = 0; all && i < sums->locations.keys.count; i++) {
+    for (uint32_t i = 0; i < sums->locations.keys.count; i++) {
         const struct time_sums_module *module = module_of(sums, i);
         if (module && module->is_placed)
             all[count++] = (struct lookup){
@@ -98,9 +95,6 @@ static void name_from_open_files(const struct time_sums *sums, struct profile *p
 static void name_generated_code(const struct time_sums *sums, uint32_t module,
                                 struct profile *profile) {
     struct profile *own = profile_new();
-    profile->out_of_memory |= !own;
-    if (!own)
-        return;
     for (uint32_t i = 0; i < sums->locations.keys.count; i++)
         if (location_at(sums, i)->module == module)
             profile_add_location(own, profile->locations.items[i]);
@@ -110,8 +104,7 @@ static void name_generated_code(const struct time_sums *sums, uint32_t module,
         perf_map_name_locations(own, folder.path, process.started_ns);
     else
         perf_map_name_for_ended(own, process.pid, process.started_ns);
-    profile->out_of_memory |= own->out_of_memory;
-    for (uint32_t i = 0, next = 0; i < sums->locations.keys.count && !own->out_of_memory; i++) {
+    for (uint32_t i = 0, next = 0; i < sums->locations.keys.count; i++) {
         if (location_at(sums, i)->module != module)
             continue;
         struct profile_span lines = own->locations.items[next++].lines;
@@ -143,8 +136,7 @@ static void name_for_function_starts(const struct time_sums *sums, struct profil
 void time_sums_add_locations(const struct time_sums *sums, const char *program,
                              struct profile *profile) {
     uint32_t *mappings = add_mappings(sums, program, profile);
-    profile->out_of_memory |= !mappings;
-    for (uint32_t i = 0; mappings && i < sums->locations.keys.count; i++) {
+    for (uint32_t i = 0; i < sums->locations.keys.count; i++) {
         const struct time_sums_location *location = location_at(sums, i);
         bool is_code = location->module != PROFILE_NONE;
         profile_add_location(profile,
@@ -155,10 +147,8 @@ void time_sums_add_locations(const struct time_sums *sums, const char *program,
             set_name(profile, i, string_table_get(&sums->texts, location->name), SIZE_MAX);
     }
     free(mappings);
-    if (profile->out_of_memory)
-        return;
     name_from_open_files(sums, profile);
-    symbolize(&profile, 1, &(struct symbolize_options){0}); // adds what separate debug files know
+    symbolize(profile, &(struct symbolize_options){0}); // adds what separate debug files know
     name_for_function_starts(sums, profile);
     for (uint32_t module = 0; module < sums->modules.keys.count; module++)
         if (!module_at(sums, module)->file)

@@ -9,33 +9,24 @@
 // A label such as a request's id would otherwise make a long recording grow without end.
 enum { MOST_LABEL_LISTS = 20000 };
 
-static uint32_t number_of(struct time_sums *sums, struct key_table *table, const void *key,
-                          size_t size) {
-    uint32_t number = sums->out_of_memory ? PROFILE_NONE : key_table_add(table, key, size);
-    sums->out_of_memory = number == PROFILE_NONE;
-    return number;
-}
-
 uint32_t time_sums_text(struct time_sums *sums, const char *text) {
-    uint32_t number = string_table_add(&sums->texts, text);
-    sums->out_of_memory |= sums->texts.out_of_memory;
-    return number;
+    return string_table_add(&sums->texts, text);
 }
 
 uint32_t time_sums_labels(struct time_sums *sums, const char *list) {
     size_t size = label_list_size(list, SIZE_MAX);
     if (sums->label_lists.keys.count >= MOST_LABEL_LISTS && *list &&
-        key_table_find(&sums->label_lists, list, size) == PROFILE_NONE) {
+        key_table_find(&sums->label_lists, list, size) == KEY_NONE) {
         sums->has_dropped_labels = true;
-        return number_of(sums, &sums->label_lists, "", 1);
+        return key_table_add(&sums->label_lists, "", 1);
     }
-    return number_of(sums, &sums->label_lists, list, size);
+    return key_table_add(&sums->label_lists, list, size);
 }
 
 static uint32_t named_location(struct time_sums *sums, const char *name) {
     struct time_sums_location location = {.module = PROFILE_NONE,
                                           .name = time_sums_text(sums, name)};
-    return number_of(sums, &sums->locations, &location, sizeof location);
+    return key_table_add(&sums->locations, &location, sizeof location);
 }
 
 static uint32_t module_of(struct time_sums *sums, const struct code_mapping *mapping,
@@ -48,7 +39,7 @@ static uint32_t module_of(struct time_sums *sums, const struct code_mapping *map
                                            .file_offset = mapping->file_offset,
                                            .load_bias = mapping->load_bias,
                                            .is_placed = mapping->bias == BIAS_KNOWN};
-    return number_of(sums, &sums->modules, &module, sizeof module);
+    return key_table_add(&sums->modules, &module, sizeof module);
 }
 
 uint32_t time_sums_stack(struct time_sums *sums, const struct stack *stack,
@@ -61,28 +52,24 @@ uint32_t time_sums_stack(struct time_sums *sums, const struct stack *stack,
         if (count == 0 || frame->mapping != frame[-1].mapping)
             location.module = module_of(sums, frame->mapping, process);
         location.address = frame->address;
-        locations[count] = number_of(sums, &sums->locations, &location, sizeof location);
+        locations[count] = key_table_add(&sums->locations, &location, sizeof location);
     }
     if (!stack->is_whole)
         locations[count++] = named_location(sums, FRAME_CUT);
-    return number_of(sums, &sums->stacks, locations, count * sizeof *locations);
+    return key_table_add(&sums->stacks, locations, count * sizeof *locations);
 }
 
 uint32_t time_sums_stand_in(struct time_sums *sums, const char *name) {
     uint32_t location = named_location(sums, name);
-    return number_of(sums, &sums->stacks, &location, sizeof location);
+    return key_table_add(&sums->stacks, &location, sizeof location);
 }
 
 void time_sums_add(struct time_sums *sums, const struct time_sums_key *key,
                    struct time_sums_sum sum) {
-    uint32_t row = number_of(sums, &sums->rows, key, sizeof *key);
-    if (row == sums->sums.count && !APPEND(sums->sums))
-        sums->out_of_memory = true;
-    if (sums->out_of_memory)
-        return;
-    sums->sums.items[row].count += sum.count;
-    sums->sums.items[row].ns += sum.ns;
-    sums->sums.items[row].ns_variance += sum.ns_variance;
+    struct time_sums_sum *total = KEYED_ITEM(sums->rows, sums->sums, *key);
+    total->count += sum.count;
+    total->ns += sum.ns;
+    total->ns_variance += sum.ns_variance;
 }
 
 void time_sums_end(struct time_sums *sums) {

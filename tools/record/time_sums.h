@@ -1,8 +1,8 @@
 // The sums of a recording so far. Adding to them is quick, since names are left for later.
-// When memory runs out, these set `out_of_memory` and do nothing more. Zeroed, they are empty.
+//  Zeroed, they are empty.
 #pragma once
 
-#include "tools/record/key_table.h"
+#include "tools/base/key_table.h"
 #include "tools/record/stack_walk.h"
 
 // Tells a process from an earlier one with the same id.
@@ -44,7 +44,7 @@ struct time_sums {
     struct key_table rows;            // of time_sums_key
     ARRAY(struct time_sums_sum) sums; // by row
     struct string_table texts;
-    bool has_dropped_labels, out_of_memory;
+    bool has_dropped_labels;
 };
 
 uint32_t time_sums_text(struct time_sums *sums, const char *text);

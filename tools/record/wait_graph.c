@@ -2,6 +2,7 @@
 
 #include "dump/profile/time_profile.h"
 #include "tools/analysis/names/demangle.h"
+#include "tools/base/memory.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -47,17 +48,11 @@ static void find_owners(struct graph *graph) {
 
 // The caller frees the text.
 static char *place_of(const struct thread *thread) {
-    struct profile *scratch = thread->wait.function ? profile_new() : NULL;
-    char *text = NULL;
-    if (!scratch)
+    if (!thread->wait.function)
         return NULL;
-    profile_text name = profile_intern(scratch, thread->wait.function);
-    profile_add_function(scratch, (struct profile_function){.name = name, .system_name = name});
-    demangle_functions(scratch);
-    if (scratch->out_of_memory ||
-        asprintf(&text, " in %.200s", profile_string(scratch, scratch->functions.items->name)) < 0)
-        text = NULL;
-    profile_free(scratch);
+    char *name = demangle_name(thread->wait.function, false),
+         *text = format_text(" in %.200s", name);
+    free(name);
     return text;
 }
 
@@ -111,10 +106,6 @@ static void describe_deadlocks(struct graph *graph) {
 void wait_graph_add_facts(const struct subject *subject, struct profile *profile) {
     size_t count = subject->threads.count;
     struct graph graph = {subject, calloc(count + 1, sizeof *graph.waiters), profile, 0};
-    if (!graph.waiters) {
-        profile->out_of_memory = true;
-        return;
-    }
     find_owners(&graph);
     describe_deadlocks(&graph);
     for (long i = 0; i < (long)count; i++) {

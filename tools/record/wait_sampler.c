@@ -217,8 +217,8 @@ void wait_sampler_look(struct recording *recording, uint64_t ns) {
             continue;
         if (!recording->events && steady_ns() - subject->reloaded_ns > LONGEST_MAP_LIFE_NS)
             subject_reload(subject);
-        if (!(is_one_moment && recording->has_looked) && !subject_list_threads(subject))
-            recording->sums.out_of_memory = true;
+        if (!(is_one_moment && recording->has_looked))
+            subject_list_threads(subject);
         ARRAY_EACH (thread, subject->threads)
             if ((*thread)->life == THREAD_ALIVE && !(*thread)->is_placed)
                 look_at(recording, subject, *thread, ns);

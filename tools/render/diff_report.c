@@ -1,51 +1,30 @@
 #include "tools/render/diff_report.h"
 
-#include "tools/base/message.h"
 #include "tools/render/report_parts.h"
 #include "tools/render/stack_rows.h"
 
 #include <math.h>
 
-#define LIKE_LENGTHS 0.05 // recordings that differ by less than this share count as equally long
-
 static void find_stacks(struct diff_report *report) {
     report->stacks = json_object();
-    ARRAY_EACH (row, report->comparison.rows)
+    ARRAY_EACH (row, report->answer->comparison.rows)
         json_object_set_new(report->stacks, row->name, json_null());
     for (int i = 0; i < 2; i++) {
-        struct namer *namer = namer_new(report->measures[i].profile, report->naming);
-        find_stacks_of_rows(report->stacks, report->measures[i].profile, namer);
+        struct namer *namer =
+            namer_new(report->answer->measures[i].profile, report->answer->naming);
+        find_stacks_of_rows(report->stacks, report->answer->measures[i].profile, namer);
         namer_free(namer);
     }
 }
 
-// Time adds up for as long as it is recorded. A command that got faster is a fair difference, and
-// a server that was watched for longer is not, and only the reader knows which this is.
-static void mention_lengths(struct diff_report *report) {
-    double before_ns = (double)report->measures[0].profile->duration_ns;
-    double after_ns = (double)report->measures[1].profile->duration_ns;
-    if (kind_is_time(&report->measures[1].kind) && before_ns > 0 && after_ns > 0 &&
-        fabs(after_ns - before_ns) > LIKE_LENGTHS * before_ns)
-        caveats_note(&report->caveats, "the recordings differ in length, and neither is scaled");
-}
-
-void diff_report_compare_or_die(struct diff_report *report) {
-    if (!compare_profiles(&report->measures[0], &report->measures[1], report->naming,
-                          &report->comparison))
-        die("out of memory");
-    if (report->naming->traces)
-        find_stacks(report);
-    for (int i = 0; i < 2; i++)
-        caveats_add_warnings_for(&report->caveats, report->measures[i].profile,
-                                 report->measures[i].name);
-    mention_lengths(report);
-    if (report->comparison.rows.count)
-        caveats_drop_nothing_sampled(&report->caveats);
+struct diff_report diff_report_of(const struct diff_answer *answer, struct row_limit limit) {
+    struct diff_report report = {answer, limit, NULL};
+    if (answer->naming->traces)
+        find_stacks(&report);
+    return report;
 }
 
 void diff_report_end(struct diff_report *report) {
-    comparison_end(&report->comparison);
-    caveats_end(&report->caveats);
     json_decref(report->stacks);
 }
 
@@ -54,11 +33,11 @@ const char *diff_row_name(const struct diff_report *report, const struct change 
 }
 
 static bool has_intervals(const struct diff_report *report) {
-    return !isnan(report->comparison.total.interval.low);
+    return !isnan(report->answer->comparison.total.interval.low);
 }
 
 static double coarser_rate(const struct diff_report *report) {
-    return fmax(report->measures[0].rate, report->measures[1].rate);
+    return fmax(report->answer->measures[0].rate, report->answer->measures[1].rate);
 }
 
 static bool is_noisy(const struct diff_report *report) {
@@ -70,16 +49,16 @@ static double finer_rate(const struct diff_report *report) {
 }
 
 static void print_total(const struct diff_report *report, FILE *out) {
-    const struct change *total = &report->comparison.total;
-    const char *unit = report->measures[1].unit;
-    print_text(out, report->measures[1].name);
+    const struct change *total = &report->answer->comparison.total;
+    const char *unit = report->answer->measures[1].unit;
+    print_text(out, report->answer->measures[1].name);
     fprintf(out, ": %s -> %s, %s", human_amount((double)total->before, unit).text,
             human_amount((double)total->after, unit).text,
             human_change((double)total->delta.amount, unit).text);
     if (is_noisy(report))
         fprintf(out, " (95%%: %s)", human_change_interval(total->interval, unit).text);
     fputc('\n', out);
-    if (is_noisy(report) && report->comparison.is_paired)
+    if (is_noisy(report) && report->answer->comparison.is_paired)
         fputs("Both dumps are of one run, so what they share cancels exactly.\n", out);
     else if (!has_intervals(report) && coarser_rate(report) > 0)
         fputs("A sampled peak runs high and has no interval, so no change is judged.\n", out);
@@ -94,7 +73,7 @@ static const char *verdict_of(const struct change *row) {
 
 static void add_row(const struct diff_report *report, const struct change *row,
                     struct table *table) {
-    const char *unit = report->measures[1].unit;
+    const char *unit = report->answer->measures[1].unit;
     bool has_grown = row->delta.amount > 0, is_noise = is_noisy(report) && !row->is_significant;
     enum style style = is_noise ? STYLE_DIM : has_grown ? STYLE_RED : STYLE_GREEN;
     table_cell(table, style, "%s", human_change((double)row->delta.amount, unit).text);
@@ -114,8 +93,8 @@ static void add_row(const struct diff_report *report, const struct change *row,
 }
 
 static void print_rows(const struct diff_report *report, FILE *out) {
-    const struct change *rows = report->comparison.rows.items;
-    size_t changed = report->comparison.rows.count;
+    const struct change *rows = report->answer->comparison.rows.items;
+    size_t changed = report->answer->comparison.rows.count;
     while (changed && rows[changed - 1].delta.amount == 0)
         changed--;
     if (!changed) {
@@ -130,7 +109,7 @@ static void print_rows(const struct diff_report *report, FILE *out) {
     }
     table_column(&table, "before", ALIGN_RIGHT);
     table_column(&table, "after", ALIGN_RIGHT);
-    table_column(&table, row_title(report->naming), ALIGN_LEFT);
+    table_column(&table, row_title(report->answer->naming), ALIGN_LEFT);
     size_t count = rows_to_show(report->limit, false, changed);
     for (size_t i = 0; i < count; i++)
         add_row(report, &rows[i], &table);
@@ -141,18 +120,18 @@ static void print_rows(const struct diff_report *report, FILE *out) {
 // Speaks of the row where the largest change could hide.
 static void print_blind_spot(const struct diff_report *report, FILE *out) {
     const struct change *worst = NULL;
-    ARRAY_EACH (row, report->comparison.rows)
+    ARRAY_EACH (row, report->answer->comparison.rows)
         if (row->turns_over && !row->is_significant &&
             (!worst || row->detectable > worst->detectable))
             worst = row;
     if (!worst || !is_noisy(report))
         return;
-    const char *unit = report->measures[1].unit;
+    const char *unit = report->answer->measures[1].unit;
     fputs("\nThe noise is largest at ", out);
     print_text(out, diff_row_name(report, worst));
     fprintf(out, ", where a change of less than %s could go unseen.\n",
             human_amount(worst->detectable, unit).text);
-    if (kind_is_time(&report->measures[1].kind))
+    if (kind_is_time(&report->answer->measures[1].kind))
         fprintf(out, "With a sample every %s", human_duration(finer_rate(report)).text);
     else
         fprintf(out, "At a rate of %s", human_bytes(finer_rate(report)).text);
@@ -161,11 +140,11 @@ static void print_blind_spot(const struct diff_report *report, FILE *out) {
 
 void print_diff_report(const struct diff_report *report, FILE *out) {
     fputs("before: ", out);
-    print_origin(out, &report->measures[0], report->names[0]);
+    print_origin(out, &report->answer->measures[0], report->answer->names[0]);
     fputs("after:  ", out);
-    print_origin(out, &report->measures[1], report->names[1]);
+    print_origin(out, &report->answer->measures[1], report->answer->names[1]);
     print_total(report, out);
-    print_caveats(&report->caveats, out);
+    print_caveats(&report->answer->caveats, out);
     fputc('\n', out);
     print_rows(report, out);
     print_blind_spot(report, out);
@@ -185,7 +164,7 @@ static json_t *with_change(json_t *object, const struct change *change) {
 }
 
 json_t *json_diff_report(const struct diff_report *report) {
-    const struct comparison *comparison = &report->comparison;
+    const struct comparison *comparison = &report->answer->comparison;
     json_t *rows = json_array();
     for (size_t i = 0; i < rows_to_show(report->limit, true, comparison->rows.count); i++) {
         const struct change *row = &comparison->rows.items[i];
@@ -197,13 +176,13 @@ json_t *json_diff_report(const struct diff_report *report) {
         json_array_append_new(rows, entry);
     }
     json_t *document =
-        json_pack("{s:o, s:o, s:b, s:o, s:o, s:o}",            //
-                  "type", json_text(report->measures[1].name), //
-                  "unit", json_text(report->measures[1].unit), //
-                  "paired", comparison->is_paired,             //
+        json_pack("{s:o, s:o, s:b, s:o, s:o, s:o}",                    //
+                  "type", json_text(report->answer->measures[1].name), //
+                  "unit", json_text(report->answer->measures[1].unit), //
+                  "paired", comparison->is_paired,                     //
                   "finer_rate", json_amount(is_noisy(report) ? finer_rate(report) : NAN), "total",
                   with_change(json_object(), &comparison->total), //
                   report->stacks ? "traces" : "rows", rows);
-    json_add_caveats(document, &report->caveats);
+    json_add_caveats(document, &report->answer->caveats);
     return document;
 }

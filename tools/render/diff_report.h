@@ -1,23 +1,17 @@
 // The report of `heaptally diff`.
 #pragma once
 
-#include "tools/analysis/stats/comparison.h"
+#include "tools/analysis/answers/diff.h"
 #include "tools/cli/shared_flags.h"
-#include "tools/render/caveats.h"
 #include "tools/render/json.h"
 
 struct diff_report {
-    struct comparison comparison;
-    struct measure measures[2]; // before and after
-    const char *names[2];
-    const struct naming *naming;
+    const struct diff_answer *answer;
     struct row_limit limit;
-    struct caveats caveats;
     json_t *stacks; // with the naming's `traces`: as find_stacks_of_rows leaves it
 };
 
-// Compares the two measures, and adds their profiles' warnings to the caveats.
-void diff_report_compare_or_die(struct diff_report *report);
+struct diff_report diff_report_of(const struct diff_answer *answer, struct row_limit limit);
 void diff_report_end(struct diff_report *report);
 
 // What a message calls one of the comparison's rows.

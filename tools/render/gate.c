@@ -15,20 +15,27 @@ static bool was_unsampled(const struct measure *measure) {
     return measure->kind.family == FAMILY_HEAP && profile_fact(measure->profile, FACT_UNSAMPLED);
 }
 
-void gate_check_or_die(const struct gate *gate, const struct diff_report *report) {
-    const struct measure *measures = report->measures;
+bool gate_check(const struct gate *gate, const struct diff_report *report,
+                struct failure *failure) {
+    const struct measure *measures = report->answer->measures;
     if (!has_limit(gate))
-        return;
+        return true;
     for (int i = 0; i < 2; i++)
         if (was_unsampled(&measures[i]) && measures[i].profile->period == 0)
-            die("%s: was taken at rate 0, so a gate could see no growth", report->names[i]);
-    if (report->comparison.is_paired && was_unsampled(&measures[1]) && !was_unsampled(&measures[0]))
-        die("%s: the rate was 0 for a time since %s, so a gate could miss any growth",
-            report->names[1], report->names[0]);
-    if (isnan(report->comparison.total.interval.low))
-        die("%s: %s needs an interval, and only heap profiles that are not sampled peaks have one",
-            report->names[measures[0].has_intervals],
+            return fail(failure, "%s: was taken at rate 0, so a gate could see no growth",
+                        report->answer->names[i]);
+    if (report->answer->comparison.is_paired && was_unsampled(&measures[1]) &&
+        !was_unsampled(&measures[0]))
+        return fail(failure,
+                    "%s: the rate was 0 for a time since %s, so a gate could miss any growth",
+                    report->answer->names[1], report->answer->names[0]);
+    if (isnan(report->answer->comparison.total.interval.low))
+        return fail(
+            failure,
+            "%s: %s needs an interval, and only heap profiles that are not sampled peaks have one",
+            report->answer->names[measures[0].has_intervals],
             gate->total.is_given ? "--fail-over" : "--fail-row-over");
+    return true;
 }
 
 static bool is_over(struct gate_limit limit, const struct change *change) {
@@ -59,7 +66,7 @@ static json_t *json_limit(struct gate_limit limit) {
 }
 
 void json_add_gate(json_t *document, const struct gate *gate, const struct diff_report *report) {
-    const struct comparison *comparison = &report->comparison;
+    const struct comparison *comparison = &report->answer->comparison;
     if (!has_limit(gate))
         return;
     json_t *rows_over = json_array();
@@ -83,11 +90,11 @@ static void say_over(const char *what, const struct change *change, struct gate_
 }
 
 static void say_what_tripped(const struct gate *gate, const struct diff_report *report) {
-    const char *unit = report->measures[1].unit;
-    if (is_over(gate->total, &report->comparison.total))
-        say_over("the total", &report->comparison.total, gate->total, unit);
+    const char *unit = report->answer->measures[1].unit;
+    if (is_over(gate->total, &report->answer->comparison.total))
+        say_over("the total", &report->answer->comparison.total, gate->total, unit);
     size_t count = 0;
-    ARRAY_EACH (row, report->comparison.rows)
+    ARRAY_EACH (row, report->answer->comparison.rows)
         if (is_over(gate->row, row) && count++ < MOST_ROWS_NAMED)
             say_over(diff_row_name(report, row), row, gate->row, unit);
     if (count > MOST_ROWS_NAMED)
@@ -106,24 +113,31 @@ static bool mention_if_too_fine(const char *flag, struct gate_limit limit, doubl
 
 // Returns whether a gate that passed could have missed growth over its limit.
 static bool mention_blind_spots(const struct gate *gate, const struct diff_report *report) {
-    const struct comparison *comparison = &report->comparison;
-    const struct measure *after = &report->measures[1];
+    const struct comparison *comparison = &report->answer->comparison;
+    const struct measure *after = &report->answer->measures[1];
     bool is_blind =
         mention_if_too_fine("--fail-over", gate->total, comparison->total.detectable, after->unit);
     is_blind |= mention_if_too_fine("--fail-row-over", gate->row, detectable_in_rows(comparison),
                                     after->unit);
     if (after->kind.family == FAMILY_HEAP && misses_allocations(after->profile)) {
-        say("%s lacks some allocations, which the gate cannot see", report->names[1]);
+        say("%s lacks some allocations, which the gate cannot see", report->answer->names[1]);
         is_blind = true;
     }
     return is_blind;
 }
 
 enum exit_status gate_conclude(const struct gate *gate, const struct diff_report *report) {
-    if (has_tripped(gate, &report->comparison)) {
+    if (has_tripped(gate, &report->answer->comparison)) {
         say_what_tripped(gate, report);
         return EXIT_GATE;
     }
+    for (int i = 0; has_limit(gate) && i < 2; i++) {
+        if (!profile_fact(report->answer->measures[i].profile, FACT_LEFT_OUT))
+            continue;
+        say("%s: some files or processes could not be read, so the gate cannot pass",
+            report->answer->names[i]);
+        return EXIT_ERROR;
+    }
     bool is_blind = has_limit(gate) && mention_blind_spots(gate, report);
-    return gate->is_strict && (is_blind || gate->has_idle_filter) ? EXIT_ERROR : EXIT_OK;
+    return gate->is_strict && (is_blind || report->answer->has_idle_filter) ? EXIT_ERROR : EXIT_OK;
 }

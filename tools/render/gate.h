@@ -12,12 +12,11 @@ struct gate_limit {
 
 struct gate {
     struct gate_limit total, row;
-    bool is_strict;       // a gate that could not have seen a leak is an error
-    bool has_idle_filter; // some filter matched nothing in either profile
+    bool is_strict; // a gate that could not have seen a leak is an error
 };
 
-// Dies if the profiles cannot be gated at all. Call it before printing the report.
-void gate_check_or_die(const struct gate *gate, const struct diff_report *report);
+// Fails if the profiles cannot be gated at all. Call it before printing the report.
+bool gate_check(const struct gate *gate, const struct diff_report *report, struct failure *failure);
 
 // Adds `gate` to the report's document, if there is a limit.
 void json_add_gate(json_t *document, const struct gate *gate, const struct diff_report *report);

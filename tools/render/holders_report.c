@@ -4,45 +4,15 @@
 #include "tools/analysis/stats/facts.h"
 #include "tools/analysis/stats/rows.h"
 #include "tools/base/memory.h"
-#include "tools/base/message.h"
 #include "tools/render/report_parts.h"
-#include "tools/source/load.h"
 
 #include <sys/param.h>
 
-#define MEASURED_TYPE "inuse_space"
 // Stale pointers give most rows a few small holders, which a line leaves out.
 #define NOTABLE_SHARE 0.1
 // So many times the rate has at least one sample 95% of the time.
 #define UNSEEN_RATES 3
 enum { MOST_NAMED_HOLDERS = 2, FUNCTION_WIDTH = 48 };
-
-struct report {
-    struct measure measure;
-    struct namer *namer;
-    struct holdings holdings;
-    row_list rows; // the largest first
-};
-
-static void start_report(struct report *report, const struct profile *profile, const char *name,
-                         const struct naming *naming) {
-    *report = (struct report){.measure = choose_measure_or_die(profile, name, MEASURED_TYPE),
-                              .namer = namer_new(profile, naming)};
-    if (!holdings_find(&report->holdings, &report->measure, report->namer) ||
-        !find_rows(&report->measure, report->namer, ORDER_BY_FLAT, &report->rows))
-        die("out of memory");
-    size_t count = 0;
-    ARRAY_EACH (row, report->rows)
-        if (holding_of(&report->holdings, row->name))
-            report->rows.items[count++] = *row;
-    report->rows.count = count;
-}
-
-static void end_report(struct report *report) {
-    free(report->rows.items);
-    holdings_end(&report->holdings);
-    namer_free(report->namer);
-}
 
 struct phrase {
     int64_t amount;
@@ -103,7 +73,7 @@ char *holding_text(const struct holding *holding) {
         print_share(out, phrases[i].amount, holding->live);
         free(phrases[i].text);
     }
-    fclose(out);
+    close_memory_stream(out);
     return text;
 }
 
@@ -130,39 +100,36 @@ json_t *json_holding(const struct holding *holding) {
     return object;
 }
 
-static json_t *json_rows(const struct report *report, size_t count) {
+static json_t *json_rows(const struct holders_answer *answer, size_t count) {
     json_t *rows = json_array();
-    for (size_t i = 0; i < count && i < report->rows.count; i++) {
-        const struct row *row = &report->rows.items[i];
+    for (size_t i = 0; i < count && i < answer->rows.count; i++) {
+        const struct row *row = &answer->rows.items[i];
         json_t *entry = json_pack("{s:o}", "name", json_text(row->name));
-        json_object_update_new(entry, json_holding(holding_of(&report->holdings, row->name)));
-        json_set_interval(entry, "low", "high", estimate_interval(&row->flat, &report->measure));
+        json_object_update_new(entry, json_holding(holding_of(&answer->holdings, row->name)));
+        json_set_interval(entry, "low", "high",
+                          estimate_interval(&row->flat, &answer->selection.measure));
         json_object_set_new(entry, "callers", json_callers(&row->callers));
         json_array_append_new(rows, entry);
     }
     return rows;
 }
 
-json_t *json_holder_rows(const struct profile *profile, const struct naming *naming) {
-    struct report report;
-    start_report(&report, profile, "the profile", naming);
-    json_t *rows = json_rows(&report, report.rows.count);
-    end_report(&report);
-    return rows;
+json_t *json_holder_rows(const struct holders_answer *answer) {
+    return json_rows(answer, answer->rows.count);
 }
 
-static void print_json(const struct report *report, size_t count, int64_t whole, FILE *out) {
-    const struct holdings *sums = &report->holdings;
-    struct estimate total = estimate_total(&report->measure);
-    json_t *document = json_heading(&report->measure, &total, whole);
+static void print_json(const struct holders_answer *answer, size_t count, FILE *out) {
+    const struct holdings *sums = &answer->holdings;
+    json_t *document = json_heading(&answer->selection);
     json_object_update_new(
         document,
         json_pack("{s:I, s:I, s:I, s:o, s:o, s:o}", "lost", sums->lost, "doubtful", sums->doubtful,
                   "held", sums->held, "passes",
-                  json_amount(number_fact(report->measure.profile, FACT_SCAN_PASSES)), "objects",
-                  json_amount(number_fact(report->measure.profile, FACT_SCAN_OBJECTS)), "rows",
-                  json_rows(report, count)));
-    json_print_or_die(document, out);
+                  json_amount(number_fact(answer->selection.measure.profile, FACT_SCAN_PASSES)),
+                  "objects",
+                  json_amount(number_fact(answer->selection.measure.profile, FACT_SCAN_OBJECTS)),
+                  "rows", json_rows(answer, count)));
+    json_print(document, out);
 }
 
 static void add_row(struct table *table, const struct row *row, const struct holding *holding) {
@@ -177,13 +144,13 @@ static void add_row(struct table *table, const struct row *row, const struct hol
     free(function);
 }
 
-static void print_table(const struct report *report, size_t count, FILE *out) {
-    const struct holdings *sums = &report->holdings;
+static void print_table(const struct holders_answer *answer, size_t count, FILE *out) {
+    const struct holdings *sums = &answer->holdings;
     fprintf(out, "%s lost, %s doubtful, %s held\n", human_bytes((double)sums->lost).text,
             human_bytes((double)sums->doubtful).text, human_bytes((double)sums->held).text);
-    if (!sums->lost && report->measure.rate > 0)
+    if (!sums->lost && answer->selection.measure.rate > 0)
         fprintf(out, "At this sampling rate, a loss of under %s can go unseen.\n",
-                human_bytes(UNSEEN_RATES * report->measure.rate).text);
+                human_bytes(UNSEEN_RATES * answer->selection.measure.rate).text);
     fputc('\n', out);
     if (!count) {
         fputs("Nothing to show.\n", out);
@@ -194,34 +161,26 @@ static void print_table(const struct report *report, size_t count, FILE *out) {
     table_column(&table, "function", ALIGN_LEFT);
     table_column(&table, "lost, or held by", ALIGN_LEFT);
     int64_t lost_left_out = 0;
-    for (size_t i = 0; i < report->rows.count; i++) {
-        const struct holding *holding = holding_of(sums, report->rows.items[i].name);
+    for (size_t i = 0; i < answer->rows.count; i++) {
+        const struct holding *holding = holding_of(sums, answer->rows.items[i].name);
         if (i < count)
-            add_row(&table, &report->rows.items[i], holding);
+            add_row(&table, &answer->rows.items[i], holding);
         else
             lost_left_out += holding->lost;
     }
     table_print(&table, out);
-    print_rows_left_out(out, report->rows.count - count, "row");
+    print_rows_left_out(out, answer->rows.count - count, "row");
     if (lost_left_out)
         fprintf(out, "(%s of what is lost is in those; --tagfocus held=lost shows only that)\n",
                 human_bytes((double)lost_left_out).text);
 }
 
-void holders_report_or_die(struct profile *profile, const char *name,
-                           const struct holders_options *options, FILE *out) {
-    struct measure unfiltered = choose_measure_or_die(profile, name, MEASURED_TYPE);
-    int64_t whole = estimate_total(&unfiltered).amount;
-    filter_or_die(profile, name, &options->filter);
-    struct report report;
-    start_report(&report, profile, name, &options->naming);
-    size_t count = rows_to_show(options->limit, options->json, report.rows.count);
-    if (options->json) {
-        print_json(&report, count, whole, out);
+void print_holders(const struct holders_answer *answer, struct report_form form, FILE *out) {
+    size_t count = rows_to_show(form.limit, form.json, answer->rows.count);
+    if (form.json) {
+        print_json(answer, count, out);
     } else {
-        struct estimate total = estimate_total(&report.measure);
-        print_heading(out, &report.measure, name, &total, whole);
-        print_table(&report, count, out);
+        print_heading(out, &answer->selection);
+        print_table(answer, count, out);
     }
-    end_report(&report);
 }

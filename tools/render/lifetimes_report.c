@@ -2,9 +2,7 @@
 
 #include "dump/base/units.h"
 #include "tools/analysis/stats/lifetimes.h"
-#include "tools/base/message.h"
 #include "tools/render/report_parts.h"
-#include "tools/source/load.h"
 
 #include <math.h>
 
@@ -12,10 +10,8 @@
 #define FEWEST_SAMPLES_FOR_SHARES 25
 
 struct report {
-    struct measure allocated;
-    struct estimate total;
-    int64_t whole;  // before filtering
-    double seconds; // NAN if not known
+    const struct selection *selection;
+    double seconds;
     lifetime_rows rows;
     size_t shown;
     FILE *out;
@@ -39,7 +35,7 @@ static json_t *json_row(const struct report *report, const struct lifetime_row *
     json_t *entry = json_pack("{s:o, s:I}", "name", json_text(row->name), "allocations",
                               row->allocations.amount);
     json_set_interval(entry, "low", "high",
-                      estimate_interval(&row->allocations, &report->allocated));
+                      estimate_interval(&row->allocations, &report->selection->measure));
     double per_second = (double)row->allocations.amount / report->seconds;
     json_object_set_new(entry, "per_second",
                         isnan(per_second) ? json_null() : json_real(per_second));
@@ -55,15 +51,13 @@ static json_t *json_row(const struct report *report, const struct lifetime_row *
 }
 
 static void print_json(const struct report *report) {
-    json_t *document = json_heading(&report->allocated, &report->total, report->whole);
-    json_add_warnings_of(json_object_get(document, "warnings"), report->allocated.profile,
-                         TYPE_FREED_OBJECTS);
+    json_t *document = json_heading(report->selection);
     json_object_set_new(document, "duration_ns", json_amount(report->seconds * NS_PER_SECOND));
     json_t *rows = json_array();
     for (size_t i = 0; i < report->shown; i++)
         json_array_append_new(rows, json_row(report, &report->rows.items[i]));
     json_object_set_new(document, "rows", rows);
-    json_print_or_die(document, report->out);
+    json_print(document, report->out);
 }
 
 static void add_sizes_cell(struct table *table, const histogram *sizes) {
@@ -97,14 +91,9 @@ static void add_row(const struct report *report, struct table *table,
     table_callers(table, &row->callers);
 }
 
-static void print_table(const struct report *report, const char *name) {
+static void print_table(const struct report *report) {
     FILE *out = report->out;
-    print_heading(out, &report->allocated, name, &report->total, report->whole);
-    size_t position = 0;
-    for (const char *text;
-         (text = profile_next_fact(report->allocated.profile, FACT_WARNING_OF TYPE_FREED_OBJECTS,
-                                   &position));)
-        print_warning(out, text);
+    print_heading(out, report->selection);
     fputs(report->shown ? "\n" : "\nNothing to show.\n", out);
     if (!report->shown)
         return;
@@ -129,35 +118,11 @@ static void print_table(const struct report *report, const char *name) {
                 FEWEST_SAMPLES_FOR_SHARES);
 }
 
-static int compare_temporaries(const void *left, const void *right) {
-    const struct lifetime_row *a = left, *b = right;
-    int order = larger_first(a->temporary, b->temporary);
-    return order ? order : larger_first(a->allocations.amount, b->allocations.amount);
-}
-
-void lifetimes_report_or_die(struct profile *profile, const char *name,
-                             const struct lifetimes_options *options, FILE *out) {
-    if (profile_fact(profile, FACT_PEAK))
-        die("%s: is a peak, and so has no lifetimes", name);
-    if (!has_lifetimes(profile))
-        die("%s: has no lifetimes: it is another tool's or an older release's, was served or "
-            "pushed, or HEAPTALLY_LIFETIMES was off",
-            name);
-    struct report report = {.seconds = allocating_time_ns(profile) / NS_PER_SECOND, .out = out};
-    report.allocated = choose_measure_or_die(profile, name, KINDS[HEAP_ALLOC_OBJECTS].name);
-    report.whole = estimate_total(&report.allocated).amount;
-    filter_or_die(profile, name, &options->filter);
-    report.total = estimate_total(&report.allocated);
-    struct namer *namer = namer_new(profile, &options->naming);
-    if (!find_lifetimes(profile, namer, &report.rows))
-        die("out of memory");
-    if (options->by_temporary && report.rows.count)
-        qsort(report.rows.items, report.rows.count, sizeof *report.rows.items, compare_temporaries);
-    report.shown = rows_to_show(options->limit, options->json, report.rows.count);
-    if (options->json)
+void print_lifetimes(const struct lifetimes_answer *answer, struct report_form form, FILE *out) {
+    struct report report = {&answer->selection, answer->seconds, answer->rows,
+                            rows_to_show(form.limit, form.json, answer->rows.count), out};
+    if (form.json)
         print_json(&report);
     else
-        print_table(&report, name);
-    lifetime_rows_end(&report.rows);
-    namer_free(namer);
+        print_table(&report);
 }

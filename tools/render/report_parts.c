@@ -3,11 +3,11 @@
 #include "dump/base/units.h"
 #include "dump/profile/heap_profile.h"
 #include "dump/profile/time_profile.h"
+#include "tools/analysis/stats/caveats.h"
 #include "tools/analysis/stats/facts.h"
 #include "tools/analysis/stats/members.h"
 #include "tools/base/memory.h"
 #include "tools/base/message.h"
-#include "tools/render/caveats.h"
 
 #include <math.h>
 #include <string.h>
@@ -19,15 +19,6 @@ enum { CALLERS_MAX_BYTES = 60 };
 // A caller's share of a row is shown if it is less than this much of the share before it. A smaller
 // loss is within the noise, and would only clutter the chain.
 #define NOTABLE_SHARE 0.95
-
-struct measure choose_measure_or_die(const struct profile *profile, const char *name,
-                                     const char *type) {
-    struct measure measure;
-    struct failure failure;
-    if (!choose_measure(profile, type, &measure, &failure))
-        die("%s: %s", name, failure.text);
-    return measure;
-}
 
 bool shows_intervals(const struct measure *measure) {
     return measure->has_intervals && measure->rate > 0;
@@ -113,36 +104,40 @@ static void json_add_time_facts(json_t *heading, const struct profile *profile) 
                         json_amount(number_fact(profile, FACT_CPU_UNEXPLAINED)));
 }
 
-static json_t *warnings_for(const struct measure *measure) {
-    struct caveats caveats = {0};
-    caveats_add_warnings_for(&caveats, measure->profile, measure->name);
-    return caveats.warnings;
+static void print_caveats_from(const struct caveats *caveats, size_t first_warning, FILE *out) {
+    if (caveats->coverage.is_known)
+        fprintf(out, "%s\n", caveats->coverage.sentence);
+    ARRAY_EACH (note, caveats->notes)
+        print_paragraph(out, *note, 0);
+    for (size_t i = first_warning; i < caveats->warnings.count; i++)
+        print_warning(out, caveats->warnings.items[i]);
 }
 
-static void print_warnings(FILE *out, const struct measure *measure) {
-    json_t *warnings = warnings_for(measure);
-    for (size_t i = 0; i < json_array_size(warnings); i++)
-        print_warning(out, json_string_value(json_array_get(warnings, i)));
-    json_decref(warnings);
+void print_caveats(const struct caveats *caveats, FILE *out) {
+    print_caveats_from(caveats, 0, out);
 }
 
-void print_heading(FILE *out, const struct measure *measure, const char *name,
-                   const struct estimate *total, int64_t whole) {
-    print_origin(out, measure, name);
+void print_heading(FILE *out, const struct selection *selection) {
+    const struct measure *measure = &selection->measure;
+    const struct estimate *total = &selection->total;
+    print_origin(out, measure, selection->name);
     print_text(out, measure->name);
     fprintf(out, ": %s", human_amount((double)total->amount, measure->unit).text);
     if (shows_intervals(measure))
         fprintf(out, " (95%%: %s)",
                 human_interval(estimate_interval(total, measure), measure->unit).text);
-    if (whole != total->amount)
-        fprintf(out, " selected, of %s", human_amount((double)whole, measure->unit).text);
+    if (selection->whole != total->amount)
+        fprintf(out, " selected, of %s",
+                human_amount((double)selection->whole, measure->unit).text);
     fputc('\n', out);
     if (measure->is_peak && measure->rate > 0)
         fputs(
             "A sampled peak is the maximum of a noisy figure: it runs high, and has no interval.\n",
             out);
     print_time_facts(out, measure->profile);
-    print_warnings(out, measure);
+    for (size_t i = 0; i < selection->own_warning_count; i++)
+        print_warning(out, selection->caveats.warnings.items[i]);
+    print_caveats_from(&selection->caveats, selection->own_warning_count, out);
 }
 
 void print_warning(FILE *out, const char *text) {
@@ -186,13 +181,40 @@ static json_t *json_peak(const struct measure *measure) {
                      measure->rate > 0);
 }
 
-json_t *json_heading(const struct measure *measure, const struct estimate *total, int64_t whole) {
+json_t *json_sentences(const sentence_list *sentences) {
+    json_t *list = json_array();
+    ARRAY_EACH (text, *sentences)
+        json_array_append_new(list, json_text(*text));
+    return list;
+}
+
+void json_add_caveats(json_t *document, const struct caveats *caveats) {
+    const struct coverage *coverage = &caveats->coverage;
+    json_object_set_new(document, "warnings", json_sentences(&caveats->warnings));
+    json_t *notes = json_sentences(&caveats->notes);
+    if (json_object_get(document, "notes"))
+        json_array_extend(json_object_get(document, "notes"), notes);
+    else
+        json_object_set(document, "notes", notes);
+    json_decref(notes);
+    json_object_set_new(document, "coverage",
+                        coverage->is_known
+                            ? json_pack("{s:o, s:o, s:b}", "rss",
+                                        json_amount(coverage->resident_bytes), "explained",
+                                        json_amount(coverage->explained_bytes), "is_growth",
+                                        coverage->is_growth)
+                            : json_null());
+}
+
+json_t *json_heading(const struct selection *selection) {
+    const struct measure *measure = &selection->measure;
+    const struct estimate *total = &selection->total;
     json_t *heading = json_pack("{s:o, s:o, s:I}", "type", json_text(measure->name), "unit",
                                 json_text(measure->unit), "total", total->amount);
     json_set_interval(heading, "low", "high", estimate_interval(total, measure));
-    json_object_set_new(heading, "unfiltered_total", json_integer(whole));
+    json_object_set_new(heading, "unfiltered_total", json_integer(selection->whole));
     json_object_set_new(heading, "peak", json_peak(measure));
-    json_object_set_new(heading, "warnings", warnings_for(measure));
+    json_object_set_new(heading, "warnings", json_sentences(&selection->caveats.warnings));
     if (kind_is_time(&measure->kind))
         json_add_time_facts(heading, measure->profile);
     return heading;

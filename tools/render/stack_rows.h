@@ -1,5 +1,5 @@
 // Shows the rows that a naming with `traces` gives. Each stands for one whole stack, and its name
-// is only a key. These die when memory runs out.
+// is only a key.
 #pragma once
 
 #include "tools/analysis/names/names.h"

@@ -1,4 +1,4 @@
-// An aligned table. Cells are made safe for a terminal. It dies when memory runs out.
+// An aligned table. Cells are made safe for a terminal.
 //
 //     struct table table = {0};
 //     table_column(&table, "bytes", ALIGN_RIGHT);

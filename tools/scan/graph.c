@@ -2,7 +2,6 @@
 
 #include "dump/base/units.h"
 #include "tools/base/memory.h"
-#include "tools/base/message.h"
 #include "tools/scan/allowance.h"
 
 #include <sys/param.h>
@@ -83,8 +82,6 @@ static bool still_fits(const struct reader *reader) {
 static uint32_t intern_and_free(struct string_table *table, char *text) {
     uint32_t number = string_table_add(table, text);
     free(text);
-    if (table->out_of_memory)
-        die("out of memory");
     return number;
 }
 

@@ -14,17 +14,6 @@ enum {
 // Edges and work lists are numbered in 32 bits too, and there are a few for each object.
 #define MOST_OBJECTS (UINT32_C(1) << 30)
 
-static const char *why_no_layout(uint32_t proof) {
-    switch (proof) {
-    case JEMALLOC_UNLISTED:
-        return "whose private layouts heaptally does not know; 5.3.0 and 5.3.1 are known";
-    case JEMALLOC_NOT_PROBED:
-        return "in a cross build that could not run the probe which proves its layouts";
-    default:
-        return "configured so that its layouts failed the probe at build time";
-    }
-}
-
 bool heap_open(struct target *target, const struct ledger_header *header,
                struct jemalloc_heap *heap, struct failure *failure) {
     const char *name = target->name;
@@ -32,10 +21,7 @@ bool heap_open(struct target *target, const struct ledger_header *header,
         return fail(failure, "%s: it has a malloc of its own, so its heap cannot be scanned", name);
     uint64_t handle = header->addresses[LEDGER_ADDRESS_JEMALLOC];
     if (!handle)
-        return fail(failure,
-                    "%s: its libheaptally.so is older than this command, and does not say where "
-                    "the heap is; restart it with this release's library",
-                    name);
+        return fail(failure, "%s: its ledger does not say where the heap is", name);
     switch (jemalloc_open(heap, target->memory, handle)) {
     case JEMALLOC_OK:
         return !heap->uses_hpa ||
@@ -43,9 +29,6 @@ bool heap_open(struct target *target, const struct ledger_header *header,
                     "%s: it runs with jemalloc's hpa:true, under which free memory cannot be told "
                     "from a mapping of the program's; remove that from MALLOC_CONF",
                     name);
-    case JEMALLOC_NO_LAYOUT:
-        return fail(failure, "%s: its library was built with jemalloc %s, %s", name,
-                    heap->handle.version, why_no_layout(heap->handle.proof));
     case JEMALLOC_NEWER_LAYOUT:
         return fail(failure,
                     "%s: its library has jemalloc %s in layout %" PRIu32

@@ -29,18 +29,14 @@ static int by_start(const void *left, const void *right) {
 
 static void add_symbols(struct modules *modules, struct module *module,
                         const struct object_file *file, Elf_Scn *table) {
-    GElf_Shdr header;
-    if (!gelf_getshdr(table, &header))
-        return;
-    Elf_Data *data = elf_getdata(table, NULL);
-    GElf_Sym entry;
-    for (int i = 0; gelf_getsym(data, i, &entry); i++) {
+    for (struct symbol_walk walk = {.elf = file->elf, .table = table}; symbol_walk_next(&walk);) {
+        GElf_Sym entry = walk.entry;
         int type = GELF_ST_TYPE(entry.st_info);
         if ((type != STT_OBJECT && type != STT_TLS) || entry.st_shndx == SHN_UNDEF ||
             !entry.st_size)
             continue;
-        const char *name = elf_strptr(file->elf, header.sh_link, entry.st_name);
-        if (!name || !name[0])
+        const char *name = symbol_walk_name(&walk);
+        if (!name[0])
             continue;
         data_symbols *list = type == STT_TLS ? &module->thread_locals : &module->globals;
         *APPEND(*list) = (struct data_symbol){entry.st_value, entry.st_size, name};

@@ -11,7 +11,6 @@
 #include "dump/base/units.h"
 #include "dump/profile/hash_index.h"
 #include "tools/base/memory.h"
-#include "tools/base/message.h"
 #include "tools/base/progress.h"
 #include "tools/scan/links.h"
 
@@ -103,17 +102,12 @@ static uint64_t step_key(struct step step) {
     return key;
 }
 
-static void index_or_die(struct hash_index *index, uint32_t hash, size_t item) {
-    if (!hash_index_add(index, hash, (uint32_t)item))
-        die("out of memory");
-}
-
 static uint32_t find_group(struct search *search, struct step step) {
     struct hash_search found = {.hash = hash_word(step_key(step))};
     while (hash_index_next(&search->group_index, &found))
         if (step_key(search->groups.items[found.item].step) == step_key(step))
             return found.item;
-    index_or_die(&search->group_index, found.hash, search->groups.count);
+    hash_index_add(&search->group_index, found.hash, search->groups.count);
     APPEND(search->groups)->step = step;
     return (uint32_t)search->groups.count - 1;
 }
@@ -128,7 +122,7 @@ static struct field *find_field(struct search *search, struct step step) {
         step.word = step.flags & STEP_FROM_ROOT ? step.word : 0;
         return find_field(search, step);
     }
-    index_or_die(&search->field_index, found.hash, search->fields.count);
+    hash_index_add(&search->field_index, found.hash, search->fields.count);
     struct field *field = APPEND(search->fields);
     *field = (struct field){.step = step, .last_target = NO_OBJECT, .turn = NO_TURN};
     return field;
@@ -143,7 +137,7 @@ static uint32_t find_path(struct search *search, struct path path) {
         if (known->root == path.root && known->parent == path.parent && known->class == path.class)
             return found.item;
     }
-    index_or_die(&search->path_index, found.hash, result->paths.count);
+    hash_index_add(&search->path_index, found.hash, result->paths.count);
     *APPEND(result->paths) = path;
     return (uint32_t)result->paths.count - 1;
 }
@@ -160,7 +154,7 @@ static uint32_t extend_path(struct search *search, uint32_t number, uint16_t cla
                      (struct path){paths[number].root, number, class, paths[number].length + 1});
 }
 
-// For a root's field, `word` is its trust.
+// For an edge from a root, `word` holds the trust level and not an offset.
 static enum turn turn_of_root(struct step step) {
     static const enum turn TURNS[] = {[TRUST_VARIABLE] = TURN_CERTAIN,
                                       [TRUST_STACK] = TURN_STACK,

@@ -1,6 +1,7 @@
 #include "tools/scan/proc_survey.h"
 
 #include "dump/base/line_reader.h"
+#include "dump/memory/map_areas.h"
 #include "tools/base/memory.h"
 #include "tools/scan/registers.h"
 
@@ -20,24 +21,22 @@ static bool is_ordinary_memory(const char *name) {
 
 void survey_regions(const struct proc_folder *folder, struct address_space *space) {
     struct line_reader reader = {.file = proc_open(folder, "maps", O_RDONLY)};
-    char line[PATH_MAX + 128], access[5];
+    char line[MAP_LINE_BYTES];
     uint64_t listed_to = 0; // the list is not read at one moment, so it may repeat itself
     while (line_reader_next(&reader, line, sizeof line)) {
-        struct region region = {0};
-        int name_at = 0;
-        if (sscanf(line, "%" SCNx64 "-%" SCNx64 " %4s %" SCNx64 " %*s %*s %n", &region.start,
-                   &region.limit, access, &region.file_offset, &name_at) != 4 ||
-            !name_at || access[0] != 'r' || !is_ordinary_memory(line + name_at) ||
-            region.limit <= listed_to)
+        struct map_area area;
+        if (!map_area_parse(line, &area) || area.access[0] != 'r' ||
+            !is_ordinary_memory(area.name) || area.end <= listed_to)
             continue;
-        const char *name = line + name_at;
-        region.start = region.start < listed_to ? listed_to : region.start;
-        listed_to = region.limit;
-        region.is_writable = access[1] == 'w';
-        region.is_executable = access[2] == 'x';
-        region.is_main_stack = strcmp(name, "[stack]") == 0;
-        region.path = name[0] == '/' ? strdup(name) : NULL;
-        *APPEND(space->regions) = region;
+        *APPEND(space->regions) =
+            (struct region){.start = area.start < listed_to ? listed_to : area.start,
+                            .limit = area.end,
+                            .file_offset = area.file_offset,
+                            .path = area.name[0] == '/' ? strdup(area.name) : NULL,
+                            .is_writable = area.access[1] == 'w',
+                            .is_executable = area.access[2] == 'x',
+                            .is_main_stack = area.is_main_stack};
+        listed_to = area.end;
     }
 }
 

@@ -1,10 +1,9 @@
 #include "tools/scan/scan_argument.h"
 
-#include "tools/base/message.h"
 #include "tools/base/progress.h"
 #include "tools/proc/core_file.h"
 #include "tools/proc/pid.h"
-#include "tools/source/service_load.h"
+#include "tools/source/processes.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -42,31 +41,26 @@ static void volunteer_for_the_oom_killer(void) {
     }
 }
 
-static struct target *open_target_or_die(const char *argument, const struct process_access *access,
-                                         int *file) {
-    struct failure failure;
-    struct target *target;
+static struct target *open_target(const char *argument, const struct process_access *access,
+                                  int *file, struct failure *failure) {
     pid_t pid;
-    if (names_process(argument, &pid)) {
-        target = target_open_process(pid, access, &failure);
-    } else {
-        if (access->pauses || access->reads_swap)
-            die("%s: --pause and --read-swap need a running process", argument);
-        if (stat(argument, &(struct stat){0}) != 0)
-            die("%s: %s", argument, strerror(errno));
-        if ((*file = open_core(argument)) < 0)
-            die("%s: only a running process or an uncompressed core dump has a heap to scan",
-                argument);
-        target = target_open_core(*file, argument, &failure);
-    }
-    if (!target)
-        die("%s", failure.text);
-    return target;
+    if (names_process(argument, &pid))
+        return target_open_process(pid, access, failure);
+    if (access->pauses || access->reads_swap)
+        fail(failure, "%s: --pause and --read-swap need a running process", argument);
+    else if (stat(argument, &(struct stat){0}) != 0)
+        fail(failure, "%s: %s", argument, strerror(errno));
+    else if ((*file = open_core(argument)) < 0)
+        fail(failure, "%s: only a running process or an uncompressed core dump has a heap to scan",
+             argument);
+    return *file < 0 ? NULL : target_open_core(*file, argument, failure);
 }
 
-// Closes the target. Returns NULL on failure.
+// Closes the target, which may be NULL after a failure. Returns NULL on failure.
 static struct profile *scan_target(struct target *target, const struct scan_flags *flags,
                                    struct failure *failure) {
+    if (!target)
+        return NULL;
     struct scan_options options = flags->options;
     options.names_fields = options.symbols.wants_lines = true;
     struct scan scan;
@@ -78,38 +72,40 @@ static struct profile *scan_target(struct target *target, const struct scan_flag
 }
 
 // One process at a time, so that only one is ever paused, and one scan's memory is enough.
+struct service_scan {
+    struct open_service service;
+    const struct scan_flags *flags;
+};
+
+static struct profile *scan_member(void *context, size_t index, struct failure *failure) {
+    const struct service_scan *scan = context;
+    progress_show("scanning process %zu of %zu", index + 1, scan->service.processes.count);
+    pid_t pid = process_pid(scan->service.processes.items[index]);
+    return scan_target(target_open_process(pid, &scan->flags->access, failure), scan->flags,
+                       failure);
+}
+
 static struct profile *scan_service(pid_t root, const struct scan_flags *flags,
                                     struct failure *failure) {
-    struct open_service service;
-    struct profile *sum = NULL;
-    if (service_open(root, &service, failure)) {
-        profile_list profiles = {0};
-        for (size_t i = 0; i < service.processes.count; i++) {
-            progress_show("scanning process %zu of %zu", i + 1, service.processes.count);
-            struct target *target = target_open_process(process_pid(service.processes.items[i]),
-                                                        &flags->access, failure);
-            service_take(&service, target ? scan_target(target, flags, failure) : NULL, &profiles,
-                         failure);
-        }
-        progress_clear();
-        sum = service_sum_opened(&service, &profiles, failure);
-    }
-    service_close(&service);
+    struct service_scan scan = {.flags = flags};
+    struct profile *sum = service_open(root, &scan.service, failure)
+                              ? service_read(&scan.service, scan_member, &scan, failure)
+                              : NULL;
+    progress_clear();
+    service_close(&scan.service);
     return sum;
 }
 
-struct profile *scan_argument_or_die(const char *argument, const struct scan_flags *flags) {
+struct profile *scan_argument(const char *argument, const struct scan_flags *flags,
+                              struct failure *failure) {
     int file = -1;
-    struct failure failure;
     pid_t root;
     volunteer_for_the_oom_killer();
     struct profile *profile =
         flags->all && names_service(argument, &root)
-            ? scan_service(root, flags, &failure)
-            : scan_target(open_target_or_die(argument, &flags->access, &file), flags, &failure);
+            ? scan_service(root, flags, failure)
+            : scan_target(open_target(argument, &flags->access, &file, failure), flags, failure);
     if (file >= 0)
         close(file);
-    if (!profile)
-        die("%s", failure.text);
     return profile;
 }

@@ -32,5 +32,6 @@ static inline bool scan_flags_are_given(const struct scan_flags *flags) {
 // Whether an argument is a process, EVERY_PROCESS or a core dump, and not a profile.
 bool can_be_scanned(const char *argument);
 
-// The profile's names are not demangled.
-struct profile *scan_argument_or_die(const char *argument, const struct scan_flags *flags);
+// Returns NULL on failure. The profile's names are not demangled.
+struct profile *scan_argument(const char *argument, const struct scan_flags *flags,
+                              struct failure *failure);

@@ -4,8 +4,8 @@
 #include "dump/ledger/sample_merge.h"
 #include "dump/profile/heap_profile.h"
 #include "dump/profile/holder_labels.h"
+#include "tools/base/key_table.h"
 #include "tools/base/memory.h"
-#include "tools/base/message.h"
 #include "tools/scan/losses.h"
 #include "tools/scan/scan.h"
 
@@ -53,8 +53,7 @@ struct labeller {
     struct snapshot labelled;
     uint8_t *losses;
     int64_t *movement; // for each site: its samples that were moving, less those that seem lost
-    ARRAY(struct finding) findings; // one for each site that has been added
-    struct hash_index index;
+    struct key_table findings; // one for each site that has been added
 };
 
 static enum reason reason_for_loss(const struct labeller *labeller, uint32_t site, uint32_t id) {
@@ -145,15 +144,10 @@ static void add_site(struct labeller *labeller, const struct finding *finding) {
 
 static uint32_t site_of(struct labeller *labeller, struct finding finding) {
     uint32_t first = (uint32_t)labeller->scan->snapshot.sites.count;
-    struct hash_search search = {.hash = hash_bytes(&finding, sizeof finding)};
-    while (hash_index_next(&labeller->index, &search))
-        if (memcmp(&labeller->findings.items[search.item], &finding, sizeof finding) == 0)
-            return first + search.item;
-    uint32_t number = (uint32_t)labeller->findings.count;
-    if (!hash_index_add(&labeller->index, search.hash, number))
-        die("out of memory");
-    *APPEND(labeller->findings) = finding;
-    add_site(labeller, &finding);
+    size_t known_count = labeller->findings.keys.count;
+    uint32_t number = key_table_add(&labeller->findings, &finding, sizeof finding);
+    if (number == known_count)
+        add_site(labeller, &finding);
     return first + number;
 }
 
@@ -186,8 +180,7 @@ static void label_samples(struct labeller *labeller) {
     for (size_t i = 0; i < count; i++) {
         struct snapshot_sample sample = plain->samples.items[i];
         sample.site = site_of(labeller, find(labeller, i));
-        if (sample_merge_add(&merge, labelled, &sample) == LEDGER_NO_MEMORY)
-            die("out of memory");
+        sample_merge_add(&merge, labelled, &sample);
     }
     sample_merge_end(&merge);
 }
@@ -232,7 +225,6 @@ struct profile *scan_profile(const struct scan *scan, struct failure *failure) {
     free(labeller.labelled.text.items);
     free(labeller.losses);
     free(labeller.movement);
-    free(labeller.findings.items);
-    free(labeller.index.slots);
+    key_table_end(&labeller.findings);
     return profile;
 }

@@ -120,8 +120,8 @@ static void measure(struct target *target, const struct ledger_header *header,
 }
 
 static struct profile *profile(struct target *target, const struct snapshot *snapshot,
-                               struct failure *failure) {
-    return process_name_snapshot(((struct process_target *)target)->process, snapshot, failure);
+                               __attribute__((unused)) struct failure *failure) {
+    return process_name_snapshot(((struct process_target *)target)->process, snapshot);
 }
 
 static bool pause_process(struct target *target, struct failure *failure) {

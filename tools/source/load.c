@@ -1,159 +1,34 @@
 #include "tools/source/load.h"
 
-#include "dump/base/clock.h"
+#include <math.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "dump/base/units.h"
+#include "dump/memory/resident.h"
 #include "dump/profile/heap_profile.h"
 #include "tools/analysis/names/demangle.h"
-#include "tools/base/input_limits.h"
+#include "tools/analysis/stats/facts.h"
+#include "tools/analysis/stats/members.h"
+#include "tools/base/human.h"
 #include "tools/base/message.h"
-#include "tools/base/progress.h"
-#include "tools/formats/folded_read.h"
-#include "tools/formats/gperftools_cpu.h"
-#include "tools/formats/gunzip.h"
-#include "tools/formats/pprof_read.h"
-#include "tools/formats/text_heap.h"
-#include "tools/formats/unread_formats.h"
 #include "tools/proc/pid.h"
-#include "tools/source/directory.h"
-#include "tools/source/ledger_load.h"
-#include "tools/source/other_processes.h"
-#include "tools/source/service_load.h"
+#include "tools/source/catalog.h"
+#include "tools/source/processes.h"
 
-#include <errno.h>
-#include <fcntl.h>
-#include <stdlib.h>
-#include <string.h>
-#include <sys/stat.h>
-#include <unistd.h>
+// Reading a dump is what takes a report its time, so only this many more are read for a warning.
+#define MOST_DUMPS_READ 3
 
-#define READ_BYTES (64 * KIB)
+// A heap that never passed this is a wrapper's, whatever its children took.
+#define WRAPPER_HEAP_BYTES MIB
+// A child is as large as its parent until it calls exec, so only a larger one has done work of its
+// own.
+#define NOTABLE_CHILD_FACTOR 2
 
-typedef ARRAY(char) byte_list;
-
-const char *input_name(const char *argument) {
-    if (strcmp(argument, EVERY_PROCESS) == 0)
-        return "all processes";
-    return strcmp(argument, "-") == 0 ? "standard input" : argument;
-}
-
-static struct profile *decode_unpacked(const void *bytes, size_t size, int64_t written_ns,
-                                       struct failure *failure) {
-    const char *refusal = size ? unread_format(bytes, size) : "the file is empty";
-    if (refusal) {
-        fail(failure, "%s", refusal);
-        return NULL;
-    }
-    struct profile *profile;
-    if (is_gperftools_cpu(bytes, size))
-        profile = gperftools_cpu_read(bytes, size, failure);
-    else if (is_text_heap(bytes, size))
-        profile = text_heap_read(bytes, size, failure);
-    else if (is_folded(bytes, size))
-        profile = folded_read(bytes, size, failure);
-    else
-        return pprof_read(bytes, size, failure);
-    if (profile) // these formats state no time, and a series of them needs one
-        profile->time_ns = written_ns;
-    return profile;
-}
-
-static bool check_totals(const struct profile *profile, struct failure *failure) {
-    for (size_t type = 0; type < profile->types.count; type++) {
-        uint64_t total = 0;
-        for (size_t sample = 0; sample < profile->samples.count; sample++) {
-            int64_t amount = profile_values(profile, sample)[type].amount;
-            total += amount < 0 ? -(uint64_t)amount : (uint64_t)amount;
-            if (total > INPUT_MAX_TOTAL)
-                return fail(failure, "too large: its values add up to more than the limit of 2^62");
-        }
-    }
-    return true;
-}
-
-static struct profile *decode(const void *bytes, size_t size, int64_t written_ns,
-                              struct failure *failure) {
-    void *unpacked = NULL;
-    if (is_gzip(bytes, size)) {
-        bytes = unpacked = gunzip(bytes, size, &size, failure);
-        if (!unpacked)
-            return NULL;
-    }
-    struct profile *profile = decode_unpacked(bytes, size, written_ns, failure);
-    free(unpacked);
-    if (profile && !check_totals(profile, failure)) {
-        profile_free(profile);
-        return NULL;
-    }
-    return profile;
-}
-
-struct profile *decode_profile(const void *bytes, size_t size, struct failure *failure) {
-    return decode(bytes, size, 0, failure);
-}
-
-// 0 for a pipe.
-static int64_t modified_ns(int file) {
-    struct stat status;
-    if (fstat(file, &status) != 0 || !S_ISREG(status.st_mode))
-        return 0;
-    return (int64_t)timespec_ns(status.st_mtim);
-}
-
-static bool read_to_end(int file, byte_list *bytes, struct failure *failure) {
-    struct stat status;
-    bool is_too_large = fstat(file, &status) == 0 && (uint64_t)status.st_size > INPUT_MAX_BYTES;
-    while (!is_too_large) {
-        char *room = ARRAY_EXTEND(*bytes, READ_BYTES);
-        if (!room)
-            return fail(failure, "out of memory");
-        ssize_t size = TEMP_FAILURE_RETRY(read(file, room, READ_BYTES));
-        if (size < 0)
-            return fail(failure, "%s", strerror(errno));
-        bytes->count -= READ_BYTES - size;
-        if (size == 0)
-            return true;
-        is_too_large = bytes->count > INPUT_MAX_BYTES;
-    }
-    return fail(failure, "too large: the limit is %d MiB", (int)(INPUT_MAX_BYTES / MIB));
-}
-
-static struct profile *read_open_file(int file, const char *name, bool peak,
-                                      struct failure *failure) {
-    struct profile *profile = NULL;
-    if (load_ledger_in_place(file, name, peak, &profile, failure))
-        return profile;
-    byte_list bytes = {0};
-    struct failure cause;
-    if (isatty(file))
-        fail(failure, "%s: a terminal is not a profile", name);
-    else if (!read_to_end(file, &bytes, &cause) ||
-             (!load_ledger_from_bytes(bytes.items, bytes.count, name, peak, &profile, failure) &&
-              !(profile = decode(bytes.items, bytes.count, modified_ns(file), &cause))))
-        fail(failure, "%s: %s", name, cause.text);
-    free(bytes.items);
-    return profile;
-}
-
-struct profile *load_file(const char *path, bool peak, struct failure *failure) {
-    bool is_stdin = strcmp(path, "-") == 0;
-    int file = is_stdin ? STDIN_FILENO : open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
-    if (file < 0) {
-        fail(failure, "%s: %s", path, strerror(errno));
-        return NULL;
-    }
-    struct profile *profile = read_open_file(file, input_name(path), peak, failure);
-    if (!is_stdin)
-        close(file);
-    if (profile && peak && !profile_fact(profile, FACT_PEAK)) {
-        fail(failure, "%s: a dump holds no peak; --peak needs a process, a ledger file or a core",
-             input_name(path));
-        profile_free(profile);
-        return NULL;
-    }
-    return profile;
-}
-
-static struct profile *load_one_process(pid_t pid, bool peak, struct failure *failure) {
-    struct profile *profile = load_process(pid, peak, failure);
+static struct profile *load_process(pid_t pid, bool peak, struct failure *failure) {
+    struct process *process = process_open(pid, failure);
+    struct profile *profile = process ? process_profile(process, peak, failure) : NULL;
+    process_close(process);
     if (!profile && failure->cause == CAUSE_UNPROFILED && count_profiled_descendants(pid))
         fail_because(
             failure, CAUSE_UNPROFILED,
@@ -164,53 +39,21 @@ static struct profile *load_one_process(pid_t pid, bool peak, struct failure *fa
 struct profile *load_unprepared(const char *argument, const struct load_options *options,
                                 struct failure *failure) {
     pid_t pid;
-    if (options->all)
-        return load_service(argument, options->peak, failure);
+    bool peak = options->peak;
+    if (options->all && names_service(argument, &pid))
+        return load_processes(pid, peak, failure);
     if (names_process(argument, &pid))
-        return load_one_process(pid, options->peak, failure);
-    path_list paths = {0};
-    struct profile *profile = NULL;
-    if (expand_argument(argument, &paths, failure))
-        profile = load_file(paths.items[paths.count - 1], options->peak, failure);
-    path_list_end(&paths);
-    return profile;
-}
-
-struct profile *load_unprepared_or_die(const char *argument, bool peak) {
-    struct failure failure;
+        return load_process(pid, peak, failure);
+    if (!names_directory(argument))
+        return check_peak(read_file(argument, peak ? FILE_PEAK : FILE_WHOLE, false, failure), peak,
+                          input_name(argument), failure);
+    struct catalog catalog = {0};
     struct profile *profile =
-        load_unprepared(argument, &(struct load_options){.peak = peak}, &failure);
-    if (!profile)
-        die("%s", failure.text);
+        catalog_list(&catalog, argument, failure)
+            ? catalog_load_latest(&catalog, argument, options->all, peak, WITH_PID, failure)
+            : NULL;
+    catalog_end(&catalog);
     return profile;
-}
-
-// Makes a profile from any source ready for a report.
-static bool prepare(struct profile *profile, const char *name, const struct load_options *options,
-                    filter_set *idle, struct failure *failure) {
-    struct failure cause;
-    demangle_functions(profile);
-    if (!apply_drop_frames(profile, &cause))
-        return fail(failure, "%s: %s", name, cause.text);
-    return filter_apply(profile, &options->filter, idle, failure);
-}
-
-static struct profile *load(const char *argument, const struct load_options *options,
-                            filter_set *idle, struct failure *failure) {
-    struct profile *profile = load_unprepared(argument, options, failure);
-    if (profile)
-        symbolize(&profile, 1, &options->symbols);
-    if (profile && !prepare(profile, input_name(argument), options, idle, failure)) {
-        profile_free(profile);
-        return NULL;
-    }
-    return profile;
-}
-
-struct profile *load_profile(const char *argument, const struct load_options *options,
-                             struct failure *failure) {
-    filter_set idle;
-    return load(argument, options, &idle, failure);
 }
 
 void mention_idle_filters(filter_set idle, const char *name) {
@@ -221,62 +64,120 @@ void mention_idle_filters(filter_set idle, const char *name) {
     said |= idle;
 }
 
-struct profile *load_profile_or_die(const char *argument, const struct load_options *options) {
-    struct failure failure;
+bool filter_profile(struct profile *profile, const char *name, const struct filter *filter,
+                    struct failure *failure) {
+    filter_set idle;
+    if (!filter_apply(profile, filter, &idle, failure))
+        return false;
+    mention_idle_filters(idle, name);
+    return true;
+}
+
+bool prepare_quietly(struct profile *profile, const char *name, struct symbolizer *symbolizer,
+                     const struct filter *filter, filter_set *idle, struct failure *failure) {
+    struct failure cause;
+    symbolizer_apply(symbolizer, profile);
+    demangle_functions(profile);
+    if (!apply_drop_frames(profile, &cause))
+        return fail(failure, "%s: %s", name, cause.text);
+    return filter_apply(profile, filter, idle, failure);
+}
+
+bool prepare_profile(struct profile *profile, const char *name, const struct load_options *options,
+                     struct failure *failure) {
+    struct symbolizer *symbolizer = symbolizer_new(&options->symbols);
     filter_set idle = 0;
-    struct profile *profile = load(argument, options, &idle, &failure);
-    if (!profile)
-        die("%s", failure.text);
-    mention_idle_filters(idle, input_name(argument));
-    if (!options->is_one_of_many)
-        warn_of_other_processes(profile, argument);
+    bool is_prepared = prepare_quietly(profile, name, symbolizer, &options->filter, &idle, failure);
+    symbolizer_free(symbolizer);
+    if (is_prepared)
+        mention_idle_filters(idle, name);
+    return is_prepared;
+}
+
+struct profile *load_profile(const char *argument, const struct load_options *options,
+                             struct failure *failure) {
+    struct profile *profile = load_unprepared(argument, options, failure);
+    if (!profile || !prepare_profile(profile, input_name(argument), options, failure)) {
+        profile_free(profile);
+        return NULL;
+    }
+    warn_of_other_processes(profile, argument, 0);
     return profile;
 }
 
-static filter_set prepare_or_die(struct profile *profile, const char *name,
-                                 const struct load_options *options) {
+static bool is_of_another_process(const char *path, const char *run, int64_t since_ns) {
     struct failure failure;
-    filter_set idle = 0;
-    if (!prepare(profile, name, options, &idle, &failure))
-        die("%s", failure.text);
-    return idle;
+    struct profile *other = read_file(path, FILE_OUTLINE, true, &failure);
+    const char *other_run = other && other->time_ns >= since_ns && !other->duration_ns &&
+                                    !profile_fact(other, FACT_PROCESSES)
+                                ? profile_fact(other, FACT_RUN)
+                                : NULL;
+    bool is_another = other_run && strcmp(other_run, run) != 0;
+    profile_free(other);
+    return is_another;
 }
 
-void prepare_profiles_or_die(struct profile **profiles, size_t count, const char *name,
-                             const struct load_options *options) {
-    symbolize(profiles, count, &options->symbols);
-    filter_set idle = count ? ~0U : 0;
-    for (size_t i = 0; i < count; i++)
-        idle &= prepare_or_die(profiles[i], name, options);
-    mention_idle_filters(idle, name);
+// A file with the process's own pid in its name, as by default, is not worth reading.
+static bool has_other_processes(const char *folder, const struct profile *profile,
+                                int64_t since_ns) {
+    const char *run = profile_fact(profile, FACT_RUN);
+    char own_mark[32];
+    snprintf(own_mark, sizeof own_mark, ".%.20s.", profile_fact(profile, FACT_PID) ?: "");
+    struct catalog catalog = {0};
+    struct failure failure;
+    bool has_others = false;
+    if (run && catalog_list(&catalog, folder, &failure))
+        for (size_t i = catalog.files.count - 1, read = 0;
+             i-- && read < MOST_DUMPS_READ && !has_others;) {
+            const struct dump_file *file = &catalog.files.items[i];
+            if (file->problem || strstr(basename(file->path), own_mark))
+                continue;
+            has_others = is_of_another_process(file->path, run, since_ns);
+            read++;
+        }
+    catalog_end(&catalog);
+    return has_others;
 }
 
-void load_profiles_or_die(char *const *arguments, size_t count, const struct load_options *options,
-                          struct profile **profiles) {
-    struct failure failure;
-    for (size_t i = 0; i < count; i++) {
-        progress_show("reading file %zu of %zu", i + 1, count);
-        if (!(profiles[i] = load_unprepared(arguments[i], options, &failure)))
-            die("%s", failure.text);
-        if (count == 1)
-            warn_of_other_processes(profiles[i], arguments[i]);
+void warn_of_descendants(struct profile *profile, pid_t pid) {
+    size_t count = profile_fact(profile, FACT_PROCESSES) ? 0 : count_profiled_descendants(pid);
+    char text[128];
+    snprintf(text, sizeof text,
+             "this is process %d alone; --all adds its %zu profiled descendant%s", pid, count,
+             count == 1 ? "" : "s");
+    if (count)
+        profile_add_fact_once(profile, FACT_WARNING, text);
+}
+
+static void warn_of_children(struct profile *profile) {
+    int64_t running = count_fact(profile, FACT_CHILDREN_RUNNING, 0);
+    double child_bytes = (double)count_fact(profile, FACT_CHILDREN_RSS, 0);
+    double heap_bytes = (double)count_fact(profile, FACT_PEAK_BYTES, 0);
+    double own_bytes = fmax(heap_bytes, (double)count_fact(profile, FACT_MEMORY_ANONYMOUS, 0));
+    if (running)
+        profile_add_fact_once(profile, FACT_WARNING,
+                              "child processes were running, and their heaps are not in their "
+                              "parent's dump; --all takes in a whole service");
+    else if (child_bytes > 0 &&
+             (heap_bytes < WRAPPER_HEAP_BYTES || child_bytes > NOTABLE_CHILD_FACTOR * own_bytes)) {
+        char text[256];
+        snprintf(text, sizeof text,
+                 "the work may have been in a child process: one took %s, which is not in this "
+                 "profile. Use `run --at-exit --out DIR/`, and then --all on DIR",
+                 human_bytes(child_bytes).text);
+        profile_add_fact_once(profile, FACT_WARNING, text);
     }
-    progress_clear();
-    symbolize(profiles, count, &options->symbols);
-    filter_set idle = count ? ~0U : 0;
-    for (size_t i = 0; i < count; i++)
-        idle &= prepare_or_die(profiles[i], input_name(arguments[i]), options);
-    mention_idle_filters(idle, count == 1 ? input_name(arguments[0]) : "any of the profiles");
 }
 
-filter_set filter_quietly_or_die(struct profile *profile, const struct filter *filter) {
-    struct failure failure;
-    filter_set idle;
-    if (!filter_apply(profile, filter, &idle, &failure))
-        die("%s", failure.text);
-    return idle;
-}
-
-void filter_or_die(struct profile *profile, const char *name, const struct filter *filter) {
-    mention_idle_filters(filter_quietly_or_die(profile, filter), name);
+void warn_of_other_processes(struct profile *profile, const char *argument, int64_t since_ns) {
+    pid_t pid;
+    if (names_process(argument, &pid))
+        warn_of_descendants(profile, pid);
+    else if (names_directory(argument) && !profile_fact(profile, FACT_PROCESSES) &&
+             has_other_processes(argument, profile, since_ns))
+        profile_add_fact_once(profile, FACT_WARNING,
+                              "this is one process, and the directory has dumps of others too; "
+                              "--all takes in the latest of each");
+    else
+        warn_of_children(profile);
 }

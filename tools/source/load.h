@@ -1,48 +1,45 @@
-// The one way in which a command turns an argument into a profile.
+// From an argument to one profile. series.h gives several, and window.h a stretch of time.
+//
+// An argument is a file, "-" for standard input, a directory, which stands for its latest dump, or
+// the id of a running process. Nothing in this folder exits. On failure the result is NULL or
+// false, and the message starts with the argument's name.
 #pragma once
 
 #include "tools/analysis/filter/filter.h"
 #include "tools/proc/symbols/symbolize.h"
+#include "tools/source/read_file.h"
+
+#include <sys/types.h>
 
 struct load_options {
     struct filter filter;
-    bool peak;           // the heap at its high-water mark, which an ordinary dump does not hold
-    bool all;            // the sum of a service's processes, as service_load.h describes
-    bool is_one_of_many; // that are taken together, so it needs no warning of other processes
+    bool peak; // the heap at its high-water mark, which an ordinary dump does not hold
+    bool all;  // the sum of a process and its descendants, or of each one's latest dump
     struct symbolize_options symbols; // the filters see what this adds
 };
 
-// `argument` is a file, "-" for standard input, a directory, which stands for its latest dump, or
-// the id of a running process.
-// The format is told by content. Function names come demangled, and drop_frames and the filters
-// have been applied. It neither prints nor exits: on failure it returns NULL, and the message
-// starts with the file's name.
+// Ready for a report: function names come demangled, and drop_frames and the filters have been
+// applied. It warns of processes that only --all would show.
 struct profile *load_profile(const char *argument, const struct load_options *options,
                              struct failure *failure);
-// It also says, once, if a filter matched nothing, and warns of processes that only --all would
-// show.
-struct profile *load_profile_or_die(const char *argument, const struct load_options *options);
-// The same for several that are wanted at once. Debug information that they share is read once.
-void load_profiles_or_die(char *const *arguments, size_t count, const struct load_options *options,
-                          struct profile **profiles);
-// Does to profiles that were loaded unprepared what load_profiles_or_die would have done.
-void prepare_profiles_or_die(struct profile **profiles, size_t count, const char *name,
-                             const struct load_options *options);
-// Applies filters to a profile that was loaded without them, and says so likewise.
-void filter_or_die(struct profile *profile, const char *name, const struct filter *filter);
-// Its two steps, for a report in which a filter need match in only one of several profiles. The
-// first returns the filters that matched nothing.
-filter_set filter_quietly_or_die(struct profile *profile, const struct filter *filter);
-void mention_idle_filters(filter_set idle, const char *name);
 
-// These give the profile as its source has it: not demangled, and with nothing dropped.
+// The steps of that. The first gives the profile as its source has it.
 struct profile *load_unprepared(const char *argument, const struct load_options *options,
                                 struct failure *failure);
-struct profile *load_file(const char *path, bool peak, struct failure *failure);
-struct profile *load_unprepared_or_die(const char *argument, bool peak);
+bool prepare_profile(struct profile *profile, const char *name, const struct load_options *options,
+                     struct failure *failure);
+// Says on stderr, once, if a filter matches nothing.
+bool filter_profile(struct profile *profile, const char *name, const struct filter *filter,
+                    struct failure *failure);
 
-// The first step alone: a file's bytes, gzipped or not, as they are. The message names no file.
-struct profile *decode_profile(const void *bytes, size_t size, struct failure *failure);
+// For several profiles, in which a filter need match only once: prepare_profile with a symbolizer
+// that they share, and which gives the filters that matched nothing instead of saying so.
+bool prepare_quietly(struct profile *profile, const char *name, struct symbolizer *symbolizer,
+                     const struct filter *filter, filter_set *idle, struct failure *failure);
+void mention_idle_filters(filter_set idle, const char *name);
 
-// What messages call an argument.
-const char *input_name(const char *argument);
+// Without --all a report shows one process, and must not pass for that of its whole service. This
+// gives the profile that came from `argument` a warning if others are in sight: the descendants of
+// a pid, the children that a dump tells of, or other dumps in a directory from `since_ns` on.
+void warn_of_other_processes(struct profile *profile, const char *argument, int64_t since_ns);
+void warn_of_descendants(struct profile *profile, pid_t pid);

@@ -1,12 +1,8 @@
 tools_sources += files(
-  'directory.c',
-  'dump_catalog.c',
-  'ending_dumps.c',
-  'ledger_load.c',
+  'catalog.c',
   'load.c',
-  'other_processes.c',
-  'service_history.c',
-  'service_load.c',
-  'service_series.c',
+  'processes.c',
+  'read_file.c',
+  'series.c',
   'window.c',
 )

@@ -2,25 +2,16 @@
 #pragma once
 
 #include "dump/profile/profile.h"
-#include "tools/cli/command.h"
+#include "tools/base/failure.h"
 
 struct window_options {
     uint64_t duration_ns, rate;
     bool is_given, has_rate;
 };
 
-// clang-format off
-#define WINDOW_FLAGS(window)                                                                       \
-    {"seconds", &FLAG_DURATION, &(window)->duration_ns, "TIME",                                    \
-     .help = "wait this long, and keep only what was allocated meanwhile",                         \
-     .given = &(window)->is_given},                                                                \
-    {"rate", &FLAG_SIZE, &(window)->rate, "BYTES",                                                 \
-     .help = "sample at this rate during --seconds", .given = &(window)->has_rate}
-// clang-format on
+bool window_check(const struct window_options *options, struct failure *failure);
 
-void window_check_or_die(const struct window_options *options);
-
-// `source` names a process, or with `all` a service. Ctrl-C ends the wait early. The profile is
-// unprepared, as tools/source/load.h has it.
-struct profile *window_watch_or_die(const char *source, const struct window_options *options,
-                                    bool all);
+// `argument` names a process, or with `all` a service, whose new workers are taken in as they come.
+// Ctrl-C ends the wait early. The profile is unprepared, as load.h has it. NULL on failure.
+struct profile *window_watch(const char *argument, const struct window_options *options, bool all,
+                             struct failure *failure);

@@ -245,22 +245,21 @@ def find_handle(pid):
                 return start + found.start() - 2
 
 
-@pytest.mark.parametrize("layout, proof, version, cause", [
-    (0, 1, b"5.4.0", "jemalloc 5.4.0, whose private layouts heaptally does not know"),
-    (0, 2, b"5.3.0", "failed the probe"),
-    (999, 0, b"6.0.0", "newer than this command"),
-    (3, 0, b"5.3.0", "damaged"),  # aarch64's
+@pytest.mark.parametrize("layout, version, cause", [
+    (0, b"5.3.0", "damaged"),
+    (999, b"6.0.0", "newer than this command"),
+    (3, b"5.3.0", "damaged"),  # aarch64's
 ])
-def test_a_layout_that_is_not_proved_is_refused(layout, proof, version, cause):
+def test_a_layout_that_is_not_known_is_refused(layout, version, cause):
     with waiting("special.c", "plain") as host, open(f"/proc/{host.pid}/mem", "r+b") as memory:
-        os.pwrite(memory.fileno(), struct.pack("<II6s", layout, proof, version),
+        os.pwrite(memory.fileno(), struct.pack("<II6s", layout, 0, version),
                   find_handle(host.pid) + 4)
         assert cause in refusal("holders", host.pid)
 
 
 def test_what_cannot_be_scanned_is_refused(known):
     Path("old_core").write_bytes(smallest_core().ljust(MIB, b"\0"))
-    assert "older than this command" in refusal("holders", "old_core")
+    assert "does not say where the heap is" in refusal("holders", "old_core")
     assert "dump --holders" in refusal("holders", PROFILE)
     assert "has a heap to scan" in refusal("dump", LEDGER, "--holders")
     assert "No such file" in refusal("holders", "missing")

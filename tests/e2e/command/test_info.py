@@ -137,8 +137,7 @@ def test_a_core_dump_has_jemallocs_lines():
     assert memory["lines"]["slab_free"] > 0.9 * WASTE and has_note(memory, "RSS is not known")
 
 
-def forget_jemallocs_layout(pid):
-    """Makes the library look as if it had been built with a version that no layout fits."""
+def damage_jemallocs_handle(pid):
     with open(f"/proc/{pid}/mem", "r+b", buffering=0) as memory:
         symbols = run("nm", LIBRARY).stdout
         offset = int(re.search(r"(\w+) \w jemalloc_handle\n", symbols)[1], 16)
@@ -149,12 +148,12 @@ def forget_jemallocs_layout(pid):
 
 @pytest.mark.parametrize("way, line", [("large_objects", "live"), ("slab_free", "unplaced"),
                                        ("other_anonymous", "unplaced")])
-def test_an_unknown_jemalloc_is_not_read_from_outside(way, line):
+def test_a_jemalloc_that_cannot_be_read_leaves_its_memory_unplaced(way, line):
     with wasting(way) as process:
-        forget_jemallocs_layout(process.pid)
+        damage_jemallocs_handle(process.pid)
         memory = memory_of(process.pid)
         check_growth(growth(process.pid), **{line: WASTE})
-    assert has_note(memory, "cannot be read from outside")
+    assert has_note(memory, "could not be read")
     assert has_note(memory, PRIVATE_ALLOCATOR) == (way == "other_anonymous")
 
 

@@ -108,12 +108,12 @@ def test_one_process_twice_is_no_more_certain_and_is_warned_of():
 def test_keeps_only_the_facts_that_are_still_true():
     profile = merged(*workers("a", rate="16K"), *workers("b", rate="64K"))
     assert set(profile.facts) == {"merged", "program", "host", "finest_rate", "coarsest_rate",
-                                  "variance"}
+                                  "variance", "samples_dropped", "ending"}
     assert (profile.facts["finest_rate"], profile.facts["coarsest_rate"]) == ("16384", "65536")
     assert not any("born" in sample.labels for sample in profile.samples)
     other = made_up("other", [(["f"], 1, 0)], comments=["program=other", "warning=it was cut"])
     profile = merged("a", other)
-    assert set(profile.facts) <= {"merged", "warning", "variance"}
+    assert set(profile.facts) <= {"merged", "warning", "variance", "samples_dropped", "ending"}
     assert profile.types == ["inuse_space"]
     assert profile.total() == 1 + sum(Profile(dump).total() for dump in dumps_in("a"))
     assert "it was cut" in profile.warnings and "alloc_space is left out" in str(profile.warnings)

@@ -163,14 +163,13 @@ def test_a_process_that_exits_during_the_read_gets_a_clear_error():
 
 
 @needs_root
-@pytest.mark.parametrize("dump_signal", ["USR2", "none"])
-def test_a_refusal_gives_the_ways_that_work(dump_signal):
-    with puppet(signal=dump_signal) as host, tempfile.TemporaryDirectory() as folder:
+def test_a_refusal_gives_the_ways_that_work():
+    with puppet() as host, tempfile.TemporaryDirectory() as folder:
         os.chmod(folder, 0o755)
         done = run(shutil.copy(COMMAND, folder), "top", host.pid, user=NOBODY, cwd=folder, status=2)
     for advice in ("another user", "sudo", "HEAPTALLY_LEDGER"):
         assert advice in done.stderr
-    assert (f"kill -USR2 {host.pid}" in done.stderr) == (dump_signal == "USR2")
+    assert "kill" not in done.stderr  # the program may have its own use for the signal
 
 
 def test_ps_shows_live_bytes_rss_and_rate():

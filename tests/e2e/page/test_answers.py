@@ -8,6 +8,7 @@ from selenium.webdriver.support.select import Select
 
 from browser import as_bytes
 from pprof_builder import Builder
+from puppet import puppet
 from support import (MIB, PYTHON, build_host, dumps_in, flats, heaptally, heaptally_json, profiled,
                      run, started)
 
@@ -148,6 +149,25 @@ def test_a_services_processes_are_listed_and_filter(page):
     assert page.text("#total .value") == page.texts("#processes .share")[1]
     assert as_bytes(page.text("#total .value")) == pytest.approx(
         sum(flats("dumps/0.pb.gz", "-n0").values()), rel=0.006)
+
+
+def test_a_services_growth_is_that_of_diff_after_a_worker_has_exited(page):
+    Path("dumps").mkdir()
+    with puppet(program=build_host("service.c"), out="dumps/") as host:
+        for number in (1, 2):
+            host.do("spawn")
+            host.do(number, "hold", 100, 1000)
+        for running in ((0, 1, 2), (0, 1, 2), (0, 2)):
+            for number in running:
+                host.do(number, "hold", number, 1024)
+            for number in running:
+                host.do(number, "dump")
+    Path("dumps/junk.pb.gz").write_text("junk")
+    rows = {row["name"]: row["delta"] for row in heaptally_json("diff", "--all", "dumps")["rows"]}
+    assert rows["worker_holds"] == 5 * 1024
+    page.report("dumps", "--all", view="base=1")
+    assert "+5.00 KiB" in page.rows()["worker_holds"]
+    assert "diff --all" in page.text("#warnings") and "junk.pb.gz" in page.text("#warnings")
 
 
 def test_a_recording_has_the_commands_intervals_and_says_what_it_missed(page):

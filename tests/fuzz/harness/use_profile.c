@@ -33,16 +33,16 @@ static void report_on(const struct measure *measure) {
     FILE *out = fopen("/dev/null", "w");
     struct namer *namer = namer_new(measure->profile, &(struct naming){.lines = true});
     row_list rows = {0};
-    if (find_rows(measure, namer, ORDER_BY_FLAT, &rows))
-        ARRAY_EACH (row, rows)
-            estimate_interval(&row->flat, measure);
-    print_folded_or_die(out, measure, namer);
+    find_rows(measure, namer, ORDER_BY_FLAT, &rows);
+    ARRAY_EACH (row, rows)
+        estimate_interval(&row->flat, measure);
+    print_folded(out, measure, namer);
     if (!has_negative_value(measure->profile))
-        print_callgrind_or_die(out, measure, namer);
+        print_callgrind(out, measure, namer);
     judge_and_account(measure->profile, namer);
     lifetime_rows lifetimes = {0};
     if (has_lifetimes(measure->profile))
-        find_lifetimes(measure->profile, namer, &lifetimes);
+        find_lifetime_rows(measure->profile, namer, &lifetimes);
     lifetime_rows_end(&lifetimes);
     free(rows.items);
     namer_free(namer);
@@ -52,14 +52,14 @@ static void report_on(const struct measure *measure) {
 // The sum of a profile and itself, once written and read again, has twice the total.
 static void check_merging(const struct measure *measure) {
     struct merger *merger = merger_new();
-    const char *cause = NULL;
-    for (int i = 0; i < 2 && !cause; i++)
-        cause = merger_add(merger, measure->profile);
+    struct failure failure;
+    bool is_added = true;
+    for (int i = 0; i < 2 && is_added; i++)
+        is_added = merger_add(merger, measure->profile, &failure);
     struct profile *sum = merger_end(merger);
     void *bytes;
     size_t size;
-    if (!cause && pprof_encode(sum, &bytes, &size) == 0) {
-        struct failure failure;
+    if (is_added && pprof_encode(sum, &bytes, &size) == 0) {
         struct profile *copy = decode_profile(bytes, size, &failure);
         assert(copy);
         size_t type = measure->type;

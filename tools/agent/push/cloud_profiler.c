@@ -2,6 +2,7 @@
 #include "dump/base/units.h"
 #include "tools/agent/push/protocol.h"
 #include "tools/base/base64.h"
+#include "tools/base/memory.h"
 #include "tools/base/message.h"
 #include "tools/base/text.h"
 #include "tools/render/json.h"
@@ -18,43 +19,46 @@
 #define MAX_PROGRAM_BYTES 128
 #define OWN_LABELS_BYTES (24 + 64 + MAX_PROGRAM_BYTES + 7 + 4)
 
-static bool check_labels(const struct push_settings *settings) {
+static bool check_labels(const struct push_settings *settings, struct failure *failure) {
     size_t version_bytes = settings->version ? strlen(settings->version) : 0;
     if (version_bytes > MAX_VALUE_BYTES)
-        return complain("--version: a value is at most %d bytes", MAX_VALUE_BYTES);
+        return fail(failure, "--version: a value is at most %d bytes", MAX_VALUE_BYTES);
     size_t bytes = settings->version ? strlen("version") + version_bytes : 0;
     ARRAY_EACH (label, settings->labels) {
         if (!follows_rule(label->name, "^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$"))
-            return complain("--label %s: a Cloud Profiler label's name is up to 63 small letters, "
-                            "digits and -, and starts and ends with a letter or digit",
-                            label->name);
+            return fail(failure,
+                        "--label %s: a Cloud Profiler label's name is up to 63 small letters, "
+                        "digits and -, and starts and ends with a letter or digit",
+                        label->name);
         if (strlen(label->value) > MAX_VALUE_BYTES)
-            return complain("--label %s: a value is at most %d bytes", label->name,
-                            MAX_VALUE_BYTES);
+            return fail(failure, "--label %s: a value is at most %d bytes", label->name,
+                        MAX_VALUE_BYTES);
         bytes += strlen(label->name) + strlen(label->value);
     }
     if (bytes > MAX_LABELS_BYTES - OWN_LABELS_BYTES)
-        return complain("--label: Cloud Profiler takes at most %d bytes of labels, of which "
-                        "instance, program and pid leave %d",
-                        MAX_LABELS_BYTES, MAX_LABELS_BYTES - OWN_LABELS_BYTES);
+        return fail(failure,
+                    "--label: Cloud Profiler takes at most %d bytes of labels, of which "
+                    "instance, program and pid leave %d",
+                    MAX_LABELS_BYTES, MAX_LABELS_BYTES - OWN_LABELS_BYTES);
     return true;
 }
 
-static bool check(const struct push_settings *settings) {
+static bool check(const struct push_settings *settings, struct failure *failure) {
     if (!follows_rule(settings->service, "^[a-z0-9]([-a-z0-9_.]{0,253}[a-z0-9])?$"))
-        return complain("--service '%s': a Cloud Profiler service name is up to 255 small letters, "
-                        "digits and the signs - _ . and starts and ends with a letter or digit",
-                        settings->service);
+        return fail(failure,
+                    "--service '%s': a Cloud Profiler service name is up to 255 small letters, "
+                    "digits and the signs - _ . and starts and ends with a letter or digit",
+                    settings->service);
     if (!settings->project || !settings->token_file)
-        return complain("Cloud Profiler needs --project and --token-file");
+        return fail(failure, "Cloud Profiler needs --project and --token-file");
     if (!follows_rule(settings->project, "^[a-z][-a-z0-9:.]{4,61}[a-z0-9]$"))
-        return complain(
-            "--project '%s': a project id is 6 to 63 small letters, digits and the signs "
-            "- : . and starts with a letter and ends with a letter or digit",
-            settings->project);
+        return fail(failure,
+                    "--project '%s': a project id is 6 to 63 small letters, digits and the signs "
+                    "- : . and starts with a letter and ends with a letter or digit",
+                    settings->project);
     if (settings->basic_auth_file || settings->tenant_file)
-        return complain("Cloud Profiler takes --token-file, and no other credentials");
-    if (!check_labels(settings))
+        return fail(failure, "Cloud Profiler takes --token-file, and no other credentials");
+    if (!check_labels(settings, failure))
         return false;
     say("pushing to Cloud Profiler is experimental: it is tested only against a stand-in");
     return true;
@@ -72,11 +76,9 @@ static json_t *labels_object(const struct push_label *labels, size_t count, size
     for (size_t i = 0; i < count && strlen(labels[i].name) < *room; i++) {
         *room -= strlen(labels[i].name);
         char *value = utf8_text(labels[i].value);
-        if (value) {
-            utf8_cut(value, strcmp(labels[i].name, "program") == 0 ? MIN(*room, MAX_PROGRAM_BYTES)
-                                                                   : MIN(*room, MAX_VALUE_BYTES));
-            *room -= strlen(value);
-        }
+        utf8_cut(value, strcmp(labels[i].name, "program") == 0 ? MIN(*room, MAX_PROGRAM_BYTES)
+                                                               : MIN(*room, MAX_VALUE_BYTES));
+        *room -= strlen(value);
         json_object_set_new(object, labels[i].name, json_string(value));
         free(value);
     }
@@ -96,38 +98,36 @@ static json_t *describe(const struct push_settings *settings, const struct heap_
                      settings->service, "labels", of_deployment, "labels", of_profile);
 }
 
-static bool set_duration(json_t *body, uint64_t ns) {
+static void set_duration(json_t *body, uint64_t ns) {
     json_t *text =
         json_sprintf("%" PRIu64 ".%09" PRIu64 "s", ns / NS_PER_SECOND, ns % NS_PER_SECOND);
-    return json_object_set_new(body, "duration", text) == 0;
+    json_object_set_new(body, "duration", text);
 }
 
-static bool add_body(const struct push_settings *settings, const struct heap_report *report,
+static void add_body(const struct push_settings *settings, const struct heap_report *report,
                      const char *profile_type, const struct export_form *form,
                      struct request_bodies *bodies) {
     if (column_in_slot(report->sites.profile, form->default_type) == NO_TYPE)
-        return true;
+        return;
     struct profile_limits limits = {settings->max_samples, settings->max_bytes, .label_sets = 0};
     struct encoded file;
-    if (!export_trimmed(&report->sites, form, &limits, &file))
-        return false;
+    export_trimmed(&report->sites, form, &limits, &file);
     bool is_one_moment =
         report->kind == REPORT_TIME ? !form->duration_ns : form->first_type != HEAP_ALLOC_OBJECTS;
-    char *bytes = base64_of(file.bytes, file.size), *text = NULL;
+    char *bytes = base64_of(file.bytes, file.size);
     json_t *body = describe(settings, report);
-    if (json_object_set_new(body, "profileType", json_string(profile_type)) == 0 &&
-        (is_one_moment || set_duration(body, form->duration_ns)) &&
-        json_object_set_new(body, "profileBytes", json_string(bytes)) == 0)
-        text = json_dumps(body, JSON_COMPACT);
-    if (text)
-        bodies->items[bodies->count++] = (struct encoded){text, strlen(text)};
+    json_object_set_new(body, "profileType", json_string(profile_type));
+    if (!is_one_moment)
+        set_duration(body, form->duration_ns);
+    json_object_set_new(body, "profileBytes", json_string(bytes));
+    char *text = allocated(json_dumps(body, JSON_COMPACT));
+    bodies->items[bodies->count++] = (struct encoded){text, strlen(text)};
     json_decref(body);
     free(bytes);
     free(file.bytes);
-    return text;
 }
 
-static bool encode(const struct push_settings *settings, const struct heap_report *report,
+static void encode(const struct push_settings *settings, const struct heap_report *report,
                    struct request_bodies *bodies) {
     static const char *const TIME_TYPES[] = {[RECORD_CPU] = "CPU",
                                              [RECORD_WALL] = "WALL",
@@ -135,7 +135,8 @@ static bool encode(const struct push_settings *settings, const struct heap_repor
                                              [RECORD_CONTENTION] = "CONTENTION"};
     if (report->kind == REPORT_TIME) {
         struct export_form form = time_export_form(report->sites.profile);
-        return add_body(settings, report, TIME_TYPES[report->time_kind], &form, bodies);
+        add_body(settings, report, TIME_TYPES[report->time_kind], &form, bodies);
+        return;
     }
     struct export_form live = {.first_type = HEAP_INUSE_OBJECTS,
                                .last_type = HEAP_INUSE_SPACE,
@@ -146,8 +147,8 @@ static bool encode(const struct push_settings *settings, const struct heap_repor
                                     .default_type = HEAP_ALLOC_SPACE,
                                     .time_ns = report->time_ns,
                                     .duration_ns = report->duration_ns};
-    return add_body(settings, report, "HEAP", &live, bodies) &&
-           add_body(settings, report, "HEAP_ALLOC", &allocated, bodies);
+    add_body(settings, report, "HEAP", &live, bodies);
+    add_body(settings, report, "HEAP_ALLOC", &allocated, bodies);
 }
 
 const struct protocol CLOUD_PROFILER_PROTOCOL = {

@@ -30,12 +30,6 @@ bool outbox_is_full(const struct outbox *outbox) {
 
 void outbox_add(struct outbox *outbox, struct encoded body, const char *subject) {
     struct waiting_request *request = malloc(sizeof *request);
-    if (!request) {
-        say("lost the profile of %s: out of memory", subject);
-        free(body.bytes);
-        outbox->lost++;
-        return;
-    }
     *request = (struct waiting_request){.body = body, .expiry_ns = steady_ns() + OLDEST_PROFILE_NS};
     snprintf(request->subject, sizeof request->subject, "%s", subject);
     STAILQ_INSERT_TAIL(&outbox->requests, request, link);

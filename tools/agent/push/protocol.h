@@ -3,6 +3,7 @@
 
 #include "tools/agent/push/push_settings.h"
 #include "tools/agent/trim.h"
+#include "tools/base/failure.h"
 
 enum report_kind {
     REPORT_USUAL,
@@ -38,14 +39,13 @@ struct protocol {
     const char *name, *content_type;
     struct retry_rules retries;
     bool reads_environment; // for credentials
-    // Holds the settings to the store's rules, and prints the rule that one breaks.
-    bool (*check)(const struct push_settings *settings);
+    // Holds the settings to the store's rules.
+    bool (*check)(const struct push_settings *settings, struct failure *failure);
     // The path that follows the user's URL. The caller frees it.
     char *(*path)(const struct push_settings *settings);
     // Rewrites a profile's labels as the store needs them. May be NULL.
     void (*fit_labels)(const struct push_settings *settings, struct profile *profile);
-    // Returns false when memory runs out.
-    bool (*encode)(const struct push_settings *settings, const struct heap_report *report,
+    void (*encode)(const struct push_settings *settings, const struct heap_report *report,
                    struct request_bodies *bodies);
 };
 

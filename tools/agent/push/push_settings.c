@@ -2,7 +2,6 @@
 
 #include "tools/agent/schedule.h"
 #include "tools/base/memory.h"
-#include "tools/base/message.h"
 
 #include <string.h>
 
@@ -38,21 +37,21 @@ static const char *add_labels(const struct flag *flag, const char *text) {
 
 const struct flag_kind FLAG_PUSH_LABELS = {add_labels, COMPLETE_NOTHING};
 
-bool push_settings_check(const struct push_settings *settings) {
+bool push_settings_check(const struct push_settings *settings, struct failure *failure) {
     if (!settings->url)
-        return complain("give the store's address with --to URL; there is no default");
+        return fail(failure, "give the store's address with --to URL; there is no default");
     if (!settings->service)
-        return complain("give the service's name with --service NAME");
+        return fail(failure, "give the service's name with --service NAME");
     if (settings->labels.count > MAX_USER_LABELS)
-        return complain("--label: there is room for %d labels", MAX_USER_LABELS);
+        return fail(failure, "--label: there is room for %d labels", MAX_USER_LABELS);
     if (settings->version &&
         find_push_label(settings->labels.items, settings->labels.count, "version"))
-        return complain("give --version or --label version=, not both");
+        return fail(failure, "give --version or --label version=, not both");
     if (!is_allowed_interval(settings->interval_ns))
-        return complain("the interval between pushes must be from 10ms to 24h");
+        return fail(failure, "the interval between pushes must be from 10ms to 24h");
     if (!is_allowed_interval(settings->timeout_ns))
-        return complain("--timeout: expected a time from 10ms to 24h");
+        return fail(failure, "--timeout: expected a time from 10ms to 24h");
     if (settings->max_samples == 0 || settings->max_bytes < 4 * KIB)
-        return complain("--max-samples is at least 1, and --max-size at least 4K");
+        return fail(failure, "--max-samples is at least 1, and --max-size at least 4K");
     return true;
 }

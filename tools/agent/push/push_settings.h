@@ -3,6 +3,7 @@
 
 #include "dump/base/units.h"
 #include "tools/agent/trim.h"
+#include "tools/base/failure.h"
 #include "tools/cli/command.h"
 #include "tools/record/record_kind.h"
 
@@ -64,7 +65,7 @@ extern const char *const PROTOCOL_NAMES[];
 // NOLINTEND(bugprone-macro-parentheses)
 // clang-format on
 
-// What holds for every protocol. On false it has printed why.
-bool push_settings_check(const struct push_settings *settings);
+// What holds for every protocol.
+bool push_settings_check(const struct push_settings *settings, struct failure *failure);
 
 const char *find_push_label(const struct push_label *labels, size_t count, const char *name);

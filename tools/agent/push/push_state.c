@@ -97,7 +97,7 @@ static bool read_state(FILE *file, struct pushed *pushed) {
         return false;
     size_t count = (status.st_size - sizeof header) / sizeof(struct site_totals);
     struct site_totals *totals = ARRAY_EXTEND(pushed->totals, count);
-    if (!totals || fread(totals, sizeof *totals, count, file) != count ||
+    if (fread(totals, sizeof *totals, count, file) != count ||
         checksum_of(&pushed->totals) != header.checksum) {
         pushed->totals.count = 0;
         return false;

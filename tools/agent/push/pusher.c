@@ -52,19 +52,14 @@ static const struct protocol *protocol_named(const char *name) {
     return NULL;
 }
 
-struct pusher *pusher_new(const struct push_settings *settings) {
+struct pusher *pusher_new(const struct push_settings *settings, struct failure *failure) {
     const struct protocol *protocol = protocol_named(settings->protocol);
-    if (!protocol || !push_settings_check(settings) || !protocol->check(settings))
+    if (!protocol || !push_settings_check(settings, failure) || !protocol->check(settings, failure))
         return NULL;
-    struct store_client *client = store_client_new(protocol, settings);
+    struct store_client *client = store_client_new(protocol, settings, failure);
     if (!client)
         return NULL;
     struct pusher *pusher = malloc(sizeof *pusher);
-    if (!pusher) {
-        say("out of memory");
-        store_client_free(client);
-        return NULL;
-    }
     *pusher = (struct pusher){.settings = settings,
                               .protocol = protocol,
                               .client = client,
@@ -87,12 +82,12 @@ void pusher_free(struct pusher *pusher) {
     free(pusher);
 }
 
-bool pusher_keep_state(struct pusher *pusher) {
+bool pusher_keep_state(struct pusher *pusher, struct failure *failure) {
     const char *folder = pusher->settings->state_folder;
     if (push_state_open(&pusher->state, folder, store_client_identity(pusher->client)))
         return true;
     if (folder)
-        return complain("%s: %s", folder, strerror(errno));
+        return fail(failure, "%s: %s", folder, strerror(errno));
     say("%s: %s. With no record of earlier pushes, allocations count from now; see --state",
         pusher->state.folder, strerror(errno));
     pusher->state = (struct push_state){0};
@@ -101,18 +96,17 @@ bool pusher_keep_state(struct pusher *pusher) {
 }
 
 // Takes the profile over.
-static bool gather(const struct pusher *pusher, struct profile *profile, struct sites *sites) {
+static void gather(const struct pusher *pusher, struct profile *profile, struct sites *sites) {
     if (pusher->protocol->fit_labels)
         pusher->protocol->fit_labels(pusher->settings, profile);
-    return sites_gather(sites, profile) && !profile->out_of_memory;
+    sites_gather(sites, profile);
 }
 
-static bool post(struct pusher *pusher, const struct heap_report *report, const char *subject) {
+static void post(struct pusher *pusher, const struct heap_report *report, const char *subject) {
     struct request_bodies bodies = {0};
-    bool ok = pusher->protocol->encode(pusher->settings, report, &bodies);
+    pusher->protocol->encode(pusher->settings, report, &bodies);
     for (size_t i = 0; i < bodies.count; i++)
         outbox_add(&pusher->outbox, bodies.items[i], subject);
-    return ok;
 }
 
 static void lose(struct pusher *pusher, const char *subject, const char *reason) {
@@ -152,18 +146,14 @@ static void retire(struct pusher *pusher, struct followed *member) {
 
 // Leaves in the report what was allocated since the last push, and remembers its totals for the
 // next.
-static bool keep_only_new_allocations(struct heap_report *report, struct push_notes *notes) {
+static void keep_only_new_allocations(struct heap_report *report, struct push_notes *notes) {
     baseline totals = {0};
     const baseline *before = notes->skips_the_past ? &totals : &notes->pushed.totals;
-    if (!sites_remember(&report->sites, &totals) ||
-        !sites_subtract_allocated(&report->sites, before)) {
-        free(totals.items);
-        return false;
-    }
+    sites_remember(&report->sites, &totals);
+    sites_subtract_allocated(&report->sites, before);
     free(notes->pushed.totals.items);
     notes->pushed = (struct pushed){totals, report->time_ns, report->kind == REPORT_LAST_HEAP};
     notes->skips_the_past = false;
-    return true;
 }
 
 // A store takes two profiles with equal labels in one millisecond for a repeat, and drops one.
@@ -216,26 +206,24 @@ static void push_member(struct pusher *pusher, struct followed *member, enum pro
     }
     forget_inherited(profile, FORGET_TOTALS); // the parent's pushes have those
     if (pusher->settings->all && state == PROCESS_RUNNING)
-        profile->out_of_memory |= !inheritance_count_once(&pusher->inheritance, profile);
+        inheritance_count_once(&pusher->inheritance, profile);
     struct heap_report report = {.kind = kind_of_report(member, state)};
-    bool ok = gather(pusher, profile, &report.sites);
+    gather(pusher, profile, &report.sites);
     set_times(&report, member, notes);
-    ok = ok && keep_only_new_allocations(&report, notes);
-    notes->pushed.is_final |= ok && state == PROCESS_KILLED;
+    keep_only_new_allocations(&report, notes);
+    notes->pushed.is_final |= state == PROCESS_KILLED;
     if (state == PROCESS_EXITED)
         clear_live(&report.sites);
     // The state is saved before the push, so that an agent that dies in between loses one push and
     // does not count it twice.
-    if (ok && !pusher->saves_at_end)
+    if (!pusher->saves_at_end)
         push_state_save(&pusher->state, member->run, &notes->pushed);
-    if (ok && is_worth_sending(&report, member, state)) {
+    if (is_worth_sending(&report, member, state)) {
         if (report.kind == REPORT_BRIEF_RUN) // these share their labels
             report.time_ns = pusher->brief_run_ns =
                 at_least_a_ms_after(pusher->brief_run_ns, report.time_ns);
-        ok = post(pusher, &report, member->name);
+        post(pusher, &report, member->name);
     }
-    if (!ok)
-        lose(pusher, member->name, "out of memory");
     sites_end(&report.sites);
 }
 
@@ -320,8 +308,8 @@ static void finish_turn(struct pusher *pusher, bool hurries) {
     size_t position = 0; // a store shows none of these
     for (const char *text; (text = profile_next_fact(profile, FACT_WARNING, &position));)
         say_once(pusher, subject, text);
-    if (!gather(pusher, profile, &report.sites) || !post(pusher, &report, subject))
-        lose(pusher, subject, "out of memory");
+    gather(pusher, profile, &report.sites);
+    post(pusher, &report, subject);
     sites_end(&report.sites);
     malloc_trim(0);
 }
@@ -398,13 +386,6 @@ static void send_member_once(struct pusher *pusher, struct followed *member, boo
 
 bool pusher_send_once(struct pusher *pusher, struct follower *follower, pid_t only) {
     pusher->saves_at_end = true;
-    bool has_found = false;
-    ARRAY_EACH (member, follower->members)
-        has_found |= !only || (*member)->pid == only;
-    if (!has_found)
-        return complain(
-            only ? "that process is not profiled itself; give the pid of one that is, or use --all"
-                 : "there is no profiled process or ledger file to push");
     for (int kind = 0; kind < RECORD_KIND_COUNT; kind++) {
         if (pusher->settings->kinds.has[kind])
             begin_turn(pusher, follower, only);
@@ -432,13 +413,13 @@ bool pusher_send_file(struct pusher *pusher, struct profile *profile, const char
                                  .duration_ns = profile->duration_ns};
     if (report.duration_ns <= 0)
         report.duration_ns = count_fact(profile, FACT_UPTIME, 0);
-    bool ok = gather(pusher, profile, &report.sites);
+    gather(pusher, profile, &report.sites);
     if (!is_heap_profile(profile))
         lose(pusher, name, "it is not a heap profile");
     else if (has_negative_values(&report.sites))
         lose(pusher, name, "it is a difference, and stores take no negative values");
-    else if (!ok || !post(pusher, &report, name))
-        lose(pusher, name, "out of memory");
+    else
+        post(pusher, &report, name);
     sites_end(&report.sites);
     outbox_flush(&pusher->outbox, pusher->settings->timeout_ns);
     return pusher->outbox.lost == 0;

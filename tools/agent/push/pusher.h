@@ -3,15 +3,16 @@
 
 #include "tools/agent/follower.h"
 #include "tools/agent/push/push_settings.h"
+#include "tools/base/failure.h"
 
 struct pusher;
 
 // Checks the settings, which must outlast it, and reads the credentials. Returns NULL on failure.
-struct pusher *pusher_new(const struct push_settings *settings);
+struct pusher *pusher_new(const struct push_settings *settings, struct failure *failure);
 void pusher_free(struct pusher *pusher); // accepts NULL
 
 // Keeps what has been pushed in files, for an agent that may be restarted while its processes run.
-bool pusher_keep_state(struct pusher *pusher);
+bool pusher_keep_state(struct pusher *pusher, struct failure *failure);
 
 // Each of these returns whether the store took all that was left to send at its end.
 

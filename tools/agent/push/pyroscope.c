@@ -1,7 +1,6 @@
 // Pyroscope's Connect push API.
 #include "tools/agent/push/protocol.h"
 #include "tools/agent/schedule.h"
-#include "tools/base/message.h"
 #include "tools/base/text.h"
 
 #include "tools/agent/push/push_request.pb-c.h"
@@ -25,34 +24,35 @@ static const char *const TIME_NAMES[] = {[RECORD_CPU] = "process_cpu",
                                          [RECORD_THREADS] = "goroutine",
                                          [RECORD_CONTENTION] = "mutex"};
 
-static bool check_label(const struct push_label *label) {
+static bool check_label(const struct push_label *label, struct failure *failure) {
     if (!follows_rule(label->name, "^[a-zA-Z_][a-zA-Z0-9_]*$") ||
         strlen(label->name) > MAX_NAME_BYTES)
-        return complain(
-            "--label %s: a Pyroscope label's name is up to %d letters, digits and _, and "
-            "does not start with a digit",
-            label->name, MAX_NAME_BYTES);
+        return fail(failure,
+                    "--label %s: a Pyroscope label's name is up to %d letters, digits and _, and "
+                    "does not start with a digit",
+                    label->name, MAX_NAME_BYTES);
     if (strncmp(label->name, "__", 2) == 0 || strcmp(label->name, "service_name") == 0)
-        return complain("--label %s: service_name and names that start with __ are reserved",
-                        label->name);
+        return fail(failure, "--label %s: service_name and names that start with __ are reserved",
+                    label->name);
     if (strlen(label->value) > MAX_VALUE_BYTES)
-        return complain("--label %s: a value is at most %d bytes", label->name, MAX_VALUE_BYTES);
+        return fail(failure, "--label %s: a value is at most %d bytes", label->name,
+                    MAX_VALUE_BYTES);
     return true;
 }
 
-static bool check(const struct push_settings *settings) {
+static bool check(const struct push_settings *settings, struct failure *failure) {
     if (!follows_rule(settings->service, "^[-a-zA-Z0-9_./]+$") ||
         strlen(settings->service) > MAX_VALUE_BYTES)
-        return complain(
-            "--service '%s': a Pyroscope service name is 1 to %d letters, digits and the "
-            "signs - _ . /",
-            settings->service, MAX_VALUE_BYTES);
+        return fail(failure,
+                    "--service '%s': a Pyroscope service name is 1 to %d letters, digits and the "
+                    "signs - _ . /",
+                    settings->service, MAX_VALUE_BYTES);
     if (settings->version && strlen(settings->version) > MAX_VALUE_BYTES)
-        return complain("--version: a value is at most %d bytes", MAX_VALUE_BYTES);
+        return fail(failure, "--version: a value is at most %d bytes", MAX_VALUE_BYTES);
     if (settings->project)
-        return complain("--project is for --protocol cloud-profiler");
+        return fail(failure, "--project is for --protocol cloud-profiler");
     ARRAY_EACH (label, settings->labels)
-        if (!check_label(label))
+        if (!check_label(label, failure))
             return false;
     return true;
 }
@@ -81,10 +81,6 @@ static void fit_name(struct profile *profile, struct profile_label *label,
 
 static void fit_value(struct profile *profile, struct profile_label *label) {
     char *value = utf8_text(profile_string(profile, label->text));
-    if (!value) {
-        profile->out_of_memory = true;
-        return;
-    }
     utf8_cut(value, MAX_VALUE_BYTES);
     label->text = profile_intern(profile, value);
     free(value);
@@ -124,7 +120,7 @@ static void make_uuid(char text[37]) {
              b & 0xffffffffffff);
 }
 
-static bool pack(Pyroscope__Label **labels, size_t count, const struct encoded *file,
+static void pack(Pyroscope__Label **labels, size_t count, const struct encoded *file,
                  struct encoded *body) {
     char id[37];
     make_uuid(id);
@@ -140,12 +136,10 @@ static bool pack(Pyroscope__Label **labels, size_t count, const struct encoded *
     request.n_series = 1;
     request.series = &all_series;
     body->bytes = malloc(pyroscope__push_request__get_packed_size(&request));
-    if (body->bytes)
-        body->size = pyroscope__push_request__pack(&request, body->bytes);
-    return body->bytes;
+    body->size = pyroscope__push_request__pack(&request, body->bytes);
 }
 
-static bool pack_with_labels(const struct push_settings *settings, const struct heap_report *report,
+static void pack_with_labels(const struct push_settings *settings, const struct heap_report *report,
                              const struct encoded *file, struct encoded *body) {
     // __delta__=false means "do not subtract the previous push; that has been done".
     struct push_label texts[FIXED_LABELS + MAX_REPORT_LABELS] = {
@@ -155,19 +149,17 @@ static bool pack_with_labels(const struct push_settings *settings, const struct 
     size_t count = FIXED_LABELS + report_labels(settings, report->sites.profile, report->kind,
                                                 texts + FIXED_LABELS);
     Pyroscope__Label labels[COUNT_OF(texts)], *pointers[COUNT_OF(texts)];
-    bool ok = true;
     for (size_t i = 0; i < count; i++) {
         pyroscope__label__init(pointers[i] = &labels[i]);
         labels[i].name = (char *)texts[i].name;
-        ok &= (labels[i].value = utf8_text(texts[i].value)) != NULL;
+        labels[i].value = utf8_text(texts[i].value);
     }
-    ok = ok && pack(pointers, count, file, body);
+    pack(pointers, count, file, body);
     for (size_t i = 0; i < count; i++)
         free(labels[i].value);
-    return ok;
 }
 
-static bool encode(const struct push_settings *settings, const struct heap_report *report,
+static void encode(const struct push_settings *settings, const struct heap_report *report,
                    struct request_bodies *bodies) {
     struct export_form form = {.first_type = HEAP_ALLOC_OBJECTS,
                                .last_type = HEAP_INUSE_SPACE,
@@ -179,11 +171,9 @@ static bool encode(const struct push_settings *settings, const struct heap_repor
     struct profile_limits limits = {settings->max_samples, settings->max_bytes,
                                     .label_sets = STORE_MAX_LABEL_SETS};
     struct encoded file;
-    if (!export_trimmed(&report->sites, &form, &limits, &file))
-        return false;
-    bodies->count = pack_with_labels(settings, report, &file, &bodies->items[0]);
+    export_trimmed(&report->sites, &form, &limits, &file);
+    pack_with_labels(settings, report, &file, &bodies->items[bodies->count++]);
     free(file.bytes);
-    return bodies->count;
 }
 
 const struct protocol PYROSCOPE_PROTOCOL = {

@@ -5,6 +5,7 @@
 #include "tools/agent/schedule.h"
 #include "tools/agent/secret.h"
 #include "tools/base/base64.h"
+#include "tools/base/memory.h"
 #include "tools/base/message.h"
 
 #include <curl/curl.h>
@@ -48,68 +49,70 @@ static char *join_url(const char *base, const char *path) {
         length--;
     if (length >= path_length && strncmp(base + length - path_length, path, path_length) == 0)
         length -= path_length;
-    char *url;
-    return asprintf(&url, "%.*s%s", (int)length, base, path) < 0 ? NULL : url;
+    return format_text("%.*s%s", (int)length, base, path);
 }
 
 // No message quotes the URL until it is known to hold no password.
-static bool take_url(struct store_client *client, CURLU *url) {
+static bool take_url(struct store_client *client, CURLU *url, struct failure *failure) {
     const char *text = client->settings->url;
     client->is_encrypted = strncasecmp(text, "https://", strlen("https://")) == 0;
     if (!client->is_encrypted && strncasecmp(text, "http://", strlen("http://")) != 0)
-        return complain("the store's URL must start with http:// or https://");
+        return fail(failure, "the store's URL must start with http:// or https://");
     CURLUcode code = curl_url_set(url, CURLUPART_URL, text, 0);
     if (code != CURLUE_OK)
-        return complain("the store's URL is not valid: %s", curl_url_strerror(code));
+        return fail(failure, "the store's URL is not valid: %s", curl_url_strerror(code));
     if (url_has(url, CURLUPART_USER) || url_has(url, CURLUPART_PASSWORD))
-        return complain("the store's URL holds credentials, which every user can read on a command "
-                        "line; use --basic-auth-file");
+        return fail(failure,
+                    "the store's URL holds credentials, which every user can read on a command "
+                    "line; use --basic-auth-file");
     if (url_has(url, CURLUPART_QUERY) || url_has(url, CURLUPART_FRAGMENT))
-        return complain("the store's URL cannot have a part after ? or #");
-    char *host = url_part(url, CURLUPART_HOST), *path = client->protocol->path(client->settings);
-    if (host && path) {
-        client->is_loopback = host_is_loopback(host);
-        client->url = join_url(text, path);
-    }
+        return fail(failure, "the store's URL cannot have a part after ? or #");
+    char *host = allocated(url_part(url, CURLUPART_HOST)),
+         *path = client->protocol->path(client->settings);
+    client->is_loopback = host_is_loopback(host);
+    client->url = join_url(text, path);
     curl_free(host);
     free(path);
-    return client->url || complain("out of memory");
+    return true;
 }
 
-static bool read_login_variables(struct secret *login) {
+static bool read_login_variables(struct secret *login, struct failure *failure) {
     struct secret user = {0}, password = {0};
-    if (!secret_from_variable(&user, "PYROSCOPE_BASIC_AUTH_USER") ||
-        !secret_from_variable(&password, "PYROSCOPE_BASIC_AUTH_PASSWORD"))
+    if (!secret_from_variable(&user, "PYROSCOPE_BASIC_AUTH_USER", failure) ||
+        !secret_from_variable(&password, "PYROSCOPE_BASIC_AUTH_PASSWORD", failure))
         return false;
     if (!*user.text != !*password.text)
-        return complain("set both PYROSCOPE_BASIC_AUTH_USER and PYROSCOPE_BASIC_AUTH_PASSWORD");
+        return fail(failure,
+                    "set both PYROSCOPE_BASIC_AUTH_USER and PYROSCOPE_BASIC_AUTH_PASSWORD");
     if (*user.text && snprintf(login->text, sizeof login->text, "%s:%s", user.text, password.text) >
                           SECRET_MAX_BYTES)
-        return complain("PYROSCOPE_BASIC_AUTH_PASSWORD: too long for a credential");
+        return fail(failure, "PYROSCOPE_BASIC_AUTH_PASSWORD: too long for a credential");
     return true;
 }
 
 // A file that the user names stands in for the variables.
-static bool read_variables(struct store_client *client) {
+static bool read_variables(struct store_client *client, struct failure *failure) {
     const struct push_settings *settings = client->settings;
-    if (!settings->tenant_file && !secret_from_variable(&client->tenant, "PYROSCOPE_TENANT_ID"))
+    if (!settings->tenant_file &&
+        !secret_from_variable(&client->tenant, "PYROSCOPE_TENANT_ID", failure))
         return false;
     return settings->token_file || settings->basic_auth_file ||
-           (secret_from_variable(&client->token, "PYROSCOPE_AUTH_TOKEN") &&
-            read_login_variables(&client->login));
+           (secret_from_variable(&client->token, "PYROSCOPE_AUTH_TOKEN", failure) &&
+            read_login_variables(&client->login, failure));
 }
 
-static bool read_credentials(struct store_client *client) {
+static bool read_credentials(struct store_client *client, struct failure *failure) {
     const struct push_settings *settings = client->settings;
-    if (!secret_from_file(&client->tenant, settings->tenant_file, "--tenant-file") ||
-        !secret_from_file(&client->token, settings->token_file, "--token-file") ||
-        !secret_from_file(&client->login, settings->basic_auth_file, "--basic-auth-file") ||
-        (client->protocol->reads_environment && !read_variables(client)))
+    if (!secret_from_file(&client->tenant, settings->tenant_file, "--tenant-file", failure) ||
+        !secret_from_file(&client->token, settings->token_file, "--token-file", failure) ||
+        !secret_from_file(&client->login, settings->basic_auth_file, "--basic-auth-file",
+                          failure) ||
+        (client->protocol->reads_environment && !read_variables(client, failure)))
         return false;
     if (*client->login.text && !strchr(client->login.text, ':'))
-        return complain("%s: expected USER:PASSWORD", settings->basic_auth_file);
+        return fail(failure, "%s: expected USER:PASSWORD", settings->basic_auth_file);
     if (*client->login.text && *client->token.text)
-        return complain("give a bearer token or a user and password, not both");
+        return fail(failure, "give a bearer token or a user and password, not both");
     if ((*client->login.text || *client->token.text) && !client->is_encrypted &&
         !client->is_loopback)
         say("the credentials will cross the network unencrypted; use https://");
@@ -119,8 +122,10 @@ static bool read_credentials(struct store_client *client) {
 // Tokens expire, and something else renews the file. A pipe can be read only once.
 static void refresh(struct secret *secret, const char *path) {
     struct stat status;
-    if (path && stat(path, &status) == 0 && S_ISREG(status.st_mode))
-        secret_from_file(secret, path, path);
+    struct failure failure;
+    if (path && stat(path, &status) == 0 && S_ISREG(status.st_mode) &&
+        !secret_from_file(secret, path, path, &failure))
+        say("%s", failure.text);
 }
 
 static size_t keep_answer(char *bytes, size_t one, size_t size, void *context) {
@@ -132,11 +137,11 @@ static size_t keep_answer(char *bytes, size_t one, size_t size, void *context) {
     return size;
 }
 
-static bool prepare_transfer(struct store_client *client) {
+static bool prepare_transfer(struct store_client *client, struct failure *failure) {
     CURL *transfer = client->transfer = curl_easy_init();
     client->transfers = curl_multi_init();
     if (!transfer || !client->transfers)
-        return complain("libcurl cannot start");
+        return fail(failure, "libcurl cannot start");
     curl_easy_setopt(transfer, CURLOPT_URL, client->url);
     curl_easy_setopt(transfer, CURLOPT_USERAGENT, "heaptally/" HEAPTALLY_VERSION);
     curl_easy_setopt(transfer, CURLOPT_FOLLOWLOCATION, 0L);
@@ -158,17 +163,14 @@ static bool prepare_transfer(struct store_client *client) {
 }
 
 struct store_client *store_client_new(const struct protocol *protocol,
-                                      const struct push_settings *settings) {
+                                      const struct push_settings *settings,
+                                      struct failure *failure) {
     struct store_client *client = calloc(1, sizeof *client);
-    CURLU *url = curl_url();
-    bool ok = client && url;
-    if (ok) {
-        client->protocol = protocol;
-        client->settings = settings;
-        ok = take_url(client, url) && read_credentials(client) && prepare_transfer(client);
-    } else {
-        say("out of memory");
-    }
+    CURLU *url = allocated(curl_url());
+    client->protocol = protocol;
+    client->settings = settings;
+    bool ok = take_url(client, url, failure) && read_credentials(client, failure) &&
+              prepare_transfer(client, failure);
     curl_url_cleanup(url);
     if (ok)
         return client;
@@ -201,9 +203,7 @@ uint32_t store_client_identity(const struct store_client *client) {
 static void add_header(struct store_client *client, const char *start, const char *value) {
     char line[2 * SECRET_MAX_BYTES];
     snprintf(line, sizeof line, "%s%s", start, value);
-    struct curl_slist *headers = curl_slist_append(client->headers, line);
-    if (headers)
-        client->headers = headers;
+    client->headers = allocated(curl_slist_append(client->headers, line));
 }
 
 static void set_headers(struct store_client *client) {
@@ -234,7 +234,7 @@ void store_client_post(struct store_client *client, const struct encoded *body) 
 static void blot_out_credentials(const struct store_client *client, char *text) {
     const char *login = client->login.text, *colon = strchr(login, ':');
     char *encoded_login = base64_of(login, strlen(login));
-    blot_out(text, encoded_login ? encoded_login : text);
+    blot_out(text, encoded_login);
     blot_out(text, colon ? colon + 1 : "");
     blot_out(text, client->token.text);
     free(encoded_login);

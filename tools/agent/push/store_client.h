@@ -3,6 +3,7 @@
 #pragma once
 
 #include "tools/agent/push/protocol.h"
+#include "tools/base/failure.h"
 
 #include <poll.h>
 
@@ -22,9 +23,10 @@ struct post_result {
 
 struct store_client;
 
-// Checks the URL and reads the credentials. On failure it prints why, and returns NULL.
+// Checks the URL and reads the credentials.
 struct store_client *store_client_new(const struct protocol *protocol,
-                                      const struct push_settings *settings);
+                                      const struct push_settings *settings,
+                                      struct failure *failure);
 void store_client_free(struct store_client *client); // accepts NULL
 
 const char *store_client_url(const struct store_client *client);

@@ -26,10 +26,8 @@ static void *take_turn(void *context) {
         recording_run(recording,
                       turns->request.kind == RECORD_THREADS ? TURN_NS : turns->duration_ns,
                       turns->done);
-        if ((turns->profile = recording_profile(recording)))
-            demangle_functions(turns->profile);
-        else
-            fail(&turns->failure, "out of memory");
+        turns->profile = recording_profile(recording);
+        demangle_functions(turns->profile);
     }
     recording_free(recording);
     eventfd_write(turns->done, 1);

@@ -38,26 +38,16 @@ static size_t count_text_labels(const struct profile *profile, struct profile_sa
     return count;
 }
 
-// NULL when memory runs out.
 static struct row_state *state_of(struct cumulative *cumulative, uint32_t sample) {
-    size_t count = cumulative->states.count;
-    if (sample == PROFILE_NONE ||
-        (sample >= count && !ARRAY_EXTEND(cumulative->states, sample + 1 - count)))
-        return NULL;
+    if (sample >= cumulative->states.count)
+        ARRAY_EXTEND(cumulative->states, sample + 1 - cumulative->states.count);
     return &cumulative->states.items[sample];
 }
 
 static bool has_room_for_labels(struct cumulative *cumulative, struct site_key key) {
-    struct hash_search search = {.hash = hash_bytes(&key, sizeof key)};
-    while (hash_index_next(&cumulative->labelled_index, &search))
-        if (compare_site_keys(&cumulative->labelled.items[search.item], &key) == 0)
-            return true;
-    struct site_key *added =
-        cumulative->shown_count < ROOM_FOR_LABELS ? APPEND(cumulative->labelled) : NULL;
-    if (added)
-        *added = key;
-    return added &&
-           hash_index_add(&cumulative->labelled_index, search.hash, cumulative->labelled.count - 1);
+    if (cumulative->shown_count < ROOM_FOR_LABELS)
+        key_table_add(&cumulative->labelled, &key, sizeof key);
+    return key_table_find(&cumulative->labelled, &key, sizeof key) != KEY_NONE;
 }
 
 static bool has_room_for_stack(const struct cumulative *cumulative, struct row_state *state,
@@ -69,24 +59,20 @@ static bool has_room_for_stack(const struct cumulative *cumulative, struct row_s
            (double)state->hidden_bytes >= HEAVY_SHARE * cumulative->allocated_bytes;
 }
 
-static bool add_increase(struct cumulative *cumulative, const struct profile *profile,
+static void add_increase(struct cumulative *cumulative, const struct profile *profile,
                          struct site row) {
     struct profile_sample bare = bare_sample(profile, row.sample);
     uint32_t stack = copier_sample(&cumulative->rows, &bare);
     struct row_state *state = state_of(cumulative, stack);
-    if (!state)
-        return false;
     if (count_text_labels(profile, row.sample) == bare.labels.count ||
         !has_room_for_labels(cumulative, (struct site_key){stack, row.totals.key.labels}))
         row.sample = has_room_for_stack(cumulative, state, row.totals.amounts[HEAP_ALLOC_SPACE])
                          ? bare
                          : (struct profile_sample){0};
     row.totals.amounts[HEAP_INUSE_OBJECTS] = row.totals.amounts[HEAP_INUSE_SPACE] = 0;
-    if (!(state = state_of(cumulative, site_add_to(&cumulative->rows, &row))))
-        return false;
+    state = state_of(cumulative, site_add_to(&cumulative->rows, &row));
     cumulative->shown_count += !state->is_shown;
     state->is_shown = true;
-    return true;
 }
 
 static int most_allocated_first(const void *left, const void *right) {
@@ -95,18 +81,15 @@ static int most_allocated_first(const void *left, const void *right) {
     return (a < b) - (a > b) ?: compare_site_keys(left, right);
 }
 
-static bool add_increases(struct cumulative *cumulative, struct sites *increases) {
+static void add_increases(struct cumulative *cumulative, struct sites *increases) {
     cumulative->allocated_bytes += (double)sites_total(increases, HEAP_ALLOC_SPACE);
     qsort(increases->rows.items, increases->rows.count, sizeof(struct site), most_allocated_first);
     copier_set_source(&cumulative->rows, increases->profile);
     ARRAY_EACH (row, increases->rows)
-        if ((row->totals.amounts[HEAP_ALLOC_SPACE] || row->totals.amounts[HEAP_ALLOC_OBJECTS]) &&
-            !add_increase(cumulative, increases->profile, *row))
-            return false;
-    return true;
+        if (row->totals.amounts[HEAP_ALLOC_SPACE] || row->totals.amounts[HEAP_ALLOC_OBJECTS])
+            add_increase(cumulative, increases->profile, *row);
 }
 
-// NULL when memory runs out.
 static struct last_reading *reading_of(struct cumulative *cumulative, uint64_t run,
                                        const struct profile *profile, enum lineage lineage) {
     struct last_reading first = {.run = run,
@@ -118,37 +101,31 @@ static struct last_reading *reading_of(struct cumulative *cumulative, uint64_t r
         first.counts_inherited &= known->heap_started_ns != first.heap_started_ns;
     }
     struct last_reading *added = APPEND(cumulative->readings);
-    if (added)
-        *added = first;
+    *added = first;
     return added;
 }
 
-bool cumulative_take_in(struct cumulative *cumulative, uint64_t run, struct profile *profile,
+void cumulative_take_in(struct cumulative *cumulative, uint64_t run, struct profile *profile,
                         enum lineage lineage) {
     if (!cumulative->rows.copy)
         cumulative->rows =
             (struct copier){heap_profile_like(NULL), .rules.labels = KEEP_TEXT_LABELS};
     struct last_reading *last = reading_of(cumulative, run, profile, lineage);
-    if (last && !last->counts_inherited)
+    if (!last->counts_inherited)
         forget_inherited(profile, FORGET_TOTALS);
     struct sites sites = {0};
     baseline totals = {0};
-    bool ok = last && cumulative->rows.copy && sites_gather(&sites, profile) &&
-              sites_remember(&sites, &totals) && sites_subtract_allocated(&sites, &last->totals) &&
-              add_increases(cumulative, &sites);
+    sites_gather(&sites, profile);
+    sites_remember(&sites, &totals);
+    sites_subtract_allocated(&sites, &last->totals);
+    add_increases(cumulative, &sites);
     free(sites.rows.items);
-    if (!ok) {
-        free(totals.items);
-        cumulative_end(cumulative); // half taken in; starting again at least keeps the totals right
-        return false;
-    }
     int64_t dropped = count_fact(profile, FACT_SAMPLES_DROPPED, 0);
     if (dropped > last->dropped_samples)
         cumulative->dropped_samples += dropped - last->dropped_samples;
     free(last->totals.items);
     last->totals = totals;
     last->dropped_samples = dropped;
-    return true;
 }
 
 void cumulative_retire(struct cumulative *cumulative, uint64_t run) {
@@ -186,25 +163,19 @@ static void copy_totals(const struct cumulative *cumulative, struct copier *copi
 struct profile *cumulative_show(struct cumulative *cumulative, struct profile *reading) {
     struct copier copier = {heap_profile_like(reading), .rules.labels = KEEP_TEXT_LABELS};
     struct sites live;
-    bool ok = sites_gather(&live, reading) && copier.copy;
-    if (ok) {
-        profile_add_fact(copier.copy, "#" FACT_DROPPED_EVER, "%" PRId64,
-                         cumulative->dropped_samples);
-        copy_totals(cumulative, &copier);
-        forget_ended(cumulative);
-        copier_set_source(&copier, reading);
-        ARRAY_EACH (row, live.rows) {
-            row->totals.amounts[HEAP_ALLOC_OBJECTS] = row->totals.amounts[HEAP_ALLOC_SPACE] = 0;
-            if (row->totals.amounts[HEAP_INUSE_OBJECTS] || row->totals.amounts[HEAP_INUSE_SPACE])
-                site_add_to(&copier, row);
-        }
+    sites_gather(&live, reading);
+    profile_add_fact(copier.copy, "#" FACT_DROPPED_EVER, "%" PRId64, cumulative->dropped_samples);
+    copy_totals(cumulative, &copier);
+    forget_ended(cumulative);
+    copier_set_source(&copier, reading);
+    ARRAY_EACH (row, live.rows) {
+        row->totals.amounts[HEAP_ALLOC_OBJECTS] = row->totals.amounts[HEAP_ALLOC_SPACE] = 0;
+        if (row->totals.amounts[HEAP_INUSE_OBJECTS] || row->totals.amounts[HEAP_INUSE_SPACE])
+            site_add_to(&copier, row);
     }
     sites_end(&live);
     copier_end(&copier);
-    if (ok && !copier.copy->out_of_memory)
-        return copier.copy;
-    profile_free(copier.copy);
-    return NULL;
+    return copier.copy;
 }
 
 void cumulative_end(struct cumulative *cumulative) {
@@ -212,8 +183,7 @@ void cumulative_end(struct cumulative *cumulative) {
         free(reading->totals.items);
     free(cumulative->readings.items);
     free(cumulative->states.items);
-    free(cumulative->labelled.items);
-    free(cumulative->labelled_index.slots);
+    key_table_end(&cumulative->labelled);
     copier_end(&cumulative->rows);
     profile_free(cumulative->rows.copy);
     *cumulative = (struct cumulative){0};

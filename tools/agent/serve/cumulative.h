@@ -5,6 +5,7 @@
 #pragma once
 
 #include "tools/agent/sites.h"
+#include "tools/base/key_table.h"
 
 // In what cumulative_show gives: FACT_SAMPLES_DROPPED, with that of the processes that have ended.
 #define FACT_DROPPED_EVER "samples_dropped_ever"
@@ -28,9 +29,7 @@ struct row_state {
 struct cumulative {
     struct copier rows;             // its copy has a sample for each row, shown or not
     ARRAY(struct row_state) states; // one for each of those
-    ARRAY(struct site_key)
-    labelled; // shown rows with labels: their stack's sample, and their labels
-    struct hash_index labelled_index;
+    struct key_table labelled; // shown rows with labels: their stack's sample, and their labels
     size_t shown_count;
     double allocated_bytes; // in all
     int64_t dropped_samples;
@@ -43,14 +42,14 @@ enum lineage {
 };
 
 // Takes in a newer reading of a process, whose allocation totals it may spoil. Relatives must come
-// oldest first. False when memory runs out.
-bool cumulative_take_in(struct cumulative *cumulative, uint64_t run, struct profile *profile,
+// oldest first.
+void cumulative_take_in(struct cumulative *cumulative, uint64_t run, struct profile *profile,
                         enum lineage lineage);
 // No more readings of this process will come. What it has allocated stays in the totals.
 void cumulative_retire(struct cumulative *cumulative, uint64_t run);
 
 // A profile with these allocation totals, in fewer than STORE_MAX_SAMPLES rows, and with what is
-// live in `reading`, which it frees. NULL when memory runs out.
+// live in `reading`, which it frees.
 struct profile *cumulative_show(struct cumulative *cumulative, struct profile *reading);
 
 void cumulative_end(struct cumulative *cumulative);

@@ -2,13 +2,10 @@
 
 #include "tools/agent/schedule.h"
 #include "tools/agent/serve/reading.h"
-#include "tools/analysis/names/demangle.h"
 #include "tools/analysis/stats/facts.h"
 #include "tools/base/memory.h"
 #include "tools/base/message.h"
-#include "tools/source/load.h"
-#include "tools/source/service_load.h"
-#include "tools/source/service_series.h"
+#include "tools/source/series.h"
 
 #include <malloc.h>
 #include <stdlib.h>
@@ -21,12 +18,12 @@
 #define LONGEST_REST_NS NS_PER_SECOND
 
 bool feed_start(struct feed *feed, const struct follow_target *target, size_t history_limit,
-                bool is_service) {
+                bool is_service, struct failure *failure) {
     *feed = (struct feed){.lock = PTHREAD_MUTEX_INITIALIZER,
                           .is_service = is_service,
                           .history.limit = history_limit};
     mallopt(M_ARENA_MAX, 1); // or each client's thread would keep a heap of its own
-    return follower_start(&feed->follower, target);
+    return follower_start(&feed->follower, target, failure);
 }
 
 static void retire(struct feed *feed, struct followed *member) {
@@ -43,7 +40,7 @@ void feed_end(struct feed *feed) {
     ARRAY_EACH (member, feed->follower.members)
         retire(feed, *member);
     follower_end(&feed->follower);
-    dump_catalog_end(&feed->catalog);
+    catalog_end(&feed->catalog);
     history_clear(&feed->history);
     free(feed->known_dumps.items);
 }
@@ -95,61 +92,53 @@ struct followed *feed_choose(const struct feed *feed, pid_t pid, enum process_st
     return oldest;
 }
 
-path_list feed_list_dumps(const struct feed *feed) {
+bool feed_has_dumps(struct feed *feed) {
     const struct follow_target *target = &feed->follower.target;
-    path_list paths = {0};
     struct failure none;
-    if (target->dump || (target->folder && !target->root))
-        expand_argument(target->dump ? target->dump : target->folder, &paths, &none);
-    return paths;
+    return target->dump ||
+           (target->folder && !target->root &&
+            catalog_list(&feed->catalog, target->folder, &none) && !feed->catalog.is_of_ledgers);
 }
 
 bool feed_is_running(const struct feed *feed) {
     return feed_choose(feed, 0, PROCESS_RUNNING);
 }
 
-static uint32_t stamp_of(const text_list *paths) {
-    uLong sum = 0;
-    ARRAY_EACH (path, *paths) {
-        struct stat status = {0};
-        stat(*path, &status);
-        sum = crc32(sum, (const Bytef *)*path, strlen(*path));
-        sum = crc32(sum, (const Bytef *)&status.st_ctim, sizeof status.st_ctim);
-    }
+static uLong add_to_stamp(uLong sum, const char *path) {
+    struct stat status = {0};
+    stat(path, &status);
+    sum = crc32(sum, (const Bytef *)path, strlen(path));
+    return crc32(sum, (const Bytef *)&status.st_ctim, sizeof status.st_ctim);
+}
+
+static uint32_t stamp_of(const struct moment *moment) {
+    uLong sum = moment->argument ? add_to_stamp(0, moment->argument) : 0;
+    ARRAY_EACH (file, moment->files)
+        sum = add_to_stamp(sum, (*file)->path);
     return sum;
 }
 
-// The files of each moment that the page could show: one dump, or one of each process of a service.
-static service_moments list_moments(struct feed *feed, const path_list *dumps,
-                                    struct failure *failure) {
-    const char *folder = feed->follower.target.folder;
-    service_moments moments = {0};
-    if (feed->is_service && folder && dumps->count &&
-        !dump_catalog_update(&feed->catalog, folder, failure))
-        return moments;
-    bool ok = true;
-    if (dumps->count && feed->catalog.processes.count) {
-        ok = service_moments_of(&feed->catalog, SIZE_MAX, &moments);
-    } else {
-        for (size_t i = 0; ok && i < dumps->count; i++) {
-            text_list *paths = APPEND(moments);
-            if ((ok = paths && APPEND(*paths)))
-                paths->items[0] = dumps->items[i];
-        }
-    }
-    if (!ok)
-        service_moments_end(&moments);
-    return ok ? moments : (service_moments){0};
+// Each moment that the page could show: one dump, or one of each process of a service.
+static moment_list list_moments(struct feed *feed, struct failure *failure) {
+    moment_list moments = {0};
+    if (feed->follower.target.dump)
+        APPEND(moments)->argument = feed->follower.target.dump;
+    else if (!feed->is_service || catalog_read_facts(&feed->catalog, failure))
+        moments_add(&moments, &feed->catalog, feed->is_service, SIZE_MAX);
+    return moments;
 }
 
-static struct profile *load_moment(const struct feed *feed, const text_list *paths,
-                                   struct failure *failure) {
-    if (!feed->catalog.processes.count)
-        return load_profile(paths->items[0], &(struct load_options){0}, failure);
-    struct profile *sum = load_service_files(paths, false, WITH_PID, failure);
-    if (sum)
-        demangle_functions(sum);
-    return sum;
+static void add_to_history(struct feed *feed, struct moment *moment, uint32_t stamp,
+                           struct failure *failure) {
+    static const struct load_options PLAIN;
+    const char *name = moment->argument ?: moment->files.items[0]->path;
+    struct profile *profile = moment_load(moment, &PLAIN, failure);
+    if (profile && prepare_profile(profile, name, &PLAIN, failure)) {
+        history_add(&feed->history, profile, basename(name), stamp);
+        return;
+    }
+    profile_free(profile);
+    say("%s", failure->text);
 }
 
 static int compare_stamps(const void *left, const void *right) {
@@ -171,35 +160,28 @@ static bool is_in_history(const struct page_history *history, uint32_t stamp) {
 
 // Loads the files that are new, so that what the page has shown stays. Of too many, it takes some
 // that are evenly spaced back from the newest. `stamps` has one for each of `dumps`.
-static void load_new_dumps(struct feed *feed, const service_moments *dumps, const uint32_t *stamps,
+static void load_new_dumps(struct feed *feed, const moment_list *dumps, const uint32_t *stamps,
                            struct failure *failure) {
     struct page_history *history = &feed->history;
     size_t *fresh = calloc(dumps->count + 1, sizeof *fresh), fresh_count = 0;
-    for (size_t i = 0; fresh && i < dumps->count; i++)
+    for (size_t i = 0; i < dumps->count; i++)
         if (!is_in_history(history, stamps[i]) &&
             (i == dumps->count - 1 || !has_stamp(&feed->known_dumps, stamps[i])))
             fresh[fresh_count++] = i;
     size_t count = fresh_count < history->limit ? fresh_count : history->limit;
     for (size_t back = count; back--;) {
         size_t index = fresh[fresh_count - 1 - (back ? back * (fresh_count - 1) / (count - 1) : 0)];
-        struct profile *profile = load_moment(feed, &dumps->items[index], failure);
-        if (profile)
-            history_add(history, profile, basename(dumps->items[index].items[0]), stamps[index]);
-        else
-            say("%s", failure->text);
+        add_to_history(feed, &dumps->items[index], stamps[index], failure);
     }
     free(fresh);
 }
 
 // A dump leaves the history when its file goes, as under HEAPTALLY_KEEP, unless it is pinned.
-static void follow_dumps(struct feed *feed, const service_moments *dumps, struct failure *failure) {
+static void follow_dumps(struct feed *feed, const moment_list *dumps, struct failure *failure) {
     struct page_history *history = &feed->history;
     stamp_list sorted = {0};
     uint32_t *stamps = calloc(dumps->count + 1, sizeof *stamps);
-    if (!stamps || (dumps->count && !ARRAY_EXTEND(sorted, dumps->count))) {
-        free(stamps);
-        return;
-    }
+    ARRAY_EXTEND(sorted, dumps->count);
     for (size_t i = 0; i < dumps->count; i++)
         sorted.items[i] = stamps[i] = stamp_of(&dumps->items[i]);
     if (sorted.count)
@@ -223,7 +205,7 @@ static bool has_sampled(const struct profile *profile) {
 }
 
 // A snapshot from before a program's first sample shows nothing but a warning of just that.
-static bool is_blank(const struct moment *moment) {
+static bool is_blank(const struct kept_moment *moment) {
     return !moment->name && !has_sampled(moment->profile);
 }
 
@@ -247,14 +229,13 @@ static void add_snapshot(struct feed *feed, struct failure *failure) {
 bool feed_update_history(struct feed *feed, uint64_t fresh_ns, struct failure *failure) {
     const struct page_history *history = &feed->history;
     fail(failure, "none of the dumps can be read");
-    path_list dumps = feed_list_dumps(feed);
-    service_moments moments = list_moments(feed, &dumps, failure);
+    bool has_dumps = feed_has_dumps(feed);
+    moment_list moments = has_dumps ? list_moments(feed, failure) : (moment_list){0};
     follow_dumps(feed, &moments, failure);
-    service_moments_end(&moments);
+    moments_end(&moments);
     size_t count = history->moments.count;
-    if (!dumps.count && (!count || is_blank(&history->moments.items[count - 1]) ||
-                         steady_ns() - feed->snapshot_ns >= fresh_ns))
+    if (!has_dumps && (!count || is_blank(&history->moments.items[count - 1]) ||
+                       steady_ns() - feed->snapshot_ns >= fresh_ns))
         add_snapshot(feed, failure);
-    path_list_end(&dumps);
     return history->moments.count;
 }

@@ -27,7 +27,7 @@ static size_t bytes_in(const struct page_history *history) {
 
 // The one whose loss leaves the smallest gap, or SIZE_MAX. The first goes last, the newest never.
 static size_t least_missed(const struct page_history *history, bool spares_pinned) {
-    const struct moment *moments = history->moments.items;
+    const struct kept_moment *moments = history->moments.items;
     size_t least = SIZE_MAX;
     uint64_t least_gap_ns = UINT64_MAX;
     for (size_t i = 0; i + 1 < history->moments.count; i++) {
@@ -43,7 +43,7 @@ static size_t least_missed(const struct page_history *history, bool spares_pinne
 }
 
 void history_remove(struct page_history *history, size_t index) {
-    struct moment *moment = &history->moments.items[index];
+    struct kept_moment *moment = &history->moments.items[index];
     profile_free(moment->profile);
     free(moment->name);
     memmove(moment, moment + 1, (--history->moments.count - index) * sizeof *moment);
@@ -67,14 +67,10 @@ static void thin_out(struct page_history *history) {
 
 void history_add(struct page_history *history, struct profile *profile, const char *name,
                  uint32_t stamp) {
-    struct moment *place = APPEND(history->moments);
-    if (!place) {
-        profile_free(profile);
-        return;
-    }
+    struct kept_moment *place = APPEND(history->moments);
     for (; place > history->moments.items && place[-1].profile->time_ns > profile->time_ns; place--)
         *place = place[-1];
-    *place = (struct moment){profile, name ? strdup(name) : NULL, stamp, 0};
+    *place = (struct kept_moment){profile, name ? strdup(name) : NULL, stamp, 0};
     history->edition++;
     thin_out(history);
 }
@@ -83,7 +79,7 @@ void history_pin(struct page_history *history, const char *id) {
     char *rest;
     int64_t time_ms = strtoll(id, &rest, 10);
     uint64_t twins = *rest == '.' ? strtoull(rest + 1, NULL, 10) : 0;
-    struct moment *stalest = NULL;
+    struct kept_moment *stalest = NULL;
     size_t pins = 0;
     ARRAY_EACH (moment, history->moments) {
         if (moment->profile->time_ns / (int64_t)NS_PER_MS == time_ms && twins-- == 0)

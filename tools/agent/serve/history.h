@@ -4,7 +4,7 @@
 
 #include "dump/profile/profile.h"
 
-struct moment {
+struct kept_moment {
     struct profile *profile;
     char *name;     // of its file, or NULL for a snapshot
     uint32_t stamp; // a checksum of that file's path and date
@@ -12,13 +12,13 @@ struct moment {
 };
 
 struct page_history {
-    ARRAY(struct moment) moments; // the oldest first
+    ARRAY(struct kept_moment) moments; // the oldest first
     size_t limit;
     uint64_t edition; // changes with the contents
     uint64_t last_pin;
 };
 
-// Takes the profile over, and copies the name. Without memory for it, the moment is left out.
+// Takes the profile over, and copies the name.
 void history_add(struct page_history *history, struct profile *profile, const char *name,
                  uint32_t stamp);
 void history_remove(struct page_history *history, size_t index);

@@ -4,7 +4,6 @@
 #include "tools/agent/schedule.h"
 #include "tools/agent/serve/connections.h"
 #include "tools/base/memory.h"
-#include "tools/base/message.h"
 
 #include <microhttpd.h>
 #include <poll.h>
@@ -169,7 +168,8 @@ static enum MHD_Result on_request(void *context, struct MHD_Connection *connecti
         screen(&server->listener, &request, method, &reply);
         if (reply.status)
             return send_reply(connection, &reply);
-        return (*upload_slot = calloc(1, sizeof *upload)) ? MHD_YES : MHD_NO;
+        *upload_slot = calloc(1, sizeof *upload);
+        return MHD_YES;
     }
     if (*size)
         return take_body(upload, bytes, size);
@@ -205,29 +205,27 @@ static void on_connection(void *connections, struct MHD_Connection *connection, 
 }
 
 struct http_server *http_start(const struct listener *listener, http_handler *handler,
-                               void *context) {
+                               void *context, struct failure *failure) {
     struct http_server *server = malloc(sizeof *server);
-    if (server) {
-        *server = (struct http_server){.listener = *listener,
-                                       .handler = handler,
-                                       .context = context,
-                                       .connections.lock = PTHREAD_MUTEX_INITIALIZER};
-        struct MHD_OptionItem options[] = {
-            {MHD_OPTION_LISTEN_SOCKET, listener->socket, NULL},
-            {MHD_OPTION_CONNECTION_LIMIT, MAX_CONNECTIONS, NULL},
-            {MHD_OPTION_CONNECTION_MEMORY_LIMIT, MAX_HEADER_BYTES, NULL},
-            {MHD_OPTION_NOTIFY_COMPLETED, (intptr_t)on_request_end, NULL},
-            {MHD_OPTION_NOTIFY_CONNECTION, (intptr_t)on_connection, &server->connections},
-            {MHD_OPTION_END, 0, NULL},
-        };
-        server->daemon = MHD_start_daemon(
-            MHD_USE_THREAD_PER_CONNECTION | MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_ITC, 0, NULL,
-            NULL, on_request, server, MHD_OPTION_ARRAY, options, MHD_OPTION_END);
-    }
-    if (server && server->daemon)
+    *server = (struct http_server){.listener = *listener,
+                                   .handler = handler,
+                                   .context = context,
+                                   .connections.lock = PTHREAD_MUTEX_INITIALIZER};
+    struct MHD_OptionItem options[] = {
+        {MHD_OPTION_LISTEN_SOCKET, listener->socket, NULL},
+        {MHD_OPTION_CONNECTION_LIMIT, MAX_CONNECTIONS, NULL},
+        {MHD_OPTION_CONNECTION_MEMORY_LIMIT, MAX_HEADER_BYTES, NULL},
+        {MHD_OPTION_NOTIFY_COMPLETED, (intptr_t)on_request_end, NULL},
+        {MHD_OPTION_NOTIFY_CONNECTION, (intptr_t)on_connection, &server->connections},
+        {MHD_OPTION_END, 0, NULL},
+    };
+    server->daemon = MHD_start_daemon(
+        MHD_USE_THREAD_PER_CONNECTION | MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_ITC, 0, NULL, NULL,
+        on_request, server, MHD_OPTION_ARRAY, options, MHD_OPTION_END);
+    if (server->daemon)
         return server;
     free(server);
-    say("the HTTP server cannot start");
+    fail(failure, "the HTTP server cannot start");
     return NULL;
 }
 

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "tools/agent/serve/listener.h"
+#include "tools/base/failure.h"
 
 #include <stdint.h>
 
@@ -30,9 +31,9 @@ typedef void http_handler(void *context, const struct http_request *request,
 
 struct http_server;
 
-// Takes the listener's socket over. Returns NULL on failure, and prints why.
+// Takes the listener's socket over. Returns NULL on failure.
 struct http_server *http_start(const struct listener *listener, http_handler *handler,
-                               void *context);
+                               void *context, struct failure *failure);
 // Call it about once a second.
 void http_expire(struct http_server *server);
 // Cuts every client off, and waits for the handlers.

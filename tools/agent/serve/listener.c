@@ -2,7 +2,6 @@
 
 #include "dump/base/units.h"
 #include "tools/agent/loopback.h"
-#include "tools/base/message.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -29,20 +28,20 @@ static bool split_address(const char *address, char host[NI_MAXHOST], char port[
     return host[0] == '[' ? colon[-1] == ']' : !strchr(host, ':');
 }
 
-static struct addrinfo *resolve(const char *host, const char *port) {
+static struct addrinfo *resolve(const char *host, const char *port, struct failure *failure) {
     char bare[NI_MAXHOST];
     bool has_brackets = host[0] == '[';
     snprintf(bare, sizeof bare, "%.*s", (int)strlen(host) - 2 * has_brackets, host + has_brackets);
     struct addrinfo hints = {.ai_socktype = SOCK_STREAM, .ai_flags = AI_NUMERICSERV}, *found;
-    int failure = getaddrinfo(bare, port, &hints, &found);
-    if (!failure)
+    int error = getaddrinfo(bare, port, &hints, &found);
+    if (!error)
         return found;
-    say("cannot listen on %s: %s", host, gai_strerror(failure));
+    fail(failure, "cannot listen on %s: %s", host, gai_strerror(error));
     return NULL;
 }
 
-static bool bind_to(struct listener *listener, const struct addrinfo *found,
-                    char port[NI_MAXSERV]) {
+static bool bind_to(struct listener *listener, const struct addrinfo *found, char port[NI_MAXSERV],
+                    struct failure *failure) {
     int on = 1;
     struct sockaddr_storage bound;
     socklen_t size = sizeof bound;
@@ -52,7 +51,7 @@ static bool bind_to(struct listener *listener, const struct addrinfo *found,
         bind(listener->socket, found->ai_addr, found->ai_addrlen) != 0 ||
         listen(listener->socket, SOMAXCONN) != 0 ||
         getsockname(listener->socket, (struct sockaddr *)&bound, &size) != 0) {
-        say("cannot listen on %s:%s: %s", listener->host, port, strerror(errno));
+        fail(failure, "cannot listen on %s:%s: %s", listener->host, port, strerror(errno));
         if (listener->socket >= 0)
             close(listener->socket);
         return false;
@@ -62,24 +61,27 @@ static bool bind_to(struct listener *listener, const struct addrinfo *found,
     return true;
 }
 
-bool listener_open(struct listener *listener, const struct listen_settings *settings) {
+bool listener_open(struct listener *listener, const struct listen_settings *settings,
+                   struct failure *failure) {
     *listener = (struct listener){0};
     char port[NI_MAXSERV];
     if (!split_address(settings->address, listener->host, port))
-        return complain("cannot listen on '%s': expected an address such as 127.0.0.1:6060 or "
-                        "[::1]:6060",
-                        settings->address);
+        return fail(failure,
+                    "cannot listen on '%s': expected an address such as 127.0.0.1:6060 or "
+                    "[::1]:6060",
+                    settings->address);
     struct addrinfo *found;
-    if (!secret_from_file(&listener->token, settings->token_file, "the server's token file") ||
-        !(found = resolve(listener->host, port)))
+    if (!secret_from_file(&listener->token, settings->token_file, "the server's token file",
+                          failure) ||
+        !(found = resolve(listener->host, port, failure)))
         return false;
     listener->is_loopback = address_is_loopback(found->ai_addr);
-    bool ok =
-        listener->is_loopback || settings->token_file || settings->allows_no_token
-            ? bind_to(listener, found, port)
-            : complain("%s can be reached from other machines, and heap profiles are private: "
-                       "give a token file (see --help), or --no-auth to go without",
-                       settings->address);
+    bool ok = listener->is_loopback || settings->token_file || settings->allows_no_token
+                  ? bind_to(listener, found, port, failure)
+                  : fail(failure,
+                         "%s can be reached from other machines, and heap profiles are private: "
+                         "give a token file (see --help), or --no-auth to go without",
+                         settings->address);
     freeaddrinfo(found);
     return ok;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "tools/agent/secret.h"
+#include "tools/base/failure.h"
 
 #include <netdb.h>
 
@@ -19,8 +20,9 @@ struct listener {
     char url[NI_MAXHOST + 32];
 };
 
-// Refuses to go beyond loopback unguarded. On failure it prints why.
-bool listener_open(struct listener *listener, const struct listen_settings *settings);
+// Refuses to go beyond loopback unguarded.
+bool listener_open(struct listener *listener, const struct listen_settings *settings,
+                   struct failure *failure);
 
 // Whether a request's Host header, which may be NULL, is welcome. A web page can point a name of
 // its own at 127.0.0.1 and so read from a server there; its requests then carry that name.

@@ -3,6 +3,7 @@
 #include "tools/analysis/names/names.h"
 #include "tools/analysis/stats/facts.h"
 #include "tools/analysis/stats/members.h"
+#include "tools/base/memory.h"
 #include "tools/base/text.h"
 
 #include <inttypes.h>
@@ -72,7 +73,7 @@ static void print_totals(FILE *out, const struct sites *sites) {
 
 static void print_label_value(FILE *out, const char *text) {
     char *valid = terminal_text(text);
-    for (const char *at = valid; at && *at; at++)
+    for (const char *at = valid; *at; at++)
         fprintf(out, *at == '"' || *at == '\\' ? "\\%c" : "%c", *at);
     free(valid);
 }
@@ -83,8 +84,8 @@ static int largest_first(const void *left, const void *right, void *type) {
     return (a < b) - (a > b);
 }
 
-static void print_top(FILE *out, const char *name, const char *help, struct named_sums *sums,
-                      size_t count, enum heap_type type) {
+static void print_top_sites(FILE *out, const char *name, const char *help, struct named_sums *sums,
+                            size_t count, enum heap_type type) {
     print_family(out, name, metric_type(type), help);
     qsort_r(sums, count, sizeof *sums, largest_first, &type);
     for (size_t i = 0; i < count && i < TOP_SITES && sums[i].amounts[type] > 0; i++) {
@@ -95,29 +96,27 @@ static void print_top(FILE *out, const char *name, const char *help, struct name
 }
 
 // The namer works on samples, so the profile's first ones are overwritten with the rows.
-static bool print_sites(FILE *out, const struct sites *sites) {
+static void print_sites(FILE *out, const struct sites *sites) {
     for (size_t i = 0; i < sites->rows.count; i++)
         sites->profile->samples.items[i] = sites->rows.items[i].sample;
     struct namer *namer = namer_new(sites->profile, &(struct naming){0});
-    struct named_sums *sums = namer ? calloc(namer_count(namer) + 1, sizeof *sums) : NULL;
-    bool ok = sums;
-    for (size_t i = 0; ok && i < sites->rows.count; i++) {
+    struct named_sums *sums = calloc(namer_count(namer) + 1, sizeof *sums);
+    for (size_t i = 0; i < sites->rows.count; i++) {
         struct named_stack stack = namer_stack(namer, i);
         for (int type = 0; stack.count && type < HEAP_TYPE_COUNT; type++) {
             sums[stack.names[0]].name = namer_text(namer, stack.names[0]);
             sums[stack.names[0]].amounts[type] += sites->rows.items[i].totals.amounts[type];
         }
     }
-    if (ok && has_heap_type(sites->profile, HEAP_INUSE_SPACE))
-        print_top(out, "site_live_bytes", "Estimated bytes in use, for the top sites.", sums,
-                  namer_count(namer), HEAP_INUSE_SPACE);
-    if (ok && has_heap_type(sites->profile, HEAP_ALLOC_SPACE))
-        print_top(out, "site_allocated_bytes_total",
-                  "Estimated bytes ever allocated, for the top sites.", sums, namer_count(namer),
-                  HEAP_ALLOC_SPACE);
+    if (has_heap_type(sites->profile, HEAP_INUSE_SPACE))
+        print_top_sites(out, "site_live_bytes", "Estimated bytes in use, for the top sites.", sums,
+                        namer_count(namer), HEAP_INUSE_SPACE);
+    if (has_heap_type(sites->profile, HEAP_ALLOC_SPACE))
+        print_top_sites(out, "site_allocated_bytes_total",
+                        "Estimated bytes ever allocated, for the top sites.", sums,
+                        namer_count(namer), HEAP_ALLOC_SPACE);
     free(sums);
     namer_free(namer);
-    return ok;
 }
 
 void route_metrics(struct served *served, const struct http_request *request,
@@ -130,13 +129,10 @@ void route_metrics(struct served *served, const struct http_request *request,
     FILE *out =
         sites.profile ? reply_open(reply, "text/plain; version=0.0.4; charset=utf-8") : NULL;
     if (out) {
-        bool ok = sites_gather(&sites, sites.profile);
-        if (ok)
-            print_totals(out, &sites);
-        ok = ok && print_sites(out, &sites);
-        reply_close(reply, out);
-        if (!ok)
-            http_fail(reply, 500, "out of memory");
+        sites_gather(&sites, sites.profile);
+        print_totals(out, &sites);
+        print_sites(out, &sites);
+        close_memory_stream(out);
     }
     sites_end(&sites);
     feed_leave(&served->feed);

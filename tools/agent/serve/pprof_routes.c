@@ -2,6 +2,7 @@
 #include "dump/profile/pprof_write.h"
 #include "tools/agent/serve/window.h"
 #include "tools/agent/trim.h"
+#include "tools/base/memory.h"
 #include "tools/base/text.h"
 
 #include <inttypes.h>
@@ -34,20 +35,16 @@ static bool read_query(const struct served *served, const struct http_request *r
     return reply->status == 0;
 }
 
-static void attach(struct http_reply *reply, const struct heap_query *query, bool ok,
-                   struct encoded file) {
+static void attach(struct http_reply *reply, const struct heap_query *query, struct encoded file) {
     static const char *const names[2][2] = {
         {"attachment; filename=\"allocs\"", "attachment; filename=\"allocs-delta\""},
         {"attachment; filename=\"heap\"", "attachment; filename=\"heap-delta\""}};
-    if (ok)
-        *reply = (struct http_reply){
-            .status = 200,
-            .type = "application/octet-stream",
-            .body = file.bytes,
-            .size = file.size,
-            .attachment = names[query->default_type == HEAP_INUSE_SPACE][query->seconds > 0]};
-    else
-        http_fail(reply, 500, "out of memory");
+    *reply = (struct http_reply){
+        .status = 200,
+        .type = "application/octet-stream",
+        .body = file.bytes,
+        .size = file.size,
+        .attachment = names[query->default_type == HEAP_INUSE_SPACE][query->seconds > 0]};
 }
 
 // Takes the profile over.
@@ -60,7 +57,7 @@ static void answer_with_rows(struct profile *profile, const struct heap_query *q
                                .duration_ns = query->seconds ? profile->duration_ns : 0};
     struct sites sites;
     struct encoded file = {0};
-    bool ok = sites_gather(&sites, profile);
+    sites_gather(&sites, profile);
     // Where not all rows fit, labels give way before stacks do.
     struct profile_limits limits = {
         .samples = STORE_MAX_SAMPLES,
@@ -68,8 +65,8 @@ static void answer_with_rows(struct profile *profile, const struct heap_query *q
         .label_sets = sites.rows.count > STORE_MAX_SAMPLES ? STORE_MAX_LABEL_SETS : SIZE_MAX,
         .keeps_allocating_rows = has_cumulative_totals(profile),
     };
-    ok = ok && export_trimmed(&sites, &form, &limits, &file);
-    attach(reply, query, ok, file);
+    export_trimmed(&sites, &form, &limits, &file);
+    attach(reply, query, file);
     sites_end(&sites);
 }
 
@@ -82,10 +79,8 @@ static void answer_snapshot(struct served *served, const struct http_request *re
     if (is_heap_profile(profile) && !has_heap_type(profile, query->default_type)) {
         http_fail(reply, 404, "the profile has no %s", KINDS[query->default_type].name);
     } else if (query->is_full || !is_heap_profile(profile)) {
-        struct encoded file = {0};
         profile->default_type = profile_intern(profile, KINDS[query->default_type].name);
-        bool ok = pprof_encode(profile, &file.bytes, &file.size) == 0;
-        attach(reply, query, ok, file);
+        attach(reply, query, encode_profile(profile));
     } else {
         answer_with_rows(profile, query, reply);
         return;
@@ -167,7 +162,7 @@ void route_symbol(struct served *served, const struct http_request *request,
     if (out) {
         fputs("num_symbols: 1\n", out);
         print_symbols(profile, addresses ? addresses : "", out);
-        reply_close(reply, out);
+        close_memory_stream(out);
     }
     profile_free(profile);
     feed_leave(&served->feed);
@@ -177,8 +172,6 @@ void route_index(struct served *served, const struct http_request *request,
                  struct http_reply *reply) {
     (void)request;
     FILE *out = reply_open(reply, TYPE_HTML);
-    if (!out)
-        return;
     fputs("<!doctype html>\n<html lang=en>\n<title>/debug/pprof/</title>\n<h1>/debug/pprof/</h1>\n"
           "<ul>\n<li><a href=heap>heap</a>: what is live\n"
           "<li><a href=allocs>allocs</a>: all that has been allocated\n"
@@ -194,5 +187,5 @@ void route_index(struct served *served, const struct http_request *request,
             fprintf(out, "<a href=\"heap?pid=%d\">process %d</a>\n", (*member)->pid,
                     (*member)->pid);
     feed_leave(&served->feed);
-    reply_close(reply, out);
+    close_memory_stream(out);
 }

@@ -1,8 +1,10 @@
 #include "tools/agent/serve/routes.h"
 
 #include "tools/agent/schedule.h"
+#include "tools/base/memory.h"
 #include "tools/proc/pid.h"
 #include "tools/render/page/page.h"
+#include "tools/source/series.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -71,16 +73,7 @@ struct profile *read_requested(struct served *served, const struct http_request 
 
 FILE *reply_open(struct http_reply *reply, const char *type) {
     *reply = (struct http_reply){.status = 200, .type = type};
-    FILE *body = open_memstream((char **)&reply->body, &reply->size);
-    if (!body)
-        http_fail(reply, 500, "out of memory");
-    return body;
-}
-
-void reply_close(struct http_reply *reply, FILE *body) {
-    bool has_failed = ferror(body);
-    if (fclose(body) != 0 || has_failed)
-        http_fail(reply, 500, "out of memory");
+    return open_memstream((char **)&reply->body, &reply->size);
 }
 
 static enum page_source source_of(const struct feed *feed) {
@@ -91,13 +84,27 @@ static enum page_source source_of(const struct feed *feed) {
 
 static void render(const struct page_history *history, struct page_live live,
                    struct http_reply *reply) {
-    struct page_dump dumps[PAGE_MAX_DUMPS];
-    struct page_request request = {.dumps = dumps, .live = &live};
-    ARRAY_EACH (moment, history->moments)
-        dumps[request.dump_count++] = (struct page_dump){moment->profile, moment->name};
+    moment_list order = {0};
+    ARRAY_EACH (kept, history->moments)
+        APPEND(order)->facts = dump_facts_of(kept->profile);
+    char *ending_note = moments_arrange(&order);
+    struct page_request request = {.live = &live, .ending_note = ending_note};
+    struct page_builder *builder = page_builder_new(&request);
     struct page page;
     struct failure failure;
-    if (!page_render(&request, &page, &failure)) {
+    bool is_made = true;
+    ARRAY_EACH (moment, order) {
+        const struct kept_moment *kept = &history->moments.items[moment->place];
+        is_made = is_made && page_add(builder,
+                                      &(struct page_dump){kept->profile, kept->name,
+                                                          moment->is_left_out, moment->is_latest},
+                                      &failure);
+    }
+    is_made = is_made && page_finish(builder, &(struct caveats){0}, &page, &failure);
+    page_builder_free(builder);
+    free(ending_note);
+    moments_end(&order);
+    if (!is_made) {
         http_fail(reply, 500, "%s", failure.text);
         return;
     }

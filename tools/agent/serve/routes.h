@@ -49,6 +49,5 @@ bool requested_pid(const struct http_request *request, pid_t *pid, struct http_r
 struct profile *read_requested(struct served *served, const struct http_request *request,
                                enum reading_use use, struct http_reply *reply);
 
-// Prints a reply's body. Both set the reply's status, which is 500 if memory runs out.
+// Starts a good reply, whose body the caller prints and then closes with close_memory_stream.
 FILE *reply_open(struct http_reply *reply, const char *type);
-void reply_close(struct http_reply *reply, FILE *body);

@@ -10,13 +10,13 @@
 #include <stdlib.h>
 #include <string.h>
 
-void server_listen_or_die(const struct serve_settings *settings, struct listener *listener) {
+bool server_listen(const struct serve_settings *settings, struct listener *listener,
+                   struct failure *failure) {
     if (settings->history_limit < 1 || settings->history_limit > PAGE_MAX_DUMPS)
-        die("--history: expected 1 to %d", PAGE_MAX_DUMPS);
+        return fail(failure, "--history: expected 1 to %d", PAGE_MAX_DUMPS);
     if (!is_allowed_interval(settings->interval_ns))
-        die("the interval between snapshots must be from 10ms to 24h");
-    if (!listener_open(listener, &settings->listen))
-        exit(EXIT_ERROR);
+        return fail(failure, "the interval between snapshots must be from 10ms to 24h");
+    return listener_open(listener, &settings->listen, failure);
 }
 
 // Takes a snapshot or only looks for news of processes, and sets `*root_exit` to the descriptor to
@@ -54,22 +54,22 @@ static void serve_until_stopped(struct served *served, struct http_server *http,
     }
 }
 
-static bool start_contention(struct served *served) {
+static bool start_contention(struct served *served, struct failure *failure) {
     return !served->kinds.has[RECORD_CONTENTION] ||
            (served->contention = standing_recording_start(&served->feed)) ||
-           complain("cannot start a thread: %s", strerror(errno));
+           fail(failure, "cannot start a thread: %s", strerror(errno));
 }
 
 bool server_run(const struct serve_settings *settings, const struct listener *listener,
-                const struct follow_target *target, int stop) {
+                const struct follow_target *target, int stop, struct failure *failure) {
     struct served served = {.interval_ns = settings->interval_ns,
                             .instance = random_word(),
                             .allows_rate = settings->allows_rate,
                             .kinds = settings->kinds};
     struct http_server *http = NULL;
-    if (feed_start(&served.feed, target, settings->history_limit, settings->all) &&
-        start_contention(&served))
-        http = http_start(listener, route_request, &served);
+    if (feed_start(&served.feed, target, settings->history_limit, settings->all, failure) &&
+        start_contention(&served, failure))
+        http = http_start(listener, route_request, &served, failure);
     bool has_started = http;
     if (has_started) {
         say("serving at %s/ and %s/debug/pprof/heap", listener->url, listener->url);

@@ -3,6 +3,7 @@
 
 #include "tools/agent/follower.h"
 #include "tools/agent/serve/listener.h"
+#include "tools/base/failure.h"
 #include "tools/cli/command.h"
 #include "tools/record/record_kind.h"
 
@@ -35,8 +36,9 @@ struct serve_settings {
 // clang-format on
 
 // Checks the settings, and takes the address.
-void server_listen_or_die(const struct serve_settings *settings, struct listener *listener);
+bool server_listen(const struct serve_settings *settings, struct listener *listener,
+                   struct failure *failure);
 
-// Serves until the processes have ended or `stop` is readable. On false it has printed why.
+// Serves until the processes have ended or `stop` is readable.
 bool server_run(const struct serve_settings *settings, const struct listener *listener,
-                const struct follow_target *target, int stop);
+                const struct follow_target *target, int stop, struct failure *failure);

@@ -75,8 +75,6 @@ static void *keep_recording(void *context) {
 
 struct standing_recording *standing_recording_start(struct feed *feed) {
     struct standing_recording *standing = malloc(sizeof *standing);
-    if (!standing)
-        return NULL;
     *standing = (struct standing_recording){.feed = feed,
                                             .wanted = eventfd(0, EFD_CLOEXEC),
                                             .turnstile = PTHREAD_MUTEX_INITIALIZER,
@@ -110,8 +108,7 @@ struct profile *standing_recording_read(struct standing_recording *standing,
     struct profile *profile = NULL;
     if (start_if_missing(standing, failure)) {
         feed_enter(standing->feed);
-        if (!(profile = recording_profile(standing->recording)))
-            fail(failure, "out of memory");
+        profile = recording_profile(standing->recording);
         feed_leave(standing->feed);
     }
     pthread_mutex_unlock(&standing->lock);

@@ -59,8 +59,7 @@ static struct profile *record_window(struct served *served, const struct http_re
     }
     struct profile *profile = has_client ? recording_profile(recording) : NULL;
     if (!profile)
-        fail_because(failure, has_client ? CAUSE_OTHER : CAUSE_GONE,
-                     has_client ? "out of memory" : "the window was cut short");
+        fail_because(failure, CAUSE_GONE, "the window was cut short");
     recording_free(recording);
     return profile;
 }
@@ -73,14 +72,13 @@ static void attach(struct http_reply *reply, const struct time_path *path,
     struct sites sites;
     struct encoded file;
     demangle_functions(profile);
-    if (sites_gather(&sites, profile) && export_trimmed(&sites, &form, &limits, &file))
-        *reply = (struct http_reply){.status = 200,
-                                     .type = "application/octet-stream",
-                                     .body = file.bytes,
-                                     .size = file.size,
-                                     .attachment = path->attachment};
-    else
-        http_fail(reply, 500, "out of memory");
+    sites_gather(&sites, profile);
+    export_trimmed(&sites, &form, &limits, &file);
+    *reply = (struct http_reply){.status = 200,
+                                 .type = "application/octet-stream",
+                                 .body = file.bytes,
+                                 .size = file.size,
+                                 .attachment = path->attachment};
     sites_end(&sites);
 }
 

@@ -2,6 +2,7 @@
 
 #include "tools/agent/schedule.h"
 #include "tools/analysis/merge/inheritance.h"
+#include "tools/analysis/merge/merge_facts.h"
 #include "tools/analysis/merge/service.h"
 #include "tools/base/memory.h"
 #include "tools/proc/rate_control.h"
@@ -43,10 +44,8 @@ static bool read_sites(const struct window *window, const struct followed *membe
         forget_inherited(sites->profile, FORGET_EVERYTHING);
         label_with_process(sites->profile, WITHOUT_PID);
     }
-    if (sites_gather(sites, sites->profile))
-        return true;
-    http_fail(reply, 500, "out of memory");
-    return false;
+    sites_gather(sites, sites->profile);
+    return true;
 }
 
 static void add_opening(struct window *window, const struct followed *member,
@@ -54,10 +53,8 @@ static void add_opening(struct window *window, const struct followed *member,
     struct sites sites;
     if (read_sites(window, member, &sites, reply)) {
         struct opening *opening = APPEND(window->openings);
-        if (opening)
-            *opening = (struct opening){.run = member->run, .pid = member->pid};
-        if (!opening || !sites_remember(&sites, &opening->totals))
-            http_fail(reply, 500, "out of memory");
+        *opening = (struct opening){.run = member->run, .pid = member->pid};
+        sites_remember(&sites, &opening->totals);
         window->time_ns = window->time_ns ?: sites.profile->time_ns;
     }
     sites_end(&sites);
@@ -76,7 +73,8 @@ static void open_window(struct feed *feed, pid_t pid, bool changes_rate, struct 
     else if (pid || !feed->is_service)
         window->only = chosen->pid;
     ARRAY_EACH (member, feed->follower.members)
-        if (reply->status == 0 && (window->only ? *member == chosen : is_watched(window, *member)))
+        if (chosen && reply->status == 0 &&
+            (window->only ? *member == chosen : is_watched(window, *member)))
             add_opening(window, *member, reply);
 }
 
@@ -114,20 +112,21 @@ static const baseline *totals_at_opening(const struct window *window, uint64_t r
 }
 
 static void add_change(const struct window *window, const struct followed *member,
-                       struct copier *changes, struct http_reply *reply) {
+                       struct copier *changes, struct merge_facts *facts,
+                       struct http_reply *reply) {
     const baseline *before = totals_at_opening(window, member->run);
     struct sites sites = {0};
     if ((before || !window->only) && read_sites(window, member, &sites, reply)) {
         if (!changes->copy)
             changes->copy = heap_profile_like(sites.profile);
-        if (changes->copy && (!before || (sites_subtract_allocated(&sites, before) &&
-                                          sites_subtract_live(&sites, before)))) {
-            copier_set_source(changes, sites.profile);
-            ARRAY_EACH (row, sites.rows)
-                site_add_to(changes, row);
-        } else {
-            http_fail(reply, 500, "out of memory");
+        merge_facts_add(facts, sites.profile);
+        if (before) {
+            sites_subtract_allocated(&sites, before);
+            sites_subtract_live(&sites, before);
         }
+        copier_set_source(changes, sites.profile);
+        ARRAY_EACH (row, sites.rows)
+            site_add_to(changes, row);
     }
     sites_end(&sites);
 }
@@ -135,15 +134,22 @@ static void add_change(const struct window *window, const struct followed *membe
 static struct profile *close_window(struct feed *feed, const struct window *window,
                                     struct http_reply *reply) {
     struct copier changes = {.rules.labels = KEEP_TEXT_LABELS};
+    struct merge_facts facts = {.is_service = true};
     feed_scan(feed);
     ARRAY_EACH (member, feed->follower.members)
         if (reply->status == 0 && is_watched(window, *member))
-            add_change(window, *member, &changes, reply);
+            add_change(window, *member, &changes, &facts, reply);
     copier_end(&changes);
+    struct profile *summed = profile_new();
+    merge_facts_end(&facts, summed);
+    if (changes.copy && !window->only) { // or else it would have only the first process's facts
+        changes.copy->comments.count = 0;
+        ARRAY_EACH (comment, summed->comments)
+            profile_add_comment(changes.copy, profile_string(summed, *comment));
+    }
+    profile_free(summed);
     if (reply->status == 0 && !changes.copy)
         http_fail(reply, 503, "the process has exited, or replaced its program");
-    else if (reply->status == 0 && changes.copy->out_of_memory)
-        http_fail(reply, 500, "out of memory");
     if (reply->status == 0)
         return changes.copy;
     profile_free(changes.copy);

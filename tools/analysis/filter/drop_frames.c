@@ -35,8 +35,7 @@ static void find_dropped(struct profile *profile, struct pattern *drop, struct p
     for (size_t i = 0; i < profile->functions.count; i++) {
         profile_text text = profile->functions.items[i].name;
         char *name = without_arguments(profile_string(profile, text));
-        profile->out_of_memory |= !name;
-        is_dropped[i] = text && name && pattern_matches(drop, name) && !pattern_matches(keep, name);
+        is_dropped[i] = text && pattern_matches(drop, name) && !pattern_matches(keep, name);
         free(name);
     }
 }
@@ -73,15 +72,11 @@ static void cut_stack(const struct profile *profile, const uint8_t *cuts,
 static void cut_stacks(struct profile *profile, struct pattern *drop, struct pattern *keep) {
     bool *is_dropped = calloc(profile->functions.count + 1, sizeof *is_dropped);
     uint8_t *cuts = calloc(profile->locations.count + 1, sizeof *cuts);
-    if (is_dropped && cuts) {
-        find_dropped(profile, drop, keep, is_dropped);
-        for (size_t i = 0; i < profile->locations.count; i++)
-            cuts[i] = cut_location(profile, is_dropped, &profile->locations.items[i].lines);
-        ARRAY_EACH (sample, profile->samples)
-            cut_stack(profile, cuts, &sample->frames);
-    } else {
-        profile->out_of_memory = true;
-    }
+    find_dropped(profile, drop, keep, is_dropped);
+    for (size_t i = 0; i < profile->locations.count; i++)
+        cuts[i] = cut_location(profile, is_dropped, &profile->locations.items[i].lines);
+    ARRAY_EACH (sample, profile->samples)
+        cut_stack(profile, cuts, &sample->frames);
     free(is_dropped);
     free(cuts);
 }

@@ -150,28 +150,23 @@ static bool filter_stack(void *context, size_t sample) {
     return kept.count;
 }
 
-// Lets the patterns of frames see every printed name. False when memory runs out.
-static bool find_printed_names(struct filtering *filtering) {
+// Lets the patterns of frames see every printed name.
+static void find_printed_names(struct filtering *filtering) {
     bool is_needed = false;
     for (int pattern = FOCUS; pattern <= SHOW; pattern++)
         is_needed |= name_pattern_may_be_literal(filtering->patterns[pattern]);
     for (size_t form = 0; is_needed && form < COUNT_OF(PRINTED_FORMS); form++) {
         struct namer *namer = namer_new(filtering->profile, &PRINTED_FORMS[form]);
-        if (!(filtering->namers[form] = namer))
-            return false;
+        filtering->namers[form] = namer;
         for (uint32_t name = 0; name < namer_count(namer); name++)
             for (int pattern = FOCUS; pattern <= SHOW; pattern++)
                 name_pattern_consider(filtering->patterns[pattern], namer_text(namer, name));
     }
-    return true;
 }
 
 static void filter_stacks(struct filtering *filtering) {
     struct profile *profile = filtering->profile;
-    if (!find_printed_names(filtering)) {
-        profile->out_of_memory = true;
-        return;
-    }
+    find_printed_names(filtering);
     for (size_t i = 0; i < profile->locations.count; i++)
         filtering->marks[i] = mark_location(filtering, &profile->locations.items[i]);
     keep_samples(profile, filter_stack, filtering);
@@ -247,7 +242,7 @@ static bool run_filters(struct filtering *filtering, const struct filter *filter
         if (patterns[i] && !name_pattern_has_matched(patterns[i]))
             *idle |= 1U << i;
     }
-    return !profile->out_of_memory || fail(failure, "out of memory");
+    return true;
 }
 
 bool filter_apply(struct profile *profile, const struct filter *filter, filter_set *idle,
@@ -258,10 +253,8 @@ bool filter_apply(struct profile *profile, const struct filter *filter, filter_s
         .answers = calloc(profile_string_count(profile), sizeof *filtering.answers),
         .marks = calloc(profile->locations.count + 1, sizeof *filtering.marks),
     };
-    bool is_done = filtering.answers && filtering.marks
-                       ? compile_patterns(&filtering, filter, failure) &&
-                             run_filters(&filtering, filter, idle, failure)
-                       : fail(failure, "out of memory");
+    bool is_done = compile_patterns(&filtering, filter, failure) &&
+                   run_filters(&filtering, filter, idle, failure);
     for (int i = 0; i < PATTERN_COUNT; i++)
         name_pattern_free(filtering.patterns[i]);
     for (size_t form = 0; form < COUNT_OF(PRINTED_FORMS); form++)

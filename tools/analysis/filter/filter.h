@@ -15,8 +15,7 @@ struct filter {
 typedef unsigned filter_set;
 extern const char *const FILTER_NAMES[]; // the flags, without their dashes; it ends with NULL
 
-// Sets `*idle` to the filters that matched nothing. It also fails if the profile has run out of
-// memory.
+// Sets `*idle` to the filters that matched nothing.
 bool filter_apply(struct profile *profile, const struct filter *filter, filter_set *idle,
                   struct failure *failure);
 

@@ -130,11 +130,7 @@ static bool text_matches(const struct label_filter *filter, struct name_pattern 
     const char *value = profile_string(filter->profile, label->text);
     if (filter->has_key)
         return name_pattern_matches(pattern, value);
-    char *pair;
-    if (asprintf(&pair, "%s:%s", profile_string(filter->profile, label->key), value) < 0) {
-        filter->profile->out_of_memory = true;
-        return false;
-    }
+    char *pair = format_text("%s:%s", profile_string(filter->profile, label->key), value);
     bool matches = name_pattern_matches(pattern, pair);
     free(pair);
     return matches;
@@ -185,8 +181,6 @@ static bool parse_filter(struct label_filter *filter, char *text, struct failure
     filter->is_range = parse_range(text, &filter->range);
     while (!filter->is_range && text) {
         struct name_pattern **pattern = APPEND(filter->patterns);
-        if (!pattern)
-            return fail(failure, "out of memory");
         *pattern = name_pattern_new(strsep(&text, ","), MATCH_ANYWHERE, failure);
         if (!*pattern)
             return false;
@@ -200,7 +194,7 @@ bool label_filter_apply(struct profile *profile, const char *text, bool keeps_ma
                         bool *has_matched, struct failure *failure) {
     struct label_filter filter = {.profile = profile, .keeps_matches = keeps_matches};
     char *copy = strdup(text);
-    bool is_done = copy ? parse_filter(&filter, copy, failure) : fail(failure, "out of memory");
+    bool is_done = parse_filter(&filter, copy, failure);
     if (is_done)
         keep_samples(profile, is_kept, &filter);
     *has_matched = filter.has_matched;

@@ -261,10 +261,10 @@ static int row_order(const void *left, const void *right) {
     return strcmp(a->name, b->name);
 }
 
-static bool judge_rows(struct judge *judge) {
+static void judge_rows(struct judge *judge) {
     struct leak_study *study = judge->study;
     if (study->levels.count == 0)
-        return true;
+        return;
     qsort(study->levels.items, study->levels.count, sizeof *study->levels.items, study_key_order);
     ARRAY_EACH (process, study->processes)
         if (process->births.count)
@@ -273,15 +273,12 @@ static bool judge_rows(struct judge *judge) {
     struct records rest = {study->levels.items, study->levels.items + study->levels.count};
     while (rest.levels < rest.end) {
         struct leak_row *row = APPEND(study->report.rows);
-        if (!row)
-            return false;
         judge_row(judge, take(&rest, BY_ROW), row);
     }
     qsort(study->report.rows.items, study->report.rows.count, sizeof(struct leak_row), row_order);
-    return true;
 }
 
-static bool add_notes(const struct judge *judge) {
+static void add_notes(const struct judge *judge) {
     struct leak_study *study = judge->study;
     bool has_single = false, has_unpaired = false;
     for (size_t i = 0; i < study->processes.count; i++) {
@@ -306,14 +303,9 @@ static bool add_notes(const struct judge *judge) {
             ? "Dumps with the same time as another were left out."
             : NULL,
     };
-    for (size_t i = 0; i < COUNT_OF(notes); i++) {
-        const char **added = notes[i] ? APPEND(study->report.notes) : NULL;
-        if (added)
-            *added = notes[i];
-        else if (notes[i])
-            return false;
-    }
-    return true;
+    for (size_t i = 0; i < COUNT_OF(notes); i++)
+        if (notes[i])
+            *APPEND(study->report.notes) = notes[i];
 }
 
 const struct leak_report *leak_study_finish(struct leak_study *study) {
@@ -330,13 +322,10 @@ const struct leak_report *leak_study_finish(struct leak_study *study) {
         .births = calloc(birth_room, sizeof *judge.births),
         .outcomes = calloc(dump_room, sizeof *judge.outcomes),
     };
-    bool done = !study->out_of_memory && order && judge.schedules && judge.times_ns &&
-                judge.places && judge.levels && judge.births && judge.outcomes;
-    if (done) {
-        study->report.process_count = study->processes.count;
-        schedule_dumps(&judge, order);
-        done = judge_rows(&judge) && add_notes(&judge);
-    }
+    study->report.process_count = study->processes.count;
+    schedule_dumps(&judge, order);
+    judge_rows(&judge);
+    add_notes(&judge);
     free(order);
     free(judge.schedules);
     free(judge.times_ns);
@@ -344,5 +333,5 @@ const struct leak_report *leak_study_finish(struct leak_study *study) {
     free(judge.levels);
     free(judge.births);
     free(judge.outcomes);
-    return done ? &study->report : NULL;
+    return &study->report;
 }

@@ -239,8 +239,8 @@ static void fold_levels(struct leak_study *study, size_t first) {
     study->levels.count = last + 1;
 }
 
-// `process` is NULL unless this is its last dump so far. False when memory runs out.
-static bool add_samples(struct leak_study *study, const struct leak_dump *dump,
+// `process` is NULL unless this is its last dump so far.
+static void add_samples(struct leak_study *study, const struct leak_dump *dump,
                         const struct reading *reading, struct study_process *process) {
     uint32_t number = study->dumps.count - 1;
     size_t first = study->levels.count;
@@ -252,21 +252,17 @@ static bool add_samples(struct leak_study *study, const struct leak_dump *dump,
         struct level level = read_sample(reading, sample, &birth);
         if (process)
             process->latest_birth_ns = fmax(process->latest_birth_ns, birth.at_ns);
-        const char *row = dump->row_name(dump->context, sample);
-        if (!row || (level.bytes == 0 && level.allocated_bytes <= 0))
+        const char *row = level.bytes != 0 || level.allocated_bytes > 0
+                              ? dump->row_name(dump->context, sample)
+                              : NULL;
+        if (!row)
             continue;
         struct study_key key = {string_table_add(&study->names, row),
                                 study->dumps.items[number].process,
                                 leak_stack_of(dump->profile, sample)};
-        struct study_level *added = APPEND(study->levels);
-        if (!added)
-            return false;
-        *added = (struct study_level){key, number, level};
+        *APPEND(study->levels) = (struct study_level){key, number, level};
         if (process && birth.bytes > 0) {
-            struct study_birth *kept = APPEND(process->births);
-            if (!kept)
-                return false;
-            *kept = (struct study_birth){key, birth};
+            *APPEND(process->births) = (struct study_birth){key, birth};
         }
     }
     fold_levels(study, first);
@@ -274,10 +270,8 @@ static bool add_samples(struct leak_study *study, const struct leak_dump *dump,
         if (study->levels.items[i].level.bytes == 0)
             study->levels.items[i].key.stack = STACK_DEAD;
     fold_levels(study, first);
-    return !study->names.out_of_memory;
 }
 
-// Returns NULL when memory runs out.
 static struct study_process *process_of(struct leak_study *study, const struct reading *reading) {
     const char *name = reading->uptime_ns >= 0 ? reading->run : "";
     profile_text run = string_table_add(&study->names, name);
@@ -285,9 +279,8 @@ static struct study_process *process_of(struct leak_study *study, const struct r
         if (process->run == run)
             return process;
     struct study_process *process = APPEND(study->processes);
-    if (process)
-        *process = (struct study_process){
-            .run = run, .first_dump = study->dumps.count, .last_dump = study->dumps.count};
+    *process = (struct study_process){
+        .run = run, .first_dump = study->dumps.count, .last_dump = study->dumps.count};
     return process;
 }
 
@@ -304,13 +297,10 @@ size_t leak_study_first_of(const struct leak_study *study, size_t source) {
     return study->dumps.items[study->processes.items[process].first_dump].source;
 }
 
-// False when memory runs out.
-static bool add_reading(struct leak_study *study, const struct leak_dump *dump,
+static void add_reading(struct leak_study *study, const struct leak_dump *dump,
                         const struct reading *reading) {
     struct study_process *process = process_of(study, reading);
-    struct study_dump *added = process ? APPEND(study->dumps) : NULL;
-    if (!added)
-        return false;
+    struct study_dump *added = APPEND(study->dumps);
     int64_t time_ns = dump->profile->time_ns > 0 ? dump->profile->time_ns : 0;
     added->source = study->sources.count - 1;
     added->process = process - study->processes.items;
@@ -330,7 +320,7 @@ static bool add_reading(struct leak_study *study, const struct leak_dump *dump,
         process->latest_birth_ns = 0;
         process->births.count = 0;
     }
-    return add_samples(study, dump, reading, is_last ? process : NULL);
+    add_samples(study, dump, reading, is_last ? process : NULL);
 }
 
 // Each process of a service has a life of its own: what a young worker holds is young for that
@@ -340,9 +330,7 @@ static size_t add_members(struct leak_study *study, const struct leak_dump *dump
     struct member member;
     char run[20];
     reading.member = 0;
-    for (size_t position = 0;
-         !study->out_of_memory && member_next(dump->profile, &position, &member);
-         reading.member++) {
+    for (size_t position = 0; member_next(dump->profile, &position, &member); reading.member++) {
         snprintf(run, sizeof run, "%016" PRIx64, member.run);
         reading.run = run;
         reading.forked_ns = member.began_ns;
@@ -350,7 +338,7 @@ static size_t add_members(struct leak_study *study, const struct leak_dump *dump
         reading.is_ending = member.is_ending;
         reading.rate_bytes = !study->type && member.rate_bytes > 1 ? (double)member.rate_bytes : 0;
         study->has_service = true;
-        study->out_of_memory = !add_reading(study, dump, &reading);
+        add_reading(study, dump, &reading);
     }
     return reading.member;
 }
@@ -358,16 +346,11 @@ static size_t add_members(struct leak_study *study, const struct leak_dump *dump
 const char *leak_study_add(struct leak_study *study, const struct leak_dump *dump) {
     struct reading reading = reading_of(dump->profile, study->type);
     const char *objection = objection_to(&reading, study->type);
-    if (objection || study->out_of_memory)
+    if (objection)
         return objection;
-    uint32_t *source = APPEND(study->sources);
-    if (!source) {
-        study->out_of_memory = true;
-        return NULL;
-    }
-    *source = study->dumps.count;
+    *APPEND(study->sources) = study->dumps.count;
     if (reading.uptime_ns < 0 || !add_members(study, dump, reading))
-        study->out_of_memory = !add_reading(study, dump, &reading);
+        add_reading(study, dump, &reading);
     return NULL;
 }
 

@@ -51,7 +51,6 @@ struct leak_study {
     bool has_service;        // some profile is of several processes
     ARRAY(struct study_level) levels;
     struct leak_report report;
-    bool out_of_memory;
 };
 
 // For qsort: orders records that begin with a study_key, by row, then process, then stack.

@@ -36,7 +36,7 @@ struct leak_dump {
 };
 
 // Takes dumps one at a time, in any order and of any number of processes, and keeps only what it
-// needs of each. Pass over those that leave_out_endings marks. Returns NULL when memory runs out.
+// needs of each. Pass over those that leave_out_endings marks.
 struct leak_study *leak_study_new(void);
 void leak_study_free(struct leak_study *study);
 
@@ -58,5 +58,5 @@ size_t leak_study_first_of(const struct leak_study *study, size_t source);
 // Stands for a sample's stack in every dump of a process.
 uint64_t leak_stack_of(const struct profile *profile, size_t sample);
 
-// Call it once. The report lasts as long as the study. Returns NULL when memory has run out.
+// Call it once. The report lasts as long as the study.
 const struct leak_report *leak_study_finish(struct leak_study *study);

@@ -3,8 +3,8 @@
 // where a module was loaded: in the copy it lies where it was first seen.
 #pragma once
 
-#include "dump/profile/hash_index.h"
 #include "dump/profile/profile.h"
+#include "tools/base/key_table.h"
 
 #define FRAME_OTHER "[other]" // see copy_rules.for_stores
 
@@ -22,15 +22,18 @@ struct copy_rules {
 };
 
 // Starts zeroed, but for `copy` and `rules`. The copy's types are added before the first sample.
-// Running out of memory sets the copy's `out_of_memory`.
+
 struct copier {
     struct profile *copy;
     struct copy_rules rules;
-    struct hash_index mappings, locations, stacks, samples;
-
+    struct key_table mappings, locations, samples; // numbered as in the copy
+    struct key_table stacks;
+    ARRAY(struct profile_span) copied_stacks; // by the numbers of `stacks`
     const struct profile *source;
     ARRAY(uint32_t) copied_locations; // for each of the source's, the copy's or PROFILE_NONE
-    ARRAY(uint32_t) frames;           // these three hold what is being looked up
+    // These hold what is being looked up.
+    ARRAY(uint64_t) key;
+    ARRAY(uint32_t) frames;
     ARRAY(struct profile_line) lines;
     ARRAY(struct profile_label) labels;
 };
@@ -40,7 +43,7 @@ void copier_set_source(struct copier *copier, const struct profile *source);
 profile_text copier_text(struct copier *copier, profile_text in_source);
 
 // The copy's sample with the same stack and labels, whose values start at zero if it is new.
-// PROFILE_NONE when memory runs out.
+
 uint32_t copier_sample(struct copier *copier, const struct profile_sample *in_source);
 
 // Leaves the copy to the caller.

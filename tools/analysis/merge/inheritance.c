@@ -18,8 +18,7 @@
 // One column of one thing that can be inherited: a sampled object, the exact objects of one stack
 // and size, or a site's totals.
 struct heritable {
-    uint64_t key;
-    uint32_t newest_counted_part; // PROFILE_NONE for none
+    uint32_t newest_counted_part; // its index plus 1, or 0 for none
     uint32_t credited_to;         // the number of the profile that `credit` was worked out for
     int64_t credit;               // how much more of it that profile may find already counted
 };
@@ -104,26 +103,12 @@ static uint64_t key_of(const struct process_view *view, size_t sample) {
     return stable_hash(key, is_exact(profile, sample) ? NO_BIRTH : birth_of(view, sample));
 }
 
-// NULL when memory runs out.
-static struct heritable *heritable_for(struct inheritance *inheritance, uint64_t key) {
-    struct hash_search search = {.hash = hash_bytes(&key, sizeof key)};
-    while (hash_index_next(&inheritance->index, &search))
-        if (inheritance->heritables.items[search.item].key == key)
-            return &inheritance->heritables.items[search.item];
-    struct heritable *added = APPEND(inheritance->heritables);
-    if (!added ||
-        !hash_index_add(&inheritance->index, search.hash, inheritance->heritables.count - 1))
-        return NULL;
-    *added = (struct heritable){.key = key, .newest_counted_part = PROFILE_NONE};
-    return added;
-}
-
 // The part of it that earlier processes have shown, and that a fork could have passed on.
 static int64_t counted_before(const struct inheritance *inheritance,
                               const struct heritable *heritable, int64_t forked_ns) {
     int64_t counted = 0;
-    for (uint32_t at = heritable->newest_counted_part; at != PROFILE_NONE;) {
-        const struct counted_part *counted_part = &inheritance->counted_parts.items[at];
+    for (uint32_t at = heritable->newest_counted_part; at;) {
+        const struct counted_part *counted_part = &inheritance->counted_parts.items[at - 1];
         if (counted_part->born - SAME_TICK_NS <= forked_ns &&
             __builtin_add_overflow(counted, counted_part->amount, &counted))
             return INT64_MAX;
@@ -132,21 +117,16 @@ static int64_t counted_before(const struct inheritance *inheritance,
     return counted;
 }
 
-static bool add_counted_part(struct inheritance *inheritance, struct heritable *heritable,
+static void add_counted_part(struct inheritance *inheritance, struct heritable *heritable,
                              int64_t born, int64_t amount) {
     struct counted_part *counted_part = APPEND(inheritance->counted_parts);
-    if (!counted_part)
-        return false;
     *counted_part = (struct counted_part){born, amount, heritable->newest_counted_part};
-    heritable->newest_counted_part = inheritance->counted_parts.count - 1;
-    return true;
+    heritable->newest_counted_part = inheritance->counted_parts.count;
 }
 
-static bool count_value_once(struct inheritance *inheritance, const struct process_view *view,
+static void count_value_once(struct inheritance *inheritance, const struct process_view *view,
                              size_t sample, uint64_t key, struct profile_value *value) {
-    struct heritable *heritable = heritable_for(inheritance, key);
-    if (!heritable)
-        return false;
+    struct heritable *heritable = KEYED_ITEM(inheritance->keys, inheritance->heritables, key);
     if (heritable->credited_to != inheritance->profile_count) {
         heritable->credited_to = inheritance->profile_count;
         heritable->credit = counted_before(inheritance, heritable, view->forked_ns);
@@ -158,13 +138,13 @@ static bool count_value_once(struct inheritance *inheritance, const struct proce
         heritable->credit -= repeated;
     }
     int64_t born = birth_of(view, sample);
-    return !value->amount ||
-           add_counted_part(inheritance, heritable, born < 0 ? 0 : born, value->amount);
+    if (value->amount)
+        add_counted_part(inheritance, heritable, born < 0 ? 0 : born, value->amount);
 }
 
-bool inheritance_count_once(struct inheritance *inheritance, struct profile *profile) {
+void inheritance_count_once(struct inheritance *inheritance, struct profile *profile) {
     if (!profile_fact(profile, FACT_STARTED))
-        return true; // another tool's
+        return; // another tool's
     struct process_view view = view_of(profile);
     bool has_unmarked = false;
     inheritance->profile_count++;
@@ -174,22 +154,20 @@ bool inheritance_count_once(struct inheritance *inheritance, struct profile *pro
         for (size_t type = 0; type < profile->types.count; type++) {
             struct profile_value *value = &profile_values(profile, sample)[type];
             const char *name = profile_string(profile, profile->types.items[type].name);
-            if (value->amount > 0 &&
-                !count_value_once(inheritance, &view, sample, stable_hash_text(key, name), value))
-                return false;
+            if (value->amount > 0)
+                count_value_once(inheritance, &view, sample, stable_hash_text(key, name), value);
         }
     }
     if (has_unmarked)
         profile_add_fact_once(profile, FACT_WARNING,
                               "these dumps do not mark what was allocated before a fork, so the "
                               "allocated totals count it again for each child");
-    return !profile->out_of_memory;
 }
 
 void inheritance_end(struct inheritance *inheritance) {
     free(inheritance->heritables.items);
     free(inheritance->counted_parts.items);
-    free(inheritance->index.slots);
+    key_table_end(&inheritance->keys);
     *inheritance = (struct inheritance){0};
 }
 

@@ -9,22 +9,22 @@
 // among those, the result is the larger of the two remainders and not their union.
 #pragma once
 
-#include "dump/profile/hash_index.h"
 #include "dump/profile/profile.h"
+#include "tools/base/key_table.h"
 
 // A zeroed one has seen no profile.
 struct inheritance {
     ARRAY(struct heritable) heritables;
     ARRAY(struct counted_part) counted_parts;
-    struct hash_index index; // of the heritables
+    struct key_table keys; // of the heritables
     uint32_t profile_count;
 };
 
 // When the process started or was forked, since 1970; 0 if its profile does not say.
 int64_t process_began_ns(const struct profile *profile);
 
-// Profiles must come in the order of process_began_ns. False when memory runs out.
-bool inheritance_count_once(struct inheritance *inheritance, struct profile *profile);
+// Profiles must come in the order of process_began_ns.
+void inheritance_count_once(struct inheritance *inheritance, struct profile *profile);
 void inheritance_end(struct inheritance *inheritance);
 
 // Zeroes all that the process inherited, or only its totals that accumulate.

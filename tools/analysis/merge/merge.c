@@ -10,8 +10,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define NO_MEMORY "out of memory"
-
 struct merger {
     struct profile *sum; // has the first profile's types until the end
     // For each of the sum's types, its column in the profile that is being added. It is
@@ -22,23 +20,18 @@ struct merger {
     struct merge_facts facts;
     struct overlap current, previous;      // of the profile that is being added, and the one before
     char *previous_started, *previous_run; // that one's facts
-    bool are_disjoint;                     // see merger_new_disjoint
 };
 
 struct merger *merger_new(void) {
     struct merger *merger = calloc(1, sizeof *merger);
-    if (merger && (merger->sum = merger->copier.copy = profile_new()))
-        return merger;
-    free(merger);
-    return NULL;
+    merger->sum = merger->copier.copy = profile_new();
+    return merger;
 }
 
-struct merger *merger_new_disjoint(enum kept_labels labels) {
+struct merger *merger_new_for_service(void) {
     struct merger *merger = merger_new();
-    if (merger) {
-        merger->copier.rules.labels = labels;
-        merger->are_disjoint = true;
-    }
+    merger->copier.rules.labels = KEEP_ALL_LABELS;
+    merger->facts.is_service = true;
     return merger;
 }
 
@@ -52,7 +45,7 @@ static void start_from(struct merger *merger, const struct profile *first) {
     struct profile *sum = merger->sum;
     ARRAY_EACH (type, first->types)
         profile_add_type(sum, profile_string(first, type->name), profile_string(first, type->unit));
-    sum->out_of_memory |= !ARRAY_EXTEND(merger->columns, sum->types.count);
+    ARRAY_EXTEND(merger->columns, sum->types.count);
     sum->period_type.name = copier_text(&merger->copier, first->period_type.name);
     sum->period_type.unit = copier_text(&merger->copier, first->period_type.unit);
 }
@@ -68,7 +61,7 @@ static bool match_columns(struct merger *merger, const struct profile *profile) 
         for (uint32_t j = 0; j < profile->types.count && *column != i; j++)
             if (is_same_type(merger->sum, merger->sum->types.items[i], profile,
                              profile->types.items[j]) &&
-                (merger->are_disjoint || profile_has_type(profile, j)))
+                (merger->facts.is_service || profile_has_type(profile, j)))
                 *column = j;
         any_left |= *column != PROFILE_NONE;
     }
@@ -99,17 +92,16 @@ static bool adds_nothing(const struct merger *merger, const struct profile_value
     return true;
 }
 
-static const char *add_samples(struct merger *merger, const struct profile *profile) {
+static bool add_samples(struct merger *merger, const struct profile *profile,
+                        struct failure *failure) {
     struct profile *sum = merger->sum;
-    bool may_overlap = !merger->are_disjoint && profile_fact(profile, FACT_STARTED);
+    bool may_overlap = !merger->facts.is_service && profile_fact(profile, FACT_STARTED);
     profile_text born_key = profile_find_string(profile, LABEL_BORN);
     for (size_t sample = 0; sample < profile->samples.count; sample++) {
         const struct profile_value *values = profile_values(profile, sample);
         if (adds_nothing(merger, values))
             continue;
         uint32_t target = copier_sample(&merger->copier, &profile->samples.items[sample]);
-        if (target == PROFILE_NONE)
-            return NO_MEMORY;
         const struct profile_label *born = profile_find_label(profile, sample, born_key);
         for (size_t i = 0; i < merger->columns.count; i++) {
             if (merger->columns.items[i] == PROFILE_NONE)
@@ -118,16 +110,15 @@ static const char *add_samples(struct merger *merger, const struct profile *prof
             struct profile_value *total = &profile_values(sum, target)[i];
             merger->magnitudes[i] += fabs((double)value.amount);
             if (merger->magnitudes[i] >= (double)INPUT_MAX_TOTAL)
-                return "the sum would pass the limit of 2^62";
+                return fail(failure, "the sum would pass the limit of 2^62");
             total->amount += value.amount;
             total->variance += value.variance;
-            if (may_overlap && value.variance > 0 &&
-                !overlap_add(&merger->current, total - sum->values.items, born ? born->number : -1,
-                             value.variance))
-                return NO_MEMORY;
+            if (may_overlap && value.variance > 0)
+                overlap_add(&merger->current, total - sum->values.items, born ? born->number : -1,
+                            value.variance);
         }
-    }
-    return NULL;
+    } // The profile's indices have 32 bits.
+    return !sum->out_of_memory || fail(failure, "the sum would be too large");
 }
 
 // Replaces `*previous` with the profile's fact, and says whether they were the same.
@@ -148,21 +139,19 @@ static void account_for_overlap(struct merger *merger, const struct profile *pro
     merger->current = (struct overlap){0};
 }
 
-const char *merger_add(struct merger *merger, const struct profile *profile) {
+bool merger_add(struct merger *merger, const struct profile *profile, struct failure *failure) {
     struct profile *sum = merger->sum;
     copier_set_source(&merger->copier, profile);
     if (sum->types.count == 0)
         start_from(merger, profile);
-    if (sum->out_of_memory)
-        return NO_MEMORY;
     if (!match_columns(merger, profile))
-        return "it has no sample type in common with the files before it";
+        return fail(failure, "it has no sample type in common with the files before it");
     add_header(merger, profile);
-    const char *failure = add_samples(merger, profile);
-    if (failure)
-        return failure;
+    if (!add_samples(merger, profile, failure))
+        return false;
     account_for_overlap(merger, profile);
-    return merge_facts_add(&merger->facts, profile) && !sum->out_of_memory ? NULL : NO_MEMORY;
+    merge_facts_add(&merger->facts, profile);
+    return true;
 }
 
 static void drop_unshared_columns(struct merger *merger) {

@@ -2,19 +2,16 @@
 #pragma once
 
 #include "tools/analysis/merge/copier.h"
-
-#define FACT_MERGED "merged" // how many profiles were summed
+#include "tools/base/failure.h"
 
 struct merger;
-
-// Returns NULL when memory runs out.
 struct merger *merger_new(void);
-// The same for profiles that share no sample, of which the sum keeps these labels. It also keeps
-// the empty columns of a peak in their place, so its caller must mark a sum that has a peak in it.
-struct merger *merger_new_disjoint(enum kept_labels labels);
+// The same for the processes of a service, which share no sample. The sum keeps all labels, and the
+// empty columns of a peak in their place.
+struct merger *merger_new_for_service(void);
 
-// Returns NULL, or why the profile cannot be added. After that the merger is good only for ending.
-const char *merger_add(struct merger *merger, const struct profile *profile);
+// The message names no file. After a failure the merger is good only for ending.
+bool merger_add(struct merger *merger, const struct profile *profile, struct failure *failure);
 
 // Frees the merger. The caller owns the sum, which has the sample types that all profiles share.
 struct profile *merger_end(struct merger *merger);

@@ -1,20 +1,22 @@
-// Which of the profiles' facts are still true of their sum. A fact that is not named here belongs
-// to one process or one moment, and is dropped.
+// Which facts of profiles are still true of their sum. merge_facts.c has the rule for each.
+// Whatever a part could not see, the sum says that it cannot see either.
 #pragma once
 
 #include "dump/profile/profile.h"
 
-// Starts zeroed.
+// Starts zeroed, but for `is_service`.
 struct merge_facts {
-    struct string_table names, runs, warnings, type_warnings;
-    uint32_t program, host;                   // in `names`; 0 unless every profile has the same one
-    uint64_t finest_rate, coarsest_rate;      // 0 unless every profile gave them
-    uint64_t cpu_used_ns, cpu_unexplained_ns; // of the recordings that gave them
-    uint64_t profile_count, warnings_left_out;
-    bool was_unsampled, repeats_a_run, has_peak, has_samples;
+    bool is_service;                 // the parts are the processes of a service at one moment
+    ARRAY(struct summed_fact) facts; // by the number of its key
+    struct string_table keys, values, runs, warnings, type_warnings;
+    uint64_t part_count, profile_count; // the second counts what was merged before, too
+    uint64_t warnings_left_out;
+    bool repeats_a_run, has_peak, has_ending, has_samples;
 };
 
-// False when memory runs out.
-bool merge_facts_add(struct merge_facts *facts, const struct profile *profile);
+void merge_facts_add(struct merge_facts *facts, const struct profile *profile);
 // Writes the facts into the sum, and frees them.
 void merge_facts_end(struct merge_facts *facts, struct profile *sum);
+
+// For a conversion that keeps few facts: copies those that say what the source could not see.
+void copy_blind_spots(const struct profile *source, struct profile *copy);

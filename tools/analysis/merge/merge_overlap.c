@@ -5,31 +5,18 @@
 
 #include "tools/base/memory.h"
 
-static uint32_t hash_of(uint64_t value, int64_t born) {
-    const uint64_t key[] = {value, born};
-    return hash_bytes(key, sizeof key);
-}
-
 static struct contribution *find(const struct overlap *overlap, uint64_t value, int64_t born) {
-    for (struct hash_search search = {.hash = hash_of(value, born)};
-         hash_index_next(&overlap->index, &search);) {
-        struct contribution *known = &overlap->contributions.items[search.item];
-        if (known->value == value && known->born == born)
-            return known;
-    }
-    return NULL;
+    const uint64_t key[] = {value, born};
+    uint32_t number = key_table_find(&overlap->keys, key, sizeof key);
+    return number == KEY_NONE ? NULL : &overlap->contributions.items[number];
 }
 
-bool overlap_add(struct overlap *overlap, uint64_t value, int64_t born, double variance) {
-    struct contribution *contribution = find(overlap, value, born);
-    if (contribution) {
-        contribution->variance += variance;
-        return true;
-    }
-    if (!(contribution = APPEND(overlap->contributions)))
-        return false;
-    *contribution = (struct contribution){.value = value, .born = born, .variance = variance};
-    return hash_index_add(&overlap->index, hash_of(value, born), overlap->contributions.count - 1);
+void overlap_add(struct overlap *overlap, uint64_t value, int64_t born, double variance) {
+    const uint64_t key[] = {value, born};
+    struct contribution *contribution = KEYED_ITEM(overlap->keys, overlap->contributions, key);
+    contribution->value = value;
+    contribution->born = born;
+    contribution->variance += variance;
 }
 
 void overlap_correct(struct overlap *current, const struct overlap *previous, bool is_same_run,
@@ -50,6 +37,6 @@ void overlap_correct(struct overlap *current, const struct overlap *previous, bo
 
 void overlap_end(struct overlap *overlap) {
     free(overlap->contributions.items);
-    free(overlap->index.slots);
+    key_table_end(&overlap->keys);
     *overlap = (struct overlap){0};
 }

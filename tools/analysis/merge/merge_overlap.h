@@ -8,8 +8,8 @@
 // a run's dumps in order of time, and for whatever neighbouring workers both still hold.
 #pragma once
 
-#include "dump/profile/hash_index.h"
 #include "dump/profile/profile.h"
+#include "tools/base/key_table.h"
 
 // The part of one value of the sum that comes from one live sample, or from one site's totals.
 struct contribution {
@@ -23,11 +23,10 @@ struct contribution {
 // One profile's contributions. Zeroed, it is empty.
 struct overlap {
     ARRAY(struct contribution) contributions;
-    struct hash_index index;
+    struct key_table keys; // of the contributions
 };
 
-// False when memory runs out.
-bool overlap_add(struct overlap *overlap, uint64_t value, int64_t born, double variance);
+void overlap_add(struct overlap *overlap, uint64_t value, int64_t born, double variance);
 
 // Adds twice the covariance with earlier profiles to the sum's variances. Both profiles descend
 // from one heap; `is_same_run` says that they are of one process too.

@@ -5,5 +5,4 @@ tools_sources += files(
   'merge_facts.c',
   'merge_overlap.c',
   'service.c',
-  'service_facts.c',
 )

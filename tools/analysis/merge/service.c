@@ -1,44 +1,31 @@
 #include "tools/analysis/merge/service.h"
 
+#include "dump/memory/resident.h"
 #include "dump/profile/kinds.h"
 #include "tools/analysis/merge/inheritance.h"
 #include "tools/analysis/merge/merge.h"
-#include "tools/analysis/merge/service_facts.h"
+#include "tools/analysis/stats/ending.h"
 #include "tools/analysis/stats/facts.h"
 #include "tools/analysis/stats/members.h"
 #include "tools/base/memory.h"
+#include "tools/base/stable_hash.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
+#include <string.h>
+#include <sys/param.h>
 
-void profile_list_end(profile_list *profiles) {
-    ARRAY_EACH (profile, *profiles)
-        profile_free(*profile);
-    free(profiles->items);
-    *profiles = (profile_list){0};
-}
-
-bool profile_list_add(profile_list *profiles, struct profile *profile) {
-    struct profile **entry = APPEND(*profiles);
-    if (entry)
-        *entry = profile;
-    else
-        profile_free(profile);
-    return entry;
-}
-
-// Two forks within one tick of the clock go by their pids.
-static int oldest_first(const void *left, const void *right) {
-    const struct profile *a = *(struct profile *const *)left, *b = *(struct profile *const *)right;
-    const int64_t of_a[] = {process_began_ns(a), count_fact(a, FACT_PID, 0)};
-    const int64_t of_b[] = {process_began_ns(b), count_fact(b, FACT_PID, 0)};
-    size_t i = of_a[0] == of_b[0];
-    return (of_a[i] > of_b[i]) - (of_a[i] < of_b[i]);
-}
-
-void sort_oldest_first(profile_list *profiles) {
-    if (profiles->count)
-        qsort(profiles->items, profiles->count, sizeof(struct profile *), oldest_first);
-}
+struct service_sum {
+    enum process_labels labels;
+    struct merger *merger;
+    struct inheritance inheritance;
+    ARRAY(struct member) members; // with their times since 1970, and copies of their programs
+    char *oldest_run;
+    int64_t started_ns; // when the oldest heap began, since 1970: the zero of the service's clock
+    int64_t time_ns, duration_ns; // of the latest dump, and of the longest window
+    double inherited_bytes;
+    bool lacks_a_run, has_failed;
+};
 
 // A sample that has a label of that name keeps its own.
 static void label_every_sample(struct profile *profile, const struct profile_label *labels,
@@ -101,38 +88,92 @@ static int64_t live_bytes_of(const struct profile *profile) {
     return bytes;
 }
 
-// Returns NULL, or why it has failed.
-static const char *add_all(struct merger *merger, const profile_list *profiles,
-                           enum process_labels labels, double *inherited_bytes) {
-    struct inheritance inheritance = {0};
-    int64_t started_ns = service_started_ns(profiles);
-    const char *problem = NULL;
-    for (size_t i = 0; !problem && i < profiles->count; i++) {
-        struct profile *profile = profiles->items[i];
-        int64_t live_bytes = live_bytes_of(profile);
-        profile->out_of_memory |= !inheritance_count_once(&inheritance, profile);
-        *inherited_bytes += (double)(live_bytes - live_bytes_of(profile));
-        move_births(profile, service_clock_offset_ns(started_ns, profile));
-        label_as_member(profile, labels, i);
-        problem = profile->out_of_memory ? "out of memory" : merger_add(merger, profile);
-    }
-    inheritance_end(&inheritance);
-    return problem;
+// A file may state anything, and sums of its figures must not overflow.
+static int64_t bounded_fact(const struct profile *profile, const char *key) {
+    int64_t value = count_fact(profile, key, 0);
+    return value < INT64_MAX / 4 ? value : 0;
 }
 
-struct profile *service_sum(profile_list *profiles, enum process_labels labels,
-                            struct failure *failure) {
-    sort_oldest_first(profiles);
-    struct merger *merger = merger_new_disjoint(KEEP_ALL_LABELS);
-    double inherited_bytes = 0;
-    const char *problem = merger ? add_all(merger, profiles, labels, &inherited_bytes) : NULL;
-    struct profile *sum = merger ? merger_end(merger) : NULL;
-    if (sum && !problem)
-        service_add_facts(profiles, inherited_bytes, sum);
-    profile_list_end(profiles);
-    if (sum && !problem && !sum->out_of_memory)
-        return sum;
-    fail(failure, "the processes cannot be summed: %s", problem ?: "out of memory");
-    profile_free(sum);
-    return NULL;
+static struct member member_of(const struct profile *profile, int64_t started_ns) {
+    int64_t forked_ns = bounded_fact(profile, FACT_FORKED),
+            uptime_ns = bounded_fact(profile, FACT_UPTIME);
+    return (struct member){
+        .run = strtoull(profile_fact(profile, FACT_RUN) ?: "", NULL, 16),
+        .pid = bounded_fact(profile, FACT_PID),
+        .began_ns = started_ns + forked_ns,
+        .uptime_ns = started_ns + MAX(uptime_ns, forked_ns),
+        .resident_bytes = bounded_fact(profile, FACT_MEMORY_ANONYMOUS) +
+                          bounded_fact(profile, FACT_MEMORY_FILES) +
+                          bounded_fact(profile, FACT_MEMORY_SHARED),
+        .rate_bytes = count_fact(profile, FACT_COARSEST_RATE, profile->period),
+        .is_ending = is_ending(profile),
+        .program = strdup(profile_fact(profile, FACT_PROGRAM) ?: ""),
+    };
+}
+
+struct service_sum *service_sum_new(enum process_labels labels) {
+    struct service_sum *sum = malloc(sizeof *sum);
+    *sum = (struct service_sum){.labels = labels, .merger = merger_new_for_service()};
+    return sum;
+}
+
+bool service_sum_add(struct service_sum *sum, struct profile *profile, struct failure *failure) {
+    int64_t live_bytes = live_bytes_of(profile),
+            started_ns = bounded_fact(profile, FACT_STARTED) ?: sum->started_ns;
+    inheritance_count_once(&sum->inheritance, profile);
+    sum->inherited_bytes += (double)(live_bytes - live_bytes_of(profile));
+    move_births(profile, started_ns);
+    label_as_member(profile, sum->labels, sum->members.count);
+    if (!sum->members.count)
+        sum->oldest_run = strdup(profile_fact(profile, FACT_RUN) ?: "");
+    *APPEND(sum->members) = member_of(profile, started_ns);
+    sum->started_ns = sum->started_ns ? MIN(sum->started_ns, started_ns) : started_ns;
+    sum->time_ns = MAX(sum->time_ns, profile->time_ns);
+    sum->duration_ns = MAX(sum->duration_ns, profile->duration_ns);
+    sum->lacks_a_run |= !sole_fact(profile, FACT_RUN) || !sole_fact(profile, FACT_UPTIME);
+    struct failure cause;
+    if (!merger_add(sum->merger, profile, &cause))
+        sum->has_failed = !fail(failure, "the processes cannot be summed: %s", cause.text);
+    profile_free(profile);
+    return !sum->has_failed;
+}
+
+// Two sums with the same oldest process and the same clock can be paired, whoever else has come or
+// gone: a sample that is in both has the same birth in both.
+static void add_members(struct service_sum *sum, struct profile *profile) {
+    int64_t uptime_ns = 0;
+    profile_add_fact(profile, FACT_PROCESSES, "%zu", sum->members.count);
+    ARRAY_EACH (member, sum->members) {
+        member->began_ns = MAX(0, member->began_ns - sum->started_ns);
+        member->uptime_ns = MAX(0, member->uptime_ns - sum->started_ns);
+        member_add(profile, member);
+        uptime_ns = MAX(uptime_ns, member->uptime_ns);
+    }
+    if (sum->lacks_a_run)
+        return;
+    profile_add_fact(profile, FACT_RUN, "%016" PRIx64,
+                     stable_hash_text(sum->started_ns, sum->oldest_run));
+    profile_add_fact(profile, "#" FACT_STARTED, "%" PRId64, sum->started_ns);
+    profile_add_fact(profile, "#" FACT_UPTIME, "%" PRId64, uptime_ns);
+}
+
+struct profile *service_sum_end(struct service_sum *sum) {
+    struct profile *profile = merger_end(sum->merger);
+    if (sum->members.count && !sum->has_failed) {
+        move_births(profile, -sum->started_ns);
+        add_members(sum, profile);
+        profile->time_ns = sum->time_ns;
+        profile->duration_ns = sum->duration_ns;
+        profile_add_fact(profile, "#" FACT_MEMORY_INHERITED, "%.0f", sum->inherited_bytes);
+    } else {
+        profile_free(profile);
+        profile = NULL;
+    }
+    ARRAY_EACH (member, sum->members)
+        free((char *)member->program);
+    inheritance_end(&sum->inheritance);
+    free(sum->members.items);
+    free(sum->oldest_run);
+    free(sum);
+    return profile;
 }

@@ -6,17 +6,6 @@
 #include "dump/profile/profile.h"
 #include "tools/base/failure.h"
 
-// One profile for each process.
-typedef ARRAY(struct profile *) profile_list;
-
-// Frees the profiles too.
-void profile_list_end(profile_list *profiles);
-// Takes the profile over, even when it returns false because memory has run out.
-bool profile_list_add(profile_list *profiles, struct profile *profile);
-
-// Puts parents before their children.
-void sort_oldest_first(profile_list *profiles);
-
 // A scraper takes a row with new labels for a new row, so the pids of workers that come and go
 // would make its totals drift.
 enum process_labels { WITH_PID, WITHOUT_PID };
@@ -24,6 +13,10 @@ enum process_labels { WITH_PID, WITHOUT_PID };
 // Gives every sample the text labels that tell its process.
 void label_with_process(struct profile *profile, enum process_labels labels);
 
-// Ends the list, which must not be empty. Returns NULL on failure.
-struct profile *service_sum(profile_list *profiles, enum process_labels labels,
-                            struct failure *failure);
+// Takes the processes one at a time, and holds only the sum.
+struct service_sum *service_sum_new(enum process_labels labels);
+// Takes the profile over. Parents come before their children: in the order of process_began_ns, and
+// then of their pids. After a failure the sum is good only for ending.
+bool service_sum_add(struct service_sum *sum, struct profile *profile, struct failure *failure);
+// Frees `sum`, and returns its profile. That is NULL if nothing was added, or if adding failed.
+struct profile *service_sum_end(struct service_sum *sum);

@@ -22,14 +22,9 @@ struct callers {
 
 struct callers *callers_new(size_t name_count) {
     struct callers *callers = calloc(1, sizeof *callers);
-    if (!callers)
-        return NULL;
     callers->first = calloc(name_count + 1, sizeof *callers->first);
     callers->sums = calloc(name_count + 1, sizeof *callers->sums);
-    if (callers->first && callers->sums)
-        return callers;
-    callers_free(callers);
-    return NULL;
+    return callers;
 }
 
 void callers_free(struct callers *callers) {
@@ -41,16 +36,13 @@ void callers_free(struct callers *callers) {
     free(callers);
 }
 
-bool callers_add(struct callers *callers, struct named_stack stack, int64_t weight) {
+void callers_add(struct callers *callers, struct named_stack stack, int64_t weight) {
     struct path *path = APPEND(callers->paths);
-    if (!path)
-        return false;
     path->weight = weight;
     path->count = stack.count - 1 < CHAIN_MAX ? stack.count - 1 : CHAIN_MAX;
     memcpy(path->names, stack.names + 1, path->count * sizeof *path->names);
     path->next = callers->first[stack.names[0]];
     callers->first[stack.names[0]] = callers->paths.count;
-    return true;
 }
 
 static struct path *path_at(const struct callers *callers, uint32_t link) {

@@ -12,12 +12,11 @@ struct chain {
 };
 
 // Names are numbered below `name_count`.
-// Returns NULL when memory runs out.
 struct callers *callers_new(size_t name_count);
 void callers_free(struct callers *callers); // accepts NULL
 
-// Counts a stack towards the row of its first name. False when memory runs out.
-bool callers_add(struct callers *callers, struct named_stack stack, int64_t weight);
+// Counts a stack towards the row of its first name.
+void callers_add(struct callers *callers, struct named_stack stack, int64_t weight);
 
 // Call it once for a row. In a row whose weights are negative on balance, the heaviest caller is
 // the most negative. Names are numbered as the strings of `names`.

@@ -31,9 +31,9 @@ static void append(const char *piece, size_t size, void *context) {
     memcpy(room - 1, piece, size);
 }
 
-static bool restart(struct demangling *demangling) {
+static void restart(struct demangling *demangling) {
     demangling->text.count = 0;
-    return APPEND(demangling->text);
+    APPEND(demangling->text);
 }
 
 static bool starts_with(const char *text, const char *prefix) {
@@ -93,11 +93,13 @@ static bool demangle(struct demangling *demangling, const char *name) {
         return false;
     if (setjmp(demangling->give_up))
         return false;
-    if (restart(demangling) && rust_demangle_callback(name, 0, append, demangling))
+    restart(demangling);
+    if (rust_demangle_callback(name, 0, append, demangling))
         return true;
     int options =
         DMGL_NO_RECURSE_LIMIT | (demangling->keeps_arguments ? DMGL_PARAMS | DMGL_ANSI : 0);
-    if (!restart(demangling) || !cplus_demangle_v3_callback(name, options, append, demangling))
+    restart(demangling);
+    if (!cplus_demangle_v3_callback(name, options, append, demangling))
         return false;
     if (!demangling->keeps_arguments)
         strip_brackets(demangling->text.items, '<', '>');

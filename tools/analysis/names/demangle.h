@@ -7,5 +7,5 @@
 // Sets each function's name. The linker's name stays in system_name. It may be called again.
 void demangle_functions(struct profile *profile);
 
-// The same for one symbol, which may be a variable's. The caller frees it. NULL if memory runs out.
+// The same for one symbol, which may be a variable's. The caller frees it.
 char *demangle_name(const char *name, bool keeps_arguments);

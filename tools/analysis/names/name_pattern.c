@@ -49,7 +49,7 @@ static bool is_marker_frame(const char *text) {
 static struct pattern *compile_parts(const char *text, enum match_extent extent) {
     struct failure ignored;
     char *copy = strdup(text), *joined = calloc(strlen(text) + 2, 1), *end = joined;
-    for (char *rest = copy; joined && rest;) {
+    for (char *rest = copy; rest;) {
         const char *part = strsep(&rest, "|");
         struct pattern *alone = pattern_new(part, extent, &ignored);
         if (alone && *part && !is_marker_frame(part))
@@ -73,11 +73,6 @@ struct name_pattern *name_pattern_new(const char *text, enum match_extent extent
     }
     size_t size = strlen(text) + 1;
     struct name_pattern *pattern = calloc(1, sizeof *pattern + size);
-    if (!pattern) {
-        pattern_free(expression);
-        fail(failure, "out of memory");
-        return NULL;
-    }
     pattern->expression = expression;
     memcpy(pattern->text, text, size);
     return pattern;

@@ -6,6 +6,7 @@
 #include "tools/analysis/names/name_pattern.h"
 #include "tools/analysis/names/python_frames.h"
 #include "tools/analysis/names/skipped_frames.h"
+#include "tools/base/memory.h"
 
 #include <inttypes.h>
 #include <stdarg.h>
@@ -44,7 +45,6 @@ struct namer {
     ARRAY(struct frame) frames;
     uint32_t *groups; // by sample, or NULL
     uint32_t *traces; // the same
-    bool *has_folded; // for each of the naming's wrappers: whether it matched a frame
     bool prefers_own; // the naming's `own`
     bool keeps_extensions;
     bool is_time;             // so what allocates is code like any other, with a cost of its own
@@ -60,12 +60,8 @@ __attribute__((format(printf, 2, 3))) static uint32_t add_name(struct namer *nam
     char *text;
     va_list arguments;
     va_start(arguments, format);
-    int length = vasprintf(&text, format, arguments);
+    allocated(vasprintf(&text, format, arguments) < 0 ? NULL : text);
     va_end(arguments);
-    if (length < 0) {
-        namer->pool.out_of_memory = true;
-        return 0;
-    }
     uint32_t name = string_table_add(&namer->pool, text);
     free(text);
     return name;
@@ -79,12 +75,10 @@ static enum role role_of(const struct namer *namer, const char *name) {
     return is_standard_library_function(name) ? ROLE_LIBRARY : ROLE_OWN;
 }
 
-static bool name_functions(struct namer *namer, bool is_raw) {
+static void name_functions(struct namer *namer, bool is_raw) {
     const struct profile *profile = namer->profile;
     for (size_t i = 0; i < profile->functions.count; i++) {
         char *name = strdup(profile_string(profile, profile->functions.items[i].name));
-        if (!name)
-            return false;
         if (!is_raw)
             strip_build_suffixes(name);
         uint32_t number = string_table_add(&namer->pool, name);
@@ -92,16 +86,14 @@ static bool name_functions(struct namer *namer, bool is_raw) {
             .name = number, .bare_name = number, .role = is_raw ? ROLE_OWN : role_of(namer, name)};
         free(name);
     }
-    return true;
 }
 
-// Marks the frames whose name matches, with or without its source line. False if memory runs out.
-static bool mark_wrapper(struct namer *namer, const char *text, bool *has_matched) {
+// Marks the frames whose name matches, with or without its source line.
+static void mark_wrapper(struct namer *namer, struct fold *fold) {
     struct failure failure;
-    struct name_pattern *pattern = name_pattern_new(text, MATCH_WHOLE, &failure);
+    struct name_pattern *pattern = name_pattern_new(fold->pattern, MATCH_WHOLE, &failure);
     bool *matches = calloc(namer_count(namer) + 1, sizeof *matches); // by name
-    bool has_memory = pattern && matches && !namer->pool.out_of_memory;
-    if (has_memory) {
+    if (pattern) {                                                   // the flag has checked it
         for (uint32_t name = 0; name < namer_count(namer); name++)
             name_pattern_consider(pattern, namer_text(namer, name));
         for (uint32_t name = 1; name < namer_count(namer); name++)
@@ -109,19 +101,11 @@ static bool mark_wrapper(struct namer *namer, const char *text, bool *has_matche
         ARRAY_EACH (frame, namer->frames)
             if (matches[frame->name] || matches[frame->bare_name])
                 frame->role = ROLE_WRAPPER;
-        *has_matched = name_pattern_has_matched(pattern);
+        fold->was_tried = true;
+        fold->has_matched |= name_pattern_has_matched(pattern);
     }
     name_pattern_free(pattern);
     free(matches);
-    return has_memory;
-}
-
-static bool mark_wrappers(struct namer *namer, const struct naming *naming) {
-    namer->has_folded = calloc(naming->wrappers.count + 1, sizeof *namer->has_folded);
-    for (size_t i = 0; namer->has_folded && i < naming->wrappers.count; i++)
-        if (!mark_wrapper(namer, naming->wrappers.items[i], &namer->has_folded[i]))
-            return false;
-    return namer->has_folded;
 }
 
 static const char *module_of(const struct profile *profile,
@@ -181,13 +165,12 @@ static struct frame name_frame(struct namer *namer, const struct naming *naming,
         frame.role = ROLE_LIBRARY;
     frame.mapping = location->mapping;
     frame.is_in_program = *module && !is_shared_library(module);
-    if (!namer->pool.out_of_memory &&
-        is_python_interpreter(module, namer_text(namer, frame.bare_name)))
+    if (is_python_interpreter(module, namer_text(namer, frame.bare_name)))
         frame.language = PYTHON_INTERPRETER;
     return frame;
 }
 
-static bool name_locations(struct namer *namer, const struct naming *naming) {
+static void name_locations(struct namer *namer, const struct naming *naming) {
     const struct profile *profile = namer->profile;
     for (size_t i = 0; i < profile->locations.count; i++) {
         const struct profile_location *location = &profile->locations.items[i];
@@ -195,20 +178,17 @@ static bool name_locations(struct namer *namer, const struct naming *naming) {
         namer->locations[i] =
             (struct profile_span){namer->frames.count, lines.count + !lines.count};
         struct frame *frames = ARRAY_EXTEND(namer->frames, namer->locations[i].count);
-        if (!frames)
-            return false;
         for (uint32_t j = 0; j < namer->locations[i].count; j++)
             frames[j] = name_frame(namer, naming, location,
                                    lines.count ? &profile->lines.items[lines.first + j] : NULL);
     }
-    return true;
 }
 
-static bool name_groups(struct namer *namer, const char *key_text) {
+static void name_groups(struct namer *namer, const char *key_text) {
     const struct profile *profile = namer->profile;
     profile_text key = profile_find_string(profile, key_text);
     namer->groups = calloc(profile->samples.count + 1, sizeof *namer->groups);
-    for (size_t sample = 0; namer->groups && sample < profile->samples.count; sample++) {
+    for (size_t sample = 0; sample < profile->samples.count; sample++) {
         const struct profile_label *label = profile_find_label(profile, sample, key);
         if (label && !label->text)
             namer->groups[sample] = add_name(namer, "%" PRId64, label->number);
@@ -216,10 +196,9 @@ static bool name_groups(struct namer *namer, const char *key_text) {
             namer->groups[sample] = string_table_add(
                 &namer->pool, label ? profile_string(profile, label->text) : NAME_NO_LABEL);
     }
-    return namer->groups;
 }
 
-static bool make_room_for_stacks(struct namer *namer) {
+static void make_room_for_stacks(struct namer *namer) {
     size_t deepest = 0;
     ARRAY_EACH (sample, namer->profile->samples) {
         size_t depth = 0;
@@ -231,19 +210,18 @@ static bool make_room_for_stacks(struct namer *namer) {
     namer->names = calloc(deepest + 2, // and for a trace and a group
                           sizeof *namer->names);
     namer->uses = calloc(deepest + 1, sizeof *namer->uses);
-    return namer->stack && namer->names && namer->uses;
 }
 
 // A trace's key is a hash of the text of its names, so it is the same in every profile.
-static bool name_traces(struct namer *namer) {
+static void name_traces(struct namer *namer) {
     const uint64_t multiplier = 0x100000001b3; // that of the 64-bit FNV hash
     size_t sample_count = namer->profile->samples.count, name_count = namer_count(namer);
     uint64_t *hashes = calloc(name_count + 1, sizeof *hashes);
-    uint32_t *traces = hashes ? calloc(sample_count + 1, sizeof *traces) : NULL;
-    for (size_t name = 0; traces && name < name_count; name++)
+    uint32_t *traces = calloc(sample_count + 1, sizeof *traces);
+    for (size_t name = 0; name < name_count; name++)
         for (const char *at = namer_text(namer, name); *at; at++)
             hashes[name] = (hashes[name] ^ (unsigned char)*at) * multiplier;
-    for (size_t sample = 0; traces && sample < sample_count; sample++) {
+    for (size_t sample = 0; sample < sample_count; sample++) {
         struct named_stack stack = namer_stack(namer, sample);
         uint64_t hash = stack.count;
         for (size_t i = 0; i < stack.count; i++)
@@ -252,13 +230,10 @@ static bool name_traces(struct namer *namer) {
     }
     free(hashes);
     namer->traces = traces;
-    return traces;
 }
 
 struct namer *namer_new(const struct profile *profile, const struct naming *naming) {
     struct namer *namer = calloc(1, sizeof *namer);
-    if (!namer)
-        return NULL;
     namer->profile = profile;
     namer->prefers_own = naming->own;
     if (profile->types.count) {
@@ -270,14 +245,16 @@ struct namer *namer_new(const struct profile *profile, const struct naming *nami
     namer->keeps_extensions = naming->extensions;
     namer->functions = calloc(profile->functions.count + 1, sizeof *namer->functions);
     namer->locations = calloc(profile->locations.count + 1, sizeof *namer->locations);
-    if (namer->functions && namer->locations && name_functions(namer, naming->raw) &&
-        name_locations(namer, naming) && mark_wrappers(namer, naming) &&
-        (!naming->group_label || name_groups(namer, naming->group_label)) &&
-        make_room_for_stacks(namer) && !namer->pool.out_of_memory &&
-        (!naming->traces || name_traces(namer)) && !namer->pool.out_of_memory)
-        return namer;
-    namer_free(namer);
-    return NULL;
+    name_functions(namer, naming->raw);
+    name_locations(namer, naming);
+    ARRAY_EACH (fold, naming->folds)
+        mark_wrapper(namer, fold);
+    if (naming->group_label)
+        name_groups(namer, naming->group_label);
+    make_room_for_stacks(namer);
+    if (naming->traces)
+        name_traces(namer);
+    return namer;
 }
 
 void namer_free(struct namer *namer) {
@@ -289,7 +266,6 @@ void namer_free(struct namer *namer) {
     free(namer->frames.items);
     free(namer->groups);
     free(namer->traces);
-    free(namer->has_folded);
     free(namer->stack);
     free(namer->uses);
     free(namer->names);
@@ -398,10 +374,6 @@ const char *namer_row(struct namer *namer, size_t sample) {
 
 uint32_t namer_frame(const struct namer *namer, uint32_t location, uint32_t inlined) {
     return namer->frames.items[namer->locations[location].first + inlined].name;
-}
-
-bool namer_has_folded(const struct namer *namer, size_t wrapper) {
-    return namer->has_folded[wrapper];
 }
 
 size_t namer_count(const struct namer *namer) {

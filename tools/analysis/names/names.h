@@ -3,19 +3,26 @@
 #pragma once
 
 #include "dump/profile/profile.h"
-#include "tools/base/text_list.h"
 
 #define NAME_NO_LABEL "(none)"     // the group of samples that lack the label
 #define NAME_NO_STACK "[no stack]" // for formats in which every sample needs a frame
 
+// More frames to pass over, as a pattern of whole names. Each namer notes here what came of it.
+struct fold {
+    const char *pattern;
+    bool was_tried, has_matched;
+};
+
+typedef ARRAY(struct fold) fold_list;
+
 // A zeroed one gives the default names.
 struct naming {
-    bool raw;           // pprof's names: no frame is passed over, and no suffix removed
-    bool lines;         // "function file:line", where the profile knows them
-    bool own;           // pass over every library, up to the program's executable or script
-    bool extensions;    // start at the native code that a Python function called, if any
-    bool traces;        // puts a key at the head of each stack, so that each whole stack is a row
-    text_list wrappers; // more frames to pass over, as patterns of whole names
+    bool raw;        // pprof's names: no frame is passed over, and no suffix removed
+    bool lines;      // "function file:line", where the profile knows them
+    bool own;        // pass over every library, up to the program's executable or script
+    bool extensions; // start at the native code that a Python function called, if any
+    bool traces;     // puts a key at the head of each stack, so that each whole stack is a row
+    fold_list folds;
     const char *group_label; // puts this label's value at the head of each stack
 };
 
@@ -38,8 +45,8 @@ struct frame_uses {
     size_t count;
 };
 
-// The profile's functions should be demangled. Returns NULL when memory runs out; after that
-// nothing can fail. One thread may use a namer at a time, while the profile stays as it is.
+// The profile's functions should be demangled.  One thread may use a namer at a time, while the
+// profile stays as it is.
 struct namer *namer_new(const struct profile *profile, const struct naming *naming);
 void namer_free(struct namer *namer); // accepts NULL
 
@@ -52,9 +59,6 @@ const char *namer_row(struct namer *namer, size_t sample);
 uint32_t namer_frame(const struct namer *namer, uint32_t location, uint32_t inlined);
 // What namer_stack makes of each of a sample's frames. They last until the next call of either.
 struct frame_uses namer_uses(struct namer *namer, size_t sample);
-
-// Whether the naming's wrapper with this index matched any frame.
-bool namer_has_folded(const struct namer *namer, size_t wrapper);
 
 // Names are numbered from 0 up to this count. Their text lasts as long as the namer.
 size_t namer_count(const struct namer *namer);

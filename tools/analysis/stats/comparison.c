@@ -1,10 +1,11 @@
 #include "tools/analysis/stats/comparison.h"
 
-#include "dump/profile/hash_index.h"
 #include "dump/profile/heap_profile.h"
 #include "tools/analysis/stats/facts.h"
 #include "tools/analysis/stats/members.h"
+#include "tools/base/key_table.h"
 #include "tools/base/memory.h"
+#include "tools/base/stable_hash.h"
 
 #include <math.h>
 #include <string.h>
@@ -68,24 +69,23 @@ static bool share_fact(const struct profile *a, const struct profile *b, const c
 }
 
 // A profile of a time span has totals of its own, which the next span does not build on.
-static bool is_moment_of_run(const struct profile *profile) {
-    return !profile_fact(profile, FACT_PEAK) && profile->duration_ns == 0 &&
-           sole_fact(profile, FACT_UPTIME);
+uint64_t pairing_key(const struct profile *profile) {
+    const char *run = sole_fact(profile, FACT_RUN);
+    bool is_moment = !profile_fact(profile, FACT_PEAK) && profile->duration_ns == 0 &&
+                     sole_fact(profile, FACT_UPTIME);
+    return run && is_moment ? stable_hash_text(0, run) | 1 : 0;
 }
 
 bool can_pair(const struct profile *a, const struct profile *b) {
-    return share_fact(a, b, FACT_RUN) && is_moment_of_run(a) && is_moment_of_run(b);
+    return pairing_key(a) && pairing_key(a) == pairing_key(b);
 }
 
-static bool start_side(struct side *side, const struct naming *naming, struct string_table *names) {
+static void start_side(struct side *side, const struct naming *naming, struct string_table *names) {
     side->namer = namer_new(side->measure.profile, naming);
-    if (!side->namer)
-        return false;
     side->shared_names = calloc(namer_count(side->namer), sizeof *side->shared_names);
     side->is_in_both = calloc(side->measure.profile->samples.count + 1, sizeof *side->is_in_both);
-    for (size_t name = 0; side->shared_names && name < namer_count(side->namer); name++)
+    for (size_t name = 0; name < namer_count(side->namer); name++)
         side->shared_names[name] = string_table_add(names, namer_text(side->namer, name));
-    return side->shared_names && side->is_in_both && !names->out_of_memory;
 }
 
 // What must agree for two samples to cancel.
@@ -107,34 +107,30 @@ static bool identify(const struct side *side, profile_text born_key, size_t samp
     return true;
 }
 
-// Marks the live samples that are the same pick in both dumps. False when memory runs out.
-static bool pair_samples(struct side *before, struct side *after) {
+// Marks the live samples that are the same pick in both dumps.
+static void pair_samples(struct side *before, struct side *after) {
     const struct profile *first = before->measure.profile, *second = after->measure.profile;
-    struct identity *known = calloc(first->samples.count + 1, sizeof *known), identity;
-    struct hash_index index = {0};
-    bool has_memory = known;
+    struct identity identity;
+    struct key_table known = {0};
+    ARRAY(size_t)
+    unpaired = {0}; // by identity: its first sample in `before` plus 1, or 0 once paired
     profile_text key = profile_find_string(first, LABEL_BORN);
-    for (size_t sample = 0; has_memory && sample < first->samples.count; sample++) {
-        if (!identify(before, key, sample, &known[sample]))
-            continue;
-        struct hash_search search = {.hash = hash_bytes(&known[sample], sizeof *known)};
-        if (!hash_index_next(&index, &search) ||
-            memcmp(&known[search.item], &known[sample], sizeof *known) != 0)
-            has_memory = hash_index_add(&index, search.hash, sample);
-    }
+    for (size_t sample = 0; sample < first->samples.count; sample++)
+        if (identify(before, key, sample, &identity) &&
+            key_table_add(&known, &identity, sizeof identity) == unpaired.count)
+            *APPEND(unpaired) = sample + 1;
     key = profile_find_string(second, LABEL_BORN);
-    for (size_t sample = 0; has_memory && sample < second->samples.count; sample++) {
-        if (!identify(after, key, sample, &identity))
+    for (size_t sample = 0; sample < second->samples.count; sample++) {
+        uint32_t number = identify(after, key, sample, &identity)
+                              ? key_table_find(&known, &identity, sizeof identity)
+                              : KEY_NONE;
+        if (number >= unpaired.count || !unpaired.items[number])
             continue;
-        struct hash_search search = {.hash = hash_bytes(&identity, sizeof identity)};
-        while (!after->is_in_both[sample] && hash_index_next(&index, &search))
-            if (!before->is_in_both[search.item] &&
-                memcmp(&known[search.item], &identity, sizeof identity) == 0)
-                before->is_in_both[search.item] = after->is_in_both[sample] = true;
+        before->is_in_both[unpaired.items[number] - 1] = after->is_in_both[sample] = true;
+        unpaired.items[number] = 0;
     }
-    free(index.slots);
-    free(known);
-    return has_memory;
+    key_table_end(&known);
+    free(unpaired.items);
 }
 
 static void count_in(struct change_sums *sums, int which, const struct estimate *value,
@@ -145,7 +141,7 @@ static void count_in(struct change_sums *sums, int which, const struct estimate 
         estimate_add(&sums->unshared[which], value);
 }
 
-static bool sum_side(struct comparer *comparer, int which) {
+static void sum_side(struct comparer *comparer, int which) {
     const struct side *side = &comparer->sides[which];
     for (size_t sample = 0; sample < side->measure.profile->samples.count; sample++) {
         struct estimate value = estimate_of(&side->measure, sample);
@@ -160,11 +156,9 @@ static bool sum_side(struct comparer *comparer, int which) {
         if (count == 0)
             continue;
         count_in(&comparer->sums_by_name[names[0]], which, &value, side->is_in_both[sample]);
-        if (!callers_add(comparer->callers, (struct named_stack){names, count},
-                         which == AFTER ? value.amount : -value.amount))
-            return false;
+        callers_add(comparer->callers, (struct named_stack){names, count},
+                    which == AFTER ? value.amount : -value.amount);
     }
-    return true;
 }
 
 // `z` is the number of standard errors that makes this change significant.
@@ -201,7 +195,7 @@ static int compare_changes(const void *left, const void *right) {
     return order ? order : strcmp(a->name, b->name);
 }
 
-static bool judge_rows(struct comparer *comparer) {
+static void judge_rows(struct comparer *comparer) {
     struct comparison *result = comparer->result;
     size_t name_count = string_table_count(&result->names), row_count = 0;
     for (size_t name = 0; name < name_count; name++)
@@ -211,8 +205,6 @@ static bool judge_rows(struct comparer *comparer) {
         if (!comparer->sums_by_name[name].is_used)
             continue;
         struct change *row = APPEND(result->rows);
-        if (!row)
-            return false;
         *row = judge(comparer, &comparer->sums_by_name[name], z);
         row->name = string_table_get(&result->names, name);
         row->callers = callers_chain(comparer->callers, name, &result->names);
@@ -221,22 +213,23 @@ static bool judge_rows(struct comparer *comparer) {
         qsort(result->rows.items, row_count, sizeof *result->rows.items, compare_changes);
     result->detectable_in_new_row = judge(comparer, &(struct change_sums){0}, z).detectable;
     result->total = judge(comparer, &comparer->total, Z_95);
-    return true;
 }
 
-static bool run_comparer(struct comparer *comparer, const struct naming *naming) {
+static void run_comparer(struct comparer *comparer, const struct naming *naming) {
     struct side *before = &comparer->sides[BEFORE], *after = &comparer->sides[AFTER];
     struct string_table *names = &comparer->result->names;
-    if (!start_side(before, naming, names) || !start_side(after, naming, names))
-        return false;
+    start_side(before, naming, names);
+    start_side(after, naming, names);
     comparer->sums_by_name = calloc(string_table_count(names), sizeof *comparer->sums_by_name);
     comparer->callers = callers_new(string_table_count(names));
-    return comparer->sums_by_name && comparer->callers &&
-           (!comparer->result->is_paired || pair_samples(before, after)) &&
-           sum_side(comparer, BEFORE) && sum_side(comparer, AFTER) && judge_rows(comparer);
+    if (comparer->result->is_paired)
+        pair_samples(before, after);
+    sum_side(comparer, BEFORE);
+    sum_side(comparer, AFTER);
+    judge_rows(comparer);
 }
 
-bool compare_profiles(const struct measure *before, const struct measure *after,
+void compare_profiles(const struct measure *before, const struct measure *after,
                       const struct naming *naming, struct comparison *comparison) {
     *comparison = (struct comparison){.is_paired = can_pair(before->profile, after->profile)};
     struct comparer comparer = {{{.measure = *before}, {.measure = *after}}, .result = comparison};
@@ -246,7 +239,7 @@ bool compare_profiles(const struct measure *before, const struct measure *after,
         comparer.sides[BEFORE].measure.rate = comparer.sides[AFTER].measure.rate = 0;
     comparer.totals_carry_on =
         comparison->is_paired && members_have_stayed(before->profile, after->profile);
-    bool has_memory = run_comparer(&comparer, naming);
+    run_comparer(&comparer, naming);
     for (int which = 0; which < SIDES; which++) {
         namer_free(comparer.sides[which].namer);
         free(comparer.sides[which].shared_names);
@@ -254,7 +247,6 @@ bool compare_profiles(const struct measure *before, const struct measure *after,
     }
     free(comparer.sums_by_name);
     callers_free(comparer.callers);
-    return has_memory;
 }
 
 void comparison_end(struct comparison *comparison) {

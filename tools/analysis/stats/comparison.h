@@ -31,13 +31,14 @@ struct comparison {
 
 // Whether both are dumps of one run, so that a sample that is in both is the same pick.
 bool can_pair(const struct profile *a, const struct profile *b);
+// Equal for profiles that can be paired, and 0 for one that pairs with none.
+uint64_t pairing_key(const struct profile *profile);
 
 // Picks the same column in both: `type`, or the default for NULL. The message names no file, and
 // `*is_before_at_fault` says which it is about.
 bool choose_measures(const struct profile *before, const struct profile *after, const char *type,
                      struct measure measures[2], bool *is_before_at_fault, struct failure *failure);
 
-// False when memory runs out. `comparison` needs comparison_end whatever the result.
-bool compare_profiles(const struct measure *before, const struct measure *after,
+void compare_profiles(const struct measure *before, const struct measure *after,
                       const struct naming *naming, struct comparison *comparison);
 void comparison_end(struct comparison *comparison);

@@ -3,7 +3,10 @@
 #include "dump/profile/hash_index.h"
 #include "tools/analysis/stats/estimate.h"
 #include "tools/analysis/stats/facts.h"
+#include "tools/analysis/stats/members.h"
 #include "tools/base/human.h"
+#include "tools/base/memory.h"
+#include "tools/base/stable_hash.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -30,6 +33,14 @@ bool is_ending(const struct profile *profile) {
            (ending ? strcmp(ending, FACT_ENDING_EXIT) == 0 : has_reason(profile, "exit"));
 }
 
+bool has_ending_process(const struct profile *profile) {
+    struct member member;
+    for (size_t position = 0; member_next(profile, &position, &member);)
+        if (member.is_ending)
+            return true;
+    return is_ending(profile);
+}
+
 struct dump_moment moment_of(const struct profile *profile) {
     const char *run = sole_fact(profile, FACT_RUN);
     size_t live_type = find_type(profile, "inuse_space");
@@ -40,7 +51,7 @@ struct dump_moment moment_of(const struct profile *profile) {
     struct measure live = measure_of(profile, live_type);
     struct measure allocated = measure_of(profile, allocated_type);
     return (struct dump_moment){
-        .run = (uint64_t)hash_bytes(run, strlen(run)) << 1 | 1,
+        .run = stable_hash_text(0, run) | 1,
         .uptime_ns = (double)count_fact(profile, FACT_UPTIME, 0),
         .live_bytes = (double)estimate_total(&live).amount,
         .allocated_bytes = (double)estimate_total(&allocated).amount,
@@ -88,22 +99,18 @@ static size_t count_before_ending(struct dump_moment *const *run, size_t count, 
 }
 
 static char *describe_left_out(size_t count, double later_growth) {
-    char growth[160] = "", *text;
+    char growth[160] = "";
     if (later_growth > 0)
         snprintf(growth, sizeof growth,
                  " The heap grew by another %s before exit; name that dump to see where.",
                  human_bytes(later_growth).text);
-    int length = asprintf(&text,
-                          "This goes by the last dump from before the program began to end. It "
-                          "leaves out %zu taken at exit or while the heap was torn down.%s",
-                          count, growth);
-    return length < 0 ? NULL : text;
+    return format_text("This goes by the last dump from before the program began to end. It "
+                       "leaves out %zu taken at exit or while the heap was torn down.%s",
+                       count, growth);
 }
 
 char *leave_out_endings(struct dump_moment *moments, size_t count, size_t least_kept) {
     struct dump_moment **order = calloc(count + 1, sizeof(struct dump_moment *));
-    if (!order)
-        return NULL;
     for (size_t i = 0; i < count; i++)
         order[i] = &moments[i];
     qsort(order, count, sizeof(struct dump_moment *), by_run_and_time);

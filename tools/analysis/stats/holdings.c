@@ -32,7 +32,7 @@ static profile_text label_text(const struct summing *summing, size_t sample, pro
     return label ? label->text : 0;
 }
 
-static bool add_sample(struct holdings *holdings, struct summing *summing, size_t sample,
+static void add_sample(struct holdings *holdings, struct summing *summing, size_t sample,
                        uint32_t row, int64_t amount) {
     const char *state =
         profile_string(summing->profile, label_text(summing, sample, summing->held));
@@ -40,23 +40,21 @@ static bool add_sample(struct holdings *holdings, struct summing *summing, size_
     struct holding *holding = &holdings->by_name[row];
     bool is_lost = strcmp(state, HELD_LOST) == 0, is_doubt = strcmp(state, HELD_DOUBTFUL) == 0;
     if (!is_lost && !is_doubt && strcmp(state, HELD_HELD) != 0)
-        return true;
+        return;
     holding->live += amount;
     *(is_lost ? &holding->lost : is_doubt ? &holding->doubtful : &holding->held) += amount;
     *(is_lost ? &holdings->lost : is_doubt ? &holdings->doubtful : &holdings->held) += amount;
     if (is_lost && strcmp(profile_string(summing->profile, root), HOLDER_LOST_IN_CYCLES) == 0)
         holding->lost_in_cycles += amount;
     if (is_lost || !root)
-        return true;
+        return;
     struct part *part = APPEND(summing->parts);
-    if (part)
-        *part = (struct part){row,
-                              is_doubt,
-                              root,
-                              label_text(summing, sample, summing->chain),
-                              label_text(summing, sample, summing->also),
-                              amount};
-    return part != NULL;
+    *part = (struct part){row,
+                          is_doubt,
+                          root,
+                          label_text(summing, sample, summing->chain),
+                          label_text(summing, sample, summing->also),
+                          amount};
 }
 
 static int compare_parts(const void *left, const void *right) {
@@ -98,27 +96,24 @@ static void sort_holders(holder_list *list) {
         qsort(list->items, list->count, sizeof *list->items, compare_holders);
 }
 
-static bool list_holders(struct holdings *holdings, struct summing *summing) {
+static void list_holders(struct holdings *holdings, struct summing *summing) {
     if (!summing->parts.count)
-        return true;
+        return;
     qsort(summing->parts.items, summing->parts.count, sizeof(struct part), compare_parts);
     for (const struct part *next = summing->parts.items;
          next < summing->parts.items + summing->parts.count;) {
         struct holding *holding = &holdings->by_name[next->row];
         holder_list *list = next->is_doubt ? &holding->doubts : &holding->holders;
         struct holder *holder = APPEND(*list);
-        if (!holder)
-            return false;
         *holder = sum_holder(summing, &next);
     }
     for (size_t name = 0; name < namer_count(holdings->namer); name++) {
         sort_holders(&holdings->by_name[name].holders);
         sort_holders(&holdings->by_name[name].doubts);
     }
-    return true;
 }
 
-bool holdings_find(struct holdings *holdings, const struct measure *measure, struct namer *namer) {
+void holdings_find(struct holdings *holdings, const struct measure *measure, struct namer *namer) {
     const struct profile *profile = measure->profile;
     *holdings =
         (struct holdings){namer, .by_name = calloc(namer_count(namer), sizeof(struct holding))};
@@ -126,18 +121,15 @@ bool holdings_find(struct holdings *holdings, const struct measure *measure, str
                               profile_find_string(profile, LABEL_HOLDER),
                               profile_find_string(profile, LABEL_HOLDER_CHAIN),
                               .also = profile_find_string(profile, LABEL_HOLDER_ALSO)};
-    bool has_memory = holdings->by_name != NULL;
-    for (size_t sample = 0; has_memory && sample < profile->samples.count; sample++) {
+    for (size_t sample = 0; sample < profile->samples.count; sample++) {
         int64_t amount = estimate_of(measure, sample).amount;
         if (amount <= 0)
             continue;
         struct named_stack stack = namer_stack(namer, sample);
-        has_memory =
-            add_sample(holdings, &summing, sample, stack.count ? stack.names[0] : 0, amount);
+        add_sample(holdings, &summing, sample, stack.count ? stack.names[0] : 0, amount);
     }
-    has_memory = has_memory && list_holders(holdings, &summing);
+    list_holders(holdings, &summing);
     free(summing.parts.items);
-    return has_memory;
 }
 
 void holdings_end(struct holdings *holdings) {

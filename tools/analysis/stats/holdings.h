@@ -28,9 +28,9 @@ struct holdings {
 
 bool has_holder_labels(const struct profile *profile);
 
-// False when memory runs out. `holdings` needs holdings_end whatever the result, and before the
+// `holdings` needs holdings_end before the
 // namer is freed.
-bool holdings_find(struct holdings *holdings, const struct measure *measure, struct namer *namer);
+void holdings_find(struct holdings *holdings, const struct measure *measure, struct namer *namer);
 void holdings_end(struct holdings *holdings);
 
 // NULL if nothing in the row has the labels. Accepts zeroed holdings.

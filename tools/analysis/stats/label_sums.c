@@ -1,8 +1,8 @@
 #include "tools/analysis/stats/label_sums.h"
 
-#include "dump/profile/hash_index.h"
 #include "dump/profile/heap_profile.h"
 #include "tools/analysis/stats/members.h"
+#include "tools/base/key_table.h"
 #include "tools/base/memory.h"
 
 #include <string.h>
@@ -24,19 +24,11 @@ static bool is_wanted(const struct profile *profile, const struct profile_label 
     return label->text || (strcmp(key, LABEL_BYTES) != 0 && !is_bookkeeping_label(profile, label));
 }
 
-// Finds the sum for a label, or adds one. NULL when memory runs out.
-static struct label_sum *sum_of(label_sum_list *sums, struct hash_index *index,
+// Finds the sum for a label, or adds one.
+static struct label_sum *sum_of(label_sum_list *sums, struct key_table *index,
                                 struct profile_label label) {
     int64_t identity[] = {label.key, label.text, label.number};
-    struct hash_search search = {.hash = hash_bytes(identity, sizeof identity)};
-    while (hash_index_next(index, &search)) {
-        const struct profile_label *known = &sums->items[search.item].label;
-        if (known->key == label.key && known->text == label.text && known->number == label.number)
-            return &sums->items[search.item];
-    }
-    struct label_sum *sum = APPEND(*sums);
-    if (!sum || !hash_index_add(index, search.hash, sums->count - 1))
-        return NULL;
+    struct label_sum *sum = KEYED_ITEM(*index, *sums, identity);
     sum->label = label;
     return sum;
 }
@@ -53,38 +45,35 @@ static int compare_sums(const void *left, const void *right, void *profile) {
                  : (a->label.number > b->label.number) - (a->label.number < b->label.number);
 }
 
-static bool sum_labels(const struct measure *measure, const char *key, bool by_value,
+static void sum_labels(const struct measure *measure, const char *key, bool by_value,
                        label_sum_list *sums) {
     const struct profile *profile = measure->profile;
-    struct hash_index index = {0};
-    bool has_memory = true;
+    struct key_table index = {0};
     for (size_t sample = 0; sample < profile->samples.count; sample++) {
         struct estimate value = estimate_of(measure, sample);
         struct profile_span labels = profile->samples.items[sample].labels;
-        for (uint32_t i = 0; has_memory && value.amount && i < labels.count; i++) {
+        for (uint32_t i = 0; value.amount && i < labels.count; i++) {
             struct profile_label label = profile->labels.items[labels.first + i];
             if (!is_wanted(profile, &label, key))
                 continue;
             struct label_sum *sum =
                 sum_of(sums, &index, by_value ? label : (struct profile_label){.key = label.key});
-            has_memory = sum;
             // A sample may carry one key twice, and counts once.
-            if (sum && sum->last_sample != sample + 1) {
+            if (sum->last_sample != sample + 1) {
                 estimate_add(&sum->sum, &value);
                 sum->last_sample = sample + 1;
             }
         }
     }
-    free(index.slots);
+    key_table_end(&index);
     if (sums->count)
         qsort_r(sums->items, sums->count, sizeof *sums->items, compare_sums, (void *)profile);
-    return has_memory;
 }
 
-bool sum_by_label(const struct measure *measure, const char *key, label_sum_list *sums) {
-    return sum_labels(measure, key, true, sums);
+void sum_by_label(const struct measure *measure, const char *key, label_sum_list *sums) {
+    sum_labels(measure, key, true, sums);
 }
 
-bool sum_by_label_key(const struct measure *measure, const char *key, label_sum_list *sums) {
-    return sum_labels(measure, key, false, sums);
+void sum_by_label_key(const struct measure *measure, const char *key, label_sum_list *sums) {
+    sum_labels(measure, key, false, sums);
 }

@@ -16,8 +16,8 @@ typedef ARRAY(struct label_sum) label_sum_list;
 bool is_bookkeeping_label(const struct profile *profile, const struct profile_label *label);
 
 // One for each key and value, by key and then the largest first. With no `key`, it leaves out the
-// profiler's own numeric labels. False when memory runs out. free(sums->items) ends the list.
-bool sum_by_label(const struct measure *measure, const char *key, label_sum_list *sums);
+// profiler's own numeric labels. free(sums->items) ends the list.
+void sum_by_label(const struct measure *measure, const char *key, label_sum_list *sums);
 
 // Sums by key alone: all that has each key. In the same order of keys.
-bool sum_by_label_key(const struct measure *measure, const char *key, label_sum_list *sums);
+void sum_by_label_key(const struct measure *measure, const char *key, label_sum_list *sums);

@@ -42,40 +42,35 @@ static int64_t amount_of(const struct finder *finder, size_t sample, size_t colu
     return amount > 0 ? amount : 0;
 }
 
-static bool add_bar(histogram *bars, int64_t low, int64_t high, int64_t objects) {
-    struct histogram_bar *bar = APPEND(*bars);
-    if (bar)
-        *bar = (struct histogram_bar){low, high, objects};
-    return bar != NULL;
+static void add_bar(histogram *bars, int64_t low, int64_t high, int64_t objects) {
+    *APPEND(*bars) = (struct histogram_bar){low, high, objects};
 }
 
-static bool add_sample(struct finder *finder, struct namer *namer, size_t sample) {
+static void add_sample(struct finder *finder, struct namer *namer, size_t sample) {
     struct estimate allocated = estimate_of(&finder->allocated, sample);
     int64_t live = amount_of(finder, sample, finder->live);
     int64_t freed = amount_of(finder, sample, finder->freed);
     if (allocated.amount <= 0 && !live && !freed)
-        return true;
+        return;
     struct named_stack stack = namer_stack(namer, sample);
     if (!stack.count)
-        return true;
+        return;
     struct lifetime_row *row = &finder->by_name[stack.names[0]];
     if (allocated.amount > 0) {
         estimate_add(&row->allocations, &allocated);
-        if (!callers_add(finder->callers, stack, allocated.amount))
-            return false;
+        callers_add(finder->callers, stack, allocated.amount);
     }
     int64_t size = number_of(finder, sample, finder->size_key, -1);
-    if (live && size >= 0 && !add_bar(&row->sizes, size, size, live))
-        return false;
+    if (live && size >= 0)
+        add_bar(&row->sizes, size, size, live);
     if (!freed)
-        return true;
+        return;
     row->freed += freed;
     row->temporary += amount_of(finder, sample, finder->temporary);
     int64_t lifetime_ns = number_of(finder, sample, finder->lifetime_key, 0);
     int64_t smallest = number_of(finder, sample, finder->smallest_key, 0);
-    return add_bar(&row->lifetimes, lifetime_ns, lifetime_ns, freed) &&
-           add_bar(&row->sizes, smallest, number_of(finder, sample, finder->largest_key, smallest),
-                   freed);
+    add_bar(&row->lifetimes, lifetime_ns, lifetime_ns, freed);
+    add_bar(&row->sizes, smallest, number_of(finder, sample, finder->largest_key, smallest), freed);
 }
 
 static int compare_bars(const void *left, const void *right) {
@@ -134,7 +129,7 @@ static void row_end(struct lifetime_row *row) {
     free(row->sizes.items);
 }
 
-bool find_lifetimes(const struct profile *profile, struct namer *namer, lifetime_rows *rows) {
+void find_lifetime_rows(const struct profile *profile, struct namer *namer, lifetime_rows *rows) {
     struct finder finder = {
         .profile = profile,
         .allocated = measure_of(profile, find_type(profile, KINDS[HEAP_ALLOC_OBJECTS].name)),
@@ -148,17 +143,15 @@ bool find_lifetimes(const struct profile *profile, struct namer *namer, lifetime
         .by_name = calloc(namer_count(namer) + 1, sizeof *finder.by_name),
         .callers = callers_new(namer_count(namer)),
     };
-    bool has_memory = finder.by_name && finder.callers;
-    for (size_t sample = 0; has_memory && sample < profile->samples.count; sample++)
-        has_memory = add_sample(&finder, namer, sample);
-    for (uint32_t name = 0; finder.by_name && name < namer_count(namer); name++) {
-        struct lifetime_row *found = &finder.by_name[name], *row = NULL;
-        if (has_memory && (found->allocations.amount || found->freed))
-            has_memory = (row = APPEND(*rows)) != NULL;
-        if (!row) {
+    for (size_t sample = 0; sample < profile->samples.count; sample++)
+        add_sample(&finder, namer, sample);
+    for (uint32_t name = 0; name < namer_count(namer); name++) {
+        struct lifetime_row *found = &finder.by_name[name];
+        if (!found->allocations.amount && !found->freed) {
             row_end(found);
             continue;
         }
+        struct lifetime_row *row = APPEND(*rows);
         *row = *found;
         row->name = namer_text(namer, name);
         row->callers = callers_chain(finder.callers, name, namer_pool(namer));
@@ -168,7 +161,6 @@ bool find_lifetimes(const struct profile *profile, struct namer *namer, lifetime
         qsort(rows->items, rows->count, sizeof *rows->items, compare_rows);
     callers_free(finder.callers);
     free(finder.by_name);
-    return has_memory;
 }
 
 void lifetime_rows_end(lifetime_rows *rows) {

@@ -30,8 +30,8 @@ typedef ARRAY(struct lifetime_row) lifetime_rows;
 // False for a profile that holds none: a peak, an older release's or another tool's.
 bool has_lifetimes(const struct profile *profile);
 
-// The rows with the most allocations come first. False when memory runs out.
-bool find_lifetimes(const struct profile *profile, struct namer *namer, lifetime_rows *rows);
+// The rows with the most allocations come first.
+void find_lifetime_rows(const struct profile *profile, struct namer *namer, lifetime_rows *rows);
 void lifetime_rows_end(lifetime_rows *rows);
 
 // The time over which the allocations were made, or NAN, as for a merged profile.

@@ -260,10 +260,9 @@ bool memory_account_of(const struct profile *profile, struct memory_account *acc
         add_live_lines(profile, account, whole_bytes(live.requested_bytes),
                        whole_bytes(live.rounded_bytes + live.spare_bytes - live.requested_bytes));
         add_note(account,
-                 "The statistics of this process's jemalloc cannot be read from outside, so free "
-                 "space in slabs, "
-                 "pages not yet returned, metadata and other anonymous memory are not "
-                 "placed. A dump that the program asks for with heaptally_dump splits them.");
+                 "The statistics of this process's jemalloc could not be read, so free space in "
+                 "slabs, pages not yet returned, metadata and other anonymous memory are not "
+                 "placed.");
     }
     if (account->total_is_rss) {
         int64_t rest = add_kernel_lines(profile, account);

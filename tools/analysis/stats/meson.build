@@ -1,4 +1,5 @@
 tools_sources += files(
+  'caveats.c',
   'comparison.c',
   'coverage.c',
   'ending.c',

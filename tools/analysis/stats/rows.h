@@ -1,5 +1,5 @@
 // Sums one column of a profile by function, or by whole stack. Nothing here prints or exits.
-// Names in the results are the namer's. On false memory ran out. free(list.items) ends a list.
+// Names in the results are the namer's.  free(list.items) ends a list.
 #pragma once
 
 #include "tools/analysis/names/callers.h"
@@ -17,7 +17,7 @@ typedef ARRAY(struct row) row_list;
 enum row_order { ORDER_BY_FLAT, ORDER_BY_CUM };
 
 // The largest first. Rows with nothing in either sum are left out.
-bool find_rows(const struct measure *measure, struct namer *namer, enum row_order order,
+void find_rows(const struct measure *measure, struct namer *namer, enum row_order order,
                row_list *rows);
 
 struct trace {
@@ -28,4 +28,4 @@ struct trace {
 typedef ARRAY(struct trace) trace_list;
 
 // One for each distinct stack of names, the largest first.
-bool find_traces(const struct measure *measure, struct namer *namer, trace_list *traces);
+void find_traces(const struct measure *measure, struct namer *namer, trace_list *traces);

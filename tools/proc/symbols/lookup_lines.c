@@ -47,10 +47,6 @@ static uint32_t enter_scope(struct reader *reader, Dwarf_Die *entry, uint32_t ca
     for (ptrdiff_t position = 0; next_range(reader, entry, &position, &base, &inside);) {
         if (index == PROFILE_NONE) {
             struct scope *scope = APPEND(reader->scopes);
-            if (!scope) {
-                inside.items->profile->out_of_memory = true;
-                break;
-            }
             *scope = (struct scope){*entry, caller};
             index = reader->scopes.count - 1;
         }
@@ -145,7 +141,7 @@ static void give_lines(struct reader *reader, struct lookup *lookup) {
         place = place_of_call(reader, &scope->entry);
         scope = &reader->scopes.items[scope->caller];
     }
-    if (count > 0 && !profile->out_of_memory) {
+    if (count > 0) {
         profile->locations.items[lookup->location].lines = profile_add_lines(profile, lines, count);
         lookup->has_lines = true;
     }

@@ -28,20 +28,15 @@ static bool is_better(const GElf_Sym *entry, const char *name, const struct look
 }
 
 void lookup_symbols(struct lookups lookups, const struct object_file *file, Elf_Scn *table) {
-    GElf_Shdr header;
-    if (!table || !gelf_getshdr(table, &header))
-        return;
-    Elf_Data *data = elf_getdata(table, NULL);
-    GElf_Sym entry;
-    for (int i = 0; gelf_getsym(data, i, &entry); i++) {
+    for (struct symbol_walk walk = {.elf = file->elf, .table = table}; symbol_walk_next(&walk);) {
+        GElf_Sym entry = walk.entry;
         int type = GELF_ST_TYPE(entry.st_info);
         if ((type != STT_FUNC && type != STT_GNU_IFUNC) || entry.st_shndx == SHN_UNDEF)
             continue;
         struct lookups inside =
             lookups_within(lookups, entry.st_value, entry.st_value + entry.st_size);
-        const char *name =
-            inside.count ? elf_strptr(file->elf, header.sh_link, entry.st_name) : NULL;
-        if (!name || !name[0])
+        const char *name = inside.count ? symbol_walk_name(&walk) : "";
+        if (!name[0])
             continue;
         ARRAY_EACH (lookup, inside) {
             if (is_better(&entry, name, lookup)) {

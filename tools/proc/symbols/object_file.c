@@ -24,8 +24,7 @@ bool object_file_open(struct object_file *file, const char *path) {
     elf_version(EV_CURRENT);
     file->elf = elf_begin(fd, ELF_C_READ_MMAP, NULL);
     file->path = strdup(path);
-    bool is_usable =
-        file->path && elf_kind(file->elf) == ELF_K_ELF && elf_cntl(file->elf, ELF_C_FDREAD) == 0;
+    bool is_usable = elf_kind(file->elf) == ELF_K_ELF && elf_cntl(file->elf, ELF_C_FDREAD) == 0;
     close(fd);
     if (!is_usable) {
         object_file_close(file);
@@ -195,4 +194,17 @@ bool object_file_call_ends_at(const struct object_file *file, uint64_t address) 
     if (header.e_machine == EM_X86_64 || header.e_machine == EM_386)
         return ends_in_x86_call(code);
     return header.e_machine != EM_AARCH64 || ends_in_arm64_call(code);
+}
+
+bool symbol_walk_next(struct symbol_walk *walk) {
+    GElf_Shdr header;
+    if (!walk->next && walk->table && gelf_getshdr(walk->table, &header)) {
+        walk->data = elf_getdata(walk->table, NULL);
+        walk->names_section = header.sh_link;
+    }
+    return walk->data && gelf_getsym(walk->data, walk->next++, &walk->entry);
+}
+
+const char *symbol_walk_name(const struct symbol_walk *walk) {
+    return elf_strptr(walk->elf, walk->names_section, walk->entry.st_name) ?: "";
 }

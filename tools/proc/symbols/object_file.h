@@ -41,3 +41,18 @@ bool object_file_load_bias(const struct object_file *file, const struct profile_
 // Whether a call instruction can end with the byte at `address`, as one does in every frame of a
 // heap profile. True for a processor that this does not know.
 bool object_file_call_ends_at(const struct object_file *file, uint64_t address);
+
+// A walk through a symbol table. Start one with only the first two set; a NULL table has no
+// symbols.
+struct symbol_walk {
+    Elf *elf;
+    Elf_Scn *table;
+    GElf_Sym entry; // the one in hand
+    Elf_Data *data;
+    size_t names_section;
+    int next;
+};
+
+bool symbol_walk_next(struct symbol_walk *walk);
+// The name of the symbol in hand, or "". It lasts as long as the file is open.
+const char *symbol_walk_name(const struct symbol_walk *walk);

@@ -2,7 +2,7 @@
 // A file is used only if it has the mapping's build id. For a mapping without one, the file has to
 // fit the recorded addresses, and the profile gets a warning that this is all that was checked.
 //
-// Progress goes to stderr when that is a terminal. Running out of memory sets `out_of_memory`.
+// Progress goes to stderr when that is a terminal.
 #pragma once
 
 #include "dump/profile/profile.h"
@@ -17,10 +17,15 @@ struct symbolize_options {
     bool explains;        // says on stderr what was found for each module
 };
 
-// Each module is read once, however many of the profiles use it. What a location already has is
-// kept, so this may be called on any profile, and more than once.
-void symbolize(struct profile *const *profiles, size_t count,
-               const struct symbolize_options *options);
+// Keeps each module open, and what it has found for each address, so a series of profiles costs
+// little more than one. One thread may use it at a time. The options must outlast it.
+struct symbolizer *symbolizer_new(const struct symbolize_options *options);
+void symbolizer_free(struct symbolizer *symbolizer); // accepts NULL
+// What a location already has is kept, so this may be called on any profile, and more than once.
+void symbolizer_apply(struct symbolizer *symbolizer, struct profile *profile);
+
+// All three, for one profile.
+void symbolize(struct profile *profile, const struct symbolize_options *options);
 
 // Says on stderr how to get names, if much of the profile has none.
 void symbolize_hint(const struct profile *profile);

@@ -34,23 +34,17 @@ static void add_side(struct builder *builder, const struct measure *measure, int
     side->nodes = calloc(namer_count(side->namer), sizeof *side->nodes);
     for (uint32_t name = 0; name < namer_count(side->namer); name++)
         side->nodes[name] = string_table_add(&builder->graph->names, namer_text(side->namer, name));
-    if (builder->graph->names.out_of_memory)
-        die("out of memory");
 }
 
 static size_t edge_between(struct builder *builder, uint32_t caller, uint32_t callee) {
     struct call_graph *graph = builder->graph;
     uint32_t ends[] = {caller, callee};
-    struct hash_search search = {.hash = hash_bytes(ends, sizeof ends)};
-    while (hash_index_next(&graph->edge_index, &search))
-        if (graph->edges.items[search.item].caller == caller &&
-            graph->edges.items[search.item].callee == callee)
-            return search.item;
-    *APPEND(graph->edges) = (struct graph_edge){.caller = caller, .callee = callee};
-    APPEND(builder->edge_counted);
-    if (!hash_index_add(&graph->edge_index, search.hash, graph->edges.count - 1))
-        die("out of memory");
-    return graph->edges.count - 1;
+    uint32_t edge = key_table_add(&graph->edge_index, ends, sizeof ends);
+    if (edge == graph->edges.count) {
+        *APPEND(graph->edges) = (struct graph_edge){.caller = caller, .callee = callee};
+        APPEND(builder->edge_counted);
+    }
+    return edge;
 }
 
 static void add_stack(struct builder *builder, const struct side *side, struct named_stack stack,
@@ -82,8 +76,7 @@ static void add_samples(struct builder *builder) {
     struct call_graph *graph = builder->graph;
     ARRAY_EACH (node, graph->nodes)
         node->flat = node->cum = 0;
-    free(graph->edge_index.slots);
-    graph->edge_index = (struct hash_index){0};
+    key_table_end(&graph->edge_index);
     graph->edges.count = builder->edge_counted.count = 0;
     graph->total = 0;
     ARRAY_EACH (side, builder->sides)
@@ -147,8 +140,8 @@ static void choose_edges(struct call_graph *graph, double least) {
     free(heaviest);
 }
 
-struct call_graph call_graph_or_die(const struct measure *measure, const struct measure *base,
-                                    const struct naming *naming, size_t most_nodes) {
+struct call_graph call_graph_of(const struct measure *measure, const struct measure *base,
+                                const struct naming *naming, size_t most_nodes) {
     struct call_graph graph = {0};
     struct builder builder = {.graph = &graph};
     add_side(&builder, measure, 1, naming);
@@ -176,5 +169,5 @@ void call_graph_end(struct call_graph *graph) {
     string_table_end(&graph->names);
     free(graph->nodes.items);
     free(graph->edges.items);
-    free(graph->edge_index.slots);
+    key_table_end(&graph->edge_index);
 }

@@ -3,6 +3,7 @@
 
 #include "tools/analysis/names/names.h"
 #include "tools/analysis/stats/sampling.h"
+#include "tools/base/key_table.h"
 
 struct graph_node {
     int64_t flat, cum;
@@ -20,13 +21,13 @@ struct call_graph {
     struct string_table names;
     ARRAY(struct graph_node) nodes; // by name
     ARRAY(struct graph_edge) edges;
-    struct hash_index edge_index;
+    struct key_table edge_index;
     int64_t total;
     double scale; // what shares are of: the sum of the functions' own amounts, signs aside
     size_t function_count, shown_count;
 };
 
 // With a `base`, every amount is `measure` less that. A `most_nodes` of 0 keeps all.
-struct call_graph call_graph_or_die(const struct measure *measure, const struct measure *base,
-                                    const struct naming *naming, size_t most_nodes);
+struct call_graph call_graph_of(const struct measure *measure, const struct measure *base,
+                                const struct naming *naming, size_t most_nodes);
 void call_graph_end(struct call_graph *graph);

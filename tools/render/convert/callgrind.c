@@ -4,7 +4,7 @@
 #include "tools/render/convert/callgrind.h"
 
 #include "config.h"
-#include "dump/profile/hash_index.h"
+#include "tools/base/key_table.h"
 #include "tools/base/memory.h"
 #include "tools/base/message.h"
 #include "tools/base/text.h"
@@ -41,35 +41,23 @@ struct graph {
     ARRAY(struct node) nodes; // the root first
     ARRAY(struct edge) edges;
     ARRAY(int64_t) costs; // types.count for each edge
-    struct hash_index node_index, edge_index;
+    struct key_table node_index, edge_index;
     ARRAY(struct place) stack;
 };
 
-static void index_or_die(struct hash_index *index, uint32_t hash, size_t item) {
-    if (!hash_index_add(index, hash, item))
-        die("out of memory");
-}
-
 static uint32_t node_of(struct graph *graph, struct node node) {
     const uint32_t key[] = {node.name, node.file};
-    struct hash_search search = {.hash = hash_bytes(key, sizeof key)};
-    while (hash_index_next(&graph->node_index, &search)) {
-        const struct node *known = &graph->nodes.items[search.item];
-        if (known->name == node.name && known->file == node.file)
-            return search.item;
-    }
-    index_or_die(&graph->node_index, search.hash, graph->nodes.count);
-    *APPEND(graph->nodes) = node;
-    return graph->nodes.count - 1;
+    uint32_t number = key_table_add(&graph->node_index, key, sizeof key);
+    if (number == graph->nodes.count)
+        *APPEND(graph->nodes) = node;
+    return number;
 }
 
 static int64_t *costs_of(struct graph *graph, struct edge edge) {
     size_t width = graph->profile->types.count;
-    struct hash_search search = {.hash = hash_bytes(&edge, sizeof edge)};
-    while (hash_index_next(&graph->edge_index, &search))
-        if (memcmp(&graph->edges.items[search.item], &edge, sizeof edge) == 0)
-            return &graph->costs.items[search.item * width];
-    index_or_die(&graph->edge_index, search.hash, graph->edges.count);
+    uint32_t number = key_table_add(&graph->edge_index, &edge, sizeof edge);
+    if (number < graph->edges.count)
+        return &graph->costs.items[number * width];
     *APPEND(graph->edges) = edge;
     return ARRAY_EXTEND(graph->costs, width);
 }
@@ -212,7 +200,7 @@ static void print_edges(const struct graph *graph) {
     free(defined.functions);
 }
 
-void print_callgrind_or_die(FILE *out, const struct measure *measure, struct namer *namer) {
+void print_callgrind(FILE *out, const struct measure *measure, struct namer *namer) {
     struct graph graph = {.out = out, .profile = measure->profile, .namer = namer};
     list_events(&graph, measure->type);
     node_of(&graph, (struct node){.name = PROFILE_NONE});
@@ -224,7 +212,7 @@ void print_callgrind_or_die(FILE *out, const struct measure *measure, struct nam
     free(graph.nodes.items);
     free(graph.edges.items);
     free(graph.costs.items);
-    free(graph.node_index.slots);
-    free(graph.edge_index.slots);
+    key_table_end(&graph.node_index);
+    key_table_end(&graph.edge_index);
     free(graph.stack.items);
 }

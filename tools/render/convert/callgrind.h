@@ -7,4 +7,4 @@
 #include <stdio.h>
 
 // `measure` is the first event. No value may be negative, and `namer` must not group by label.
-void print_callgrind_or_die(FILE *out, const struct measure *measure, struct namer *namer);
+void print_callgrind(FILE *out, const struct measure *measure, struct namer *namer);

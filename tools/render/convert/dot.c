@@ -3,7 +3,6 @@
 #include "dump/profile/heap_profile.h"
 #include "tools/base/human.h"
 #include "tools/base/memory.h"
-#include "tools/base/message.h"
 #include "tools/base/text.h"
 
 #include <errno.h>
@@ -139,8 +138,8 @@ static void print_legend(const struct drawing *drawing, const struct measure *me
     fputs("\"\n", out);
 }
 
-void print_dot_or_die(FILE *out, const struct call_graph *graph, const struct measure *measure,
-                      const struct measure *base) {
+void print_dot(FILE *out, const struct call_graph *graph, const struct measure *measure,
+               const struct measure *base) {
     struct drawing drawing = {out, graph, measure->unit, base != NULL, 0};
     ARRAY_EACH (node, graph->nodes) {
         drawing.largest_flat = fmax(drawing.largest_flat, fabs((double)node->flat));
@@ -161,12 +160,12 @@ void print_dot_or_die(FILE *out, const struct call_graph *graph, const struct me
     fputs("}\n", out);
 }
 
-void draw_dot_or_die(FILE *out, const char *format, const struct call_graph *graph,
-                     const struct measure *measure, const struct measure *base) {
+bool draw_dot(FILE *out, const char *format, const struct call_graph *graph,
+              const struct measure *measure, const struct measure *base, struct failure *failure) {
     FILE *source = fdopen(memfd_create("dot", MFD_CLOEXEC), "w+");
     if (!source)
-        die("cannot make a temporary file: %s", strerror(errno));
-    print_dot_or_die(source, graph, measure, base);
+        return fail(failure, "cannot make a temporary file: %s", strerror(errno));
+    print_dot(source, graph, measure, base);
     rewind(source);
     posix_spawn_file_actions_t actions;
     posix_spawn_file_actions_init(&actions);
@@ -175,12 +174,15 @@ void draw_dot_or_die(FILE *out, const char *format, const struct call_graph *gra
     char *argv[] = {"dot", format_text("-T%s", format), NULL};
     pid_t dot;
     int status, error = posix_spawnp(&dot, argv[0], &actions, NULL, argv, environ);
+    bool is_drawn = !error && waitpid(dot, &status, 0) == dot && status == 0;
     if (error)
-        die("--to %s needs Graphviz's `dot` (%s); install graphviz, or use --to dot", format,
-            strerror(error));
-    if (waitpid(dot, &status, 0) != dot || status != 0)
-        die("Graphviz's `dot` failed to draw the graph; --to dot shows what it was given");
+        fail(failure, "--to %s needs Graphviz's `dot` (%s); install graphviz, or use --to dot",
+             format, strerror(error));
+    else if (!is_drawn)
+        fail(failure,
+             "Graphviz's `dot` failed to draw the graph; --to dot shows what it was given");
     posix_spawn_file_actions_destroy(&actions);
     free(argv[1]);
     fclose(source);
+    return is_drawn;
 }

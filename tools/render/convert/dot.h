@@ -6,9 +6,9 @@
 #include <stdio.h>
 
 // `base` is the one that the graph was made with, or NULL.
-void print_dot_or_die(FILE *out, const struct call_graph *graph, const struct measure *measure,
-                      const struct measure *base);
+void print_dot(FILE *out, const struct call_graph *graph, const struct measure *measure,
+               const struct measure *base);
 
 // Has the program `dot` lay that out, in a format such as "svg" or "pdf".
-void draw_dot_or_die(FILE *out, const char *format, const struct call_graph *graph,
-                     const struct measure *measure, const struct measure *base);
+bool draw_dot(FILE *out, const char *format, const struct call_graph *graph,
+              const struct measure *measure, const struct measure *base, struct failure *failure);

@@ -20,10 +20,9 @@ static char *folded_name(const char *name) {
     return text;
 }
 
-void print_folded_or_die(FILE *out, const struct measure *measure, struct namer *namer) {
+void print_folded(FILE *out, const struct measure *measure, struct namer *namer) {
     trace_list traces = {0};
-    if (!find_traces(measure, namer, &traces))
-        die("out of memory");
+    find_traces(measure, namer, &traces);
     char **names = calloc(namer_count(namer), sizeof *names);
     ARRAY_EACH (trace, traces) {
         struct named_stack stack = namer_stack(namer, trace->sample);

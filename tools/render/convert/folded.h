@@ -6,4 +6,4 @@
 
 #include <stdio.h>
 
-void print_folded_or_die(FILE *out, const struct measure *measure, struct namer *namer);
+void print_folded(FILE *out, const struct measure *measure, struct namer *namer);

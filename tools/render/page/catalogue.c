@@ -17,39 +17,9 @@ struct intake {
     u32_column list;                // the stack or label set that is being put together
 };
 
-// A failure is noted in the catalogue's string table, and checked once for each sample.
-static void append(struct catalogue *catalogue, u32_column *column, uint32_t item) {
-    if (column->count < column->capacity)
-        column->items[column->count++] = item;
-    else if (APPEND(*column))
-        column->items[column->count - 1] = item;
-    else
-        catalogue->texts.out_of_memory = true;
-}
-
-static uint32_t start_of(const u32_column *ends, uint32_t index) {
-    return index ? ends->items[index - 1] : 0;
-}
-
 // The number of a list in the set, to which it is added if it is new.
-static uint32_t number_of(struct catalogue *catalogue, struct list_set *set, const uint32_t *list,
-                          size_t count) {
-    if (catalogue->texts.out_of_memory)
-        return 0;
-    struct hash_search search = {.hash = count ? hash_bytes(list, count * sizeof *list) : 0};
-    while (hash_index_next(&set->index, &search)) {
-        uint32_t start = start_of(&set->ends, search.item);
-        if (set->ends.items[search.item] - start == count &&
-            (!count || memcmp(set->items.items + start, list, count * sizeof *list) == 0))
-            return search.item;
-    }
-    uint32_t number = set->ends.count;
-    for (size_t i = 0; i < count; i++)
-        append(catalogue, &set->items, list[i]);
-    append(catalogue, &set->ends, set->items.count);
-    if (set->items.count > UINT32_MAX || !hash_index_add(&set->index, search.hash, number))
-        catalogue->texts.out_of_memory = true;
-    return number;
+static uint32_t number_of(struct key_table *set, const uint32_t *list, size_t count) {
+    return key_table_add(set, list, count * sizeof *list);
 }
 
 static uint32_t copy_text(const struct intake *intake, profile_text text) {
@@ -69,7 +39,7 @@ static uint32_t frame_of(struct intake *intake, uint32_t index, uint32_t inlined
         frame[FRAME_FILE] = copy_text(intake, profile->functions.items[line->function].file);
         frame[FRAME_LINE] = frame[FRAME_FILE] && line->number > 0 ? line->number : 0;
     }
-    return number_of(catalogue, &catalogue->frames, frame, FRAME_FIELDS);
+    return number_of(&catalogue->frames, frame, FRAME_FIELDS);
 }
 
 // A location is taken in when a stack first uses it, so what a filter removed leaves no name
@@ -80,7 +50,7 @@ static struct profile_span frames_of(struct intake *intake, uint32_t location) {
         uint32_t lines = intake->profile->locations.items[location].lines.count;
         run->first = intake->frames.count;
         for (uint32_t inlined = lines ? lines : 1; inlined-- > 0;)
-            append(intake->catalogue, &intake->frames, frame_of(intake, location, inlined));
+            *APPEND(intake->frames) = frame_of(intake, location, inlined);
         run->count = intake->frames.count - run->first;
     }
     return *run;
@@ -94,22 +64,22 @@ static uint32_t stack_of(struct intake *intake, size_t sample) {
     struct catalogue *catalogue = intake->catalogue;
     struct profile_span locations = intake->profile->samples.items[sample].frames;
     u32_column *list = &intake->list;
-    list->count = 0;
     struct frame_uses uses = namer_uses(intake->namer, sample);
+    list->count = 0;
+    uint32_t *item = ARRAY_EXTEND(*list, uses.count);
     for (uint32_t i = locations.count; i-- > 0;) {
         struct profile_span run =
             frames_of(intake, intake->profile->frames.items[locations.first + i]);
         for (uint32_t j = 0; j < run.count; j++)
-            append(catalogue, list,
-                   stack_item(intake->frames.items[run.first + j], uses.items[--uses.count]));
+            *item++ = stack_item(intake->frames.items[run.first + j], uses.items[--uses.count]);
     }
     if (locations.count == 0) {
         uint32_t frame[FRAME_FIELDS] = {[FRAME_NAME] =
                                             string_table_add(&catalogue->texts, NAME_NO_STACK)};
-        uint32_t number = number_of(catalogue, &catalogue->frames, frame, FRAME_FIELDS);
-        append(catalogue, list, stack_item(number, FRAME_NAMES_ROW));
+        uint32_t number = number_of(&catalogue->frames, frame, FRAME_FIELDS);
+        *APPEND(*list) = stack_item(number, FRAME_NAMES_ROW);
     }
-    return number_of(catalogue, &catalogue->stacks, list->items, list->count);
+    return number_of(&catalogue->stacks, list->items, list->count);
 }
 
 // Numeric labels are left out: they tell single allocations apart, and not their owners.
@@ -121,10 +91,10 @@ static uint32_t label_set_of(struct intake *intake, size_t sample) {
         const struct profile_label *label = &intake->profile->labels.items[labels.first + i];
         if (!label->text)
             continue;
-        append(catalogue, &intake->list, copy_text(intake, label->key));
-        append(catalogue, &intake->list, copy_text(intake, label->text));
+        *APPEND(intake->list) = copy_text(intake, label->key);
+        *APPEND(intake->list) = copy_text(intake, label->text);
     }
-    return number_of(catalogue, &catalogue->label_sets, intake->list.items, intake->list.count);
+    return number_of(&catalogue->label_sets, intake->list.items, intake->list.count);
 }
 
 uint32_t *catalogue_add(struct catalogue *catalogue, const struct profile *profile,
@@ -132,49 +102,56 @@ uint32_t *catalogue_add(struct catalogue *catalogue, const struct profile *profi
     struct intake intake = {.catalogue = catalogue, .profile = profile, .namer = namer};
     uint32_t *sites = calloc(profile->samples.count + 1, sizeof *sites);
     intake.locations = calloc(profile->locations.count + 1, sizeof *intake.locations);
-    bool *failed = &catalogue->texts.out_of_memory;
-    *failed |= !sites || !intake.locations;
-    for (size_t sample = 0; !*failed && sample < profile->samples.count; sample++) {
+    for (size_t sample = 0; sample < profile->samples.count; sample++) {
         uint32_t stack = stack_of(&intake, sample);
         uint32_t site[] = {stack, label_set_of(&intake, sample)};
-        sites[sample] = number_of(catalogue, &catalogue->sites, site, COUNT_OF(site));
+        sites[sample] = number_of(&catalogue->sites, site, COUNT_OF(site));
     }
     free(intake.frames.items);
     free(intake.locations);
     free(intake.list.items);
-    if (!*failed)
-        return sites;
-    free(sites);
-    return NULL;
+    return sites;
 }
 
-static json_t *pack_lists(const struct list_set *set, struct payload *payload) {
-    json_t *items = payload_add_u32(payload, &set->items);
-    return json_pack("{so so}", "items", items, "ends", payload_add_u32(payload, &set->ends));
+// All the lists of a set, one after another.
+static json_t *pack_items(const struct key_table *set, struct payload *payload) {
+    u32_column items = {0};
+    for (uint32_t list = 0; list < set->keys.count; list++) {
+        size_t size = key_table_size(set, list);
+        memcpy(ARRAY_EXTEND(items, size / sizeof(uint32_t)), key_table_get(set, list), size);
+    }
+    json_t *column = payload_add_u32(payload, &items);
+    free(items.items);
+    return column;
+}
+
+// The same with the end of each, for lists that differ in length.
+static json_t *pack_lists(const struct key_table *set, struct payload *payload) {
+    u32_column ends = {0};
+    for (uint32_t list = 0, end = 0; list < set->keys.count; list++)
+        *APPEND(ends) = end += key_table_size(set, list) / sizeof(uint32_t);
+    json_t *items = pack_items(set, payload);
+    json_t *lists = json_pack("{so so}", "items", items, "ends", payload_add_u32(payload, &ends));
+    free(ends.items);
+    return lists;
 }
 
 json_t *catalogue_pack(const struct catalogue *catalogue, struct payload *payload) {
     json_t *texts = json_array();
     for (size_t text = 0; text < string_table_count(&catalogue->texts); text++)
-        payload_append(payload, texts, payload_text(string_table_get(&catalogue->texts, text)));
-    json_t *frames = payload_add_u32(payload, &catalogue->frames.items);
+        json_array_append_new(texts, payload_text(string_table_get(&catalogue->texts, text)));
+    json_t *frames = pack_items(&catalogue->frames, payload);
     json_t *stacks = pack_lists(&catalogue->stacks, payload);
     json_t *label_sets = pack_lists(&catalogue->label_sets, payload);
-    json_t *sites = payload_add_u32(payload, &catalogue->sites.items);
+    json_t *sites = pack_items(&catalogue->sites, payload);
     return json_pack("{so so so so so}", "texts", texts, "frames", frames, "stacks", stacks,
                      "label_sets", label_sets, "sites", sites);
 }
 
-static void list_set_end(struct list_set *set) {
-    free(set->items.items);
-    free(set->ends.items);
-    free(set->index.slots);
-}
-
 void catalogue_end(struct catalogue *catalogue) {
     string_table_end(&catalogue->texts);
-    list_set_end(&catalogue->frames);
-    list_set_end(&catalogue->stacks);
-    list_set_end(&catalogue->label_sets);
-    list_set_end(&catalogue->sites);
+    key_table_end(&catalogue->frames);
+    key_table_end(&catalogue->stacks);
+    key_table_end(&catalogue->label_sets);
+    key_table_end(&catalogue->sites);
 }

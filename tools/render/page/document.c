@@ -19,7 +19,7 @@ static void write_assets(FILE *out, const char *extension) {
 
 static bool write_base64(FILE *out, const struct asset *asset) {
     char *base64 = base64_of(asset->bytes, asset->size);
-    bool is_written = base64 && fputs(base64, out) != EOF;
+    bool is_written = fputs(base64, out) != EOF;
     free(base64);
     return is_written;
 }
@@ -79,9 +79,9 @@ bool write_document(const char *data, bool is_live, struct page *page) {
     if (getentropy(secret, sizeof secret) != 0)
         return false;
     char *nonce = base64_of(secret, sizeof secret);
-    FILE *out = nonce ? open_memstream(&page->html, &page->size) : NULL;
-    bool written = out && write_html(out, nonce, data, is_live);
-    if (out && fclose(out) != 0)
+    FILE *out = open_memstream(&page->html, &page->size);
+    bool written = write_html(out, nonce, data, is_live);
+    if (fclose(out) != 0)
         written = false;
     free(nonce);
     if (!written) {

@@ -12,20 +12,19 @@
 
 #define MOST_LIFETIME_ROWS 50 // `heaptally lifetimes` has the rest
 
-static json_t *describe_memory(const struct profile *profile, struct payload *payload) {
+static json_t *describe_memory(const struct profile *profile) {
     struct memory_account account;
     if (!memory_account_of(profile, &account))
         return json_null();
     json_t *lines = json_array();
     for (size_t i = 0; i < account.line_count; i++)
-        payload_append(payload, lines,
-                       json_pack("{ss ss sI}", "key", account.lines[i].key, "title",
-                                 account.lines[i].title, "bytes",
-                                 (json_int_t)account.lines[i].bytes));
+        json_array_append_new(lines, json_pack("{ss ss sI}", "key", account.lines[i].key, "title",
+                                               account.lines[i].title, "bytes",
+                                               (json_int_t)account.lines[i].bytes));
     return json_pack("{sI sb sI so so}", "total_bytes", (json_int_t)account.total_bytes,
                      "total_is_rss", account.total_is_rss, "swapped_bytes",
                      (json_int_t)account.swapped_bytes, "lines", lines, "notes",
-                     payload_texts(payload, account.notes, account.note_count));
+                     payload_texts(account.notes, account.note_count));
 }
 
 static json_t *describe_coverage(const struct profile *profile, const struct residence *first) {
@@ -38,14 +37,14 @@ static json_t *describe_coverage(const struct profile *profile, const struct res
                      payload_text(coverage_of_series(first, &now).warning));
 }
 
-static json_t *describe_members(const struct profile *profile, struct payload *payload) {
+static json_t *describe_members(const struct profile *profile) {
     json_t *members = json_array();
     struct member member;
     for (size_t position = 0; member_next(profile, &position, &member);)
-        payload_append(payload, members,
-                       json_pack("{sI so sI}", "pid", (json_int_t)member.pid, "program",
-                                 payload_text(member.program), "resident_bytes",
-                                 (json_int_t)member.resident_bytes));
+        json_array_append_new(members,
+                              json_pack("{sI so sI}", "pid", (json_int_t)member.pid, "program",
+                                        payload_text(member.program), "resident_bytes",
+                                        (json_int_t)member.resident_bytes));
     return members;
 }
 
@@ -59,38 +58,33 @@ static json_t *describe_holding(const char *name, const struct holding *holding)
     return row;
 }
 
-static json_t *describe_scan(const struct profile *profile, struct namer *namer,
-                             struct payload *payload) {
+static json_t *describe_scan(const struct profile *profile, struct namer *namer) {
     size_t type = find_type(profile, "inuse_space");
     if (type == NO_TYPE || !has_holder_labels(profile))
         return json_null();
     struct measure measure = measure_of(profile, type);
     struct holdings holdings;
-    json_t *scan = NULL;
-    if (holdings_find(&holdings, &measure, namer)) {
-        json_t *rows = json_array();
-        for (size_t name = 0; name < namer_count(namer); name++)
-            if (holdings.by_name[name].live)
-                payload_append(payload, rows,
-                               describe_holding(name ? namer_text(namer, name) : NAME_NO_STACK,
-                                                &holdings.by_name[name]));
-        scan = json_pack("{sI sI sI so}", "lost", (json_int_t)holdings.lost, "doubtful",
-                         (json_int_t)holdings.doubtful, "held", (json_int_t)holdings.held, "rows",
-                         rows);
-    }
+    holdings_find(&holdings, &measure, namer);
+    json_t *rows = json_array();
+    for (size_t name = 0; name < namer_count(namer); name++)
+        if (holdings.by_name[name].live)
+            json_array_append_new(rows,
+                                  describe_holding(name ? namer_text(namer, name) : NAME_NO_STACK,
+                                                   &holdings.by_name[name]));
+    json_t *scan =
+        json_pack("{sI sI sI so}", "lost", (json_int_t)holdings.lost, "doubtful",
+                  (json_int_t)holdings.doubtful, "held", (json_int_t)holdings.held, "rows", rows);
     holdings_end(&holdings);
     return scan;
 }
 
-static json_t *describe_warnings(const struct profile *profile, bool is_any_sampled,
-                                 struct payload *payload) {
+static json_t *describe_warnings(const struct profile *profile) {
     json_t *warnings = json_array();
     size_t position = 0;
     for (const char *warning; (warning = profile_next_fact(profile, FACT_WARNING, &position));)
-        if (!is_any_sampled || !says_nothing_was_sampled(warning))
-            payload_append(payload, warnings, payload_text(warning));
+        json_array_append_new(warnings, payload_text(warning));
     if (is_ending(profile))
-        payload_append(payload, warnings, payload_text(ENDING_WARNING));
+        json_array_append_new(warnings, payload_text(ENDING_WARNING));
     return warnings;
 }
 
@@ -99,11 +93,11 @@ static json_int_t time_ms_of(const struct profile *profile) {
 }
 
 json_t *describe_dump(const struct page_dump *dump, const struct dump_context *context,
-                      struct namer *namer, struct payload *payload) {
+                      struct namer *namer) {
     const struct profile *profile = dump->profile;
     json_t *comments = json_array();
     ARRAY_EACH (comment, profile->comments)
-        payload_append(payload, comments, payload_text(profile_string(profile, *comment)));
+        json_array_append_new(comments, payload_text(profile_string(profile, *comment)));
     // clang-format off
     return json_pack("{so sI sI sI sI sb so so so so so so}",
                      "name", payload_text(dump->name ? dump->name : ""),
@@ -113,11 +107,11 @@ json_t *describe_dump(const struct page_dump *dump, const struct dump_context *c
                      "period", (json_int_t)profile->period,
                      "is_peak", profile_fact(profile, FACT_PEAK) != NULL,
                      "comments", comments,
-                     "warnings", describe_warnings(profile, context->is_any_sampled, payload),
-                     "memory", describe_memory(profile, payload),
+                     "warnings", describe_warnings(profile),
+                     "memory", describe_memory(profile),
                      "coverage", describe_coverage(profile, &context->first),
-                     "scan", describe_scan(profile, namer, payload),
-                     "members", describe_members(profile, payload));
+                     "scan", describe_scan(profile, namer),
+                     "members", describe_members(profile));
     // clang-format on
 }
 
@@ -130,15 +124,15 @@ static json_t *describe_lifetime(const struct lifetime_row *row) {
                      (json_int_t)(sizes->count ? sizes->items[sizes->count - 1].high : 0));
 }
 
-json_t *describe_lifetimes(const struct profile *profile, const struct naming *naming,
-                           struct payload *payload) {
+json_t *describe_lifetimes(const struct profile *profile, const struct naming *naming) {
     if (!has_lifetimes(profile))
         return json_null();
     struct namer *namer = namer_new(profile, naming);
     lifetime_rows rows = {0};
-    json_t *described = namer && find_lifetimes(profile, namer, &rows) ? json_array() : NULL;
-    for (size_t i = 0; described && i < rows.count && i < MOST_LIFETIME_ROWS; i++)
-        payload_append(payload, described, describe_lifetime(&rows.items[i]));
+    find_lifetime_rows(profile, namer, &rows);
+    json_t *described = json_array();
+    for (size_t i = 0; i < rows.count && i < MOST_LIFETIME_ROWS; i++)
+        json_array_append_new(described, describe_lifetime(&rows.items[i]));
     lifetime_rows_end(&rows);
     namer_free(namer);
     return json_pack("{sI so}", "time_ms", time_ms_of(profile), "rows", described);

@@ -1,5 +1,5 @@
 // What the page says of its dumps besides their stacks. tools/render/web/data.js gives the shapes.
-// Each returns NULL, or marks the payload as failed, when memory runs out.
+
 #pragma once
 
 #include "tools/analysis/stats/coverage.h"
@@ -8,15 +8,13 @@
 
 // What a dump's description needs to know of the page's other dumps.
 struct dump_context {
-    size_t series;          // as in struct ordered_dump
+    size_t series;          // the same in dumps that can be paired
     struct residence first; // of the first dump of that series
-    bool is_any_sampled;
 };
 
 // Its name, time, facts, warnings, resident memory and processes, and what a scan found in it.
 json_t *describe_dump(const struct page_dump *dump, const struct dump_context *context,
-                      struct namer *namer, struct payload *payload);
+                      struct namer *namer);
 
 // How long the objects of the rows that allocate most often have lived.
-json_t *describe_lifetimes(const struct profile *profile, const struct naming *naming,
-                           struct payload *payload);
+json_t *describe_lifetimes(const struct profile *profile, const struct naming *naming);

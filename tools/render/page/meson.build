@@ -3,11 +3,9 @@ tools_sources += files(
   'catalogue.c',
   'document.c',
   'findings.c',
-  'order.c',
   'page.c',
   'payload.c',
   'spans.c',
-  'verdicts.c',
 )
 
 tools_sources += custom_target(

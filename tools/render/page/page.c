@@ -1,111 +1,95 @@
 #include "tools/render/page/page.h"
 
+#include <errno.h>
+#include <inttypes.h>
+#include <string.h>
+
 #include "config.h"
+#include "dump/base/count_of.h"
 #include "dump/base/units.h"
+#include "dump/profile/heap_profile.h"
+#include "tools/analysis/leaks/leaks.h"
+#include "tools/analysis/stats/comparison.h"
 #include "tools/analysis/stats/facts.h"
 #include "tools/base/memory.h"
+#include "tools/render/json.h"
 #include "tools/render/page/catalogue.h"
 #include "tools/render/page/document.h"
 #include "tools/render/page/findings.h"
-#include "tools/render/page/order.h"
 #include "tools/render/page/spans.h"
-#include "tools/render/page/verdicts.h"
-
-#include <errno.h>
-#include <inttypes.h>
-#include <stdlib.h>
-#include <string.h>
 
 // Browsers hold no string much longer than twice this.
 #define MAX_DATA_BYTES (256 * MIB)
 
-// A sample type that every dump has.
-struct shared_type {
-    struct measure measure; // of the latest dump
+// The heap is judged, and the first of the others that every dump has. What is resident matters
+// more than what is reserved, but ledger files and cores cannot tell it.
+static const char *const JUDGED_TYPES[] = {NULL, TYPE_MAPPED_RESIDENT, TYPE_MAPPED_SPACE};
+
+// One sample type through some profiles.
+struct track {
     struct spans spans;
-    json_t *rates; // by dump; null where there are no intervals
+    json_t *rates; // by profile; null where there are no intervals
 };
 
-struct builder {
+// A sample type that every dump so far has.
+struct shared_type {
+    char *name, *unit;   // our name for it, where the first dump has another tool's
+    size_t column;       // in the latest dump
+    json_t *description; // as the latest dump has it
+    struct track dumps, pair;
+};
+
+struct page_builder {
+    const struct page_request *request;
     struct naming naming;
-    struct dump_order order;
     ARRAY(struct shared_type) types;
     struct catalogue catalogue;
-    struct verdicts verdicts;
-    struct payload payload;
+    struct leak_study *studies[COUNT_OF(JUDGED_TYPES)];
+    json_t *dumps, *lifetimes, *default_type, *pair_warnings;
+    struct dump_context context;
+    uint64_t pairing; // of the latest dump
+    size_t default_dump;
+    char *first_name;
+    bool is_any_sampled;
 };
 
-// Finds the column that measures the same as `like`, under our name for it or another tool's.
-static bool find_measure(const struct profile *profile, const struct measure *like,
-                         struct measure *measure) {
-    const char *name = like->kind.same_as ? like->kind.same_as : like->name;
-    struct failure ignored;
-    return choose_measure(profile, name, measure, &ignored) &&
-           strcmp(measure->unit, like->unit) == 0;
+struct page_builder *page_builder_new(const struct page_request *request) {
+    struct page_builder *builder = malloc(sizeof *builder);
+    const struct naming *naming = &request->naming;
+    *builder =
+        (struct page_builder){request,
+                              {.raw = naming->raw, .own = naming->own, .folds = naming->folds},
+                              .dumps = json_array()};
+    for (size_t i = 0; i < COUNT_OF(JUDGED_TYPES); i++) {
+        builder->studies[i] = leak_study_new();
+        leak_study_choose_type(builder->studies[i], JUDGED_TYPES[i]);
+    }
+    return builder;
 }
 
-static const char *name_of(const struct ordered_dump *each) {
-    return each->dump->name ? each->dump->name : "a dump";
+static void type_end(struct shared_type *type) {
+    free(type->name);
+    free(type->unit);
+    json_decref(type->description);
+    spans_end(&type->dumps.spans);
+    spans_end(&type->pair.spans);
+    json_decref(type->dumps.rates);
+    json_decref(type->pair.rates);
 }
 
-static bool choose_types(struct builder *builder, struct failure *failure) {
-    const struct ordered_dump *latest = &builder->order.dumps.items[builder->order.dumps.count - 1];
-    const struct ordered_dump *lacking = latest;
-    for (size_t index = 0; index < latest->dump->profile->types.count; index++) {
-        struct measure measure = measure_of(latest->dump->profile, index), found;
-        bool is_shared = profile_has_type(latest->dump->profile, index);
-        ARRAY_EACH (each, builder->order.dumps)
-            if (is_shared && !(is_shared = find_measure(each->dump->profile, &measure, &found)))
-                lacking = each;
-        if (!is_shared)
-            continue;
-        if (!APPEND(builder->types))
-            return fail(failure, "%s", strerror(ENOMEM));
-        builder->types.items[builder->types.count - 1] =
-            (struct shared_type){.measure = measure, .rates = json_array()};
-    }
-    return builder->types.count || fail(failure, "%s: has no sample type in common with %s",
-                                        name_of(lacking), name_of(latest));
-}
-
-// Takes a dump's stacks and amounts in, and returns its description. NULL when memory runs out.
-static json_t *add_dump(struct builder *builder, const struct ordered_dump *each,
-                        struct dump_context context) {
-    const struct profile *profile = each->dump->profile;
-    struct namer *namer = namer_new(profile, &builder->naming);
-    uint32_t *sites = namer ? catalogue_add(&builder->catalogue, profile, namer) : NULL;
-    if (!sites) {
-        namer_free(namer);
-        return NULL;
-    }
-    bool is_paired = each > builder->order.dumps.items && each[-1].series == each->series;
-    ARRAY_EACH (type, builder->types) {
-        struct measure measure;
-        find_measure(profile, &type->measure, &measure);
-        spans_add_dump(&type->spans, &measure, sites, is_paired);
-        payload_append(&builder->payload, type->rates,
-                       measure.has_intervals ? json_real(measure.rate) : json_null());
-    }
-    if (!each->is_left_out)
-        verdicts_add_dump(&builder->verdicts, profile, namer);
-    json_t *description = describe_dump(each->dump, &context, namer, &builder->payload);
-    free(sites);
-    namer_free(namer);
-    return description;
-}
-
-static json_t *add_dumps(struct builder *builder) {
-    json_t *described = json_array();
-    struct dump_context context = {.series = SIZE_MAX};
-    ARRAY_EACH (each, builder->order.dumps)
-        context.is_any_sampled |= count_fact(each->dump->profile, FACT_SAMPLES_TAKEN, 1) > 0;
-    ARRAY_EACH (each, builder->order.dumps) {
-        if (context.series != each->series)
-            context.first = residence_of(each->dump->profile);
-        context.series = each->series;
-        payload_append(&builder->payload, described, add_dump(builder, each, context));
-    }
-    return described;
+void page_builder_free(struct page_builder *builder) {
+    ARRAY_EACH (type, builder->types)
+        type_end(type);
+    for (size_t i = 0; i < COUNT_OF(JUDGED_TYPES); i++)
+        leak_study_free(builder->studies[i]);
+    catalogue_end(&builder->catalogue);
+    json_decref(builder->dumps);
+    json_decref(builder->lifetimes);
+    json_decref(builder->default_type);
+    json_decref(builder->pair_warnings);
+    free(builder->types.items);
+    free(builder->first_name);
+    free(builder);
 }
 
 // The page chooses its words and colours by this.
@@ -119,30 +103,6 @@ static const char *family_name(const struct kind *kind) {
     return kind->family == FAMILY_HEAP ? "heap" : "unknown";
 }
 
-// What is resident matters more than what is reserved, but ledger files and cores cannot tell it.
-static const char *mapped_type_to_judge(const struct builder *builder) {
-    const char *found = NULL;
-    ARRAY_EACH (type, builder->types)
-        if (strcmp(type->measure.name, TYPE_MAPPED_RESIDENT) == 0 ||
-            (!found && strcmp(type->measure.name, TYPE_MAPPED_SPACE) == 0))
-            found = type->measure.name;
-    return found;
-}
-
-static json_t *pack_types(struct builder *builder) {
-    json_t *types = json_array();
-    ARRAY_EACH (type, builder->types) {
-        const struct measure *measure = &type->measure;
-        payload_append(&builder->payload, types,
-                       json_pack("{so so ss so sb sO so}", "name", payload_text(measure->name),
-                                 "title", payload_text(measure->kind.title), "family",
-                                 family_name(&measure->kind), "unit", payload_text(measure->unit),
-                                 "is_cumulative", measure->is_cumulative, "rates", type->rates,
-                                 "spans", spans_pack(&type->spans, &builder->payload)));
-    }
-    return types;
-}
-
 static json_t *describe_live(const struct page_live *live) {
     static const char *const SOURCES[] = {[PAGE_OF_FILES] = "files",
                                           [PAGE_OF_RUNNING_PROCESS] = "running",
@@ -153,73 +113,208 @@ static json_t *describe_live(const struct page_live *live) {
                      json_sprintf("%" PRIx64, live->server), "source", SOURCES[live->source]);
 }
 
-static json_t *build_data(struct builder *builder, const char *default_type,
-                          const struct page_live *live) {
-    if (!verdicts_begin(&builder->verdicts, mapped_type_to_judge(builder)))
-        return NULL;
-    json_t *dumps = add_dumps(builder);
-    json_t *catalogue = catalogue_pack(&builder->catalogue, &builder->payload);
-    json_t *types = pack_types(builder);
-    json_t *leaks = verdicts_pack(&builder->verdicts, &builder->payload);
-    const struct dump_order *order = &builder->order;
-    json_t *lifetimes = describe_lifetimes(order->dumps.items[order->default_dump].dump->profile,
-                                           &builder->naming, &builder->payload);
-    // clang-format off
-    return json_pack("{ss so so sI so so so so so so}",
-                     "version", HEAPTALLY_VERSION,
-                     "live", describe_live(live),
-                     "default_type", payload_text(default_type),
-                     "default_dump", (json_int_t)order->default_dump,
-                     "ending_note", payload_text(order->ending_note ? order->ending_note : ""),
-                     "dumps", dumps,
-                     "catalogue", catalogue,
-                     "types", types,
-                     "leaks", leaks,
-                     "lifetimes", lifetimes);
-    // clang-format on
+static bool find_measure(const struct profile *profile, const struct shared_type *type,
+                         struct measure *measure) {
+    struct failure ignored;
+    return choose_measure(profile, type->name, measure, &ignored) &&
+           strcmp(measure->unit, type->unit) == 0;
 }
 
-static bool render(struct builder *builder, const struct page_request *request, struct page *page,
-                   struct failure *failure) {
-    if (request->dump_count < 1 || request->dump_count > PAGE_MAX_DUMPS)
-        return fail(failure, "a report holds 1 to %d dumps, not %zu", PAGE_MAX_DUMPS,
-                    request->dump_count);
-    if (!order_dumps(request, &builder->order))
-        return fail(failure, "%s", strerror(ENOMEM));
-    struct measure shown = {0};
-    struct failure cause;
-    ARRAY_EACH (each,
-                builder->order.dumps) // all must have the type asked for; the default is the last's
-        if (!choose_measure(each->dump->profile, request->type, &shown, &cause))
-            return fail(failure, "%s: %s", name_of(each), cause.text);
-    if (!choose_types(builder, failure))
-        return false;
-
-    payload_begin(&builder->payload);
-    json_t *document = build_data(builder, shown.name, request->live);
-    char *data = payload_finish(&builder->payload, document);
-    bool is_done = false;
-    if (data && strlen(data) > MAX_DATA_BYTES)
-        fail(failure, "the page would be too large for a browser; give fewer dumps, or filters");
-    else if (!data || !(is_done = write_document(data, request->live != NULL, page)))
-        fail(failure, "cannot make the page: %s", strerror(data ? errno : ENOMEM));
-    free(data);
-    return is_done;
-}
-
-bool page_render(const struct page_request *request, struct page *page, struct failure *failure) {
-    struct builder builder = {.naming = {.raw = request->naming.raw,
-                                         .own = request->naming.own,
-                                         .wrappers = request->naming.wrappers}};
-    *page = (struct page){0};
-    bool is_done = render(&builder, request, page, failure);
-    ARRAY_EACH (type, builder.types) {
-        spans_end(&type->spans);
-        json_decref(type->rates);
+static void take_types(struct page_builder *builder, const struct profile *profile) {
+    for (size_t column = 0; column < profile->types.count; column++) {
+        struct measure measure = measure_of(profile, column);
+        if (profile_has_type(profile, column))
+            *APPEND(builder->types) = (struct shared_type){
+                strdup(measure.kind.same_as ?: measure.name), strdup(measure.unit),
+                .dumps.rates = json_array(), .pair.rates = json_array()};
     }
-    free(builder.types.items);
-    dump_order_end(&builder.order);
-    catalogue_end(&builder.catalogue);
-    verdicts_end(&builder.verdicts);
+}
+
+static void keep_shared_types(struct page_builder *builder, const struct profile *profile) {
+    size_t kept = 0;
+    ARRAY_EACH (type, builder->types) {
+        struct measure measure;
+        if (!find_measure(profile, type, &measure)) {
+            type_end(type);
+            continue;
+        }
+        type->column = measure.type;
+        json_decref(type->description);
+        type->description =
+            json_pack("{so so ss so sb}", "name", payload_text(measure.name), "title",
+                      payload_text(measure.kind.title), "family", family_name(&measure.kind),
+                      "unit", payload_text(measure.unit), "is_cumulative", measure.is_cumulative);
+        builder->types.items[kept++] = *type;
+    }
+    builder->types.count = kept;
+}
+
+static void add_amounts(struct page_builder *builder, const struct profile *profile,
+                        struct namer *namer, bool is_paired, bool is_of_pair) {
+    uint32_t *sites = catalogue_add(&builder->catalogue, profile, namer);
+    ARRAY_EACH (type, builder->types) {
+        struct track *track = is_of_pair ? &type->pair : &type->dumps;
+        struct measure measure;
+        if (!find_measure(profile, type, &measure))
+            continue;
+        spans_add_dump(&track->spans, &measure, sites, is_paired);
+        json_array_append_new(track->rates,
+                              measure.has_intervals ? json_real(measure.rate) : json_null());
+    }
+    free(sites);
+}
+
+bool page_add(struct page_builder *builder, const struct page_dump *dump, struct failure *failure) {
+    const struct profile *profile = dump->profile;
+    const char *name = dump->name ?: "a dump";
+    size_t number = json_array_size(builder->dumps);
+    struct measure shown;
+    struct failure cause;
+    if (!choose_measure(profile, builder->request->type, &shown, &cause))
+        return fail(failure, "%s: %s", name, cause.text);
+    json_decref(builder->default_type);
+    builder->default_type = payload_text(shown.name);
+    if (number == 0) {
+        builder->first_name = strdup(name);
+        take_types(builder, profile);
+    }
+    keep_shared_types(builder, profile);
+    if (!builder->types.count)
+        return fail(failure, "%s: has no sample type in common with %s", builder->first_name, name);
+
+    bool is_paired = builder->pairing && builder->pairing == pairing_key(profile);
+    builder->pairing = pairing_key(profile);
+    if (!is_paired)
+        builder->context = (struct dump_context){number, residence_of(profile)};
+    builder->is_any_sampled |= count_fact(profile, FACT_SAMPLES_TAKEN, 1) > 0;
+    struct namer *namer = namer_new(profile, &builder->naming);
+    add_amounts(builder, profile, namer, is_paired, false);
+    // A study passes over a dump that says nothing about leaks, such as a peak.
+    for (size_t i = 0; !dump->is_left_out && i < COUNT_OF(JUDGED_TYPES); i++)
+        leak_study_add_named(builder->studies[i], profile, namer);
+    if (!dump->is_left_out)
+        builder->default_dump = number;
+    if (dump->is_default)
+        builder->lifetimes = describe_lifetimes(profile, &builder->naming);
+    json_array_append_new(builder->dumps, describe_dump(dump, &builder->context, namer));
+    namer_free(namer);
+    return true;
+}
+
+void page_set_pair(struct page_builder *builder, struct profile *const profiles[2]) {
+    struct caveats caveats = {0};
+    for (int i = 0; i < 2; i++) {
+        struct namer *namer = namer_new(profiles[i], &builder->naming);
+        add_amounts(builder, profiles[i], namer, i && can_pair(profiles[0], profiles[1]), true);
+        caveats_add_warnings_of(&caveats, profiles[i]);
+        namer_free(namer);
+    }
+    builder->pair_warnings =
+        payload_texts((const char *const *)caveats.warnings.items, caveats.warnings.count);
+    caveats_end(&caveats);
+}
+
+static int by_column(const void *left, const void *right) {
+    const struct shared_type *a = left, *b = right;
+    return (a->column > b->column) - (a->column < b->column);
+}
+
+static json_t *pack_track(const json_t *description, struct track *track, struct payload *payload) {
+    json_t *packed = json_deep_copy(description);
+    json_object_set(packed, "rates", track->rates);
+    json_object_set_new(packed, "spans", spans_pack(&track->spans, payload));
+    return packed;
+}
+
+static json_t *pack_types(struct page_builder *builder, struct payload *payload) {
+    json_t *types = json_array();
+    SORT(builder->types, by_column);
+    ARRAY_EACH (type, builder->types) {
+        json_t *packed = pack_track(type->description, &type->dumps, payload);
+        if (type->pair.spans.dump_count == 2)
+            json_object_set_new(packed, "pair",
+                                pack_track(type->description, &type->pair, payload));
+        json_array_append_new(types, packed);
+    }
+    return types;
+}
+
+// `mapped_type` is NULL for a row of the heap.
+static json_t *describe_row(const struct leak_row *row, const char *mapped_type) {
+    return json_pack("{so ss so so so ss sb}", "name", payload_text(row->name), "verdict",
+                     leak_verdict_name(row->verdict), "bytes", json_amount(row->live_bytes),
+                     "bytes_per_hour", json_amount(row->bytes_per_hour), "reason",
+                     payload_text(row->reason), "type", mapped_type ? mapped_type : "inuse_space",
+                     "is_mapping", mapped_type != NULL);
+}
+
+// An index into JUDGED_TYPES, or 0 for none.
+static size_t mapped_type_to_judge(const struct page_builder *builder) {
+    for (size_t i = 1; i < COUNT_OF(JUDGED_TYPES); i++)
+        ARRAY_EACH (type, builder->types)
+            if (strcmp(type->name, JUDGED_TYPES[i]) == 0)
+                return i;
+    return 0;
+}
+
+// Every row of the heap, and those of direct mappings that look like leaks.
+static json_t *pack_verdicts(struct page_builder *builder) {
+    const struct leak_report *heap = leak_study_finish(builder->studies[0]);
+    json_t *rows = json_array();
+    ARRAY_EACH (row, heap->rows)
+        json_array_append_new(rows, describe_row(row, NULL));
+    size_t mapped = mapped_type_to_judge(builder);
+    const struct leak_report *mappings =
+        mapped ? leak_study_finish(builder->studies[mapped]) : NULL;
+    for (size_t i = 0; mappings && i < mappings->rows.count; i++)
+        if (mappings->rows.items[i].is_suspicious)
+            json_array_append_new(rows,
+                                  describe_row(&mappings->rows.items[i], JUDGED_TYPES[mapped]));
+    return json_pack("{sI so so}", "dump_count", (json_int_t)heap->dump_count, "rows", rows,
+                     "notes", payload_texts(heap->notes.items, heap->notes.count));
+}
+
+static void settle_warnings(const struct page_builder *builder, const struct caveats *caveats) {
+    for (size_t dump = 0; dump < json_array_size(builder->dumps); dump++) {
+        json_t *warnings = json_object_get(json_array_get(builder->dumps, dump), "warnings");
+        for (size_t i = json_array_size(warnings); builder->is_any_sampled && i-- > 0;)
+            if (says_nothing_was_sampled(json_string_value(json_array_get(warnings, i))))
+                json_array_remove(warnings, i);
+        ARRAY_EACH (text, caveats->warnings)
+            json_array_append_new(warnings, payload_text(*text));
+    }
+}
+
+bool page_finish(struct page_builder *builder, const struct caveats *caveats, struct page *page,
+                 struct failure *failure) {
+    const struct page_request *request = builder->request;
+    struct payload payload;
+    payload_begin(&payload);
+    settle_warnings(builder, caveats);
+    json_t *catalogue = catalogue_pack(&builder->catalogue, &payload);
+    json_t *types = pack_types(builder, &payload);
+    // clang-format off
+    json_t *document = json_pack("{ss so sO sI so sO so so so sO? sO?}",
+        "version", HEAPTALLY_VERSION,
+        "live", describe_live(request->live),
+        "default_type", builder->default_type,
+        "default_dump", (json_int_t)builder->default_dump,
+        "ending_note", payload_text(request->ending_note ?: ""),
+        "dumps", builder->dumps,
+        "catalogue", catalogue,
+        "types", types,
+        "leaks", pack_verdicts(builder),
+        "lifetimes", builder->lifetimes,
+        "pair_warnings", builder->pair_warnings);
+    // clang-format on
+    char *data = payload_finish(&payload, document);
+    *page = (struct page){0};
+    bool is_done =
+        strlen(data) > MAX_DATA_BYTES
+            ? fail(failure,
+                   "the page would be too large for a browser; give fewer dumps, or filters")
+            : write_document(data, request->live != NULL, page) ||
+                  fail(failure, "cannot make the page: %s", strerror(errno));
+    free(data);
     return is_done;
 }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "tools/analysis/names/names.h"
+#include "tools/analysis/stats/caveats.h"
 #include "tools/base/failure.h"
 
 #define PAGE_MAX_DUMPS 1000
@@ -10,6 +11,8 @@
 struct page_dump {
     const struct profile *profile; // with its names demangled, as load_profile gives them
     const char *name;              // a file's name, for the page and for errors; may be NULL
+    bool is_left_out; // of the verdicts and of the first view, since its heap was being torn down
+    bool is_default;  // it is the last that is not left out
 };
 
 enum page_source { PAGE_OF_FILES, PAGE_OF_RUNNING_PROCESS, PAGE_OF_ENDED_PROCESS };
@@ -23,11 +26,9 @@ struct page_live {
 };
 
 struct page_request {
-    // 1 to PAGE_MAX_DUMPS, in any order: the page goes by their times.
-    const struct page_dump *dumps;
-    size_t dump_count;
     const struct page_live *live; // NULL for a page that is a file
     const char *type;             // the sample type that is shown first, or NULL for the default
+    const char *ending_note;      // says what is left out; NULL if nothing is
     struct naming naming; // `lines` and `group_label` are not used: the reader chooses those
 };
 
@@ -36,4 +37,14 @@ struct page {
     size_t size;
 };
 
-bool page_render(const struct page_request *request, struct page *page, struct failure *failure);
+// Takes dumps one at a time, and keeps only what changes from each to the next. The request must
+// outlast it.
+struct page_builder *page_builder_new(const struct page_request *request);
+void page_builder_free(struct page_builder *builder);
+// Takes 1 to PAGE_MAX_DUMPS: the oldest first, but with the dumps of one run together.
+bool page_add(struct page_builder *builder, const struct page_dump *dump, struct failure *failure);
+// After the last dump: two profiles that stand in when the reader compares the first with the last.
+void page_set_pair(struct page_builder *builder, struct profile *const profiles[2]);
+// The warnings of `caveats` are shown with every dump.
+bool page_finish(struct page_builder *builder, const struct caveats *caveats, struct page *page,
+                 struct failure *failure);

@@ -1,6 +1,7 @@
 #include "tools/render/page/payload.h"
 
 #include "tools/base/base64.h"
+#include "tools/base/memory.h"
 #include "tools/base/text.h"
 
 #include <string.h>
@@ -13,7 +14,7 @@ _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "columns are packed as
 
 void payload_begin(struct payload *payload) {
     *payload = (struct payload){0};
-    payload->failed = deflateInit(&payload->stream, COMPRESSION_LEVEL) != Z_OK;
+    allocated(deflateInit(&payload->stream, COMPRESSION_LEVEL) == Z_OK ? payload : NULL);
 }
 
 // Has zlib compress all the input that it has been given.
@@ -21,10 +22,6 @@ static void drain(struct payload *payload, int flush) {
     z_stream *stream = &payload->stream;
     do {
         stream->next_out = ARRAY_EXTEND(payload->packed, PIECE_BYTES);
-        if (!stream->next_out) {
-            payload->failed = true;
-            return;
-        }
         stream->avail_out = PIECE_BYTES;
         deflate(stream, flush);
         payload->packed.count -= stream->avail_out;
@@ -32,7 +29,7 @@ static void drain(struct payload *payload, int flush) {
 }
 
 static void pack(struct payload *payload, const void *bytes, size_t size) {
-    for (size_t at = 0; at < size && !payload->failed; at += PIECE_BYTES) {
+    for (size_t at = 0; at < size; at += PIECE_BYTES) {
         payload->stream.next_in = (Bytef *)bytes + at;
         payload->stream.avail_in = size - at < PIECE_BYTES ? size - at : PIECE_BYTES;
         drain(payload, Z_NO_FLUSH);
@@ -67,29 +64,20 @@ json_t *payload_text(const char *text) {
     return string;
 }
 
-json_t *payload_texts(struct payload *payload, const char *const *texts, size_t count) {
+json_t *payload_texts(const char *const *texts, size_t count) {
     json_t *list = json_array();
     for (size_t i = 0; i < count; i++)
-        payload_append(payload, list, payload_text(texts[i]));
+        json_array_append_new(list, payload_text(texts[i]));
     return list;
 }
 
-void payload_append(struct payload *payload, json_t *array, json_t *item) {
-    payload->failed |= json_array_append_new(array, item) != 0;
-}
-
 char *payload_finish(struct payload *payload, json_t *document) {
-    char *text = document ? json_dumps(document, JSON_COMPACT) : NULL;
-    char *base64 = NULL;
-    if (text) {
-        uint32_t size = strlen(text);
-        pack(payload, text, size);
-        pack(payload, &size, sizeof size);
-    }
-    if (text && !payload->failed)
-        drain(payload, Z_FINISH);
-    if (text && !payload->failed)
-        base64 = base64_of(payload->packed.items, payload->packed.count);
+    char *text = allocated(json_dumps(document, JSON_COMPACT));
+    uint32_t size = strlen(text);
+    pack(payload, text, size);
+    pack(payload, &size, sizeof size);
+    drain(payload, Z_FINISH);
+    char *base64 = base64_of(payload->packed.items, payload->packed.count);
     free(text);
     json_decref(document);
     deflateEnd(&payload->stream);

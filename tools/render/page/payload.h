@@ -14,7 +14,6 @@
 struct payload {
     z_stream stream;
     ARRAY(unsigned char) packed;
-    bool failed; // for want of memory
 };
 
 typedef ARRAY(uint32_t) u32_column;
@@ -29,15 +28,11 @@ json_t *payload_add_f32(struct payload *payload, const f32_column *column);
 json_t *payload_add_f64(struct payload *payload, const f64_column *column);
 
 // Text from a profile, with \xNN for control and invisible characters as on a terminal, so that one
-// name cannot pass for another. NULL when memory runs out.
+// name cannot pass for another.
 json_t *payload_text(const char *text);
 
 // An array of such texts.
-json_t *payload_texts(struct payload *payload, const char *const *texts, size_t count);
+json_t *payload_texts(const char *const *texts, size_t count);
 
-// Appends to one of the document's arrays, and notes it if either is NULL or memory runs out.
-void payload_append(struct payload *payload, json_t *array, json_t *item);
-
-// Returns the payload in base64, for the caller to free; NULL if memory ran out at any point, or
-// if `document` is NULL. It releases the document and the payload either way.
+// Returns the payload in base64, for the caller to free. It releases the document and the payload.
 char *payload_finish(struct payload *payload, json_t *document);

@@ -24,10 +24,6 @@ static portion_list portions_of(struct spans *spans, const struct measure *measu
             continue;
         const struct profile_label *born = profile_find_label(measure->profile, sample, born_key);
         struct portion *portion = APPEND(portions);
-        if (!portion) {
-            spans->out_of_memory = true;
-            break;
-        }
         *portion = (struct portion){
             .site = sites[sample],
             .first_dump = spans->dump_count,
@@ -52,12 +48,13 @@ static bool fits_latest_span(const struct spans *spans, const struct portion *po
 // Ends a portion with the last dump so far. Portions come in order of site and birth, so those that
 // began and ended together come together, and share a span.
 static void close_portion(struct spans *spans, const struct portion *portion) {
-    if (!spans->out_of_memory && !fits_latest_span(spans, portion))
-        spans->out_of_memory = !APPEND(spans->site) || !APPEND(spans->first) ||
-                               !APPEND(spans->last) || !APPEND(spans->amount) ||
-                               !ARRAY_EXTEND(spans->noise, 3);
-    if (spans->out_of_memory)
-        return;
+    if (!fits_latest_span(spans, portion)) {
+        APPEND(spans->site);
+        APPEND(spans->first);
+        APPEND(spans->last);
+        APPEND(spans->amount);
+        ARRAY_EXTEND(spans->noise, 3);
+    }
     size_t at = spans->site.count - 1;
     spans->site.items[at] = portion->site;
     spans->first.items[at] = portion->first_dump;
@@ -99,8 +96,6 @@ void spans_add_dump(struct spans *spans, const struct measure *measure, const ui
 json_t *spans_pack(struct spans *spans, struct payload *payload) {
     ARRAY_EACH (portion, spans->open)
         close_portion(spans, portion);
-    if (spans->out_of_memory)
-        return NULL;
     json_t *site = payload_add_u32(payload, &spans->site);
     json_t *first = payload_add_u32(payload, &spans->first);
     json_t *last = payload_add_u32(payload, &spans->last);

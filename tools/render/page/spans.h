@@ -26,7 +26,6 @@ struct spans {
     u32_column site, first, last;
     f64_column amount;
     f32_column noise; // the three numbers of a `struct noise` for each span
-    bool out_of_memory;
 };
 
 // `sites` has the site of each sample. `is_paired` says that this dump and the one before it are
@@ -34,6 +33,6 @@ struct spans {
 void spans_add_dump(struct spans *spans, const struct measure *measure, const uint32_t *sites,
                     bool is_paired);
 
-// Call it once, after the last dump. NULL if memory has run out.
+// Call it once, after the last dump.
 json_t *spans_pack(struct spans *spans, struct payload *payload);
 void spans_end(struct spans *spans);

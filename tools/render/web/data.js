@@ -22,6 +22,7 @@
  * @property {boolean} is_cumulative
  * @property {(number | null)[]} rates By dump, for intervals; null where there are none.
  * @property {Spans} spans
+ * @property {SampleType} [pair] As `page_set_pair` in tools/render/page/page.h gives it.
  */
 
 /**
@@ -113,6 +114,7 @@
  * @property {number} default_dump The latest from before its program began to end.
  * @property {string} ending_note Says so, if later ones were passed over.
  * @property {Lifetimes | null} lifetimes
+ * @property {string[] | null} pair_warnings Those of the pair, if there is one.
  * @property {Catalogue} catalogue
  * @property {Leaks} leaks
  */

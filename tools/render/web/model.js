@@ -68,6 +68,10 @@ export function buildModel(data, view) {
     const dump = namedDump < 0 ? data.default_dump : namedDump;
     const base = namedBase === dump ? -1 : namedBase;
     const comparing = base >= 0;
+    // In a service whose processes have come or gone, growth is measured as by `diff --all`.
+    const ends = [0, data.dumps.length - 1];
+    const pair = ends.includes(base) && ends.includes(dump) ? type.pair : undefined;
+    const [shownDump, shownBase] = pair ? [Number(dump > 0), Number(base > 0)] : [dump, base];
     const isIncrease = type.is_cumulative && data.dumps[dump].series === data.dumps[base]?.series;
     const wrappers = view.wrappers === "1";
     const bottomUp = view.direction === "bottom-up";
@@ -80,7 +84,7 @@ export function buildModel(data, view) {
     const search = steps.search(data, places, view.search);
     const stacks = steps.stacks(data, places, wrappers, focus, ignore, hide);
     const shown = steps.shown(data, stacks, view.labels);
-    const tallies = steps.tallies(data, type, dump, base, isIncrease);
+    const tallies = steps.tallies(data, pair ?? type, shownDump, shownBase, isIncrease);
     const selection = steps.selection(stacks, shown, tallies, comparing && view.width === "change");
     return {
         data,
@@ -89,6 +93,7 @@ export function buildModel(data, view) {
         dump,
         base,
         comparing,
+        usesPair: Boolean(pair),
         bottomUp,
         shown,
         selection,
@@ -105,6 +110,6 @@ export function buildModel(data, view) {
         matches: steps.matches(data, selection, search, hide),
         table: steps.table(selection),
         tree: steps.tree(selection, bottomUp),
-        intervals: steps.intervals(type, dump, base, isIncrease),
+        intervals: steps.intervals(pair ?? type, shownDump, shownBase, isIncrease),
     };
 }

@@ -48,8 +48,24 @@ function unseenMemory({ data, dump, base, type }, update) {
     return withRemedy(`${text}.`, "Show the mappings", () => update({ type: mapped.name }));
 }
 
+/**
+ * Says how a comparison of a service counts the processes that are in only one of its dumps.
+ * @param {Model} model
+ */
+function changeOfProcesses({ data, dump, base, usesPair }) {
+    if (usesPair)
+        return (
+            "Processes have come or gone, so this sets each one’s last dump against its first, " +
+            "as `diff --all` does. One that has ended still shows what it grew by."
+        );
+    const running = new Set(data.dumps[dump].members.map(({ pid }) => pid));
+    const hasLeft = data.dumps[base]?.members.some(({ pid }) => !running.has(pid));
+    return hasLeft ? "Some processes ended in between, and their memory counts as freed." : "";
+}
+
 /** @param {Model} model */
-function ownWarnings({ data, dump, base, type }) {
+function ownWarnings({ data, dump, base, type, usesPair }) {
+    if (usesPair) return new Set([...(data.pair_warnings ?? []), ...data.dumps[dump].warnings]);
     const dumps = base < 0 ? [data.dumps[dump]] : [data.dumps[dump], data.dumps[base]];
     return new Set(
         dumps.flatMap((each) => [...each.warnings, ...factsNamed(each, `warning.${type.name}`)]),
@@ -64,9 +80,11 @@ function ownWarnings({ data, dump, base, type }) {
 function warningsOf(model, update) {
     const { data, view, dump, base, runs, type } = model;
     const swap = () => update({ dump: dumpId(data, base), base: dumpId(data, dump) });
+    const change = changeOfProcesses(model);
     const earlierRun = data.live ? runs[runs.length - 2] : undefined;
     return [
         ...[...ownWarnings(model)].map(withCode),
+        change && withCode(change),
         dump === data.default_dump && data.ending_note,
         unseenMemory(model, update),
         model.isDumpMissing && "The address names a dump that this page does not hold.",

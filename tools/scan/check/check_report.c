@@ -11,9 +11,10 @@
 #include <sys/wait.h>
 
 struct report {
-    const struct holders_options *options;
+    const struct check_form *options;
     FILE *out;
-    json_t *rows, *losses, *warnings; // the first two only for JSON
+    json_t *rows, *losses; // only for JSON
+    struct caveats caveats;
     int64_t direct_bytes, indirect_bytes, lost_objects, doubtful_bytes, held_bytes;
 };
 
@@ -92,7 +93,7 @@ static json_t *with_process(json_t *entry, const struct profile *profile) {
 
 static void report_losses(struct report *report, const struct profile *profile,
                           struct namer *namer) {
-    const struct holders_options *options = report->options;
+    const struct check_form *options = report->options;
     lost_stack_list list = find_lost_stacks(profile);
     size_t count = rows_to_show(options->limit, true, list.count);
     if (list.count && !options->json) {
@@ -124,33 +125,31 @@ static void report_losses(struct report *report, const struct profile *profile,
     free(list.items);
 }
 
-static void report_process(struct report *report, const struct profile *profile) {
-    struct namer *namer = namer_new(profile, &report->options->naming);
-    report_losses(report, profile, namer);
-    struct measure measure = measure_of(profile, HEAP_INUSE_SPACE);
-    struct holdings holdings;
-    if (!holdings_find(&holdings, &measure, namer))
-        die("out of memory");
-    report->doubtful_bytes += holdings.doubtful;
-    report->held_bytes += holdings.held;
-    holdings_end(&holdings);
-    namer_free(namer);
-    json_add_warnings(report->warnings, profile);
-    json_t *rows =
-        report->options->json ? json_holder_rows(profile, &report->options->naming) : NULL;
+static void report_process(struct report *report, struct profile *profile) {
+    struct holders_answer answer;
+    struct failure failure;
+    // It cannot fail, since the profile is a scan's and there is no filter.
+    find_holders(&answer, profile, "the command", &report->options->naming, &(struct filter){0},
+                 &failure);
+    report_losses(report, profile, answer.namer);
+    report->doubtful_bytes += answer.holdings.doubtful;
+    report->held_bytes += answer.holdings.held;
+    caveats_add_warnings_of(&report->caveats, profile);
+    json_t *rows = report->options->json ? json_holder_rows(&answer) : NULL;
     for (size_t i = 0; i < json_array_size(rows); i++)
         json_array_append(report->rows, with_process(json_array_get(rows, i), profile));
     json_decref(rows);
+    holders_answer_end(&answer);
 }
 
 static void add_warning(struct report *report, char *text) {
-    json_array_append_new(report->warnings, json_text(text));
+    caveats_warn(&report->caveats, text);
     free(text);
 }
 
 static void add_run_warnings(struct report *report, const struct check *check) {
     ARRAY_EACH (gap, check->gaps)
-        json_array_append_new(report->warnings, json_text(*gap));
+        caveats_warn(&report->caveats, *gap);
     if (WIFSIGNALED(check->run.status))
         add_warning(report, format_text("the command was ended by a signal: %s",
                                         strsignal(WTERMSIG(check->run.status))));
@@ -177,14 +176,14 @@ static void print_json(const struct report *report, const struct check *check,
                                               json_text(suppression->pattern), "bytes",
                                               (json_int_t)suppression->bytes, "objects",
                                               (json_int_t)suppression->objects));
-    json_print_or_die(json_pack("{s:I, s:I, s:I, s:I, s:I, s:I, s:b, s:O, s:O, s:o, s:O}", "lost",
-                                report->direct_bytes + report->indirect_bytes, "lost_directly",
-                                report->direct_bytes, "lost_objects", report->lost_objects,
-                                "doubtful", report->doubtful_bytes, "held", report->held_bytes,
-                                "processes", (json_int_t)check->checked_count, "complete",
-                                !check->gaps.count, "losses", report->losses, "rows", report->rows,
-                                "suppressions", used, "warnings", report->warnings),
-                      report->out);
+    json_print(json_pack("{s:I, s:I, s:I, s:I, s:I, s:I, s:b, s:O, s:O, s:o, s:o}", "lost",
+                         report->direct_bytes + report->indirect_bytes, "lost_directly",
+                         report->direct_bytes, "lost_objects", report->lost_objects, "doubtful",
+                         report->doubtful_bytes, "held", report->held_bytes, "processes",
+                         (json_int_t)check->checked_count, "complete", !check->gaps.count, "losses",
+                         report->losses, "rows", report->rows, "suppressions", used, "warnings",
+                         json_sentences(&report->caveats.warnings)),
+               report->out);
 }
 
 static void print_summary(const struct report *report, const struct check *check,
@@ -200,8 +199,7 @@ static void print_summary(const struct report *report, const struct check *check
         print_text(out, suppression->pattern);
         fputc('\n', out);
     }
-    for (size_t i = 0; i < json_array_size(report->warnings); i++)
-        print_warning(out, json_string_value(json_array_get(report->warnings, i)));
+    print_caveats(&report->caveats, out);
     fputs("heaptally check: ", out);
     if (report->lost_objects)
         fprintf(out, "%s lost in %s object%s (%s directly)",
@@ -220,8 +218,8 @@ static void print_summary(const struct report *report, const struct check *check
 }
 
 bool check_report(const struct check *check, const suppression_list *suppressions,
-                  const struct holders_options *options, FILE *out) {
-    struct report report = {options, out, json_array(), json_array(), .warnings = json_array()};
+                  const struct check_form *options, FILE *out) {
+    struct report report = {options, out, json_array(), .losses = json_array()};
     ARRAY_EACH (profile, check->profiles)
         report_process(&report, *profile);
     add_run_warnings(&report, check);
@@ -231,6 +229,6 @@ bool check_report(const struct check *check, const suppression_list *suppression
         print_summary(&report, check, suppressions);
     json_decref(report.rows);
     json_decref(report.losses);
-    json_decref(report.warnings);
+    caveats_end(&report.caveats);
     return report.lost_objects > 0;
 }

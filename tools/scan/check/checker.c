@@ -4,6 +4,7 @@
 #include "tools/base/memory.h"
 #include "tools/base/message.h"
 
+#include <errno.h>
 #include <string.h>
 
 struct checker {
@@ -15,7 +16,7 @@ struct checker {
 
 static void set_variable(const char *name, const char *value, bool overrides) {
     if (setenv(name, value, overrides) != 0)
-        die("out of memory");
+        die("cannot set %s: %s", name, strerror(errno));
 }
 
 static void set_environment(void) {
@@ -44,9 +45,12 @@ static bool has_lost(const struct scan *scan) {
 static void add_lines(struct profile **profiles, size_t count, struct symbolize_options symbols,
                       bool wants_lines) {
     symbols.wants_lines = wants_lines;
-    symbolize(profiles, count, &symbols);
-    for (size_t i = 0; i < count; i++)
+    struct symbolizer *symbolizer = symbolizer_new(&symbols);
+    for (size_t i = 0; i < count; i++) {
+        symbolizer_apply(symbolizer, profiles[i]);
         demangle_functions(profiles[i]);
+    }
+    symbolizer_free(symbolizer);
 }
 
 static bool suppress(struct checker *checker, struct scan *scan, struct failure *failure) {

@@ -1,0 +1,9 @@
+tools_sources += files(
+  'account.c',
+  'diff.c',
+  'holders.c',
+  'leaks.c',
+  'lifetimes.c',
+  'selection.c',
+  'top.c',
+)

@@ -1,0 +1,31 @@
+#include "tools/analysis/answers/selection.h"
+
+#include "tools/source/load.h"
+
+bool selection_begin(struct selection *selection, const struct profile *profile, const char *name,
+                     const char *type, struct failure *failure) {
+    *selection = (struct selection){.name = name};
+    struct failure cause;
+    if (!choose_measure(profile, type, &selection->measure, &cause))
+        return fail(failure, "%s: %s", name, cause.text);
+    for (size_t sample = 0; sample < profile->samples.count; sample++) {
+        int64_t amount = profile_values(profile, sample)[selection->measure.type].amount;
+        selection->whole += amount;
+        selection->whole_magnitude += llabs(amount);
+    }
+    caveats_add_warnings_for(&selection->caveats, profile, selection->measure.name);
+    selection->own_warning_count = selection->caveats.warnings.count;
+    return true;
+}
+
+bool selection_filter(struct selection *selection, struct profile *profile,
+                      const struct filter *filter, struct failure *failure) {
+    if (!filter_profile(profile, selection->name, filter, failure))
+        return false;
+    selection->total = estimate_total(&selection->measure);
+    return true;
+}
+
+void selection_end(struct selection *selection) {
+    caveats_end(&selection->caveats);
+}
