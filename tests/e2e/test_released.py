@@ -1,141 +1,150 @@
-"""What has been released stays, since scripts and scrapers use it. A release adds to these lists,
-and nothing leaves them. test_install.py has the library's symbols, test_fixtures.py the files."""
+"""The manual and the program agree, in both directions: on commands, flags, settings, paths,
+metrics and JSON keys. test_install.py has the library's symbols, test_fixtures.py the files."""
+import functools
 import json
 import re
-
-import pytest
+from pathlib import Path
 
 from agents import serving
 from fixtures import LEDGER, PROFILE
 from puppet import puppet
-from support import dump_by_signal, heaptally, profiled, run
+from support import ROOT, build_host, dump_by_signal, heaptally, heaptally_json, profiled, run
 
-FILTERS = "--focus --ignore --hide --show --tagfocus --tagignore --tagshow --taghide"
-STORE = """--service --version --label --token-file --basic-auth-file --tenant-file --protocol
-           --project --timeout --max-samples --max-size"""
-FLAGS = {
-    "run": f"""--rate -o,--out --signal --at-exit --exit-pid --peak --interval --keep --depth
-               --memory --seed --labels --thread-names --ledger --growth --near-limit --cgroup
-               --thread --mappings --lifetimes
-               --no-at-exit --serve --serve-token-file --no-auth --allow-rate --serve-interval
-               --history --push --push-interval --profiles {STORE}""",
-    "top": f"""-t,--type -n,--rows --cum --traces --lines --debug-dir --by --older-than
-               --younger-than --peak --watch --interval --own --raw --fold --json -o,--output
-               {FILTERS}""",
-    "diff": f"""-t,--type -n,--rows --by --fail-over --peak --debug-dir --raw --fold --json
-                --fail-row-over --strict --traces --lines --own -o,--output {FILTERS}""",
-    "leaks": f"""-n,--rows --lines --debug-dir --by --raw --fold --json -o,--output
-                 -t,--type --traces --own {FILTERS}""",
-    "lifetimes": f"""-n,--rows --temporary --lines --debug-dir --seconds --rate --own --raw --fold
-                     --json -o,--output {FILTERS}""",
-    "holders": f"""--pause --read-swap --scan-memory -n,--rows --lines --debug-dir --own --raw
-                   --fold --json -o,--output {FILTERS}""",
-    "check": """--children --suppressions -n,--rows --debug-dir --scan-memory --own --raw --fold
-                --json -o,--output""",
-    "tags": f"-t,--type -n,--rows --by --peak --json -o,--output {FILTERS}",
-    "info": f"-t,--type --peak --json -o,--output {FILTERS}",
-    "report": f"-o,--output -t,--type --peak --debug-dir --own --raw --fold {FILTERS}",
-    "merge": f"-o,--output --peak --debug-dir {FILTERS}",
-    "convert": f"""--to -o,--output -t,--type --lines --peak --debug-dir --raw --fold --base
-                   --nodes {FILTERS}""",
-    "symbolize": f"-o,--output --peak --debug-dir {FILTERS}",
-    "ps": "--json",
-    "dump": "-o,--output --peak --seconds --rate --holders --pause --read-swap --scan-memory",
-    "rate": "",
-    "serve": "-l,--listen --token-file --no-auth --allow-rate --interval --history --profiles",
-    "push": f"--to --interval --once --from-now --state --profiles {STORE}",
-    "record": "-k,--kind --seconds --frequency --no-preload -o,--output",
-}
-for name in FLAGS.keys() - {"ps", "rate", "check"}:
-    FLAGS[name] += " --all"
-SETTINGS = """RATE OUT SIGNAL AT_EXIT EXIT_PID PEAK INTERVAL KEEP DEPTH MEMORY SEED LABELS
-              THREAD THREAD_NAMES LEDGER GROWTH NEAR_LIMIT CGROUP MAPPINGS LIFETIMES""".split()
-ROUTES = {"/": 200, "/metrics": 200, "/debug/pprof": 301, "/debug/pprof/": 200,
-          "/debug/pprof/heap": 200, "/debug/pprof/allocs": 200, "/debug/pprof/symbol": 200}
-# Without --profiles, these say how to turn them on.
-TIME_ROUTES = ["/debug/fgprof", *(f"/debug/pprof/{name}"
-                                  for name in ("profile", "wall", "goroutine", "mutex", "block"))]
-METRICS = {
-    "gauge": """live_bytes live_objects peak_bytes site_live_bytes sampling_rate_bytes live_samples
-                ledger_bytes""",
-    "counter": """allocated_bytes_total allocated_objects_total site_allocated_bytes_total
-                  samples_total dropped_samples_total""",
-}
+MANUAL = "\n".join(page.read_text() for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")])
 
 
-def within(key, inner):
-    return " ".join(f"{key}.{name}" for name in inner.split())
+def first_column(page, heading):
+    """The quoted words that begin the rows of the table with that heading."""
+    table = (ROOT / "docs" / page).read_text().split(f"| {heading} |")[1].split("\n\n")[0]
+    return {word for cell in re.findall(r"^\| (.*?) \|", table, re.M)
+            for word in re.findall(r"`(.*?)`", cell)}
 
 
-HEADING = "type unit total low high unfiltered_total peak warnings"
-CHANGE = "before after delta low high significant detectable detectable_at_finer_rate"
-MEMORY_LINES = """live untouched rounding slab_free thread_caches unreturned metadata heaptally
-                  stacks files shared mappings other_anonymous unplaced"""
-JSON_KEYS = {
-    "top DUMP": f"""{HEADING} selected_total
-                    {within("rows", "name flat cum low high cum_low cum_high callers")}""",
-    "top --traces DUMP": f"{HEADING} selected_total {within('traces', 'value low high stack')}",
-    "top --peak LEDGER": "peak.uptime_ns peak.sampled",
-    "tags DUMP": f"""{HEADING} labels.key labels.unlabelled
-                     {within("labels.values", "value total low high")}""",
-    "diff --fail-over 1G DUMP DUMP": f"""type unit paired finer_rate warnings gate.limit
-        gate.tripped {within("total", CHANGE)} {within("rows", f"name callers {CHANGE}")}""",
-    "lifetimes DUMP": f"""{HEADING} duration_ns {within("rows", "name allocations low high freed")}
-        {within("rows", "per_second temporary temporary_share median_ns few_samples callers")}
-        {within("rows.sizes", "smallest largest objects")} rows.lifetimes""",
-    "leaks DUMP": f"""type unit dumps processes warnings notes
-                      {within("rows", "name verdict bytes_per_hour live_bytes reason callers")}""",
-    "info DUMP": f"""{HEADING} program pid host run reason merged uptime_ns forked_ns finest_rate
-        coarsest_rate samples_taken samples_live samples_dropped time_ns rate
-        {within("types", "type unit total")} {within("memory", "total total_is_rss swapped notes")}
-        {within("memory.lines", MEMORY_LINES)}""",
-    "ps PID": within("rows", "pid parent program live_bytes peak_bytes resident_bytes rate"),
-}
+COMMANDS = first_column("commands.md", "Command | Described in")
+SETTINGS = first_column("commands.md", "`HEAPTALLY_` +")
 
 
-@pytest.mark.parametrize("command", FLAGS)
-def test_a_command_keeps_its_flags(command):
-    """The help comes from the table that the parser uses."""
-    listed = re.findall(r"^  (?:(-\w,) |    )(--[\w-]+)", heaptally(command, "--help").stdout, re.M)
-    offered = {letter + name for letter, name in listed} | {name for _, name in listed}
-    assert not {"-h,--help", *FLAGS[command].split()} - offered
+@functools.cache
+def flags_of(command):
+    """The help comes from the table that the parser uses. Each flag is a set of its spellings."""
+    listed = re.findall(r"^  (?:(-\w), |    )(--[\w-]+)", heaptally(command, "--help").stdout, re.M)
+    return [{letter, name} - {""} for letter, name in listed]
 
 
-def test_the_library_knows_every_setting():
-    """It warns of a name that it does not know, and takes an empty value for none."""
+def flags_in(text):
+    return set(re.findall(r"(?<![\w-])(--[a-z][\w-]*|-[a-z])\b", text))
+
+
+def test_the_commands_are_the_manuals():
+    listed = re.findall(r"^  ([a-z]+)  ", heaptally("--help").stdout, re.M)
+    assert set(listed) - {"help"} == COMMANDS
+
+
+def test_every_flag_in_an_example_exists():
+    examples = re.findall(rf"heaptally ({'|'.join(COMMANDS)}) ([^`|;&)\n]*)",
+                          MANUAL.replace("\\\n", " "))
+    assert len(examples) > 50
+    assert not [(command, flag) for command, words in examples
+                for flag in flags_in(f" {words}".partition(" -- ")[0])
+                if not any(flag in spellings for spellings in flags_of(command))]
+
+
+def test_every_flag_is_in_the_manual():
+    shown = flags_in(MANUAL) | {"--" + name.lower().replace("_", "-") for name in SETTINGS}
+    assert not [(command, spellings) for command in COMMANDS for spellings in flags_of(command)
+                if not spellings & shown]
+
+
+def test_the_settings_are_the_manuals():
+    """The library warns of a name that it does not know, and takes an empty value for none."""
     done = run("true", env=profiled(**dict.fromkeys([*SETTINGS, "MADE_UP"], "")))
     assert re.findall(r"HEAPTALLY_(\w+)", done.stderr) == ["MADE_UP"]
+    table = (ROOT / "dump/base/settings.c").read_text()
+    assert set(re.findall(r'^    \{"([A-Z_]+)",', table, re.M)) == SETTINGS
 
 
-def test_every_route_answers():
+def test_the_paths_are_the_manuals():
+    def whole(names):
+        return {name if name.startswith("/") else f"/debug/pprof/{name}" for name in names}
+
+    of_time = whole(first_column("time.md", "Path under `/debug/pprof/`"))
+    of_heap = whole(first_column("continuous.md", "Path")) - of_time
     with serving(PROFILE) as server:
-        assert {path: server.get(path).status for path in ROUTES} == ROUTES
-        assert all(b"--profiles" in server.get(path).body for path in TIME_ROUTES)
+        assert {server.get(path).status for path in of_heap} == {200}
+        assert server.get("/debug/pprof").status == 301
+        assert all(b"--profiles" in server.get(path).body for path in of_time)
+    routes = "".join(path.read_text() for path in ROOT.glob("tools/agent/serve/*.c"))
+    assert set(re.findall(r'\{"(/[^"]*)", ', routes)) - {"/debug/pprof"} <= of_heap | of_time
 
 
-def test_every_metric_keeps_its_name_and_type():
-    with serving(PROFILE) as server:
-        text = server.get("/metrics").body.decode()
-    for kind, names in METRICS.items():
-        for name in names.split():
-            assert re.search(rf"^# TYPE heaptally_{name} {kind}\nheaptally_{name}[ {{]", text, re.M)
+def test_the_metrics_are_the_manuals():
+    with serving(PROFILE) as server, puppet() as host, serving("--all", host.pid) as service:
+        text = (server.get("/metrics").body + service.get("/metrics").body).decode()
+    types = dict(re.findall(r"^# TYPE heaptally_(\w+) (\w+)\nheaptally_\1[ {]", text, re.M))
+    assert types == {name: "counter" if name.endswith("_total") else "gauge"
+                     for name in first_column("continuous.md", "`heaptally_` +")}
     assert 'heaptally_site_live_bytes{site="' in text
 
 
-def keys_in(value, prefix=""):
+def keys_in(value):
     if isinstance(value, list):
-        return {key for item in value for key in keys_in(item, prefix)}
+        return {key for item in value for key in keys_in(item)}
     if isinstance(value, dict):
-        return {key for name, inner in value.items()
-                for key in (prefix + name, *keys_in(inner, f"{prefix}{name}."))}
+        return {*value, *keys_in(list(value.values()))}
     return set()
 
 
-def test_every_json_report_keeps_its_keys():
+def documented_keys():
+    """For each row of the manual's table, its keys, with those that a word in capitals stands for;
+    and every word that the section quotes."""
+    section = (ROOT / "docs/commands.md").read_text().split("## JSON")[1].split("\n## ")[0]
+
+    def quoted(text):
+        return set(re.findall(r"\w+", " ".join(re.findall(r"`(.*?)`", text))))
+
+    groups = {name: quoted(text) for name, text in
+              re.findall(r"^- ([A-Z]+) is ([^.]*)", section, re.M)}
+    rows = {}
+    for line, text in re.findall(r"^\| `([^`]*)`[^|]*\| (.*) \|$", section, re.M):
+        named = [keys for name, keys in groups.items() if name in text]
+        rows[line] = quoted(text).union(*named) - groups.keys()
+    return rows, quoted(section)
+
+
+# Words in the table that are no keys, or are inside a list that is empty here.
+NOT_PRINTED = {"top --traces": {"rows"}, "diff --traces": {"rows", "callers"}, "info": {"all"},
+               "lifetimes": {"top", "alloc_objects", "from_ns", "to_ns"}, "holders": {"reason"}}
+
+
+def report(command, *words):
+    heaptally(command, "--json", "-o", "report.json", *words, status=int(command == "check"))
+    return json.loads(Path("report.json").read_text())
+
+
+def test_the_json_keys_are_the_manuals():
+    rows, quoted = documented_keys()
+    quoted |= first_column("memory.md", "Key")
+    Path("rules").write_text("leak:nothing\n")
     with puppet() as host:
+        before = dump_by_signal(host.pid)
         host.do("label")
         host.do("first", 10, 1000)
-        operands = {"DUMP": dump_by_signal(host.pid), "LEDGER": LEDGER, "PID": host.pid}
-        for line, keys in JSON_KEYS.items():
-            done = heaptally(*(operands.get(word, word) for word in line.split()), "--json")
-            assert not set(keys.split()) - keys_in(json.loads(done.stdout)), line
+        dump = dump_by_signal(host.pid)
+        operands = {
+            "top": [[dump], ["--peak", LEDGER]],
+            "diff": [["--fail-over", "1G", before, dump]],
+            "diff --traces": [[before, dump]],
+            "holders": [[host.pid]],
+            "check": [["--suppressions", "rules", "--", build_host("holders/endings.cc"), "keep",
+                       "lose"]],
+            "info": [[dump], ["--all", host.pid]],
+            "info BEFORE AFTER": [[before, dump]],
+        }
+        for line, keys in rows.items():
+            command = [word for word in line.split() if not word.isupper()]
+            printed = keys_in([report(*command, *words) for words in operands.get(line, [[dump]])])
+            assert not keys - NOT_PRINTED.get(line, set()) - printed, line
+            assert not printed - quoted, line
+        [row] = heaptally_json("ps", host.pid)["rows"]
+    sentence = re.search(r"`ps --json` has `rows` with([^;]*)", MANUAL)[1]
+    assert set(row) == set(re.findall(r"`(\w+)`", sentence))
