@@ -11,6 +11,11 @@ add_project_arguments('-D_GNU_SOURCE', '-Wshadow', '-Wstrict-prototypes', '-Wmis
 add_project_arguments(cc.get_supported_arguments('-Wno-unterminated-string-initialization'),
                       language: 'c')
 
+# A process loses its shadow stack if one library is built without this. It adds no instruction.
+if host_machine.cpu_family() == 'x86_64' and cc.get_define('__CET__') == ''
+  add_project_arguments('-fcf-protection=return', language: 'c')
+endif
+
 # Includes name their folder: "dump/profile/profile.h". Generated headers do too.
 includes = include_directories('.', 'include')
 configure_file(output: 'config.h', configuration: {
@@ -88,7 +93,7 @@ library = shared_library('heaptally', alloc_sources, sealed_dump[0], jemalloc,
   link_with: dump_archive,
   dependencies: libm,
   link_args: ['-static-libgcc', '-Wl,-z,now,-z,nodelete,--gc-sections',
-              '-Wl,--version-script=' + meson.project_source_root() / 'alloc/exports.map'],
+              '-Wl,--version-script=' + export_map.full_path()],
   link_depends: export_map,
   install: true,
 )

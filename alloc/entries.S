@@ -4,6 +4,7 @@
 // Anything unusual jumps to the C function NAME_slowly with the stack as the caller left it, and
 // with the countdown as it was.
 #include "alloc/jemalloc/proof.h" // written by probe.c
+#include "dump/runtime/protections.inc"
 #include "sampler/heap/address_filter.h"
 
 #if defined(__x86_64__)
@@ -67,6 +68,7 @@
     .type \name, %function
 \name:
     .endr
+    BRANCH_TARGET
 .endm
 
 .macro finish names:vararg

@@ -1,6 +1,8 @@
 #include "alloc/libc_redirect.h"
 
+#include "alloc/base/hook.h"
 #include "dump/base/count_of.h"
+#include "sampler/os/loaded_code.h"
 #include "sampler/os/loaded_symbols.h"
 #include "sampler/os/pages.h"
 
@@ -18,50 +20,61 @@ static const char *const NAMES[] = {
 };
 // clang-format on
 
-// The C library is linked at address 0, so its ELF header is at its load bias.
-static const ElfW(Phdr) * segment_holding(const struct link_map *libc, const void *address) {
-    const ElfW(Ehdr) *header = (const void *)libc->l_addr;
-    const ElfW(Phdr) *segments = (const void *)(libc->l_addr + header->e_phoff);
-    for (size_t i = 0; i < header->e_phnum; i++)
-        if (segments[i].p_type == PT_LOAD &&
-            (uintptr_t)address - libc->l_addr - segments[i].p_vaddr < segments[i].p_memsz)
-            return &segments[i];
-    return NULL;
-}
-
 static int protection_of(const ElfW(Phdr) * segment) {
     return PROT_READ | (segment->p_flags & PF_W ? PROT_WRITE : 0) |
            (segment->p_flags & PF_X ? PROT_EXEC : 0);
 }
 
-void redirect_libc_malloc(void) {
-    static bool is_done;
-    const struct link_map *own = own_module();
-    if (!own || __atomic_exchange_n(&is_done, true, __ATOMIC_RELAXED))
-        return;
-    struct definition in_libc = definition_from(own, "gnu_get_libc_version");
-    const struct link_map *libc = in_libc.module;
-    const ElfW(Phdr) *segment = libc ? segment_holding(libc, in_libc.symbol) : NULL;
-    if (!segment)
-        return;
+// The part of libc's symbol table that changes.
+struct span {
+    uintptr_t start, end;
+};
 
-    ElfW(Sym) * symbols[COUNT_OF(NAMES)];
-    uintptr_t start = UINTPTR_MAX, end = 0;
-    for (size_t i = 0; i < COUNT_OF(NAMES); i++) {
-        symbols[i] = definition_in(libc, NAMES[i]).symbol;
-        if (symbols[i] && (uintptr_t)symbols[i] < start)
-            start = (uintptr_t)symbols[i];
-        if (symbols[i] && (uintptr_t)(symbols[i] + 1) > end)
-            end = (uintptr_t)(symbols[i] + 1);
-    }
+typedef void symbol_action(ElfW(Sym) * symbol, void *ours, struct span *span);
+
+static void widen_span(ElfW(Sym) * symbol, void *ours, struct span *span) {
+    (void)ours;
+    span->start = (uintptr_t)symbol < span->start ? (uintptr_t)symbol : span->start;
+    span->end = (uintptr_t)(symbol + 1) > span->end ? (uintptr_t)(symbol + 1) : span->end;
+}
+
+static void point_at_ours(ElfW(Sym) * symbol, void *ours, struct span *span) {
+    (void)span;
+    symbol->st_value = (uintptr_t)ours - libc_module()->l_addr;
+}
+
+static void each_version(const char *name, void *ours, symbol_action *act, struct span *span) {
+    struct definition in_libc;
+    for (unsigned i = 0; (in_libc = version_in(libc_module(), name, i)).module; i++)
+        if (definition_address(in_libc) != ours)
+            act(in_libc.symbol, ours, span);
+}
+
+// A wrapper that was loaded after us finds its own next function in libc's table. If that were
+// ours, the two would call each other for ever, so such a name is left alone.
+static void each_symbol(bool includes_malloc, symbol_action *act, struct span *span) {
+    for (size_t i = 0; includes_malloc && i < COUNT_OF(NAMES); i++)
+        each_version(NAMES[i], definition_address(definition_in(own_module(), NAMES[i])), act,
+                     span);
+    for (struct hook *hook = __start_hooks; hook < __stop_hooks; hook++)
+        if (hook_next(hook) && hook->next_is_libcs)
+            each_version(hook->name, hook->function, act, span);
+}
+
+void redirect_libc(bool includes_malloc) {
+    static bool has_malloc;
+    if (has_malloc || !hooks_are_in_front())
+        return;
+    has_malloc = includes_malloc;
+    struct span span = {UINTPTR_MAX, 0};
+    each_symbol(includes_malloc, widen_span, &span);
+    const ElfW(Phdr) *segment = library_segment(libc_module(), PT_LOAD, (void *)span.start);
     // One call covers them all, so that either all change or none. Where the table shares a segment
     // with code, as on aarch64, other threads may be running there, and it stays executable.
-    start &= ~(getauxval(AT_PAGESZ) - 1);
-    if (!pages_protect((void *)start, end - start, protection_of(segment) | PROT_WRITE))
+    char *start = (char *)(span.start & -getauxval(AT_PAGESZ));
+    size_t size = span.end - (uintptr_t)start;
+    if (!segment || !pages_protect(start, size, protection_of(segment) | PROT_WRITE))
         return;
-    for (size_t i = 0; i < COUNT_OF(NAMES); i++)
-        if (symbols[i])
-            symbols[i]->st_value =
-                (uintptr_t)definition_address(definition_in(own, NAMES[i])) - libc->l_addr;
-    pages_protect((void *)start, end - start, protection_of(segment));
+    each_symbol(includes_malloc, point_at_ours, NULL);
+    pages_protect(start, size, protection_of(segment));
 }

@@ -7,6 +7,7 @@ alloc_sources = files(
   'jemalloc_errno.c',
   'libc_redirect.c',
   'operators.c',
+  'own_imports.c',
   'shim.c',
   'start.c',
 )
@@ -14,5 +15,3 @@ subdir('jemalloc')
 subdir('base')
 subdir('hooks')
 subdir('api')
-
-export_map = files('exports.map')

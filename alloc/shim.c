@@ -1,6 +1,9 @@
 // The malloc family and jemalloc's own API. entries.S has the fast halves of the first four.
 #include "alloc/base/shim.h"
 
+#include "alloc/jemalloc/give_back.h"
+#include "sampler/heap/heap.h"
+
 #include <errno.h>
 #include <gnu/libc-version.h>
 #include <malloc.h>
@@ -13,9 +16,18 @@ ENTRY void *malloc_slowly(size_t size) {
     return ALLOCATE(size, je_malloc(size));
 }
 
+// A signal handler that has interrupted the sampler leaves it to the interrupted call.
+static void after_freeing(void) {
+    if (heap_has_fallen && !guard_is_inside()) {
+        heap_has_fallen = false;
+        give_back_spare_pages();
+    }
+}
+
 void free_slowly(void *pointer) {
     if (may_free_now(pointer))
         je_free(pointer);
+    after_freeing();
 }
 
 ENTRY void *calloc_slowly(size_t count, size_t size) {
@@ -56,6 +68,7 @@ ENTRY void *realloc_slowly(void *pointer, size_t size) {
         sampler_end_resize(old, result, size, CALLER_REGISTERS());
     else
         sampler_cancel_resize(old);
+    after_freeing();
     return result ? result : realloc_gave_null(size);
 }
 
@@ -115,6 +128,7 @@ ENTRY void *rallocx(void *pointer, size_t size, int flags) {
         sampler_end_resize(old, result, size, CALLER_REGISTERS());
     else
         sampler_cancel_resize(old);
+    after_freeing();
     return result ? result : realloc_gave_null(size);
 }
 
@@ -135,9 +149,11 @@ ENTRY size_t xallocx(void *pointer, size_t size, size_t extra, int flags) {
 void dallocx(void *pointer, int flags) {
     if (may_free_now(pointer))
         je_dallocx(pointer, flags);
+    after_freeing();
 }
 
 void sdallocx(void *pointer, size_t size, int flags) {
     if (may_free_now(pointer))
         je_sdallocx(pointer, size, flags);
+    after_freeing();
 }

@@ -1,13 +1,14 @@
 #include "alloc/base/start.h"
 
 #include "alloc/base/ledger_file_life.h"
-#include "alloc/base/next_function.h"
 #include "alloc/base/own_work.h"
 #include "alloc/environment.h"
 #include "alloc/hooks/dump_triggers.h"
+#include "alloc/jemalloc/give_back.h"
 #include "alloc/jemalloc/handle.h"
 #include "alloc/libc_redirect.h"
 #include "alloc/operators.h"
+#include "alloc/own_imports.h"
 #include "dump/base/quiet_write.h"
 #include "dump/base/start_directory.h"
 #include "dump/runtime/runtime.h"
@@ -53,9 +54,10 @@ static void start_sampler(void) {
 static void take_over_allocation(void) {
     int saved_errno = errno;
     runtime_init(&errno, getauxval(AT_PAGESZ), strerrordesc_np);
+    own_imports_repair();
     operators_init();
-    if (program_definition("malloc").module == own_module())
-        redirect_libc_malloc();
+    give_back_init();
+    redirect_libc(program_definition("malloc").module == own_module());
     errno = saved_errno;
 }
 
@@ -93,7 +95,7 @@ static bool malloc_reaches_us(void) {
 static void start_the_rest(void) {
     bool is_our_malloc = malloc_reaches_us();
     if (is_our_malloc)
-        redirect_libc_malloc();
+        redirect_libc(true);
     if (!is_our_malloc) {
         sampler_stop_sampling();
         ledger_set_flag(LEDGER_FOREIGN_MALLOC);
@@ -115,7 +117,6 @@ __attribute__((constructor)) static void start(void) {
     environ = variables ? variables : no_variables;
     start_early();
     environ = variables;
-    next_functions_init();
     if (sampler_is_running())
         start_the_rest();
     SHARE(has_started, true);

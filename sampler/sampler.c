@@ -14,21 +14,26 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
-// Once started, the flag is on a page that the kernel clears in a child (MADV_WIPEONFORK), and only
-// our fork handler sets it again. A child of a raw clone or of _Fork runs no handler, and so leaves
+// Once started, this is on a page that the kernel clears in a child (MADV_WIPEONFORK), and only our
+// fork handler sets it again. A child of a raw clone or of _Fork runs no handler, and so leaves
 // alone the locks and the ledger file that it shares with its parent.
-static bool not_started;
-static bool *is_running = &not_started;
+static pid_t nobody;
+static pid_t *owner = &nobody;
 static bool is_sampling;
 
 static const struct sampler_client *const *clients;
+
+// Not getpid, which a library that fakes ids may define.
+static pid_t own_pid(void) {
+    return (pid_t)syscall(SYS_getpid);
+}
 
 uint64_t sampler_fresh_entropy(void) {
     // Not AT_RANDOM: those bytes are the stack canary, and a run id ends up in dumps.
     uint64_t from_kernel = 0;
     syscall(SYS_getrandom, &from_kernel, sizeof from_kernel, GRND_NONBLOCK);
     return random_mix(random_mix(clock_ns(CLOCK_REALTIME), clock_ns(CLOCK_MONOTONIC)),
-                      random_mix(from_kernel, getpid()));
+                      random_mix(from_kernel, own_pid()));
 }
 
 static void copy_text(char *to, size_t size, const char *text) {
@@ -41,7 +46,7 @@ static void describe_process(const struct settings *settings) {
     if (uname(&system) == 0)
         copy_text(ledger->host, sizeof ledger->host, system.nodename);
     memcpy(ledger->labels, settings->labels, sizeof ledger->labels);
-    ledger->pid = (uint32_t)getpid();
+    ledger->pid = (uint32_t)own_pid();
     ledger->run = sampler_fresh_entropy();
 }
 
@@ -50,16 +55,17 @@ static void describe_process(const struct settings *settings) {
 static uint64_t affordable(uint64_t cap_bytes) {
     enum { SHARE_OF_LIMIT = 32 };
     struct rlimit limit;
-    if (getrlimit(RLIMIT_AS, &limit) == 0 && limit.rlim_cur / SHARE_OF_LIMIT < cap_bytes)
+    if (syscall(SYS_prlimit64, 0, RLIMIT_AS, NULL, &limit) == 0 &&
+        limit.rlim_cur / SHARE_OF_LIMIT < cap_bytes)
         cap_bytes = limit.rlim_cur / SHARE_OF_LIMIT;
     return cap_bytes < MIB ? MIB : cap_bytes;
 }
 
 bool sampler_start(const struct settings *settings, const struct sampler_client *const *list) {
-    bool *running = pages_map(SMALLEST_PAGE);
-    if (!running || !ledger_create(affordable(settings->memory_bytes)) || !rule_cache_init())
+    pid_t *page = pages_map(SMALLEST_PAGE);
+    if (!page || !ledger_create(affordable(settings->memory_bytes)) || !rule_cache_init())
         return false;
-    pages_advise(running, SMALLEST_PAGE, MADV_WIPEONFORK);
+    pages_advise(page, SMALLEST_PAGE, MADV_WIPEONFORK);
     modules_init();
     capture_init(settings);
     describe_process(settings);
@@ -67,14 +73,26 @@ bool sampler_start(const struct settings *settings, const struct sampler_client 
     for (size_t i = 0; clients[i]; i++)
         if (!clients[i]->start(settings))
             return false;
-    is_sampling = *running = true;
+    is_sampling = true;
+    *page = (pid_t)ledger->pid;
     SHARE(ledger_anchor.ledger_address, (uintptr_t)ledger);
-    SHARE(is_running, running);
+    SHARE(owner, page);
     return true;
 }
 
+void sampler_heed_limit(void) {
+    if (sampler_lock_all()) {
+        ledger_lower_cap(affordable(ledger->cap_bytes));
+        sampler_unlock_all();
+    }
+}
+
 bool sampler_is_running(void) {
-    return *SHARED(is_running);
+    return *SHARED(owner);
+}
+
+const pid_t *sampler_owner(void) {
+    return SHARED(owner);
 }
 
 void sampler_stop_sampling(void) {
@@ -109,8 +127,8 @@ void sampler_unlock_all(void) {
 }
 
 void sampler_restart_in_child(uint64_t fork_number) {
-    *is_running = true;
-    SHARE(ledger->pid, (uint32_t)getpid());
+    *owner = own_pid();
+    SHARE(ledger->pid, (uint32_t)*owner);
     // No system call for entropy here, where the host may be in a sandbox.
     SHARE(ledger->run, random_mix(random_mix(ledger->run, fork_number), ledger_clock_ns()));
     SHARE(ledger->inherited_bytes, ledger->size_bytes);
@@ -120,6 +138,6 @@ void sampler_restart_in_child(uint64_t fork_number) {
 }
 
 void sampler_stop_in_child(void) {
-    *is_running = false;
+    *owner = 0;
     ledger_anchor.ledger_address = 0;
 }

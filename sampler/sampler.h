@@ -7,6 +7,8 @@
 #include "dump/base/settings.h"
 #include "sampler/guard.h"
 
+#include <sys/types.h>
+
 struct sampler_client {
     // The ledger exists by now. False if there is no memory.
     bool (*start)(const struct settings *settings);
@@ -21,8 +23,16 @@ struct sampler_client {
 // and nothing is ever recorded. It may change errno.
 bool sampler_start(const struct settings *settings, const struct sampler_client *const *clients);
 
+// After the program has changed its limit on address space. It may change errno.
+void sampler_heed_limit(void);
+
 // False before the start, and in a child that was forked in a way that left the ledger unsafe.
 bool sampler_is_running(void);
+
+// The pid while the sampler is running, and otherwise 0. A child of vfork shares it, and can tell
+// by its own pid. Any other finds 0 until our fork handler has run, even if it has its parent's pid
+// in a new namespace.
+const pid_t *sampler_owner(void);
 
 // After this, for good, clients record nothing new.
 void sampler_stop_sampling(void);

@@ -5,6 +5,8 @@
 #include "dump/base/clock.h"
 #include "dump/runtime/raw_thread.h"
 #include "dump/self/thread_census.h"
+#include "sampler/ledger/ledger.h"
+#include "sampler/sampler.h"
 
 #include <errno.h>
 #include <semaphore.h>
@@ -16,7 +18,7 @@
 struct ticker {
     pthread_t thread;
     pid_t thread_id;
-    pid_t owner;
+    uint64_t run; // of the process that has the thread
     uint64_t interval_ns;
     void (*tick)(void *context);
     void *context;
@@ -88,7 +90,7 @@ struct ticker *ticker_start(uint64_t interval_ns, void (*tick)(void *context), v
     if (!ticker)
         return NULL;
     *ticker = (struct ticker){
-        .owner = getpid(),
+        .run = ledger->run,
         .interval_ns = interval_ns,
         .tick = tick,
         .context = context,
@@ -107,7 +109,7 @@ void ticker_stop(struct ticker *ticker) {
         ticker->stopped_itself = true;
         return;
     }
-    if (ticker->owner == getpid()) {
+    if (sampler_is_running() && ticker->run == ledger->run) {
         sem_post(&ticker->stop);
         int state = own_work_begin();
         pthread_join(ticker->thread, NULL);

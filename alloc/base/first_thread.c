@@ -5,25 +5,23 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
-static void (*report_end)(void);
 static atomic_bool has_ended;
 static _Thread_local bool is_first;
 
 static void on_thread_end(void *unused) {
     (void)unused;
     has_ended = true;
-    report_end();
 }
 
-void first_thread_watch(void (*on_end)(void)) {
+void first_thread_watch(void) {
     static pthread_key_t key;
+    static bool has_key;
     is_first = true;
     has_ended = false;
     census_restart();
-    if (!report_end && pthread_key_create(&key, on_thread_end) != 0)
-        return;
-    report_end = on_end;
-    pthread_setspecific(key, &key);
+    has_key = has_key || pthread_key_create(&key, on_thread_end) == 0;
+    if (has_key)
+        pthread_setspecific(key, &key);
 }
 
 bool first_thread_is_caller(void) {

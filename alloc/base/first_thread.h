@@ -3,9 +3,8 @@
 
 #include <stdbool.h>
 
-// Call it on that thread, at start-up and in a forked child. It may allocate. `on_end` runs if the
-// thread ends before the process does.
-void first_thread_watch(void (*on_end)(void));
+// Call it on that thread, at start-up and in a forked child. It may allocate.
+void first_thread_watch(void);
 
 // These are safe in a signal handler.
 bool first_thread_is_caller(void);

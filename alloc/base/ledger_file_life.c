@@ -1,5 +1,6 @@
 #include "alloc/base/ledger_file_life.h"
 
+#include "dump/base/file_name.h"
 #include "dump/base/quiet_write.h"
 #include "dump/base/start_directory.h"
 #include "dump/runtime/runtime.h"
@@ -17,15 +18,16 @@
 #include <sys/syscall.h>
 
 static const char *directory; // NULL if no file is wanted
-static long owner;            // the pid, since a vfork child shares this memory
 
 // Forked children share the flag, so that a full directory is reported once and not by each.
 static atomic_flag *has_warned = &(atomic_flag)ATOMIC_FLAG_INIT;
 
 // False if the path is too long.
 static bool name_file(char path[PATH_MAX]) {
-    return snprintf(path, PATH_MAX, "%s%s/heaptally.%.128s.%" PRIu32 ".%016" PRIx64 ".ledger",
-                    start_directory_prefix(directory), directory, ledger->program, ledger->pid,
+    char program[LONGEST_NAME_PART + 1];
+    file_name_part(program, ledger->program);
+    return snprintf(path, PATH_MAX, "%s%s/heaptally.%s.%" PRIu32 ".%016" PRIx64 ".ledger",
+                    start_directory_prefix(directory), directory, program, ledger->pid,
                     ledger->run) < PATH_MAX;
 }
 
@@ -34,7 +36,6 @@ void ledger_file_life_resume(void) {
     if (!sampler_lock_all())
         return;
     int saved_errno = errno, error = 0;
-    owner = runtime_syscall(SYS_getpid);
     if (!name_file(path))
         error = ENAMETOOLONG;
     else if (!ledger_file_attach(path))
@@ -63,7 +64,7 @@ void ledger_file_life_after_fork(void) {
 }
 
 bool ledger_file_life_stop(void) {
-    if (!ledger_anchor.path[0] || owner != runtime_syscall(SYS_getpid))
+    if (!ledger_anchor.path[0] || *sampler_owner() != runtime_syscall(SYS_getpid))
         return false;
     int saved_errno = errno;
     ledger_file_remove();

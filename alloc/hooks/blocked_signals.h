@@ -1,8 +1,9 @@
-// Has the dump thread stand and take the dump signal, while the host blocks every signal and so
-// would never run our handler. A signal that the host blocks by name, or collects with sigwait or
-// signalfd, stays pending for it.
+// Finds the dump signal in a program that blocks every signal, and so never runs our handler.
+// A wait in sigwait takes it too, a thread that allocates looks for it, and a dump thread that a
+// setting keeps running waits for it. A signal that the program blocks by name, or collects with
+// sigwait or signalfd, stays pending for the program.
 //
-// All of this is safe in a signal handler, and leaves errno alone.
+// All of this is safe in a signal handler and inside malloc, and leaves errno alone.
 #pragma once
 
 #include <stdbool.h>
@@ -14,7 +15,9 @@ void blocked_signals_init(int dump_signal);
 void blocked_signals_restart(bool was_first_thread);
 
 void blocked_signals_note_handler(bool is_ours);
-void blocked_signals_note_first_thread_end(void);
+
+// For a thread that allocates. It makes a system call at most ten times a second.
+void blocked_signals_poll(void);
 
 // For a thread that must not run our handler.
 void blocked_signals_spare_caller(void);

@@ -9,8 +9,8 @@ void dump_triggers_restart(void);
 
 // The rest are safe in a signal handler, and may change errno.
 
-// The calling thread is about to enter a sandbox that will not cover other threads.
-void dump_triggers_escape_sandbox(void);
+// Whether the user has asked for a thread that stays out of a sandbox which binds only its caller.
+bool dump_triggers_keep_thread_outside(void);
 
 // A seccomp filter has been added to dump/runtime/sandbox.h, and is about to be installed.
 void dump_triggers_heed_filter(void);

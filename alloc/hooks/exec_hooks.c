@@ -1,7 +1,6 @@
 // exec ends the program in an ordinary way, with no exit handlers, so its ledger file has to go.
+#include "alloc/base/hook.h"
 #include "alloc/base/ledger_file_life.h"
-#include "alloc/base/next_function.h"
-#include "alloc/base/shim.h"
 #include "alloc/hooks/ending.h"
 
 #include <stdarg.h>
@@ -9,9 +8,8 @@
 
 // NOLINTBEGIN(bugprone-macro-parentheses): the arguments are declarators and lists
 #define REPLACES_PROGRAM(name, parameters, arguments) \
-    DECLARE_NEXT(name);                               \
-    EXPORTED int name parameters {                    \
-        ending_yield_to_fatal_signal();               \
+    HOOK(int, name, parameters) {                     \
+        ending_yield();                               \
         bool had_file = ledger_file_life_stop();      \
         int result = NEXT(name) arguments;            \
         if (had_file)                                 \
@@ -51,7 +49,7 @@ static int exec_list(int (*exec)(const char *, char *const[], char *const[]), co
 }
 
 #define EXEC_LIST(name, exec, ends_with_variables)                               \
-    EXPORTED int name(const char *program, const char *first, ...) {             \
+    HOOK(int, name, (const char *program, const char *first, ...)) {             \
         va_list rest;                                                            \
         va_start(rest, first);                                                   \
         int result = exec_list(exec, program, first, rest, ends_with_variables); \

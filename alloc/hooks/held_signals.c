@@ -1,7 +1,7 @@
 #include "alloc/hooks/held_signals.h"
 
-#include "alloc/base/next_function.h"
-#include "alloc/base/shim.h"
+#include "alloc/base/hook.h"
+#include "dump/runtime/runtime.h"
 #include "dump/runtime/sandbox.h"
 #include "dump/runtime/signal_bits.h"
 #include "dump/self/dump_thread.h"
@@ -20,9 +20,6 @@
 #define USUAL_SIGNAL_STACK_BYTES 16384
 #endif
 
-DECLARE_NEXT(sigaction);
-DECLARE_NEXT(sigaltstack);
-
 // What the host believes that it has set, for as long as the kernel has a handler of ours instead.
 static struct shown_action {
     _Atomic sighandler_t handler;
@@ -40,6 +37,20 @@ static atomic_int small_stack_count;
 static _Thread_local bool has_small_stack;
 
 static void on_one_shot_signal(int number, siginfo_t *details, void *context);
+static int change_action(int number, const struct sigaction *action, struct sigaction *old);
+static void note_stack_if_known(void);
+
+HOOK_ANY_VERSION(int, sigaction,
+                 (int number, const struct sigaction *action, struct sigaction *old)) {
+    return change_action(number, action, old);
+}
+
+HOOK(int, sigaltstack, (const stack_t *stack, stack_t *old)) {
+    int result = NEXT(sigaltstack)(stack, old);
+    if (result == 0 && stack)
+        note_stack_if_known();
+    return result;
+}
 
 static bool is_wanted(int number) {
     return wanted & signal_bit(number);
@@ -51,11 +62,15 @@ static bool is_stand_in(const struct sigaction *action) {
 }
 
 // Go needs SA_ONSTACK, since a goroutine's stack has no room for a signal frame.
+int held_signals_stack_flag(void) {
+    return small_stack_count ? 0 : SA_ONSTACK;
+}
+
 static struct sigaction holding_action(void) {
     return (struct sigaction){
         .sa_sigaction = own_handler,
         .sa_mask = signal_set(ALL_SIGNALS),
-        .sa_flags = SA_SIGINFO | SA_RESTART | (small_stack_count ? 0 : SA_ONSTACK),
+        .sa_flags = SA_SIGINFO | SA_RESTART | held_signals_stack_flag(),
     };
 }
 
@@ -140,11 +155,11 @@ static void on_one_shot_signal(int number, siginfo_t *details, void *context) {
     spend_one_shot(number)(number, details, context);
 }
 
-static bool is_small(const stack_t *stack) {
-    return !(stack->ss_flags & SS_DISABLE) && stack->ss_size < enough_stack_bytes;
-}
-
-static void note_stack(bool is_too_small) {
+static void note_stack_if_known(void) {
+    stack_t stack;
+    if (NEXT(sigaltstack)(NULL, &stack) != 0)
+        return;
+    bool is_too_small = !(stack.ss_flags & SS_DISABLE) && stack.ss_size < enough_stack_bytes;
     if (is_too_small == has_small_stack)
         return;
     has_small_stack = is_too_small;
@@ -159,8 +174,7 @@ void held_signals_init(int dump_number, signal_handler *handler,
     dump_signal = dump_number;
     size_t needed = sysconf(_SC_MINSIGSTKSZ) + HANDLER_STACK_BYTES;
     enough_stack_bytes = needed < USUAL_SIGNAL_STACK_BYTES ? needed : USUAL_SIGNAL_STACK_BYTES;
-    stack_t stack;
-    note_stack(NEXT(sigaltstack)(NULL, &stack) == 0 && is_small(&stack));
+    note_stack_if_known();
 }
 
 void held_signals_want(uint64_t signals) {
@@ -171,13 +185,18 @@ uint64_t held_signals_wanted(void) {
     return wanted;
 }
 
-bool held_signals_is_hosts(int number) {
+int held_signals_dump_signal(void) {
+    return dump_signal;
+}
+
+bool held_signals_is_programs(int number) {
     struct sigaction action;
     return change_action(number, NULL, &action) == 0 && action.sa_handler != SIG_DFL;
 }
 
 void held_signals_restore_default(int number) {
-    NEXT(sigaction)(number, &(struct sigaction){.sa_handler = SIG_DFL}, NULL);
+    static const uint64_t DEFAULT_ACTION[4]; // the kernel's struct sigaction
+    runtime_syscall(SYS_rt_sigaction, number, DEFAULT_ACTION, NULL, KERNEL_SIGSET_BYTES);
 }
 
 void held_signals_forget_other_threads(void) {
@@ -185,22 +204,10 @@ void held_signals_forget_other_threads(void) {
         review_each(wanted);
 }
 
-EXPORTED int sigaction(int number, const struct sigaction *action, struct sigaction *old) {
-    return change_action(number, action, old);
-}
-
-EXPORTED int sigaltstack(const stack_t *stack, stack_t *old) {
-    int result = NEXT(sigaltstack)(stack, old);
-    stack_t now; // `old` may have overwritten `stack`
-    if (result == 0 && stack && NEXT(sigaltstack)(NULL, &now) == 0)
-        note_stack(is_small(&now));
-    return result;
-}
-
 // The C library's older calls do not come through the hook on sigaction. Setting SIG_DFL with them
 // would leave a moment in which the dump signal kills, so that goes through ours first.
-static sighandler_t set_handler(void *next, int number, sighandler_t handler) {
-    sighandler_t (*set_next)(int, sighandler_t) = (sighandler_t(*)(int, sighandler_t))next;
+static sighandler_t set_handler(sighandler_t (*set_next)(int, sighandler_t), int number,
+                                sighandler_t handler) {
     struct sigaction old;
     if (!signal_bit(number) || (!is_wanted(number) && !shown[number].handler))
         return set_next(number, handler);
@@ -215,12 +222,9 @@ static sighandler_t set_handler(void *next, int number, sighandler_t handler) {
     return old.sa_handler;
 }
 
-// Declared afresh, since the headers hide some of these, rename others and deprecate one.
-#define SETS_HANDLER(name)                                                     \
-    DECLARE_NEXT(name);                                                        \
-    EXPORTED sighandler_t hook_##name(int, sighandler_t) __asm__(#name);       \
-    sighandler_t hook_##name(int number, sighandler_t handler) {               \
-        return set_handler(next_function_find(&next_##name), number, handler); \
+#define SETS_HANDLER(name)                                         \
+    HOOK(sighandler_t, name, (int number, sighandler_t handler)) { \
+        return set_handler(NEXT(name), number, handler);           \
     }
 SETS_HANDLER(signal)
 SETS_HANDLER(bsd_signal)
@@ -229,10 +233,8 @@ SETS_HANDLER(sysv_signal)
 SETS_HANDLER(__sysv_signal)
 
 // This one also unblocks the signal, and returns SIG_HOLD if it was blocked.
-DECLARE_NEXT(sigset);
-EXPORTED sighandler_t hook_sigset(int, sighandler_t) __asm__("sigset");
-sighandler_t hook_sigset(int number, sighandler_t handler) {
-    sighandler_t old = set_handler(next_function_find(&next_sigset), number, handler);
+HOOK(sighandler_t, sigset, (int number, sighandler_t handler)) {
+    sighandler_t old = set_handler(NEXT(sigset), number, handler);
     if (handler != SIG_DFL || old == SIG_ERR || !is_wanted(number))
         return old;
     sigset_t one = signal_set(signal_bit(number)), blocked;

@@ -19,9 +19,13 @@ void held_signals_init(int dump_signal, signal_handler *handler,
 // From now on holds these, and no others. They are a set of signal_bit.
 void held_signals_want(uint64_t signals);
 uint64_t held_signals_wanted(void);
+int held_signals_dump_signal(void);
+
+// SA_ONSTACK, or 0 while some thread's signal stack is too small for a handler of ours.
+int held_signals_stack_flag(void);
 
 // Whether the host has a handler for the signal, or ignores it.
-bool held_signals_is_hosts(int number);
+bool held_signals_is_programs(int number);
 
 // Gives the signal its true default action, whoever had it.
 void held_signals_restore_default(int number);

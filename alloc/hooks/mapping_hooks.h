@@ -1,5 +1,5 @@
 // mmap, mremap and munmap. Each goes on to the next library that defines it, and then tells the
-// sampler. Once the library has started, they are as safe in a signal handler as the C library's.
+// sampler. They are as safe in a signal handler as the C library's.
 #pragma once
 
 #include <stddef.h>

@@ -5,6 +5,9 @@ alloc_sources += files(
   'dump_triggers.c',
   'ending.c',
   'exec_hooks.c',
+  'exit_hooks.c',
   'held_signals.c',
+  'limit_hooks.c',
   'mapping_hooks.c',
+  'other_threads.c',
 )

@@ -1,4 +1,5 @@
 alloc_sources += files(
+  'give_back.c',
   'handle.c',
   'statistics.c',
 )

@@ -1,4 +1,6 @@
 // See arch.h.
+#include "dump/runtime/protections.inc"
+
 #include <sys/syscall.h>
 
 #define BEGIN(name) .globl name; .hidden name; .type name, %function; name: .cfi_startproc
@@ -6,8 +8,6 @@
 
     .text
 #if defined(__x86_64__)
-
-#include <cet.h>
 
 BEGIN(arch_system_call)
     mov %rdi, %rax
@@ -22,10 +22,13 @@ BEGIN(arch_system_call)
 END(arch_system_call)
 
 BEGIN(arch_clone)
-    mov %r8, %r9   // the kernel keeps this register for both threads
-    mov %rcx, %r8
-    mov %rdx, %r10
-    mov $SYS_clone, %eax
+    mov %rdx, %r9   // the kernel keeps this register for both threads
+    mov %rdi, %rax
+    mov (%rsi), %rdi
+    mov 16(%rsi), %rdx
+    mov 24(%rsi), %r10
+    mov 32(%rsi), %r8
+    mov 8(%rsi), %rsi
     syscall
     test %rax, %rax
     jz 1f
@@ -71,9 +74,11 @@ BEGIN(arch_system_call)
 END(arch_system_call)
 
 BEGIN(arch_clone)
-    mov x9, x4     // the kernel keeps this register for both threads
-    mov x4, x2
-    mov x8, SYS_clone
+    mov x9, x2     // the kernel keeps this register for both threads
+    mov x8, x0
+    ldr x4, [x1, 32]
+    ldp x2, x3, [x1, 16]
+    ldp x0, x1, [x1]
     svc 0
     cbz x0, 1f
     ret

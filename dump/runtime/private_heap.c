@@ -3,6 +3,7 @@
 #include "dump/runtime/private_heap.h"
 
 #include "dump/base/units.h"
+#include "dump/runtime/reserve.h"
 
 #include <errno.h>
 #include <stdalign.h>
@@ -41,9 +42,8 @@ struct private_heap {
 static _Thread_local struct private_heap *current;
 
 static struct region *map_region(size_t bytes, bool is_inherited) {
-    struct region *region = (void *)syscall(SYS_mmap, NULL, bytes, PROT_READ | PROT_WRITE,
-                                            MAP_PRIVATE | MAP_ANONYMOUS, -1, 0L);
-    if (region == MAP_FAILED)
+    struct region *region = reserve_map(bytes, 0);
+    if (!region)
         return NULL;
     if (!is_inherited)
         syscall(SYS_madvise, region, bytes, MADV_DONTFORK);
@@ -89,6 +89,8 @@ void private_heap_delete(struct private_heap *heap) {
     while (heap->first.next != &heap->first)
         remove_region(heap->first.next);
     remove_region(&heap->first);
+    if (!current)
+        reserve_renew();
     errno = saved_errno;
 }
 

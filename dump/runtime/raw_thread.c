@@ -1,12 +1,14 @@
 #include "dump/runtime/raw_thread.h"
 
 #include "dump/base/clock.h"
+#include "dump/base/other_stack.h"
 #include "dump/runtime/arch.h"
+#include "dump/runtime/reserve.h"
 #include "dump/runtime/sandbox.h"
 
 #include <errno.h>
 #include <linux/futex.h>
-#include <sched.h>
+#include <linux/sched.h>
 #include <stdatomic.h>
 #include <stddef.h>
 #include <sys/mman.h>
@@ -50,10 +52,8 @@ static bool map_memory(struct raw_thread *thread) {
     if (thread->stack_top)
         return true;
     size_t page = sysconf(_SC_PAGESIZE), reach = storage_reach(page);
-    char *start =
-        (char *)syscall(SYS_mmap, NULL, page + STACK_BYTES + 2 * reach, PROT_READ | PROT_WRITE,
-                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_STACK | MAP_NORESERVE, -1, 0L);
-    if (start == MAP_FAILED)
+    char *start = reserve_map(page + STACK_BYTES + 2 * reach, MAP_STACK | MAP_NORESERVE);
+    if (!start)
         return false;
     syscall(SYS_mprotect, start, page, PROT_NONE);
     thread->stack_top = start + page + STACK_BYTES;
@@ -71,7 +71,32 @@ static void thread_main(void) {
     thread->run();
 }
 
+// A filter that we cannot see is likeliest to allow the calls that pthread_create makes. On x86-64
+// that tries clone3 first.
+static long start_as_glibc_does(struct raw_thread *thread) {
+    uint64_t top = (uintptr_t)thread->stack_top, id = (uintptr_t)&thread->id;
+    uint64_t pointer = (uintptr_t)thread->thread_pointer;
+#ifdef __x86_64__
+    const struct clone_args details = {.flags = CLONE_FLAGS,
+                                       .child_tid = id,
+                                       .parent_tid = id,
+                                       .stack = top - STACK_BYTES,
+                                       .stack_size = STACK_BYTES,
+                                       .tls = pointer};
+    const uint64_t newer[6] = {(uintptr_t)&details, sizeof details};
+    long result = sandbox_allows(SYS_clone3) ? arch_clone(SYS_clone3, newer, thread_main) : -ENOSYS;
+    if (result != -ENOSYS)
+        return result;
+    return arch_clone(SYS_clone, (const uint64_t[6]){CLONE_FLAGS, top, id, id, pointer},
+                      thread_main);
+#else
+    return arch_clone(SYS_clone, (const uint64_t[6]){CLONE_FLAGS, top, id, pointer, id},
+                      thread_main);
+#endif
+}
+
 int raw_thread_start(struct raw_thread *thread) {
+    // A program's own filter that forbids clone means that there are to be no threads.
     if (sandbox_punishes(SYS_clone, (const uint64_t[6]){CLONE_FLAGS}) ||
         !sandbox_allows(SYS_exit) || !sandbox_allows(SYS_futex))
         return EPERM;
@@ -79,8 +104,7 @@ int raw_thread_start(struct raw_thread *thread) {
         return errno;
     raw_thread_join(thread);
     thread->sandbox = sandbox_inheritance();
-    long result = arch_clone(CLONE_FLAGS, thread->stack_top, &thread->id, thread->thread_pointer,
-                             thread_main);
+    long result = start_as_glibc_does(thread);
     return result < 0 ? (int)-result : 0;
 }
 

@@ -10,5 +10,9 @@ shift 6
 "$@" -r -nostdlib -o "$output.joined" -Wl,--whole-archive "$runtime" "$self" \
     -Wl,--no-whole-archive "$dump" -l:libz.a -l:libprotobuf-c.a -lgcc
 "$nm" --defined-only --extern-only "$runtime" |
-    awk 'NF == 3 && $3 !~ /^(arch|await|private_heap|raw_thread|runtime|sandbox)_/ { print $3 }' >"$output.names"
+    awk 'NF == 3 && $3 !~ /^(arch|await|private_heap|raw_thread|reserve|runtime|sandbox)_/ { print $3 }' >"$output.names"
 "$objcopy" --localize-symbols="$output.names" "$output.joined" "$output"
+# Only zlib and protobuf-c were not compiled as hidden, and must not be exported.
+"$nm" --defined-only --extern-only --quiet "$("$@" -print-file-name=libz.a)" \
+    "$("$@" -print-file-name=libprotobuf-c.a)" | awk 'NF == 3 { print $3 }' >"$output.private"
+"$objcopy" --localize-symbols="$output.private" "$output"

@@ -12,6 +12,9 @@
 #include <string.h>
 #include <unistd.h>
 
+// A dump holds labels, and addresses in a process that may still run.
+#define DUMP_MODE 0640
+
 static int write_piece(void *descriptor, const void *bytes, size_t size) {
     return quiet_write(*(int *)descriptor, bytes, size);
 }
@@ -40,7 +43,7 @@ static int write_nameless(struct dump_content content, int folder_length, struct
     char *folder, link[64];
     if (asprintf(&folder, "%.*s.", folder_length, file->path) < 0)
         return ENOMEM;
-    int descriptor = open(folder, O_WRONLY | O_TMPFILE | O_CLOEXEC, 0644);
+    int descriptor = open(folder, O_WRONLY | O_TMPFILE | O_CLOEXEC, DUMP_MODE);
     free(folder);
     if (descriptor < 0)
         return EOPNOTSUPP;
@@ -52,7 +55,7 @@ static int write_nameless(struct dump_content content, int folder_length, struct
 }
 
 static int write_named(struct dump_content content, struct dump_file *file) {
-    int descriptor = open(file->temporary_path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644);
+    int descriptor = open(file->temporary_path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, DUMP_MODE);
     if (descriptor < 0)
         return errno;
     int error = fill(descriptor, content, file);

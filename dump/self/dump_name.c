@@ -1,5 +1,6 @@
 #include "dump/self/dump_name.h"
 
+#include "dump/base/file_name.h"
 #include "dump/base/start_directory.h"
 #include "sampler/ledger/ledger.h"
 
@@ -39,10 +40,16 @@ static bool append_time(char path[PATH_MAX]) {
                   (unsigned)(seconds % 60));
 }
 
+static bool append_name(char path[PATH_MAX], const char *name) {
+    char part[LONGEST_NAME_PART + 1];
+    file_name_part(part, name);
+    return append(path, "%s", part);
+}
+
 static bool append_field(char path[PATH_MAX], char field, unsigned number) {
     switch (field) {
     case 'e':
-        return append(path, "%s", ledger->program);
+        return append_name(path, ledger->program);
     case 'p':
         return append(path, "%d", getpid());
     case 'n':
@@ -50,7 +57,7 @@ static bool append_field(char path[PATH_MAX], char field, unsigned number) {
     case 't':
         return append_time(path);
     case 'h':
-        return append(path, "%s", ledger->host);
+        return append_name(path, ledger->host);
     default:
         return append(path, "%c", field);
     }

@@ -8,16 +8,20 @@
 #include "dump/runtime/raw_thread.h"
 #include "dump/runtime/signal_bits.h"
 #include "dump/self/dump_work.h"
+#include "dump/self/own_profile.h"
 #include "dump/self/thread_census.h"
 
 #include <errno.h>
 #include <limits.h>
+#include <linux/capability.h>
 #include <linux/futex.h>
 #include <sched.h>
+#include <sys/prctl.h>
+#include <sys/single_threaded.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
-// A standing thread looks around this often: a sandboxed host may be unable to wake it, or be gone.
+// A waiting thread looks around this often: a sandboxed host may be unable to wake it, or be gone.
 #define LONGEST_SLEEP_NS NS_PER_SECOND
 // The program ends without its dump when that has had no processor time for 5 s, as on a dead disk.
 #define STALL_CHECK_NS (100 * NS_PER_MS)
@@ -28,7 +32,9 @@ static void write_apart(void);
 
 static const struct settings *settings;
 static const void *own_handler;
-static pid_t owner; // a vfork child shares this memory, but not the thread
+static const pid_t *sampler_owner;
+static pid_t
+    owner; // it differs from the sampler's in a child, until that has called dump_thread_begin
 static struct requests requests;
 static struct raw_thread server = {.name = "heaptally", .run = serve_requests};
 static struct raw_thread writer = {.name = "heaptally dump", .run = write_apart};
@@ -58,8 +64,8 @@ static void write_apart(void) {
 
 static void have_work_done(void) {
     dumps_in_hand = requests_take(&requests);
-    is_time_for_work =
-        !(requests.state & REQUESTS_CLOSED) && clock_ns(TIMER_CLOCK) >= dump_work_next_ns();
+    is_time_for_work = (requests.state & (KEEP_RUNNING | REQUESTS_CLOSED)) == KEEP_RUNNING &&
+                       clock_ns(TIMER_CLOCK) >= dump_work_next_ns();
     if (dumps_in_hand || is_time_for_work) {
         if (raw_thread_start(&writer) == 0)
             raw_thread_join(&writer);
@@ -87,15 +93,34 @@ static bool await_signal(uint64_t timeout_ns) {
     if (signal.si_code == SI_TKILL && signal.si_pid == owner)
         return true; // only a wake-up
     if (!handler_is_ours())
-        requests_withdraw(&requests, STAND_FOR_SIGNAL);
-    if (requests.state & STAND_FOR_SIGNAL)
+        requests_withdraw(&requests, TAKE_SIGNAL);
+    if (requests.state & TAKE_SIGNAL)
         requests_add(&requests, DUMP_FOR_SIGNAL);
     else // Under our own thread id the kernel lets us send it on, sender and all, to the process.
         syscall(SYS_rt_sigqueueinfo, server.id, settings->signal, &signal);
     return true;
 }
 
-// Returns false if there is no way to wait.
+static uint64_t permitted_capabilities(pid_t thread) {
+    struct __user_cap_header_struct header = {_LINUX_CAPABILITY_VERSION_3, thread};
+    struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3];
+    if (syscall(SYS_capget, &header, sets) != 0)
+        return thread ? UINT64_MAX : 0;
+    return (uint64_t)sets[1].permitted << 32 | sets[0].permitted;
+}
+
+// The hooks end this thread before the program gives anything up. But they cannot see a raw system
+// call, such as Go's setuid.
+static bool has_more_rights_than_program(void) {
+    if (!(permitted_capabilities(0) & ~permitted_capabilities(owner)))
+        return false;
+    warn_user("the program dropped its privileges without the C library, so our thread has ended; "
+              "`heaptally dump %d` needs none",
+              owner);
+    return true;
+}
+
+// Returns false if the thread cannot go on waiting.
 static bool stand_by(void) {
     unsigned state = requests.state;
     uint64_t now_ns = clock_ns(TIMER_CLOCK), next_ns = dump_work_next_ns();
@@ -103,16 +128,18 @@ static bool stand_by(void) {
         return true;
     census_end_deserted_process();
     uint64_t timeout_ns = next_ns - now_ns < LONGEST_SLEEP_NS ? next_ns - now_ns : LONGEST_SLEEP_NS;
-    if (!(state & STAND_FOR_SIGNAL))
+    if (!(state & TAKE_SIGNAL))
         return await_change(state, timeout_ns);
     if (requests_await_signal(&requests, state) && !await_signal(timeout_ns))
-        requests_withdraw(&requests, STAND_FOR_SIGNAL);
+        requests_withdraw(&requests, TAKE_SIGNAL);
     return true;
 }
 
 static void serve_requests(void) {
     census_own_thread_begins();
-    for (unsigned heeded = ANY_DUMP | ANY_STAND;;) {
+    for (unsigned heeded = ANY_DUMP | KEEP_RUNNING;;) {
+        if ((requests.state & heeded & KEEP_RUNNING) && has_more_rights_than_program())
+            requests_withdraw(&requests, KEEP_RUNNING | ANY_DUMP);
         have_work_done();
         bool has_retired = requests_retire(&requests, heeded);
         announce_change();
@@ -124,37 +151,43 @@ static void serve_requests(void) {
     census_own_thread_ends();
 }
 
-static void serve_in_host_thread(void) {
+static void serve_in_callers_thread(void) {
     do {
         dump_work_do(requests_take(&requests), false);
         requests_done(&requests);
     } while (!requests_retire(&requests, ANY_DUMP));
 }
 
-static void warn_of_no_thread(int error) {
-    static atomic_bool has_warned;
-    if (!atomic_exchange(&has_warned, true))
-        warn_user("cannot start a thread (%s), so no dumps on a timer or a limit; "
-                  "`heaptally dump PID` needs none",
-                  error_text(error));
+// A seccomp filter that was inherited over exec cannot be read, and may kill for a new thread. That
+// is ruled out only if the program has started one itself, or the user has asked for one.
+static bool may_start_thread(void) {
+    return (requests.state & KEEP_RUNNING) || !__libc_single_threaded ||
+           syscall(SYS_prctl, PR_GET_SECCOMP) == 0 || errno == EINVAL;
 }
 
-static void start_server(bool may_borrow_caller) {
-    int error = raw_thread_start(&server);
+static void start_server(void) {
+    static atomic_bool has_warned;
+    int error = may_start_thread() ? raw_thread_start(&server) : EPERM;
     if (!error)
         return;
     unsigned state = requests.state;
-    bool borrows = may_borrow_caller && (state & ANY_DUMP);
-    if (!borrows || !raw_thread_lend_stack(&server, serve_in_host_thread))
+    if ((state & (KEEP_RUNNING | REQUESTS_CLOSED)) == KEEP_RUNNING &&
+        !atomic_exchange(&has_warned, true))
+        warn_user("cannot start a thread (%s), so no dumps on a timer or a limit; "
+                  "`heaptally dump %d` needs none",
+                  error_text(error), owner);
+    if (!(state & ANY_DUMP) || !raw_thread_lend_stack(&server, serve_in_callers_thread)) {
+        if (state & ANY_DUMP)
+            own_profile_warn_of_failure("a dump", errno);
+        requests_withdraw(&requests, state & ANY_DUMP);
         requests_retire(&requests, 0);
+    }
     announce_change();
-    if ((state & STAND_FOR_SETTINGS) || ((state & DUMP_FOR_GROWTH) && !borrows))
-        warn_of_no_thread(error);
 }
 
-static void follow_up(enum follow_up duty, bool may_borrow_caller) {
+static void follow_up(enum follow_up duty) {
     if (duty == START_THREAD)
-        start_server(may_borrow_caller);
+        start_server();
     else if (duty == WAKE_BY_FUTEX)
         announce_change();
     else if (duty == WAKE_BY_SIGNAL)
@@ -184,10 +217,10 @@ bool dump_thread_is_out_of_reach(void) {
     int saved_errno = errno;
     pid_t pid = getpid(); // which a sandbox may refuse
     errno = saved_errno;
-    return !owner || (pid > 0 && pid != owner);
+    return !owner || *sampler_owner != owner || (pid > 0 && pid != owner);
 }
 
-void dump_thread_begin(const struct settings *given, const void *handler) {
+void dump_thread_begin(const struct settings *given, const void *handler, const pid_t *pid) {
     int saved_errno = errno;
     settings = given;
     own_handler = handler;
@@ -195,22 +228,23 @@ void dump_thread_begin(const struct settings *given, const void *handler) {
     raw_thread_forget(&server);
     raw_thread_forget(&writer);
     dump_work_begin(settings);
-    owner = getpid();
+    sampler_owner = pid;
+    owner = *pid;
     errno = saved_errno;
     if (settings->thread_stands || settings->interval_ns || settings->near_limit_per_mille)
-        dump_thread_ask(STAND_FOR_SETTINGS);
+        dump_thread_ask(KEEP_RUNNING);
 }
 
 void dump_thread_ask(unsigned added) {
     if (dump_thread_is_out_of_reach())
         return;
     struct undisturbed before = block_signals();
-    follow_up(requests_add(&requests, added), added != DUMP_FOR_GROWTH);
+    follow_up(requests_add(&requests, added));
     restore_signals(before);
 }
 
 // Waits for as long as the thread exists and is not needed.
-static void see_server_off(bool waits_for_work) {
+static void wait_for_thread_exit(bool waits_for_work) {
     int saved_errno = errno;
     unsigned state;
     while (((state = requests.state) & THREAD_EXISTS) && !requests_need_thread(state) &&
@@ -226,18 +260,18 @@ void dump_thread_withdraw(unsigned withdrawn) {
     if (dump_thread_is_out_of_reach())
         return;
     struct undisturbed before = block_signals();
-    follow_up(requests_withdraw(&requests, withdrawn), false);
+    follow_up(requests_withdraw(&requests, withdrawn));
     restore_signals(before);
-    see_server_off(false);
+    wait_for_thread_exit(false);
 }
 
 bool dump_thread_suspend(void) {
     if (dump_thread_is_out_of_reach())
         return false;
     struct undisturbed before = block_signals();
-    follow_up(requests_suspend(&requests), false);
+    follow_up(requests_suspend(&requests));
     restore_signals(before);
-    see_server_off(true);
+    wait_for_thread_exit(true);
     return true;
 }
 
@@ -245,7 +279,7 @@ void dump_thread_resume(void) {
     if (dump_thread_is_out_of_reach())
         return;
     struct undisturbed before = block_signals();
-    follow_up(requests_resume(&requests), true);
+    follow_up(requests_resume(&requests));
     restore_signals(before);
 }
 
@@ -264,13 +298,19 @@ static bool await_dumps(void) {
     return false;
 }
 
-void dump_thread_finish(unsigned last_dumps) {
+bool dump_thread_close(void) {
+    // The thread needs no waking, as the process is about to end.
+    return atomic_fetch_or(&requests.state, REQUESTS_CLOSED) & (ANY_DUMP | THREAD_WORKS);
+}
+
+bool dump_thread_finish(unsigned last_dumps) {
     static atomic_bool has_given_up;
     if (dump_thread_is_out_of_reach() || has_given_up)
-        return;
+        return !has_given_up;
     struct undisturbed before = block_signals();
-    follow_up(requests_add(&requests, last_dumps | REQUESTS_CLOSED), true);
+    follow_up(requests_add(&requests, last_dumps | REQUESTS_CLOSED));
     if (!await_dumps() && !atomic_exchange(&has_given_up, true))
         warn_user("a dump is stuck, so the program ends without it");
     restore_signals(before);
+    return !(last_dumps & DUMP_FOR_EXIT) || dump_work_has_exit_dump();
 }

@@ -11,9 +11,11 @@
 
 static const struct settings *settings;
 static uint64_t next_timer_ns, next_poll_ns;
+static atomic_bool has_exit_dump;
 
 void dump_work_begin(const struct settings *given) {
     settings = given;
+    has_exit_dump = false;
     timer_dumps_disown();
     next_timer_ns = next_poll_ns = UINT64_MAX;
     if (settings->interval_ns)
@@ -56,6 +58,10 @@ void dump_work_do(unsigned dumps, bool heeds_clock) {
     if (heeds_clock)
         do_timed_work(&file);
     if (dumps & DUMP_FOR_EXIT)
-        own_profile_dump_or_warn(&(struct own_request){.reason = "exit", .peak = settings->peak},
-                                 &file);
+        has_exit_dump = own_profile_dump_or_warn(
+            &(struct own_request){.reason = "exit", .peak = settings->peak}, &file);
+}
+
+bool dump_work_has_exit_dump(void) {
+    return has_exit_dump;
 }

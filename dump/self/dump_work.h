@@ -12,5 +12,8 @@ void dump_work_begin(const struct settings *settings);
 // `dumps` is a set of the DUMP_FOR_ requests.
 void dump_work_do(unsigned dumps, bool heeds_clock);
 
+// Whether the dump at exit has been written.
+bool dump_work_has_exit_dump(void);
+
 // On TIMER_CLOCK: when there will be work although nobody asks. UINT64_MAX for never.
 uint64_t dump_work_next_ns(void);

@@ -187,15 +187,26 @@ int own_profile_dump(const struct own_request *request, const char *path) {
     return write_for_caller((struct dump_content){stream_for_caller, request}, path);
 }
 
+static int last_error;
+
+void own_profile_warn_of_failure(const char *path, int error) {
+    bool is_forbidden = error == EPERM || error == EACCES || error == ENOSYS;
+    if (error != last_error && is_forbidden)
+        warn_user("cannot write %s: %s; `heaptally dump %u` works from outside", path,
+                  error_text(error), ledger->pid);
+    else if (error != last_error)
+        warn_user("cannot write %s: %s", path, error_text(error));
+    last_error = error;
+}
+
 bool own_profile_dump_or_warn(const struct own_request *request, struct dump_file *file) {
-    static int last_error;
     file->path[0] = '\0';
     struct private_heap *outer = private_heap_enter(false);
     const struct dump_content content = {stream_for_dump_thread, request};
     int error = dump_file_write(content, NULL, file) == 0 ? 0 : errno;
     private_heap_delete(private_heap_use(outer));
-    if (error && error != last_error)
-        warn_user("cannot write %s: %s", file->path[0] ? file->path : "a dump", error_text(error));
+    if (error)
+        own_profile_warn_of_failure(file->path[0] ? file->path : "a dump", error);
     last_error = error;
     return !error;
 }

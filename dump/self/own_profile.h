@@ -26,6 +26,7 @@ int own_profile_dump(const struct own_request *request, const char *path);
 
 // For a dump that no caller waits for: a failure is reported on stderr, once until one succeeds.
 bool own_profile_dump_or_warn(const struct own_request *request, struct dump_file *file);
+void own_profile_warn_of_failure(const char *path, int error);
 
 // Every later profile has this as its FACT_ENDING. The first cause stands, until NULL clears it.
 void own_profile_note_ending(const char *cause);

@@ -3,7 +3,7 @@
 bool requests_need_thread(unsigned state) {
     if (state & REQUESTS_CLOSED)
         return state & ANY_DUMP;
-    return state < ONE_SUSPENSION && (state & (ANY_DUMP | ANY_STAND));
+    return state < ONE_SUSPENSION && (state & (ANY_DUMP | KEEP_RUNNING));
 }
 
 static enum follow_up change(struct requests *requests, unsigned added, unsigned withdrawn,
@@ -52,7 +52,7 @@ void requests_done(struct requests *requests) {
 }
 
 bool requests_retire(struct requests *requests, unsigned heeded) {
-    unsigned ignored = (ANY_DUMP | ANY_STAND) & ~heeded, old = requests->state;
+    unsigned ignored = (ANY_DUMP | KEEP_RUNNING) & ~heeded, old = requests->state;
     do
         if (requests_need_thread(old & ~ignored))
             return false;

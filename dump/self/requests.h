@@ -14,23 +14,22 @@ enum request {
     DUMP_FOR_EXIT = 1 << 2,
     ANY_DUMP = DUMP_FOR_SIGNAL | DUMP_FOR_GROWTH | DUMP_FOR_EXIT,
 
-    // The reasons for the thread to stand, that is, to stay when it has nothing to do.
-    STAND_FOR_SETTINGS = 1 << 3, // a timer, a limit, or HEAPTALLY_THREAD
-    STAND_FOR_SANDBOX = 1 << 4,  // a thread that started later would be inside the host's sandbox
-    STAND_FOR_SIGNAL = 1 << 5,   // the host blocks every signal, so the thread has to take ours
-    ANY_STAND = STAND_FOR_SETTINGS | STAND_FOR_SANDBOX | STAND_FOR_SIGNAL,
+    // A timer, a limit or HEAPTALLY_THREAD keeps the thread running when it has nothing to do.
+    KEEP_RUNNING = 1 << 3,
+    // The program may block every signal, so a thread that keeps running waits for ours.
+    TAKE_SIGNAL = 1 << 4,
 
     // The program is ending. Dumps that were asked for are still written, but no more are accepted,
-    // or a wait for them might never end. Standing and suspensions no longer count.
-    REQUESTS_CLOSED = 1 << 6,
+    // or a wait for them might never end. KEEP_RUNNING and suspensions no longer count.
+    REQUESTS_CLOSED = 1 << 5,
 
     // The thread's own state.
-    THREAD_EXISTS = 1 << 7,
-    THREAD_WORKS = 1 << 8,
-    THREAD_AWAITS_SIGNAL = 1 << 9, // and so does not notice a futex's wake-up
+    THREAD_EXISTS = 1 << 6,
+    THREAD_WORKS = 1 << 7,
+    THREAD_AWAITS_SIGNAL = 1 << 8, // and so does not notice a futex's wake-up
 
     // The remaining bits count suspensions. During one, no thread starts and a running one ends.
-    ONE_SUSPENSION = 1 << 10,
+    ONE_SUSPENSION = 1 << 9,
 };
 
 struct requests {
@@ -54,8 +53,8 @@ bool requests_need_thread(unsigned state);
 unsigned requests_take(struct requests *requests);
 void requests_done(struct requests *requests);
 
-// Marks the thread as gone, unless it is still needed. Leave ANY_STAND out of `heeded` to end
-// although there is a reason to stand, and leave everything out to give up.
+// Marks the thread as gone, unless it is still needed. Leave KEEP_RUNNING out of `heeded` to end
+// in spite of it, and leave everything out to give up.
 bool requests_retire(struct requests *requests, unsigned heeded);
 
 // Marks the thread as waiting for a signal until its next requests_take. False if the state is no

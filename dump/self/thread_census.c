@@ -27,8 +27,8 @@ void census_restart(void) {
     own_begun = own_ended = 0;
 }
 
-// Returns 0 without /proc. A directory has a link for each directory in it, and two more.
-static unsigned count_all_threads(void) {
+// A directory has a link for each directory in it, and two more.
+unsigned census_count_threads(void) {
     struct stat tasks;
     bool is_known = stat("/proc/self/task", &tasks) == 0;
     return is_known && tasks.st_nlink > 2 ? (unsigned)tasks.st_nlink - 2 : 0;
@@ -38,7 +38,7 @@ static unsigned count_all_threads(void) {
 // until the next call.
 bool census_finds_later_threads(void) {
     unsigned ended = own_ended, own = own_begun - ended;
-    return count_all_threads() > 1 + own || own_ended != ended;
+    return census_count_threads() > 1 + own || own_ended != ended;
 }
 
 // In the form that wait gives, or -1 if the first thread is alive.
@@ -60,7 +60,7 @@ static int first_threads_status(void) {
 void census_end_deserted_process(void) {
     // The link goes with the first thread. Until then, opening a file could disturb the host.
     if (readlink("/proc/self/exe", &(char){0}, 1) >= 0 || errno != ENOENT ||
-        count_all_threads() != 2)
+        census_count_threads() != 2)
         return;
     int status = first_threads_status();
     if (status < 0)

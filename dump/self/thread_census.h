@@ -11,6 +11,9 @@ void census_own_thread_ends(void);
 // In a forked child.
 void census_restart(void);
 
+// All of them, ours too. It returns 0 without /proc.
+unsigned census_count_threads(void);
+
 // Whether the host has threads besides its first, which the kernel counts even when it has ended.
 // False without /proc.
 bool census_finds_later_threads(void);

@@ -9,6 +9,11 @@
 static _Thread_local struct lane_choice lane;
 static _Thread_local uint64_t latest_born; // of the thread's latest sample
 static bool keeps_lifetimes;
+static void (*after_slow_path)(void);
+
+void sampler_call_after_slow_path(void (*function)(void)) {
+    SHARE(after_slow_path, function);
+}
 
 static bool start(const struct settings *settings) {
     ledger->rate = settings->rate;
@@ -64,6 +69,9 @@ static void consider(void *pointer, size_t size, const struct registers *caller,
     else if (replaced)
         heap_end(replaced, death);
     guard_leave(saved_errno);
+    void (*follow_up)(void) = SHARED(after_slow_path);
+    if (follow_up && !allocations_are_own())
+        follow_up();
 }
 
 void sampler_consider(void *pointer, size_t size, const struct registers *caller) {

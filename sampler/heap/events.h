@@ -10,6 +10,10 @@
 
 extern const struct sampler_client HEAP_CLIENT;
 
+// The function is called inside malloc, with no lock of ours held, after each allocation that was
+// not passed over. So it runs at least once for each MiB that a thread allocates.
+void sampler_call_after_slow_path(void (*function)(void));
+
 // For an allocation that has succeeded and was not passed over.
 void sampler_consider(void *pointer, size_t size, const struct registers *caller);
 

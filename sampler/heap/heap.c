@@ -12,10 +12,16 @@ enum { WAIT_COST = 16, WAITS_BEFORE_MOVING = 200 };
 // A lane reports its new records in batches, so that lanes seldom write to the shared count.
 enum { RECORDS_PER_COUNT = 64 };
 
+// A fall of the live bytes in one lane that is worth a look at the allocator's free pages.
+#define NOTABLE_FALL_BYTES (2 * MIB)
+
+_Thread_local bool heap_has_fallen;
+
 struct lane {
     _Alignas(128) struct lock lock;
     ledger_ref first_unused; // sample records, through `next`
     uint32_t records_appended;
+    uint64_t fallen_bytes; // from the highest point since the last notable fall
     struct ledger_appender sample_appender;
     struct site_table sites;
     struct lifetime_table lifetimes;
@@ -106,6 +112,17 @@ static void give_back(struct lane *lane, struct ledger_sample *record) {
     lane->first_unused = ledger_ref_of(record);
 }
 
+static void note_fall(struct lane *lane, uint64_t bytes) {
+    if ((lane->fallen_bytes += bytes) >= NOTABLE_FALL_BYTES) {
+        lane->fallen_bytes = 0;
+        heap_has_fallen = true;
+    }
+}
+
+static void note_rise(struct lane *lane, uint64_t bytes) {
+    lane->fallen_bytes -= bytes < lane->fallen_bytes ? bytes : lane->fallen_bytes;
+}
+
 static void subtract_locked(const struct ledger_sample *sample, struct death death) {
     uint64_t objects = sample->weight_objects, bytes = sample->weight_bytes;
     uint64_t peak_number = SHARED(ledger->peak_number);
@@ -117,6 +134,7 @@ static void subtract_locked(const struct ledger_sample *sample, struct death dea
     }
     site_subtract(ledger_at(sample->site), peak_number, objects, bytes);
     peak_fall(lane_of(sample), bytes);
+    note_fall(&lanes[lane_of(sample)], bytes);
     lifetimes_count(&lanes[lane_of(sample)].lifetimes, sample, death);
 }
 
@@ -164,6 +182,7 @@ static uint64_t add_locked(unsigned lane, struct ledger_site *site,
     SHARE(record->born, born);
     address_index_add(record);
     peak_rise(lane, weight->bytes, born);
+    note_rise(&lanes[lane], weight->bytes);
     return born;
 }
 

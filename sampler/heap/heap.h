@@ -22,6 +22,10 @@ struct allocation {
     uint64_t time_ns;
 };
 
+// Set in a thread that has ended a sample, each time that the heap has fallen by a few MiB. Whoever
+// acts on it clears it.
+__attribute__((visibility("hidden"))) extern _Thread_local bool heap_has_fallen;
+
 bool heap_init(void);
 
 // Returns the sample's `born`. `replaced`, if not NULL, came from heap_detach, and ends by `death`

@@ -2,11 +2,10 @@
 
 static uint64_t growth_step_bytes;
 static uint64_t next_growth_bytes = UINT64_MAX;
-static void (*notify_growth)(void);
+static bool has_grown;
 
-void peak_watch_growth(uint64_t step_bytes, void (*notify)(void)) {
+void peak_watch_growth(uint64_t step_bytes) {
     growth_step_bytes = step_bytes;
-    notify_growth = notify;
     SHARE(next_growth_bytes, SHARED(ledger->peak_bytes) + step_bytes);
 }
 
@@ -32,7 +31,11 @@ void peak_rise(unsigned lane, uint64_t bytes, uint64_t born) {
     if (peak_bytes >= next &&
         __atomic_compare_exchange_n(&next_growth_bytes, &next, peak_bytes + growth_step_bytes,
                                     false, __ATOMIC_RELAXED, __ATOMIC_RELAXED))
-        notify_growth();
+        SHARE(has_grown, true);
+}
+
+bool peak_take_growth(void) {
+    return SHARED(has_grown) && __atomic_exchange_n(&has_grown, false, __ATOMIC_RELAXED);
 }
 
 void peak_reset(uint64_t now_ns) {

@@ -16,6 +16,7 @@ static inline void peak_fall(unsigned lane, uint64_t bytes) {
 // The caller holds every lane's lock.
 void peak_reset(uint64_t now_ns);
 
-// Has `notify` called each time the mark passes that of the last call by `step_bytes`. It runs
-// inside malloc with a lock held, so it may do only what a signal handler may.
-void peak_watch_growth(uint64_t step_bytes, void (*notify)(void));
+// After the first, the second returns true once each time that the mark has passed that of the last
+// time by `step_bytes`. They need no lock.
+void peak_watch_growth(uint64_t step_bytes);
+bool peak_take_growth(void);

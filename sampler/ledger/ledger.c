@@ -40,8 +40,12 @@ static bool open_step(char *base) {
 }
 
 // The ledger may take three quarters of the cap, and the indexes outside it the rest.
+static size_t share_of(uint64_t cap_bytes) {
+    return cap_bytes / 4 * 3 / LEDGER_STEP_BYTES * LEDGER_STEP_BYTES;
+}
+
 bool ledger_create(uint64_t cap_bytes) {
-    reserved_bytes = cap_bytes / 4 * 3 / LEDGER_STEP_BYTES * LEDGER_STEP_BYTES;
+    reserved_bytes = share_of(cap_bytes);
     char *base = pages_map_at(NULL, reserved_bytes, PROT_NONE,
                               MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1);
     if (!base)
@@ -60,6 +64,18 @@ bool ledger_create(uint64_t cap_bytes) {
     memcpy(header->magic, LEDGER_MAGIC, sizeof header->magic);
     ledger = header;
     return true;
+}
+
+void ledger_lower_cap(uint64_t cap_bytes) {
+    while (share_of(cap_bytes) < open_bytes ||
+           cap_bytes - share_of(cap_bytes) < ledger->index_bytes)
+        cap_bytes += LEDGER_STEP_BYTES;
+    size_t kept_bytes = share_of(cap_bytes);
+    if (kept_bytes >= reserved_bytes)
+        return;
+    pages_unmap((char *)ledger + kept_bytes, reserved_bytes - kept_bytes);
+    reserved_bytes = kept_bytes;
+    SHARE(ledger->cap_bytes, cap_bytes);
 }
 
 // A file's pages get their storage now, when a full disk is an error and not yet a SIGBUS.

@@ -52,6 +52,13 @@ static inline bool arch_faulted_at(const ucontext_t *context, uintptr_t address)
            (uintptr_t)context->uc_mcontext.gregs[REG_CR2] == address;
 }
 
+// glibc's record of a thread has its own address in its first and third words.
+static inline bool arch_thread_is_libcs(void) {
+    uintptr_t first, third;
+    __asm__ volatile("mov %%fs:0, %0; mov %%fs:16, %1" : "=r"(first), "=r"(third));
+    return first && first == third;
+}
+
 static inline void arch_spin_hint(void) {
     __builtin_ia32_pause();
 }
@@ -89,6 +96,11 @@ static inline uintptr_t arch_context_exit(const ucontext_t *context) {
 
 static inline bool arch_faulted_at(const ucontext_t *context, uintptr_t address) {
     return context->uc_mcontext.fault_address == address;
+}
+
+// Here Go has a register of its own, and its threads keep the pointer of the first.
+static inline bool arch_thread_is_libcs(void) {
+    return __builtin_thread_pointer();
 }
 
 static inline void arch_spin_hint(void) {

@@ -1,4 +1,5 @@
 sampler_sources += files(
+  'loaded_code.c',
   'loaded_symbols.c',
   'lock.c',
   'pages.c',

@@ -4,6 +4,7 @@
 #include <linux/futex.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
 void *pages_map_at(void *address, size_t size, int protection, int flags, int descriptor) {
@@ -27,21 +28,27 @@ bool pages_advise(void *address, size_t size, int advice) {
     return syscall(SYS_madvise, address, size, advice) == 0;
 }
 
-// Both probes use futex, the one call that touches a given word and that every sandbox allows.
+// The probes use futex, the one call that touches a given word and that every sandbox allows.
+
+// This compares the word, and then wakes and moves nobody. It fails with EAGAIN if it differs.
+bool pages_word_is(uintptr_t address, uint32_t value) {
+    static uint32_t no_waiters;
+    return syscall(SYS_futex, address, FUTEX_CMP_REQUEUE_PRIVATE, 0, 0L, &no_waiters, value) >= 0;
+}
 
 bool pages_readable(uintptr_t address, size_t size) {
     uintptr_t last = address + size - 1;
     if (last < address)
         return false;
-    for (uintptr_t page = address / SMALLEST_PAGE; page <= last / SMALLEST_PAGE; page++) {
-        static uint32_t no_waiters;
-        // This compares the word, and then wakes and moves nobody.
-        if (syscall(SYS_futex, page * SMALLEST_PAGE, FUTEX_CMP_REQUEUE_PRIVATE, 0, 0L, &no_waiters,
-                    0) < 0 &&
-            errno != EAGAIN)
+    for (uintptr_t page = address / SMALLEST_PAGE; page <= last / SMALLEST_PAGE; page++)
+        if (!pages_word_is(page * SMALLEST_PAGE, 0) && errno != EAGAIN)
             return false;
-    }
     return true;
+}
+
+bool pages_copy(void *to, uintptr_t address, size_t size) {
+    return syscall(SYS_process_vm_readv, syscall(SYS_gettid), &(struct iovec){to, size}, 1L,
+                   &(struct iovec){(void *)address, size}, 1L, 0L) == (long)size;
 }
 
 bool pages_commit(void *address) {

@@ -19,5 +19,10 @@ bool pages_advise(void *address, size_t size, int advice);
 // Whether a read would succeed. It has no effect and cannot fault.
 bool pages_readable(uintptr_t address, size_t size);
 
+// For memory that another thread may take away at any moment, even just after a probe: the kernel
+// does the reading. The first needs an aligned address. A sandbox may refuse the second.
+bool pages_word_is(uintptr_t address, uint32_t value);
+bool pages_copy(void *to, uintptr_t address, size_t size);
+
 // Makes the kernel find storage for a page, and returns false where a write would bring SIGBUS.
 bool pages_commit(void *address);

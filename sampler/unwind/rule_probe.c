@@ -1,20 +1,18 @@
 #include "sampler/unwind/rule_probe.h"
 
+#include "dump/base/other_stack.h"
 #include "sampler/ledger/ledger.h"
 #include "sampler/os/arch.h"
+#include "sampler/os/loaded_code.h"
 #include "sampler/os/pages.h"
 
+#include <errno.h>
 #include <libunwind.h>
 #include <limits.h>
 #include <link.h>
-#include <pthread.h>
-#include <sched.h>
 #include <signal.h>
 #include <string.h>
-#include <sys/auxv.h>
-#include <sys/resource.h>
-#include <sys/single_threaded.h>
-#include <sys/wait.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 // Linking libunwind would put its _Unwind_* and backtrace in the place of the host's.
@@ -52,7 +50,6 @@ static struct {
     struct rule rule;
 } probe;
 
-static ucontext_t host_context, probe_context;
 static _Alignas(16) char probe_stack[64 * KIB]; // the host's thread may have very little
 
 static uint64_t made_up(unsigned origin) {
@@ -234,16 +231,22 @@ static void take_step(void) {
         probe.rule = rule_from(pc, sp, fp);
 }
 
-static void prepare_context(void) {
-    probe_context.uc_stack = (stack_t){.ss_sp = probe_stack, .ss_size = sizeof probe_stack};
-    probe_context.uc_link = &host_context;
-    makecontext(&probe_context, take_step, 0);
+// No handler of the program's may run on our stack.
+static void step_on_own_stack(void) {
+    uint64_t usual;
+    bool is_blocked = syscall(SYS_rt_sigprocmask, SIG_SETMASK, &(uint64_t){UINT64_MAX}, &usual,
+                              sizeof usual) == 0;
+    arch_call_on_stack(probe_stack + sizeof probe_stack, take_step);
+    if (is_blocked)
+        syscall(SYS_rt_sigprocmask, SIG_SETMASK, &usual, NULL, sizeof usual);
 }
 
+// A guessed return address can point anywhere.
 static bool is_signal_return(uintptr_t code) {
-    size_t size = sizeof ARCH_SIGNAL_RETURN_CODE - 1;
-    return pages_readable(code, size) &&
-           memcmp((const void *)code, ARCH_SIGNAL_RETURN_CODE, size) == 0;
+    uint32_t words[2];
+    memcpy(words, ARCH_SIGNAL_RETURN_CODE, sizeof words);
+    return code % sizeof *words == 0 && pages_word_is(code, words[0]) &&
+           pages_word_is(code + sizeof *words, words[1]);
 }
 
 struct rule rule_probe(const struct dl_find_object *object, uintptr_t address) {
@@ -260,45 +263,60 @@ struct rule rule_probe(const struct dl_find_object *object, uintptr_t address) {
     probe.has_entry = false;
     probe.read_count = probe.blank_count = 0;
     probe.rule = (struct rule){.step = STEP_UNKNOWN};
-    prepare_context();
-    swapcontext(&host_context, &probe_context);
+    step_on_own_stack();
     // The loader's entry point, which runs the constructors, is its one part with no unwind entry.
     if (probe.rule.step == STEP_GUESS && object->dlfo_link_map->l_addr == _r_debug.r_ldbase)
         probe.rule.step = STEP_OUTERMOST;
     return probe.rule;
 }
 
-// At its first cursor libunwind opens a pipe. If the host uses the same libunwind, that would later
-// read and write those descriptor numbers, even after a daemon has closed and reused them. So the
-// first cursor is made with a limit of 0 open files, and the pipe fails.
-static int start_with_no_descriptors(void *started) {
-    struct rlimit usual;
-    if (getrlimit(RLIMIT_NOFILE, &usual) == 0 &&
-        setrlimit(RLIMIT_NOFILE, &(struct rlimit){0, usual.rlim_max}) == 0) {
-        unw_cursor_t cursor;
-        libunwind.init_remote(&cursor, space, &probe);
-        *(bool *)started = setrlimit(RLIMIT_NOFILE, &usual) == 0;
-    }
+static int refuse_pipe(void) {
+    errno = EMFILE;
+    return -1;
+}
+
+static int pretend_to_succeed(void) {
     return 0;
 }
 
-// The limit would also stop the host's other threads from opening files. If there are any, it is
-// set in a child that shares only our memory, takes no signal, and sends none when it ends.
-static bool start_without_pipe(void) {
-    bool started = false;
-    if (__libc_single_threaded) {
-        start_with_no_descriptors(&started);
-        return started;
-    }
-    sigset_t all, usual;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &usual);
-    pid_t child = clone(start_with_no_descriptors, probe_stack + sizeof probe_stack,
-                        CLONE_VM | CLONE_VFORK, &started);
-    if (child > 0)
-        waitpid(child, NULL, __WCLONE);
-    pthread_sigmask(SIG_SETMASK, &usual, NULL);
-    return started;
+struct stand_in {
+    const char *name;
+    void *function;
+};
+
+static void *swap_with_stand_in(const char *name, void *bound, void *stand_ins) {
+    for (struct stand_in *each = stand_ins; each->name; each++)
+        if (strcmp(name, each->name) == 0) {
+            void *function = each->function;
+            each->function = bound;
+            return function;
+        }
+    return bound;
+}
+
+// At its first cursor, libunwind before 1.8 prepares for local walks, which we never ask for. It
+// calls mincore, for which systemd's usual filter kills. And it opens a pipe, which a program that
+// uses the same libunwind would read and write even after it has closed and reused the numbers. So
+// those imports are replaced for the length of that one call.
+static bool make_first_cursor(void *library) {
+    struct stand_in stand_ins[] = {
+        {"pipe", refuse_pipe}, {"pipe2", refuse_pipe}, {"mincore", pretend_to_succeed}, {0}};
+    struct link_map *module;
+    if (dlinfo(library, RTLD_DI_LINKMAP, &module) != 0 ||
+        !library_rebind_imports(module, swap_with_stand_in, stand_ins))
+        return false;
+    unw_cursor_t cursor;
+    libunwind.init_remote(&cursor, space, &probe);
+    return library_rebind_imports(module, swap_with_stand_in, stand_ins);
+}
+
+// Where the function of every context from makecontext returns to.
+static uintptr_t find_context_exit(void) {
+    ucontext_t context;
+    getcontext(&context);
+    context.uc_stack = (stack_t){.ss_sp = probe_stack, .ss_size = sizeof probe_stack};
+    makecontext(&context, take_step, 0);
+    return arch_context_exit(&context);
 }
 
 #define NAME_OF(function) NAME_OF_EXPANDED(function)
@@ -327,12 +345,9 @@ bool rule_probe_load(void) {
                    }};
     // A new address space has no cache, which suits us: each address is asked about once.
     space = libunwind.create_space(&accessors.known, 0);
-    if (!space || !start_without_pipe())
+    if (!space || !make_first_cursor(library))
         return false;
-    getcontext(&probe_context);
-    sigfillset(&probe_context.uc_sigmask);
-    prepare_context();
-    context_exit = arch_context_exit(&probe_context);
+    context_exit = find_context_exit();
     SHARE(is_loaded, true);
     return true;
 }

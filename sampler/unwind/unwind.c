@@ -17,6 +17,7 @@ struct walk {
     uintptr_t link;             // known only in code that a signal interrupted; otherwise 0
     struct stack_window window; // starts at or below sp
     struct stack_window *known; // NULL once the walk has left the stack that it began on
+    bool has_guessed;           // so sp may be in no stack at all
 };
 
 enum outcome { WENT_ON, WAS_WHOLE, WAS_CUT };
@@ -35,10 +36,16 @@ static void remember(struct stack_window window, struct stack_window *known) {
         *known = window;
 }
 
+static bool is_in_own_stack(uintptr_t start, uintptr_t end) {
+    struct stack_window own = thread_stack();
+    return start >= page_of(own.low) && end <= own.high;
+}
+
 // Widens the window up to `end`, page by page, unless it runs into what the thread already knows.
 __attribute__((noinline)) static bool widen(struct walk *walk, uintptr_t end) {
     struct stack_window *window = &walk->window, *known = walk->known;
-    if (end - window->high > LARGEST_FRAME)
+    if (end - window->high > LARGEST_FRAME ||
+        (walk->has_guessed && !is_in_own_stack(window->high, end)))
         return false;
     while (window->high < end) {
         if (known && window->high >= known->low && window->high < known->high)
@@ -62,11 +69,20 @@ static void distrust(struct walk *walk, uintptr_t sp) {
     walk->known = NULL;
 }
 
+// A guess can lead to memory that another thread protects just after our probe. So it never leads
+// off the thread's own stack, and on any other, whose end is not known, the kernel does the
+// reading.
+static bool copy_guessed_word(const struct walk *walk, uintptr_t address, uintptr_t *word) {
+    return walk->has_guessed && !is_in_own_stack(walk->sp, walk->sp) &&
+           address - walk->sp <= LARGEST_FRAME && pages_copy(word, address, sizeof *word);
+}
+
 static bool read_word(struct walk *walk, uintptr_t address, uintptr_t *word) {
     uintptr_t end = address + sizeof *word;
-    if (address % sizeof *word || address < walk->sp || end < address ||
-        (end > walk->window.high && !widen(walk, end)))
+    if (address % sizeof *word || address < walk->sp || end < address)
         return false;
+    if (end > walk->window.high && !widen(walk, end))
+        return copy_guessed_word(walk, address, word);
     *word = *(const uintptr_t *)address;
     return true;
 }
@@ -79,7 +95,8 @@ static enum outcome arrive(struct walk *walk, uintptr_t return_address, uintptr_
 }
 
 static enum outcome step_by_rule(struct walk *walk, const struct rule *rule) {
-    uintptr_t base = (rule->step == STEP_LEAF ? walk->sp : walk->fp) + rule->base_offset;
+    bool is_from_sp = rule->step == STEP_FROM_SP || rule->step == STEP_LEAF;
+    uintptr_t base = (is_from_sp ? walk->sp : walk->fp) + rule->base_offset;
     uintptr_t return_address = walk->link, fp_slot = base + rule->fp_offset;
     if (rule->step == STEP_REALIGNED) {
         fp_slot = walk->fp + rule->fp_offset;
@@ -122,6 +139,7 @@ static enum outcome recover_sp(struct walk *walk) {
 static enum outcome step_by_guess(struct walk *walk) {
     uintptr_t record = walk->fp, return_address;
     distrust(walk, walk->sp);
+    walk->has_guessed = true;
     if (!read_word(walk, record, &walk->fp) ||
         !read_word(walk, record + sizeof record, &return_address))
         return WAS_CUT;
@@ -223,8 +241,10 @@ __attribute__((noinline)) static uint32_t *walk_plain_frames(struct walk *walk, 
 
 static enum outcome step_plainly(struct walk *walk, const struct rule *rule) {
     uintptr_t base = walk->sp + rule->base_offset;
-    if (walk->sp % sizeof base || (base > walk->window.high && !widen(walk, base)))
+    if (walk->sp % sizeof base)
         return WAS_CUT;
+    if (base > walk->window.high && !widen(walk, base))
+        return walk->has_guessed ? step_by_rule(walk, rule) : WAS_CUT;
     if (rule->restores_fp)
         walk->fp = *(const uintptr_t *)(base + rule->fp_offset);
     return arrive(walk, *(const uintptr_t *)(base + rule->return_offset), base);
@@ -235,7 +255,7 @@ static enum outcome step(struct walk *walk, const struct rule *rule) {
 }
 
 static inline struct walk begin_walk(const struct registers *caller, struct stack_window *known) {
-    struct walk walk = {caller->pc - 1, caller->sp, caller->fp, 0, *known, known};
+    struct walk walk = {caller->pc - 1, caller->sp, caller->fp, 0, *known, known, false};
     // The word below the caller's sp is in this call's own frames, so its page can be read.
     if (walk.sp <= known->low || walk.sp > known->high)
         walk.window =

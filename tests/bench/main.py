@@ -11,6 +11,7 @@ import columns
 import costs
 import cpu_profile
 import footprint
+import giving_back
 import instructions
 import launch
 import overhead
@@ -37,6 +38,7 @@ SECTIONS = {
     "worst": (overhead.worst, names(rows.WORST)),
     "python": (python_frames.python_frames, list(python_frames.ROWS)),
     "glibc": (against_glibc.against_glibc, names(rows.PROGRAMS)),
+    "give-back": (giving_back.giving_back, names(giving_back.ROWS)),
     "loop-counts": (instructions.loop_counts, names(rows.LOOPS)),
     "program-counts": (instructions.program_counts, names(rows.PROGRAMS)),
     "stack": (costs.stack, []),

@@ -1,6 +1,7 @@
 """Building and installing as docs/install.md says, and what other programs rely on afterwards."""
 import json
 import os
+import platform
 import re
 import shutil
 from pathlib import Path
@@ -9,7 +10,8 @@ import pytest
 
 from manual_pages import code_block
 from pprof_file import Profile
-from support import LIBRARY, PYTHON, ROOT, build_host, dumps_in, environment, install_under, run
+from support import (BUILD, LIBRARY, PYTHON, ROOT, build_host, dumps_in, environment, install_under,
+                     run)
 
 BUILD_TIME_LIMIT = 900
 SOURCES = ["meson.build", "meson_options.txt", "alloc", "cpython", "dump", "include", "sampler",
@@ -125,9 +127,13 @@ def test_configuring_names_what_will_not_do(stand_in, message):
 def test_the_soname_and_every_exported_symbol_stay():
     """Programs that are already linked need them all. A new function joins the list."""
     assert re.search(r"SONAME +libheaptally\.so\.0\n", run("objdump", "-p", LIBRARY).stdout)
-    exported = run("nm", "-D", "--defined-only", "--just-symbols", LIBRARY).stdout.split()
+    listed = run("nm", "-D", "--defined-only", LIBRARY).stdout
+    exported = re.findall(r"^\w+ [^A] (\w+)", listed, re.M)
     promised = (ROOT / "tests/fixtures/exported_symbols.txt").read_text().split()
     assert not set(promised) - set(exported)
+    # Any other name would stand in for a plugin's own.
+    assert all(re.match("je_test_hooks_|malloc_conf_2", name)
+               for name in set(exported) - set(promised))
     header = (ROOT / "include/heaptally.h").read_text()
     declared = re.findall(r"^HEAPTALLY_\w+\((?:[^,]+, )??(heaptally_\w+),\s+\(", header, re.M)
     assert set(declared) == {name for name in promised if name.startswith("heaptally_")}
@@ -172,3 +178,13 @@ def test_the_manual_lists_the_packages_that_the_build_installs():
     listed = code_block("install.md", "What the build needs", "sh")
     assert set(re.sub(r"#.*|sudo apt-get install|\\", "", listed).split()) == set(
         installed.stdout.split())
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="only x86-64 has such shadow stacks")
+def test_every_object_of_the_library_is_marked_for_shadow_stacks():
+    """One that is not would turn them off in every program that preloads the library."""
+    objects = [*BUILD.glob("libheaptally.so*.p/*.o"), *BUILD.glob("libsampler.a.p/*.o"),
+               *BUILD.glob("dump/**/lib*.a.p/*.o")]
+    assert sum(path.name.endswith(".S.o") for path in objects) >= 2
+    notes = run("readelf", "--notes", *objects).stdout.split("File: ")[1:]
+    assert [note.split()[0] for note in notes if "SHSTK" not in note] == []

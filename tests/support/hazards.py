@@ -17,7 +17,7 @@ CUT = "[cut]"
 # All that is off by default and changes what the library does inside a host.
 OTHER_SETTINGS = {"ledger": ".", "interval": "50ms", "keep": 0, "growth": "64M", "peak": 1,
                   "labels": "tier=test", "thread_names": 1}
-NO_TIMER = {"interval": "off"}  # which would keep a thread standing
+NO_TIMER = {"interval": "off"}  # which would keep a thread running
 
 both_rates = pytest.mark.parametrize("rate", [DEFAULT_RATE, 1], ids=["default_rate", "rate_1"])
 needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="only root can change its user id")
@@ -66,7 +66,7 @@ class Run:
             converse(process, folder)
             self.stdout, errors = process.communicate(timeout=TIME_LIMIT)
         lines = errors.splitlines()
-        self.status = process.returncode
+        self.pid, self.status = process.pid, process.returncode
         self.warnings = [line for line in lines if line.startswith("heaptally: ")]
         self.stderr = [line for line in lines if line not in self.warnings]
 
@@ -86,7 +86,10 @@ class Run:
 
     @property
     def at_exit(self):
-        [profile] = self.dumped_on("exit")
+        """The only one, or else the one that is not a forked child's."""
+        found = self.dumped_on("exit")
+        [profile] = [each for each in found
+                     if len(found) == 1 or int(each.facts["pid"]) == self.pid]
         return profile
 
 

@@ -5,7 +5,7 @@
 #include <pthread.h>
 #include <sched.h>
 
-enum { EVERYTHING = ANY_DUMP | ANY_STAND };
+enum { EVERYTHING = ANY_DUMP | KEEP_RUNNING };
 
 static unsigned work_once(struct requests *requests) {
     unsigned dumps = requests_take(requests);
@@ -33,19 +33,19 @@ TEST(a_request_during_a_dump_gets_another) {
     assert_int_equal(work_once(&requests), DUMP_FOR_SIGNAL);
 }
 
-TEST(the_thread_stands_until_its_last_reason_goes) {
+TEST(only_a_setting_keeps_the_thread_running) {
     struct requests requests = {0};
-    assert_int_equal(requests_add(&requests, STAND_FOR_SIGNAL | STAND_FOR_SANDBOX), START_THREAD);
+    assert_int_equal(requests_add(&requests, TAKE_SIGNAL), DO_NOTHING);
+    assert_int_equal(requests_add(&requests, KEEP_RUNNING), START_THREAD);
     assert_int_equal(work_once(&requests), 0);
-    requests_withdraw(&requests, STAND_FOR_SIGNAL);
     assert_false(requests_retire(&requests, EVERYTHING));
-    assert_int_equal(requests_withdraw(&requests, STAND_FOR_SANDBOX), WAKE_BY_FUTEX);
+    assert_int_equal(requests_withdraw(&requests, KEEP_RUNNING), WAKE_BY_FUTEX);
     assert_true(requests_retire(&requests, EVERYTHING));
 }
 
 TEST(a_thread_that_awaits_the_signal_is_sent_one_and_no_more) {
     struct requests requests = {0};
-    requests_add(&requests, STAND_FOR_SIGNAL);
+    requests_add(&requests, KEEP_RUNNING | TAKE_SIGNAL);
     unsigned seen = requests.state;
     assert_true(requests_await_signal(&requests, seen));
     assert_int_equal(requests_add(&requests, DUMP_FOR_GROWTH), WAKE_BY_SIGNAL);
@@ -55,7 +55,7 @@ TEST(a_thread_that_awaits_the_signal_is_sent_one_and_no_more) {
 
 TEST(suspensions_nest_and_keep_what_is_asked_meanwhile) {
     struct requests requests = {0};
-    requests_add(&requests, STAND_FOR_SETTINGS);
+    requests_add(&requests, KEEP_RUNNING);
     assert_int_equal(requests_suspend(&requests), WAKE_BY_FUTEX);
     assert_true(requests_retire(&requests, EVERYTHING));
     assert_int_equal(requests_suspend(&requests), DO_NOTHING);
@@ -69,7 +69,7 @@ TEST(suspensions_nest_and_keep_what_is_asked_meanwhile) {
 TEST(the_end_overrides_a_suspension_and_accepts_no_more) {
     struct requests requests = {0};
     requests_suspend(&requests);
-    requests_add(&requests, STAND_FOR_SETTINGS | DUMP_FOR_SIGNAL);
+    requests_add(&requests, KEEP_RUNNING | DUMP_FOR_SIGNAL);
     assert_int_equal(requests_add(&requests, DUMP_FOR_EXIT | REQUESTS_CLOSED), START_THREAD);
     assert_int_equal(work_once(&requests), DUMP_FOR_SIGNAL | DUMP_FOR_EXIT);
     assert_int_equal(requests_add(&requests, DUMP_FOR_EXIT | REQUESTS_CLOSED), DO_NOTHING);
@@ -132,7 +132,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_first_request_starts_the_thread_and_repeats_coalesce),
         cmocka_unit_test(a_request_during_a_dump_gets_another),
-        cmocka_unit_test(the_thread_stands_until_its_last_reason_goes),
+        cmocka_unit_test(only_a_setting_keeps_the_thread_running),
         cmocka_unit_test(a_thread_that_awaits_the_signal_is_sent_one_and_no_more),
         cmocka_unit_test(suspensions_nest_and_keep_what_is_asked_meanwhile),
         cmocka_unit_test(the_end_overrides_a_suspension_and_accepts_no_more),

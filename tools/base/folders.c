@@ -6,10 +6,12 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-// Everyone may pass through a parent, and make files in the folder itself. The sticky bit lets only
-// a file's owner delete or replace it, as in /tmp.
+// Dumps are for their owner and the owner's group. If that is root, everyone may also pass through
+// a parent and make files in the folder itself, but not list them. The sticky bit lets only a
+// file's owner delete or replace it, as in /tmp.
+#define PRIVATE_MODE 0770
 #define SHARED_PARENT_MODE 0711
-#define SHARED_FOLDER_MODE (S_ISVTX | 0777)
+#define SHARED_FOLDER_MODE (S_ISVTX | 0733)
 
 // Gives a folder that is new `added_mode` too, whatever the umask.
 static bool make_folder(const char *path, mode_t mode, mode_t added_mode) {
@@ -45,7 +47,7 @@ bool make_writable_folder(char *path, mode_t mode) {
 }
 
 bool make_service_folder(char *path) {
-    return make_with_parents(path, 0777, geteuid() == 0);
+    return make_with_parents(path, PRIVATE_MODE, geteuid() == 0);
 }
 
 bool is_open_to_other_users(char *path) {

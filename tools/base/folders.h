@@ -8,8 +8,9 @@
 // made in it. The path is changed meanwhile, and put back.
 bool make_writable_folder(char *path, mode_t mode);
 
-// The same, for the files of a service. If root makes it, workers that drop root can write there
-// too, but no user can replace another's files. A folder that exists is left as it is.
+// The same, for the files of a service, which other users cannot list. If root makes it, workers
+// that drop root can write there too, but cannot replace another's files. A folder that exists is
+// left as it is.
 bool make_service_folder(char *path);
 
 // False if the modes of the folder, or of a parent, keep all but root from writing there.

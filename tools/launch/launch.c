@@ -193,25 +193,16 @@ static void make_ledger_directory(const char *path) {
 static const char *exit_promise(const struct launch *launch) {
     if (!launch->settings.peak && !launch->settings.at_exit)
         return "";
-    if (launch->program.habits.exits_unseen)
+    if (launch->program.is_go)
         return "; none when a Go program exits";
     return launch->settings.peak ? "; one of the peak at exit" : "; one at exit";
 }
 
-// The default signal is advised only where it is sure to be ours: it crashes a JVM, and makes nginx
-// start a new binary. Whoever has chosen another knows the program. The caller frees the result.
-static char *dump_command(const struct launch *launch) {
-    int number = launch->settings.signal;
-    const struct habits *habits = &launch->program.habits;
-    if (!number || habits->exits_unseen || (number == SIGUSR2 && !habits->leaves_signals_alone))
-        return format_text("heaptally dump %d", getpid());
-    return sigabbrev_np(number) ? format_text("kill -%s %d", sigabbrev_np(number), getpid())
-                                : format_text("kill -%d %d", number, getpid());
-}
-
 static void announce(const struct launch *launch) {
-    char *path = destination(launch->settings.out), *command = dump_command(launch);
-    char *occasions = format_text("%s; ask for one with: %s", exit_promise(launch), command);
+    char *path = destination(launch->settings.out);
+    // Never the signal, which many programs have a use for.
+    char *occasions =
+        format_text("%s; ask for one with: heaptally dump %d", exit_promise(launch), getpid());
     check_folder(launch->settings.out, path);
     if (is_one_file(path))
         say("each dump replaces the file %s%s", path, occasions);
@@ -220,7 +211,6 @@ static void announce(const struct launch *launch) {
     else
         say("dumps go to %s%s", path, occasions);
     free(occasions);
-    free(command);
     free(path);
 }
 

@@ -1,9 +1,8 @@
 tools_sources += files(
-  'habits.c',
   'launch.c',
   'library.c',
   'program.c',
   'relay.c',
-  'sanitizer.c',
+  'runtimes.c',
   'supervisor.c',
 )

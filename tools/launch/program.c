@@ -1,6 +1,6 @@
 #include "tools/launch/program.h"
 
-#include "tools/launch/sanitizer.h"
+#include "tools/launch/runtimes.h"
 
 #include <fcntl.h>
 #include <link.h>
@@ -78,9 +78,10 @@ static void inspect_elf(int file, struct program *program) {
         program->obstacle = "uses musl, and the library is built for glibc";
         program->rejects_library = true;
     } else {
-        program->obstacle = sanitizer_obstacle(file);
+        struct runtimes runtimes = read_runtimes(file);
+        program->obstacle = runtimes.sanitizer_obstacle;
         program->rejects_library = program->obstacle != NULL;
-        program->habits = read_habits(file);
+        program->is_go = runtimes.has_go;
     }
 }
 

@@ -1,8 +1,6 @@
 // Tells from a program's file whether the loader will preload the library into it.
 #pragma once
 
-#include "tools/launch/habits.h"
-
 #include <limits.h>
 #include <stdbool.h>
 
@@ -10,7 +8,7 @@ struct program {
     char path[PATH_MAX];  // of the file that will run: for a script, its interpreter
     const char *obstacle; // NULL, or why it will not be profiled: "is statically linked..."
     bool rejects_library; // the loader would complain, or refuse to start it
-    struct habits habits;
+    bool is_go;
 };
 
 // Searches PATH as a shell does. False if there is no such program that this user may run.

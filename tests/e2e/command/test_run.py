@@ -29,7 +29,7 @@ def test_the_pid_the_signals_and_the_status_are_the_commands():
                  stderr=subprocess.PIPE) as process:
         notice = process.stderr.readline()
         assert f"{Path.cwd()}/heaptally.%e.{process.pid}.%n.pb.gz" in notice
-        assert f"kill -USR2 {process.pid}" in notice
+        assert f"heaptally dump {process.pid}" in notice
         process.stdout.readline()
         assert Profile(dump_by_signal(process.pid)).total(leaf="hold") == 1000
         process.terminate()

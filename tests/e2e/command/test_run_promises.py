@@ -42,15 +42,10 @@ def advice_for(*arguments):
     return re.search(r"ask for one with: (.*) \d+\n", notice)[1]
 
 
-def test_the_signal_is_advised_only_where_the_program_cannot_have_a_use_for_it():
-    plain = build_host("holds_memory.c")
-    assert advice_for(plain) == "kill -USR2"
-    library = build_host("loader/plugin.c", "-shared", "-fPIC")  # as the JVM is to java
-    for command in (["/usr/sbin/nginx", "-v"], ["sh", "-c", "true"], ["env", plain],
-                    [build_host("holds_memory.c", "-Wl,--no-as-needed", library)],
-                    ["--signal", "none", plain]):
-        assert advice_for(*command) == "heaptally dump", command
-    assert advice_for("--signal", "RTMIN+3", "/usr/sbin/nginx", "-v") == "kill -37"
+@pytest.mark.parametrize("setting", [[], ["--signal", "RTMIN+3"], ["--signal", "none"]])
+def test_no_signal_is_ever_advised(setting):
+    """Mono, for one, stops its threads with RTMIN+3."""
+    assert advice_for(*setting, build_host("holds_memory.c")) == "heaptally dump"
 
 
 def test_following_the_advice_dumps_a_program_that_the_signal_would_end():

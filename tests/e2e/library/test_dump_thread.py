@@ -1,13 +1,12 @@
 """The dump thread is there only when it is needed, and calls nothing that is not its own."""
 import select
 import signal
-import subprocess
 
 import pytest
 from hazards import NO_TIMER, SURE, both_rates, compare, needs_root, next_line
 from pprof_file import Profile
 from support import (BUILD, TIME_LIMIT, TOOL_PREFIX, build_host, dump_by_signal, dumps_in, profiled,
-                     run, started)
+                     run, started, wait_for)
 
 
 def blocks_in_signal_dumps(result):
@@ -20,7 +19,7 @@ def test_the_dump_code_imports_no_function():
                  BUILD / "dump/self/sealed_dump.o").stdout
     # On Arm the stack canary is a variable, and a constructor of libgcc's asks for the processor.
     harmless = {"_GLOBAL_OFFSET_TABLE_", "__stack_chk_guard", "__getauxval"}
-    assert set(listed.split()) - harmless == {"ledger"}
+    assert set(listed.split()) - harmless == {"ledger", "__libc_single_threaded"}  # two variables
 
 
 @both_rates
@@ -37,7 +36,7 @@ def test_a_signal_that_is_blocked_by_name_stays_pending(thread):
 
 
 @both_rates
-def test_blocking_everything_leaves_a_thread_only_while_it_lasts(rate):
+def test_a_program_that_blocks_everything_dumps_as_it_allocates(rate):
     result = compare(build_host("signals/block_signals.c"), "wholesale", rate=rate, also=NO_TIMER)
     assert blocks_in_signal_dumps(result) == [1] * 5
 
@@ -56,43 +55,42 @@ def test_a_standing_thread_does_not_stay_root(public_folder):
     assert {path.stat().st_uid for path in dumps_in(result.folder)} == {65534}
 
 
-def sandboxed(how, ending, env):
-    return started(build_host("processes/enter_sandbox.c"), how, ending, env=env,
-                   stderr=subprocess.PIPE)
+def waiting(*arguments, **settings):
+    return started(build_host("signals/wait_with_all_blocked.c"), *arguments,
+                   env=profiled(**settings))
 
 
-@pytest.mark.parametrize("how, ending", [("prctl", "return"), ("syscall", "return"),
-                                         ("no_signal_calls", "return"), ("strict", "thread_exit")])
-def test_a_host_that_sandboxes_itself_still_dumps(how, ending):
-    with sandboxed(how, ending, profiled(at_exit=1)) as host:
-        assert next_line(host.stdout) == "confined\n"
-        assert Profile(dump_by_signal(host.pid)).total(leaf="hold") == SURE
-        assert host.communicate(timeout=TIME_LIMIT) == ("", "")
-        assert host.returncode == 7
-    if how != "strict":
-        assert Profile(dumps_in()[-1]).facts["reason"] == "exit"
+@pytest.mark.parametrize("way, thread", [("sigwait", "auto"), ("sigwaitinfo", "auto"),
+                                         ("sigtimedwait", "auto"), ("signalfd", "always")])
+def test_an_idle_program_that_blocks_everything_dumps_and_goes_on_waiting(way, thread):
+    with waiting(way, thread=thread) as host:
+        assert int(next_line(host.stdout)) == (1 if thread == "auto" else 2)
+        for _ in range(2):
+            assert Profile(dump_by_signal(host.pid)).total(leaf="hold") == SURE
+        host.send_signal(signal.SIGUSR1)
+        wait_for(lambda: host.send_signal(signal.SIGUSR2) or host.poll() is not None, "the end")
+        assert (host.stdout.read(), host.returncode) == ("USR1\n", 0)
 
 
-def test_a_filter_for_all_threads_costs_the_dump_but_not_the_program():
-    with sandboxed("all_threads", "return", profiled(at_exit=1)) as host:
-        assert next_line(host.stdout) == "confined\n"
+def test_the_dump_signal_is_never_put_in_a_signalfd():
+    with waiting("signalfd") as host:
+        assert int(next_line(host.stdout)) == 1
         host.send_signal(signal.SIGUSR2)
-        assert "cannot write" in next_line(host.stderr)
-        host.communicate(timeout=TIME_LIMIT)
-        assert (host.returncode, dumps_in()) == (7, [])
+        host.send_signal(signal.SIGUSR1)
+        assert host.communicate(timeout=TIME_LIMIT)[0] == "USR1\n"
 
 
-@pytest.mark.parametrize("how, status", [("strict", -signal.SIGKILL), ("prctl", -signal.SIGSYS)])
-def test_a_sandbox_still_kills_the_host_that_breaks_it(how, status):
-    run(build_host("processes/enter_sandbox.c"), how, "violation", input="", status=status,
-        env=profiled(at_exit=1))
-
-
-def test_a_sandbox_that_forbids_the_calls_of_a_handler_leaves_fatal_signals_alone():
-    with sandboxed("no_signal_calls", "return", profiled(at_exit=1)) as host:
+@pytest.mark.parametrize("way", ["sigwait", "signalfd"])
+def test_a_program_that_waits_for_the_dump_signal_gets_it(way):
+    with waiting(way, "for_ours_too") as host:
         next_line(host.stdout)
-        host.terminate()
-        assert host.wait(TIME_LIMIT) == -signal.SIGTERM
+        host.send_signal(signal.SIGUSR2)
+        assert (host.communicate(timeout=TIME_LIMIT)[0], dumps_in()) == ("USR2\n", [])
+
+
+def test_a_shell_that_has_waited_for_a_job_has_no_thread_of_ours():
+    script = "sleep .1 & wait; grep Threads /proc/$$/status; true"
+    assert compare("dash", "-c", script, also=NO_TIMER).stdout.split() == ["Threads:", "1"]
 
 
 def test_a_standing_thread_keeps_no_pipe_open():

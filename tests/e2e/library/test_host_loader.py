@@ -3,8 +3,8 @@ import re
 from pathlib import Path
 
 import pytest
-from hazards import (CUT, SURE, assert_all_freed, both_rates, build_plugin, build_twin_plugins,
-                     compare, stack_of)
+from hazards import (CUT, SURE, about, assert_all_freed, both_rates, build_plugin,
+                     build_twin_plugins, compare, stack_of)
 from pprof_file import Profile
 from support import JEMALLOC, LIBRARY, build_host, environment, heaptally, profiled, run
 
@@ -151,3 +151,11 @@ def test_a_plugin_that_comes_back_adds_nothing_to_the_ledger():
         assert profile.total("alloc_space", under="use_plugin") >= 100 * rounds * SURE
         sizes.append(profile.facts["ledger_bytes"])
     assert sizes[0] == sizes[1]
+
+
+@both_rates
+def test_a_library_keeps_its_own_variables_that_have_the_names_of_libcs_functions(rate):
+    library = build_plugin("loader/clashing_variables.c")
+    result = compare(build_host("loader/use_clashing_variables.c", library), rate=rate)
+    assert result.stdout == "24 1\n"
+    assert result.at_exit.total(leaf="main") == about(100 * 100000, rate)

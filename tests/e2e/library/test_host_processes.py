@@ -48,7 +48,7 @@ def test_a_child_that_exits_while_the_cgroup_is_read_moves_no_file_of_the_hosts(
 @pytest.mark.parametrize("settings", [{}, {"ledger": "."}], ids=["in_memory", "in_a_file"])
 def test_fork_handlers_that_allocate_and_children_that_skip_them(rate, settings):
     result = compare(build_host("processes/fork_in_odd_ways.c"), rate=rate, **settings)
-    assert blocks_held(result.profiles) == [1, 1]
+    assert blocks_held(result.dumped_on("signal")) == [1] and len(result.dumped_on("exit")) == 2
     # Those that were registered first run while the profiler is locked for the fork.
     assert result.at_exit.total("alloc_space", under="allocate_in_handler") == 2 * SURE
     assert any("fork handler" in warning for warning in result.at_exit.warnings)
@@ -168,7 +168,7 @@ def test_leaving_in_the_middle_of_a_dump_leaves_no_half_file(rate, way):
     result = compare(build_host("processes/leave_during_dump.c"), way, rate=rate)
     assert len({profile.facts["pid"] for profile in result.profiles}) == int(result.stdout) + 1
     assert set(blocks_held(result.profiles)) == {1}
-    assert len(result.dumped_on("exit")) == (int(result.stdout) if way == "exit" else 0) + 1
+    assert len(result.dumped_on("exit")) == (int(result.stdout) if way != "exec" else 0) + 1
 
 
 @both_rates

@@ -118,6 +118,12 @@ def test_a_walk_that_strays_off_a_switched_stack_trusts_no_earlier_walk(rate, wa
     assert stack_of(profile, "work") == ("hold", "work", "call_on_stack", CUT)
 
 
+@pytest.mark.parametrize("stack", [[], ["fiber"]], ids=["own", "fiber"])
+def test_a_guess_never_reads_a_page_that_another_thread_may_protect(stack):
+    profile = compare(build_host("unwinding/protect_beside_stack.c"), *stack, rate=1).at_exit
+    assert profile.total("alloc_objects", leaf="allocate_with_frame_pointer") == 100000
+
+
 def test_a_threads_own_stack_is_probed_only_once():
     run(build_host("unwinding/probe_own_stack.c"), env=profiled(ledger="."), status=-signal.SIGKILL)
     assert dumped(*Path().glob("*.ledger")).total(under="allocate_twice") == 4 * SURE

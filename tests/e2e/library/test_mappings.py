@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from fixtures import ledger_records
-from hazards import CUT, both_rates, build_plugin, compare
+from hazards import CUT, SURE, both_rates, build_plugin, compare
 from pprof_file import Profile
 from puppet import dumped, ledger_of
 from support import LIBRARY, build_host, dumps_in, profiled, run, started
@@ -98,3 +98,9 @@ def test_a_full_ledger_says_how_much_is_missing():
     missing = int(re.search(r"up to (\d+) MiB", " ".join(profile.comments))[1]) << 20
     recorded = profile.total("mapped_space")
     assert 0 < recorded < 15000 * PAGE < recorded + missing
+
+
+def test_calls_that_are_bound_straight_to_libc_are_seen():
+    profile = compare(build_host("mappings/map_through_libc.c")).at_exit
+    assert profile.total("mapped_space") == 4 * SURE
+    assert profile.total("mapped_space", leaf="swap_mappings") == 4 * SURE

@@ -18,8 +18,8 @@ HARMLESS = set("""
     memchr memcmp memcpy memmove memset strchr strcmp strcpy strcspn strlen strncmp strnlen strrchr
     strspn strstr strverscmp snprintf vsnprintf strerrordesc_np sigabbrev_np
     __libc_free nallocx sallocx getauxval getpid clock_gettime gnu_get_libc_version __errno_location
-    __libc_current_sigrtmin __libc_current_sigrtmax _dl_find_object makecontext swapcontext
-    stpcpy uname getrlimit64 pthread_self pthread_getcpuclockid exp expm1 log __stack_chk_fail
+    __libc_current_sigrtmin __libc_current_sigrtmax _dl_find_object
+    stpcpy uname pthread_self pthread_getcpuclockid exp expm1 log __stack_chk_fail
 """.split())
 
 # alloc/hooks/atfork_hook.c explains why the first malloc may register fork handlers.
@@ -107,7 +107,7 @@ def read_library():
 
 def test_it_calls_nothing_that_allocates_or_locks(library):
     calls = library.calls(ENTRIES)
-    assert {"_dl_find_object", "swapcontext"} <= calls.keys()
+    assert {"_dl_find_object", "expm1"} <= calls.keys()
     assert {name: path for name, path in calls.items() if name not in HARMLESS} == {}
 
 

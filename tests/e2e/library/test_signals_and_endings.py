@@ -56,7 +56,7 @@ def test_a_tiny_signal_stack_is_not_used(rate):
 
 @both_rates
 @pytest.mark.parametrize("way, ending", [
-    ("_exit", "exit"), ("_Exit", "exit"), ("quick_exit", "exit"), ("daemon", "exit"),
+    ("_exit", "exit"), ("_Exit", "exit"), ("quick_exit", "exit"),
     ("exit_group", "exit"), ("crash_in_a_hole", "SIGSEGV"),
     ("abort", "SIGABRT"), ("assert", "SIGABRT"), ("abort_with_handler", "SIGABRT"),
     ("crash", "SIGSEGV"), ("crash_with_handler", "SIGSEGV"), ("crash_in_thread", "SIGSEGV"),
@@ -67,6 +67,11 @@ def test_each_ending_gets_its_dump_and_stays_the_same(way, ending, rate):
     assert (done.returncode, done.stdout, done.stderr) == (plain.returncode, plain.stdout,
                                                            plain.stderr)
     assert_one_last_dump(ending or signal.Signals(-plain.returncode).name)
+
+
+def test_both_halves_of_a_daemon_dump():
+    assert end_by("daemon", at_exit=1).returncode == 0
+    assert [Profile(path).total(leaf="hold") for path in dumps_in()] == [SURE, SURE]
 
 
 def test_the_program_has_an_exit_of_its_own():
@@ -151,7 +156,7 @@ def test_process_1_ignores_signals_as_ever_and_dumps_at_a_crash(way, status, end
     assert_one_last_dump(ending)
 
 
-def test_a_forked_child_dumps_at_a_fatal_signal_but_not_at__exit():
+def test_a_forked_child_dumps_at__exit_and_at_a_fatal_signal():
     script = """if True:
         import os, signal
         for end in lambda: os._exit(0), lambda: signal.raise_signal(signal.SIGTERM):
@@ -159,7 +164,7 @@ def test_a_forked_child_dumps_at_a_fatal_signal_but_not_at__exit():
                 end()
             print(os.wait()[1])"""
     result = compare(PYTHON, "-u", "-c", script)
-    assert [profile.facts["ending"] for profile in result.profiles] == ["SIGTERM", "exit"]
+    assert [profile.facts["ending"] for profile in result.profiles] == ["exit", "SIGTERM", "exit"]
 
 
 def test_our_fork_handlers_outlast_the_destructors():

@@ -68,7 +68,6 @@ int main(int argc, char **argv) {
         block_by_name();
     } else if (strcmp(argv[1], "inherited") == 0) {
         dump_by_signal(SIGUSR2, ".");
-        set_mask(SIG_UNBLOCK, &all);
         await_one_thread();
     } else {
         block_around_forks();
