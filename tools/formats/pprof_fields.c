@@ -12,21 +12,24 @@ static bool malformed(struct pprof_cursor *cursor) {
     return false;
 }
 
-static bool take_number(struct pprof_cursor *cursor, uint64_t *number) {
-    *number = 0;
+bool pprof_take_long_number(struct pprof_cursor *cursor, uint64_t *number) {
+    uint64_t sum = 0;
+    const uint8_t *next = cursor->next;
     for (int shift = 0; shift < 64; shift += 7) {
-        if (cursor->next == cursor->end)
+        if (next == cursor->end)
             return cut_off(cursor);
-        uint8_t byte = *cursor->next++;
-        *number |= (uint64_t)(byte & 0x7f) << shift;
-        if (byte < 0x80)
+        sum |= (uint64_t)(*next & 0x7f) << shift;
+        if (*next++ < 0x80) {
+            cursor->next = next;
+            *number = sum;
             return true;
+        }
     }
     return malformed(cursor);
 }
 
-bool pprof_next_number(struct pprof_cursor *cursor, uint64_t *number) {
-    return cursor->next != cursor->end && take_number(cursor, number);
+static bool take_number(struct pprof_cursor *cursor, uint64_t *number) {
+    return cursor->next == cursor->end ? cut_off(cursor) : pprof_next_number(cursor, number);
 }
 
 static bool skip(struct pprof_cursor *cursor, uint64_t size) {
@@ -36,7 +39,8 @@ static bool skip(struct pprof_cursor *cursor, uint64_t size) {
     return true;
 }
 
-static bool take_value(struct pprof_cursor *cursor, unsigned wire_type, struct pprof_field *field) {
+static inline bool take_value(struct pprof_cursor *cursor, unsigned wire_type,
+                              struct pprof_field *field) {
     switch (wire_type) {
     case PROTOBUF_C_WIRE_TYPE_VARINT:
         return take_number(cursor, &field->value);
@@ -68,7 +72,8 @@ bool pprof_next_inner_field(struct pprof_cursor *cursor, struct pprof_field *fie
             return malformed(cursor);
         if (!take_value(cursor, key & 7, field))
             return false;
-        if (field->bytes || (key & 7) == PROTOBUF_C_WIRE_TYPE_VARINT)
+        if ((key & 7) == PROTOBUF_C_WIRE_TYPE_LENGTH_PREFIXED ||
+            (key & 7) == PROTOBUF_C_WIRE_TYPE_VARINT)
             return true;
     }
     return false;

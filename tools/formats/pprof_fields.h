@@ -37,10 +37,20 @@ struct pprof_cursor {
     enum { CURSOR_GOOD, CURSOR_CUT_OFF, CURSOR_MALFORMED } state;
 };
 
+// The slow path of pprof_next_number. Most numbers in a profile take one byte.
+bool pprof_take_long_number(struct pprof_cursor *cursor, uint64_t *number);
+
 // Both return false at the end of the data, and at a fault, which `state` then names.
 // Unknown fields are passed over, and a known one of the wrong wire type is a fault.
 bool pprof_next_field(struct pprof_cursor *cursor, struct pprof_field *field);
-bool pprof_next_number(struct pprof_cursor *cursor, uint64_t *number);
+static inline bool pprof_next_number(struct pprof_cursor *cursor, uint64_t *number) {
+    if (cursor->next == cursor->end)
+        return false;
+    if (*cursor->next >= 0x80)
+        return pprof_take_long_number(cursor, number);
+    *number = *cursor->next++;
+    return true;
+}
 
 // The same for the fields of a record, known or not. It passes over those of a fixed width.
 bool pprof_next_inner_field(struct pprof_cursor *cursor, struct pprof_field *field);
