@@ -14,8 +14,10 @@
 #define APPEND(array) ARRAY_EXTEND(array, 1)
 
 // Sorts an ARRAY, which may be empty.
+// NOLINTBEGIN(bugprone-sizeof-expression): the items may be pointers
 #define SORT(array, compare) \
     ((array).count ? qsort((array).items, (array).count, sizeof *(array).items, compare) : (void)0)
+// NOLINTEND(bugprone-sizeof-expression)
 
 // As asprintf. The caller frees the text.
 __attribute__((format(printf, 1, 2), returns_nonnull)) char *format_text(const char *format, ...);

@@ -14,7 +14,7 @@ struct pattern {
     pcre2_code *code;
     pcre2_match_data *match;
     pcre2_match_context *limits;
-    bool has_matched, gave_up;
+    bool gave_up;
 };
 
 struct pattern *pattern_new(const char *text, enum match_extent extent, struct failure *failure) {
@@ -54,12 +54,7 @@ bool pattern_matches(struct pattern *pattern, const char *subject) {
     int result = pcre2_match(pattern->code, (PCRE2_SPTR)subject, PCRE2_ZERO_TERMINATED, 0, 0,
                              pattern->match, pattern->limits);
     pattern->gave_up = result < 0 && result != PCRE2_ERROR_NOMATCH;
-    pattern->has_matched |= result >= 0;
     return result >= 0;
-}
-
-bool pattern_has_matched(const struct pattern *pattern) {
-    return pattern->has_matched;
 }
 
 bool pattern_gave_up(const struct pattern *pattern) {

@@ -12,7 +12,5 @@ void pattern_free(struct pattern *pattern); // accepts NULL
 // NULL matches nothing.
 bool pattern_matches(struct pattern *pattern, const char *subject);
 
-// Whether it has matched anything yet.
-bool pattern_has_matched(const struct pattern *pattern);
 // Whether a match took too long, after which every answer has been "no". Accepts NULL.
 bool pattern_gave_up(const struct pattern *pattern);

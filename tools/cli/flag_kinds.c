@@ -1,6 +1,5 @@
 #include "dump/base/units.h"
 #include "tools/base/memory.h"
-#include "tools/base/message.h"
 #include "tools/cli/command.h"
 
 #include <string.h>

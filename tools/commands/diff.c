@@ -1,12 +1,7 @@
 // heaptally diff: what changed between two profiles, and the leak gate.
-#include "dump/profile/heap_profile.h"
 #include "tools/base/message.h"
 #include "tools/cli/output.h"
-#include "tools/proc/pid.h"
 #include "tools/render/gate.h"
-#include "tools/render/report_parts.h"
-
-#include <string.h>
 
 static struct diff_question question;
 static struct load_options loading; // with no filter: the account of RSS needs whole profiles

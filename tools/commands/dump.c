@@ -1,5 +1,4 @@
 // heaptally dump: a profile from a process that takes no part, or from what one left behind.
-#include "dump/profile/heap_profile.h"
 #include "tools/base/message.h"
 #include "tools/cli/output.h"
 #include "tools/cli/shared_flags.h"

@@ -19,5 +19,4 @@ tools_sources += files(
   'symbolize.c',
   'tags.c',
   'top.c',
-  'top_watch.c',
 )

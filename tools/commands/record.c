@@ -1,5 +1,4 @@
 // heaptally record: where a process's time goes.
-#include "dump/profile/time_profile.h"
 #include "tools/agent/schedule.h"
 #include "tools/base/interrupt.h"
 #include "tools/base/message.h"

@@ -7,7 +7,6 @@
 
 #include "tools/base/input_limits.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 struct text_lines text_heap_take_names(struct text_lines *file) {

@@ -1,7 +1,6 @@
 #include "config.h"
 #include "dump/base/settings.h"
 #include "tools/base/memory.h"
-#include "tools/base/message.h"
 #include "tools/commands/overview.h"
 #include "tools/manual/manual.h"
 

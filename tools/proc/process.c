@@ -2,7 +2,6 @@
 
 #include "dump/memory/mapped_pages.h"
 #include "dump/memory/resident.h"
-#include "dump/profile/heap_profile.h"
 #include "tools/proc/ledger_source.h"
 #include "tools/proc/proc_files.h"
 #include "tools/proc/snapshot_since.h"

@@ -1,6 +1,5 @@
 #include "tools/record/cpu_events.h"
 
-#include "dump/base/clock.h"
 #include "tools/base/memory.h"
 
 #include <errno.h>
@@ -11,6 +10,7 @@
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <sys/sysinfo.h>
+#include <time.h>
 
 enum {
     // A ring should hold the samples of this long, in case this command has to wait for a

@@ -1,4 +1,4 @@
-#include "tools/record/cpu_sampler.h"
+#include "tools/record/recording.h"
 
 #include "dump/profile/time_profile.h"
 #include "tools/base/memory.h"

@@ -1,7 +1,6 @@
 #include "tools/record/record_kind.h"
 
 #include "dump/base/units.h"
-#include "tools/base/message.h"
 
 #include <stdlib.h>
 #include <string.h>

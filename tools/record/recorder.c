@@ -4,9 +4,7 @@
 #include "tools/agent/schedule.h"
 #include "tools/base/memory.h"
 #include "tools/record/activity.h"
-#include "tools/record/cpu_sampler.h"
-#include "tools/record/recording_profile.h"
-#include "tools/record/wait_sampler.h"
+#include "tools/record/recording.h"
 
 #include <errno.h>
 #include <poll.h>

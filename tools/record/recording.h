@@ -4,6 +4,7 @@
 #include "tools/record/cpu_events.h"
 #include "tools/record/recorder.h"
 #include "tools/record/subject.h"
+#include "tools/record/time_sums.h"
 
 struct recording {
     struct record_request request;
@@ -41,3 +42,33 @@ struct time_sums_key recording_key(struct recording *recording, const struct sub
 // Gives the profile a warning, once.
 __attribute__((format(printf, 2, 3))) void recording_warn(struct recording *recording,
                                                           const char *format, ...);
+
+// cpu_sampler.c samples the threads that are on a processor.
+
+// Puts perf events on every thread of every subject. On failure the recording has none.
+bool cpu_sampler_start(struct recording *recording, struct failure *failure);
+
+// Tallies what the kernel has written since the last call. It does nothing without events.
+void cpu_sampler_drain(struct recording *recording);
+
+// wait_sampler.c samples the threads that are blocked, through /proc. A blocked thread's stack
+// stands still, so it can be read without stopping anything.
+
+// Whether this user may read what is needed of the subject.
+bool wait_sampler_check(const struct subject *subject, struct failure *failure);
+
+// Looks at each thread once. Each look stands for `ns`.
+void wait_sampler_look(struct recording *recording, uint64_t ns);
+
+// Makes a profile of a recording, with Go's types. dump/profile/time_profile.h says what it holds.
+struct profile *recording_build_profile(const struct recording *recording);
+
+// Names the addresses of a recording. Gives a profile that has none the sums' mappings and
+// locations. The locations keep their numbers. The file called `program` comes first among the
+// mappings.
+void time_sums_add_locations(const struct time_sums *sums, const char *program,
+                             struct profile *profile);
+
+// Says which thread waits for which, and finds the deadlocks among them.
+// Adds a FACT_WAIT for each of the subject's threads that was found waiting for another.
+void wait_graph_add_facts(const struct subject *subject, struct profile *profile);

@@ -1,12 +1,9 @@
-#include "tools/record/recording_profile.h"
+#include "tools/record/recording.h"
 
-#include "dump/base/clock.h"
 #include "dump/base/label_list.h"
 #include "dump/profile/kinds.h"
 #include "dump/profile/time_profile.h"
 #include "tools/base/memory.h"
-#include "tools/record/time_locations.h"
-#include "tools/record/wait_graph.h"
 
 #include <inttypes.h>
 #include <stdio.h>

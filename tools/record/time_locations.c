@@ -1,4 +1,4 @@
-#include "tools/record/time_locations.h"
+#include "tools/record/recording.h"
 
 #include "dump/profile/address_name.h"
 #include "dump/symbols/perf_map.h"

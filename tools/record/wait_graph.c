@@ -1,4 +1,4 @@
-#include "tools/record/wait_graph.h"
+#include "tools/record/recording.h"
 
 #include "dump/profile/time_profile.h"
 #include "tools/analysis/names/demangle.h"

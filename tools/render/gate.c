@@ -1,7 +1,7 @@
 #include "tools/render/gate.h"
 
 #include "tools/analysis/stats/facts.h"
-#include "tools/render/report_parts.h"
+#include "tools/base/human.h"
 
 #include <math.h>
 

@@ -1,8 +1,6 @@
 #include "tools/render/json.h"
 
-#include "dump/profile/heap_profile.h"
 #include "tools/base/memory.h"
-#include "tools/base/message.h"
 #include "tools/base/text.h"
 
 #include <math.h>

@@ -104,6 +104,14 @@ static void json_add_time_facts(json_t *heading, const struct profile *profile) 
                         json_amount(number_fact(profile, FACT_CPU_UNEXPLAINED)));
 }
 
+static void print_warning(FILE *out, const char *text) {
+    set_style(out, STYLE_YELLOW);
+    fputs("warning: ", out);
+    set_style(out, STYLE_PLAIN);
+    print_text(out, text);
+    fputc('\n', out);
+}
+
 static void print_caveats_from(const struct caveats *caveats, size_t first_warning, FILE *out) {
     if (caveats->coverage.is_known)
         fprintf(out, "%s\n", caveats->coverage.sentence);
@@ -138,14 +146,6 @@ void print_heading(FILE *out, const struct selection *selection) {
     for (size_t i = 0; i < selection->own_warning_count; i++)
         print_warning(out, selection->caveats.warnings.items[i]);
     print_caveats_from(&selection->caveats, selection->own_warning_count, out);
-}
-
-void print_warning(FILE *out, const char *text) {
-    set_style(out, STYLE_YELLOW);
-    fputs("warning: ", out);
-    set_style(out, STYLE_PLAIN);
-    print_text(out, text);
-    fputc('\n', out);
 }
 
 void print_rows_left_out(FILE *out, size_t count, const char *what) {

@@ -24,7 +24,6 @@ void print_heading(FILE *out, const struct selection *selection);
 void print_caveats(const struct caveats *caveats, FILE *out);
 // For a recording of time: the CPU time that it missed, and which thread waits for which.
 void print_time_facts(FILE *out, const struct profile *profile);
-void print_warning(FILE *out, const char *text);
 // Says the profile's warnings on stderr, for a command that writes a file.
 void say_warnings(const struct profile *profile);
 // Says so if rows were left out.

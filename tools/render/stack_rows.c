@@ -1,6 +1,5 @@
 #include "tools/render/stack_rows.h"
 
-#include "tools/base/message.h"
 #include "tools/render/json.h"
 
 const char *row_title(const struct naming *naming) {

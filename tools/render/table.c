@@ -1,7 +1,6 @@
 #include "tools/render/table.h"
 
 #include "tools/base/memory.h"
-#include "tools/base/message.h"
 
 #include <stdarg.h>
 #include <stdlib.h>

@@ -4,7 +4,6 @@
 #include "dump/base/units.h"
 #include "tools/base/human.h"
 #include "tools/base/memory.h"
-#include "tools/base/message.h"
 
 #include <fcntl.h>
 #include <limits.h>

@@ -5,7 +5,6 @@ tools_sources += files(
   'graph.c',
   'heap_map.c',
   'links.c',
-  'losses.c',
   'modules.c',
   'ownership.c',
   'proc_survey.c',

@@ -1,7 +1,6 @@
 #include "tools/scan/root_spans.h"
 
 #include "tools/base/memory.h"
-#include "tools/scan/thread_spans.h"
 
 #include <string.h>
 #include <sys/param.h>

@@ -34,3 +34,9 @@ root_spans find_root_spans(struct target *target, const struct address_space *sp
 // What a report calls the word at an address of the span. The caller frees the text.
 char *name_root(const struct root_span *span, uint64_t address, const struct address_space *space,
                 struct modules *modules);
+
+// Finds each thread's stack and thread-locals, also of threads that have ended: glibc keeps their
+// stacks for reuse, with all the pointers that were on them. What is not found stays a plain
+// mapping, which still keeps what it points to from being lost.
+void add_thread_spans(root_spans *spans, struct target *target, const struct address_space *space,
+                      const struct heap_map *map, const struct modules *modules);

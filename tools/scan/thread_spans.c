@@ -1,7 +1,7 @@
 // On x86-64, a thread's memory is laid out as: stack, thread-locals, and at the thread pointer
 // glibc's `struct pthread`. That starts with a pointer to itself, by which it is found here. On
 // other processors none is found, and only the stack pointers tell of stacks.
-#include "tools/scan/thread_spans.h"
+#include "tools/scan/root_spans.h"
 
 #include "dump/base/units.h"
 #include "tools/base/memory.h"

@@ -253,7 +253,7 @@ struct profile *sum_dump_files(file_list *files, bool peak, enum process_labels 
                                struct failure *failure) {
     struct service_sum *sum = service_sum_new(labels);
     bool is_good = true;
-    SORT(*files, oldest_process_first); // NOLINT(bugprone-sizeof-expression): it holds pointers
+    SORT(*files, oldest_process_first);
     for (size_t i = 0; is_good && i < files->count; i++) {
         struct profile *profile = dump_file_load(files->items[i], peak, failure);
         is_good =

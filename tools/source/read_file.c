@@ -11,7 +11,6 @@
 #include <zlib.h>
 
 #include "dump/base/clock.h"
-#include "dump/profile/heap_profile.h"
 #include "tools/base/input_limits.h"
 #include "tools/formats/folded_read.h"
 #include "tools/formats/gperftools_cpu.h"

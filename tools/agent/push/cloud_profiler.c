@@ -5,9 +5,9 @@
 #include "tools/base/memory.h"
 #include "tools/base/message.h"
 #include "tools/base/text.h"
-#include "tools/render/json.h"
 
 #include <inttypes.h>
+#include <jansson.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/param.h>

@@ -2,16 +2,104 @@
 
 #include "dump/profile/array.h"
 #include "tools/agent/schedule.h"
-#include "tools/agent/serve/connections.h"
 #include "tools/base/memory.h"
 
 #include <microhttpd.h>
 #include <poll.h>
+#include <pthread.h>
 #include <stdarg.h>
+#include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
+#include <sys/socket.h>
+
+// Connections are timed here, so that slow clients cannot hold the server. libmicrohttpd's own
+// timeout starts again with every byte, so it does not stop one that trickles.
+
+#define MAX_CONNECTIONS 512
+
+struct connection {
+    int socket;
+    uint64_t waiting_since_ns; // 0 in an unused entry
+    uint64_t deadline_ns;      // UINT64_MAX while the server is at work, or once it is cut off
+};
+
+struct connections {
+    pthread_mutex_t lock; // guards `open`
+    struct connection open[MAX_CONNECTIONS];
+};
+
+#define REQUEST_NS (10 * NS_PER_SECOND)
+#define REPLY_NS (60 * NS_PER_SECOND)
+// What a client gets for either while others may be waiting for its place. A prompt one needs a
+// small part of that, even on a busy machine.
+#define CROWDED_NS (2 * NS_PER_SECOND)
+
+// The connection's thread then sees the end of its input, and closes the socket.
+static void cut_off_locked(struct connection *connection) {
+    shutdown(connection->socket, SHUT_RDWR);
+    connection->deadline_ns = UINT64_MAX;
+}
+
+static void wait_for_client_locked(struct connection *connection, uint64_t patience_ns) {
+    connection->waiting_since_ns = steady_ns();
+    connection->deadline_ns = connection->waiting_since_ns + patience_ns;
+}
+
+// Returns NULL if there is no room.
+static struct connection *connection_add(struct connections *all, int socket) {
+    struct connection *unused = NULL;
+    pthread_mutex_lock(&all->lock);
+    for (struct connection *each = all->open; !unused && each < all->open + MAX_CONNECTIONS; each++)
+        if (!each->waiting_since_ns)
+            unused = each;
+    if (unused) {
+        unused->socket = socket;
+        wait_for_client_locked(unused, REQUEST_NS);
+    }
+    pthread_mutex_unlock(&all->lock);
+    return unused;
+}
+
+static void connection_remove(struct connections *all, struct connection *connection) {
+    pthread_mutex_lock(&all->lock);
+    connection->waiting_since_ns = 0;
+    pthread_mutex_unlock(&all->lock);
+}
+
+// The request is all there, and the server is at work on it.
+static void connection_is_served(struct connections *all, struct connection *connection) {
+    pthread_mutex_lock(&all->lock);
+    connection->deadline_ns = UINT64_MAX;
+    pthread_mutex_unlock(&all->lock);
+}
+
+// The reply is ready for the client to read.
+static void connection_is_answered(struct connections *all, struct connection *connection) {
+    pthread_mutex_lock(&all->lock);
+    wait_for_client_locked(connection, REPLY_NS);
+    pthread_mutex_unlock(&all->lock);
+}
+
+// Cuts off those that are overdue, which is sooner while half the entries are taken. Call it about
+// once a second.
+static void connections_expire(struct connections *all) {
+    pthread_mutex_lock(&all->lock);
+    uint64_t now_ns = steady_ns();
+    size_t used = 0;
+    for (const struct connection *each = all->open; each < all->open + MAX_CONNECTIONS; each++)
+        used += each->waiting_since_ns != 0;
+    for (struct connection *each = all->open; each < all->open + MAX_CONNECTIONS; each++) {
+        bool is_in_the_way =
+            used >= MAX_CONNECTIONS / 2 && now_ns - each->waiting_since_ns > CROWDED_NS;
+        if (each->waiting_since_ns && each->deadline_ns != UINT64_MAX &&
+            (each->deadline_ns < now_ns || is_in_the_way))
+            cut_off_locked(each);
+    }
+    pthread_mutex_unlock(&all->lock);
+}
 
 #define MAX_HEADER_BYTES (32 * KIB)
 #define MAX_BODY_BYTES MIB

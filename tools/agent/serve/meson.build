@@ -1,5 +1,4 @@
 tools_sources += files(
-  'connections.c',
   'cumulative.c',
   'feed.c',
   'history.c',

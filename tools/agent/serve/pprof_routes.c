@@ -1,6 +1,5 @@
 // The endpoints of Go's net/http/pprof that concern a heap.
-#include "dump/profile/pprof_write.h"
-#include "tools/agent/serve/window.h"
+#include "tools/agent/serve/routes.h"
 #include "tools/agent/trim.h"
 #include "tools/base/memory.h"
 #include "tools/base/text.h"

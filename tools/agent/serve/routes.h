@@ -51,3 +51,9 @@ struct profile *read_requested(struct served *served, const struct http_request 
 
 // Starts a good reply, whose body the caller prints and then closes with close_memory_stream.
 FILE *reply_open(struct http_reply *reply, const char *type);
+
+// ?seconds=N: waits, and works out what has changed meanwhile in a process or a whole service.
+// Samples at `rate` meanwhile, unless that is 0. It enters and leaves the feed itself. On NULL the
+// reply says why.
+struct profile *watch_window(struct served *served, const struct http_request *request,
+                             uint64_t seconds, uint64_t rate, struct http_reply *reply);

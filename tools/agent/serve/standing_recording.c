@@ -1,7 +1,5 @@
 #include "tools/agent/serve/standing_recording.h"
 
-#include "tools/agent/schedule.h"
-
 #include <errno.h>
 #include <poll.h>
 #include <stdatomic.h>

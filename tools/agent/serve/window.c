@@ -1,4 +1,4 @@
-#include "tools/agent/serve/window.h"
+#include "tools/agent/serve/routes.h"
 
 #include "tools/agent/schedule.h"
 #include "tools/analysis/merge/inheritance.h"

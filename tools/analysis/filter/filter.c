@@ -1,7 +1,6 @@
 #include "tools/analysis/filter/filter.h"
 
 #include "dump/profile/heap_profile.h"
-#include "tools/analysis/filter/label_filter.h"
 #include "tools/analysis/names/name_pattern.h"
 #include "tools/analysis/names/names.h"
 

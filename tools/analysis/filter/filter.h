@@ -25,3 +25,8 @@ bool apply_drop_frames(struct profile *profile, struct failure *failure);
 // Removes the samples for which `keep` is false. It sees each under its original index.
 void keep_samples(struct profile *profile, bool (*keep)(void *context, size_t sample),
                   void *context);
+
+// Keeps the samples that match `text`, or those that do not. It is in the language of pprof's
+// tagfocus and tagignore, which docs/commands.md describes.
+bool label_filter_apply(struct profile *profile, const char *text, bool keeps_matches,
+                        bool *has_matched, struct failure *failure);

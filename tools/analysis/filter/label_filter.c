@@ -1,4 +1,3 @@
-#include "tools/analysis/filter/label_filter.h"
 
 #include "dump/base/units.h"
 #include "tools/analysis/filter/filter.h"

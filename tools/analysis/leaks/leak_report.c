@@ -3,7 +3,6 @@
 #include "tools/analysis/leaks/leak_study.h"
 #include "tools/base/memory.h"
 
-#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -267,9 +266,7 @@ static void judge_rows(struct judge *judge) {
         return;
     qsort(study->levels.items, study->levels.count, sizeof *study->levels.items, study_key_order);
     ARRAY_EACH (process, study->processes)
-        if (process->births.count)
-            qsort(process->births.items, process->births.count, sizeof *process->births.items,
-                  study_key_order);
+        SORT(process->births, study_key_order);
     struct records rest = {study->levels.items, study->levels.items + study->levels.count};
     while (rest.levels < rest.end) {
         struct leak_row *row = APPEND(study->report.rows);

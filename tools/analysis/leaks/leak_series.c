@@ -1,8 +1,6 @@
 // Weighs what a series of dumps shows against what the births of its last dump show.
 #include "tools/analysis/leaks/trend.h"
 
-#include <math.h>
-
 // A hint of growth keeps a row from being steady. Noise gives one about 1 time in 20.
 #define HINT_Z 1.645
 

@@ -7,7 +7,6 @@
 #include "tools/base/text.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 static profile_text add_text(struct copier *copier, const char *text) {
     if (!copier->rules.for_stores)
@@ -165,9 +164,7 @@ static void gather_labels(struct copier *copier, struct profile_span span) {
                                        copier_text(copier, label->text),
                                        copier_text(copier, label->unit), label->number};
     }
-    if (copier->labels.count > 1)
-        qsort(copier->labels.items, copier->labels.count, sizeof *copier->labels.items,
-              compare_labels);
+    SORT(copier->labels, compare_labels);
 }
 
 uint32_t copier_sample(struct copier *copier, const struct profile_sample *in_source) {

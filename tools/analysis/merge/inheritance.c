@@ -7,7 +7,6 @@
 #include "tools/base/stable_hash.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 // A version 1 ledger's clock ticks every few milliseconds, and births within one tick are set a few
 // nanoseconds apart. So a birth from just before a fork can read this much later than the fork.

@@ -1,14 +1,79 @@
 #include "tools/analysis/merge/merge.h"
 
 #include "dump/profile/kinds.h"
+#include "dump/profile/profile.h"
 #include "tools/analysis/merge/copier.h"
 #include "tools/analysis/merge/merge_facts.h"
-#include "tools/analysis/merge/merge_overlap.h"
 #include "tools/base/input_limits.h"
+#include "tools/base/key_table.h"
+#include "tools/base/memory.h"
 
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
+
+// The overlap corrects the error bounds of a sum of profiles that hold some of the same samples.
+//
+// Variances add up only where the samples were picked independently. But workers that were forked
+// from one parent all hold the parent's samples, and so do successive dumps of one run. A sample
+// that is counted n times brings n * n times its variance, not n times.
+//
+// Each profile is compared with the one before it alone, which bounds the memory. That is exact for
+// a run's dumps in order of time, and for whatever neighbouring workers both still hold.
+
+// The part of one value of the sum that comes from one live sample, or from one site's totals.
+struct contribution {
+    uint64_t value; // an index into the sum's values
+    int64_t born;   // -1 for a site
+    double variance;
+    double earlier_variances; // summed over the profiles just before this one that had it too
+    uint32_t earlier_count;
+};
+
+// One profile's contributions. Zeroed, it is empty.
+struct overlap {
+    ARRAY(struct contribution) contributions;
+    struct key_table keys; // of the contributions
+};
+
+static struct contribution *find_contribution(const struct overlap *overlap, uint64_t value,
+                                              int64_t born) {
+    const uint64_t key[] = {value, born};
+    uint32_t number = key_table_find(&overlap->keys, key, sizeof key);
+    return number == KEY_NONE ? NULL : &overlap->contributions.items[number];
+}
+
+static void overlap_add(struct overlap *overlap, uint64_t value, int64_t born, double variance) {
+    const uint64_t key[] = {value, born};
+    struct contribution *contribution = KEYED_ITEM(overlap->keys, overlap->contributions, key);
+    contribution->value = value;
+    contribution->born = born;
+    contribution->variance += variance;
+}
+
+// Adds twice the covariance with earlier profiles to the sum's variances. Both profiles descend
+// from one heap; `is_same_run` says that they are of one process too.
+static void overlap_correct(struct overlap *current, const struct overlap *previous,
+                            bool is_same_run, struct profile *sum) {
+    ARRAY_EACH (now, current->contributions) {
+        const struct contribution *before = find_contribution(previous, now->value, now->born);
+        // After a fork, a site is known to be shared only while neither process has added to it.
+        if (!before || (!is_same_run && before->variance != now->variance))
+            continue;
+        now->earlier_variances = before->earlier_variances + before->variance;
+        now->earlier_count = before->earlier_count + 1;
+        // A site's later total contains its earlier one, so their covariance is the lesser
+        // variance.
+        sum->values.items[now->value].variance +=
+            2 * fmin(now->earlier_variances, now->earlier_count * now->variance);
+    }
+}
+
+static void overlap_end(struct overlap *overlap) {
+    free(overlap->contributions.items);
+    key_table_end(&overlap->keys);
+    *overlap = (struct overlap){0};
+}
 
 struct merger {
     struct profile *sum; // has the first profile's types until the end

@@ -9,7 +9,6 @@
 #include "dump/profile/heap_profile.h"
 #include "dump/profile/holder_labels.h"
 #include "dump/profile/time_profile.h"
-#include "tools/analysis/merge/merge.h"
 #include "tools/analysis/stats/ending.h"
 #include "tools/analysis/stats/facts.h"
 #include "tools/base/memory.h"

@@ -3,6 +3,5 @@ tools_sources += files(
   'inheritance.c',
   'merge.c',
   'merge_facts.c',
-  'merge_overlap.c',
   'service.c',
 )

@@ -1,8 +1,8 @@
 #include "tools/analysis/names/skipped_frames.h"
 
-#include "dump/profile/array.h"
-
 #include <string.h>
+
+#include "dump/profile/array.h"
 
 // In these lists a final '*' stands for any ending.
 // clang-format off

@@ -1,6 +1,5 @@
 #include "tools/analysis/stats/ending.h"
 
-#include "dump/profile/hash_index.h"
 #include "tools/analysis/stats/estimate.h"
 #include "tools/analysis/stats/facts.h"
 #include "tools/analysis/stats/members.h"

@@ -92,8 +92,7 @@ static struct holder sum_holder(const struct summing *summing, const struct part
 }
 
 static void sort_holders(holder_list *list) {
-    if (list->count)
-        qsort(list->items, list->count, sizeof *list->items, compare_holders);
+    SORT(*list, compare_holders);
 }
 
 static void list_holders(struct holdings *holdings, struct summing *summing) {

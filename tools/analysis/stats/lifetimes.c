@@ -79,8 +79,7 @@ static int compare_bars(const void *left, const void *right) {
 }
 
 static void sort_bars(histogram *bars) {
-    if (bars->count)
-        qsort(bars->items, bars->count, sizeof *bars->items, compare_bars);
+    SORT(*bars, compare_bars);
 }
 
 static void join_sorted_bars(histogram *bars) {
@@ -157,8 +156,7 @@ void find_lifetime_rows(const struct profile *profile, struct namer *namer, life
         row->callers = callers_chain(finder.callers, name, namer_pool(namer));
         finish_row(row);
     }
-    if (rows->count)
-        qsort(rows->items, rows->count, sizeof *rows->items, compare_rows);
+    SORT(*rows, compare_rows);
     callers_free(finder.callers);
     free(finder.by_name);
 }

@@ -2,7 +2,6 @@
 // of the live heap was asked for and how much was touched. Other anonymous memory is what is left.
 #include "tools/analysis/stats/memory_account.h"
 
-#include "dump/base/units.h"
 #include "dump/memory/resident.h"
 #include "dump/profile/heap_profile.h"
 #include "tools/analysis/stats/facts.h"

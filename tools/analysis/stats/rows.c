@@ -76,7 +76,6 @@ void find_traces(const struct measure *measure, struct namer *namer, trace_list 
             APPEND(*traces)->sample = sample;
         estimate_add(&traces->items[number].sum, &value);
     }
-    if (traces->count)
-        qsort(traces->items, traces->count, sizeof *traces->items, compare_traces);
+    SORT(*traces, compare_traces);
     key_table_end(&stacks);
 }

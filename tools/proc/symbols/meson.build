@@ -1,6 +1,5 @@
 tools_sources += files(
   'dwarf_file.c',
-  'dwarf_names.c',
   'finder.c',
   'hint.c',
   'lookup_lines.c',

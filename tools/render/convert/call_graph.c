@@ -1,7 +1,6 @@
 #include "tools/render/convert/call_graph.h"
 
 #include "tools/base/memory.h"
-#include "tools/base/message.h"
 
 #include <math.h>
 #include <stdlib.h>

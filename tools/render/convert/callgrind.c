@@ -6,7 +6,6 @@
 #include "config.h"
 #include "tools/base/key_table.h"
 #include "tools/base/memory.h"
-#include "tools/base/message.h"
 #include "tools/base/text.h"
 
 #include <ctype.h>

@@ -1,7 +1,6 @@
 #include "tools/render/convert/folded.h"
 
 #include "tools/analysis/stats/rows.h"
-#include "tools/base/message.h"
 #include "tools/base/text.h"
 
 #include <inttypes.h>

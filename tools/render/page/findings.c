@@ -3,7 +3,6 @@
 #include "dump/base/units.h"
 #include "dump/profile/heap_profile.h"
 #include "tools/analysis/stats/ending.h"
-#include "tools/analysis/stats/facts.h"
 #include "tools/analysis/stats/lifetimes.h"
 #include "tools/analysis/stats/members.h"
 #include "tools/analysis/stats/memory_account.h"

@@ -32,8 +32,7 @@ static portion_list portions_of(struct spans *spans, const struct measure *measu
             .noise = estimate.amount > 0 ? estimate.gains : estimate.losses,
         };
     }
-    if (portions.count)
-        qsort(portions.items, portions.count, sizeof *portions.items, compare_portions);
+    SORT(portions, compare_portions);
     return portions;
 }
 

@@ -61,7 +61,8 @@ void suppressions_end(suppression_list *list) {
     free(list->items);
 }
 
-bool suppression_matches(const char *pattern, const char *name) {
+// A pattern matches any part of a name. `*` stands for any text, and `^` and `$` for its ends.
+static bool suppression_matches(const char *pattern, const char *name) {
     char glob[2 * LINE_MAX_BYTES + 2], *end = glob;
     if (*pattern == '^')
         pattern++;

@@ -13,9 +13,6 @@ typedef ARRAY(struct suppression) suppression_list;
 void suppressions_read_or_die(suppression_list *list, const char *path);
 void suppressions_end(suppression_list *list);
 
-// A pattern matches any part of a name. `*` stands for any text, and `^` and `$` for its ends.
-bool suppression_matches(const char *pattern, const char *name);
-
 // Excuses each lost object whose stack has a function, source file or module that a pattern
 // matches, and all that hangs from it. `profile` is the scan's, with its lines and readable names.
 void suppressions_apply(suppression_list *list, struct scan *scan, const struct profile *profile);
