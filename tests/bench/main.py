@@ -20,6 +20,7 @@ import report_page
 import rows
 import scale
 import scanning
+import series
 import support
 import tables
 from plan import Plan
@@ -51,6 +52,7 @@ SECTIONS = {
     "dump": (scale.dump, list(scale.SIZES)),
     "stall": (scale.stall, []),
     "top": (scale.top, list(scale.SIZES)),
+    "series": (series.series, series.ROWS),
     "page": (report_page.page, []),
     "check": (scanning.check, names(scanning.CHECKED)),
     "scan": (scanning.scan, list(scanning.SIZES)),
