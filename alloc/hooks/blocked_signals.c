@@ -7,6 +7,7 @@
 #include "dump/runtime/signal_bits.h"
 #include "dump/self/dump_thread.h"
 #include "sampler/guard.h"
+#include "sampler/unwind/rule_probe.h"
 
 #include <sys/signalfd.h>
 #include <sys/syscall.h>
@@ -133,8 +134,10 @@ void blocked_signals_poll(void) {
 typedef int mask_function(int how, const sigset_t *set, sigset_t *old);
 
 static int change_mask(mask_function *next, int how, const sigset_t *set, sigset_t *old) {
-    // Inside the sampler, the caller is our own libunwind.
-    if (!set || !dump_signal || guard_is_inside() || allocations_are_own())
+    // Our own libunwind blocks signals twice for each rule, when we have blocked them already.
+    if (rule_probe_is_calling())
+        return 0;
+    if (!set || !dump_signal || allocations_are_own())
         return next(how, set, old);
     uint64_t given = signal_bits(set);
     sigset_t before;

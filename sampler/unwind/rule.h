@@ -23,4 +23,5 @@ struct rule {
     int32_t return_offset, fp_offset; // from the base
     uint8_t step;
     bool restores_fp;
+    bool is_proved; // a walk has gone by this rule all the way to an outermost frame
 };

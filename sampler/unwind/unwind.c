@@ -26,6 +26,11 @@ static uintptr_t page_of(uintptr_t address) {
     return address & ~(uintptr_t)(SMALLEST_PAGE - 1);
 }
 
+// The word below a frame's sp is in the frame that it called, so its page can be read.
+static struct stack_window page_below(uintptr_t sp) {
+    return (struct stack_window){page_of(sp - 1), page_of(sp - 1) + SMALLEST_PAGE};
+}
+
 // Only the thread's own stack is sure to be there for the next walk. A wrong unwind entry can lead
 // off the top of any other, into memory that the program may unmap.
 static void remember(struct stack_window window, struct stack_window *known) {
@@ -206,15 +211,16 @@ static inline const struct rule_entry *find_by_hint(const struct rule_table *tab
 
 // The common frames, in a loop that keeps the registers in registers. It takes a hint for each, and
 // stops when they run out or at a frame that needs more than a look-up and two loads.
-__attribute__((noinline)) static uint32_t *walk_plain_frames(struct walk *walk, uint16_t **units,
-                                                             uint32_t *first, const uint32_t *end) {
+__attribute__((always_inline)) static inline uint32_t *
+walk_frames_below(uintptr_t high, bool needs_proof, struct walk *walk, uint16_t **units,
+                  uint32_t *first, const uint32_t *end) {
     const struct rule_table *table = SHARED(rule_table);
-    uintptr_t address = walk->address, sp = walk->sp, fp = walk->fp, high = walk->window.high;
+    uintptr_t address = walk->address, sp = walk->sp, fp = walk->fp;
     uint16_t *next = *units;
     uint32_t *hint = first;
     for (; hint < end && address; hint++) {
         const struct rule_entry *entry = find_by_hint(table, address, hint);
-        if (!entry)
+        if (!entry || (needs_proof && !SHARED(entry->rule.is_proved)))
             break;
         const struct rule *rule = &entry->rule;
         uintptr_t base = sp + rule->base_offset;
@@ -239,6 +245,21 @@ __attribute__((noinline)) static uint32_t *walk_plain_frames(struct walk *walk, 
     return hint;
 }
 
+__attribute__((noinline)) static uint32_t *walk_plain_frames(struct walk *walk, uint16_t **units,
+                                                             uint32_t *first, const uint32_t *end) {
+    return walk_frames_below(walk->window.high, false, walk, units, first, end);
+}
+
+// The top of a fiber's stack is not known, and a probe for each page is dear. Only a wrong rule can
+// lead off the top, so the walk needs none for as long as it meets only rules that have been
+// proved.
+__attribute__((noinline)) static uint32_t *
+walk_proved_frames(struct walk *walk, uint16_t **units, uint32_t *first, const uint32_t *end) {
+    uint32_t *hint = walk_frames_below(walk->sp + LARGEST_FRAME, true, walk, units, first, end);
+    walk->window = page_below(walk->sp);
+    return hint;
+}
+
 static enum outcome step_plainly(struct walk *walk, const struct rule *rule) {
     uintptr_t base = walk->sp + rule->base_offset;
     if (walk->sp % sizeof base)
@@ -256,11 +277,20 @@ static enum outcome step(struct walk *walk, const struct rule *rule) {
 
 static inline struct walk begin_walk(const struct registers *caller, struct stack_window *known) {
     struct walk walk = {caller->pc - 1, caller->sp, caller->fp, 0, *known, known, false};
-    // The word below the caller's sp is in this call's own frames, so its page can be read.
     if (walk.sp <= known->low || walk.sp > known->high)
-        walk.window =
-            (struct stack_window){page_of(walk.sp - 1), page_of(walk.sp - 1) + SMALLEST_PAGE};
+        walk.window = page_below(walk.sp);
     return walk;
+}
+
+// Goes once more over a stack that was found to end in an outermost frame.
+__attribute__((noinline)) static void prove_rules(const struct registers *caller) {
+    struct walk walk = begin_walk(caller, &(struct stack_window){0});
+    for (const struct rule_entry *entry;
+         (entry = rule_cache_find(SHARED(rule_table), walk.address));) {
+        SHARE(((struct rule_entry *)entry)->rule.is_proved, true);
+        if (step(&walk, &entry->rule) != WENT_ON)
+            break;
+    }
 }
 
 static inline struct stack unwind_native(const struct registers *caller, struct stack_window *known,
@@ -269,6 +299,12 @@ static inline struct stack unwind_native(const struct registers *caller, struct 
     uint16_t *next = units;
     enum outcome outcome = WENT_ON;
     uint32_t *hint = first_hint(&walk), *end = hint + depth;
+    bool needs_proof = false;
+    if (walk.window.high != known->high && !is_in_own_stack(walk.sp, walk.sp)) {
+        hint = walk_proved_frames(&walk, &next, hint, end);
+        const struct rule_entry *stop = rule_cache_find(SHARED(rule_table), walk.address);
+        needs_proof = !stop || !SHARED(stop->rule.is_proved);
+    }
     while (outcome == WENT_ON) {
         hint = walk_plain_frames(&walk, &next, hint, end);
         if (walk.address + 1 == 0) { // the mark that fiber libraries put under their first frame
@@ -284,6 +320,8 @@ static inline struct stack unwind_native(const struct registers *caller, struct 
         hint++;
         next = stack_put_frame(next, entry->frame);
         outcome = step(&walk, &entry->rule);
+        if (needs_proof && outcome == WAS_WHOLE && !walk.has_guessed)
+            prove_rules(caller);
     }
     if (outcome != WAS_WHOLE)
         next = stack_put_frame(next, LEDGER_FRAME_CUT);

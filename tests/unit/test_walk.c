@@ -23,10 +23,10 @@ enum { CUT = COUNT, END }; // in a list of expected frames
 enum { FUNCTION_BYTES = 16, WORD = sizeof(uintptr_t), AREA_BYTES = 64 << 10, DEPTH = 32 };
 
 static const struct rule RULES[COUNT] = {
-    [PLAIN] = {4 * WORD, -WORD, -WORD, STEP_FROM_SP, false},
-    [SAVES_FP] = {4 * WORD, -WORD, -2 * WORD, STEP_FROM_SP, true},
-    [USES_FP] = {2 * WORD, -WORD, -2 * WORD, STEP_FROM_RECORD, true},
-    [REALIGNS] = {-WORD, -WORD, 0, STEP_REALIGNED, true},
+    [PLAIN] = {4 * WORD, -WORD, -WORD, STEP_FROM_SP, false, false},
+    [SAVES_FP] = {4 * WORD, -WORD, -2 * WORD, STEP_FROM_SP, true, false},
+    [USES_FP] = {2 * WORD, -WORD, -2 * WORD, STEP_FROM_RECORD, true, false},
+    [REALIGNS] = {-WORD, -WORD, 0, STEP_REALIGNED, true, false},
     [NO_ENTRY] = {.step = STEP_GUESS},
     [SIGNAL_RETURN] = {.step = STEP_SIGNAL},
     [UNKNOWN] = {.step = STEP_UNKNOWN},

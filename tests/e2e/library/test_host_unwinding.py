@@ -124,6 +124,6 @@ def test_a_guess_never_reads_a_page_that_another_thread_may_protect(stack):
     assert profile.total("alloc_objects", leaf="allocate_with_frame_pointer") == 100000
 
 
-def test_a_threads_own_stack_is_probed_only_once():
+def test_a_stack_is_probed_only_once():
     run(build_host("unwinding/probe_own_stack.c"), env=profiled(ledger="."), status=-signal.SIGKILL)
-    assert dumped(*Path().glob("*.ledger")).total(under="allocate_twice") == 4 * SURE
+    assert dumped(*Path().glob("*.ledger")).total(under="allocate_twice") == 6 * SURE
