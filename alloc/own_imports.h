@@ -1,5 +1,6 @@
-// Gives this library back the system's functions whose names the program uses for something else,
-// as with `FILE *log` or `char *uname`. The loader binds our calls to those, by the name alone.
+// Binds this library's own calls straight to libc and libm. The loader goes by the name alone, so
+// it may have chosen a variable of the program's, as with `FILE *log`, or a wrapper such as
+// libfaketime, which allocates and so cannot be called from inside malloc.
 #pragma once
 
 // It may be called inside malloc: it neither allocates nor locks. It may change errno.

@@ -20,6 +20,7 @@
 static pid_t nobody;
 static pid_t *owner = &nobody;
 static bool is_sampling;
+static uint64_t wanted_cap_bytes;
 
 static const struct sampler_client *const *clients;
 
@@ -62,6 +63,7 @@ static uint64_t affordable(uint64_t cap_bytes) {
 }
 
 bool sampler_start(const struct settings *settings, const struct sampler_client *const *list) {
+    wanted_cap_bytes = settings->memory_bytes;
     pid_t *page = pages_map(SMALLEST_PAGE);
     if (!page || !ledger_create(affordable(settings->memory_bytes)) || !rule_cache_init())
         return false;
@@ -82,7 +84,7 @@ bool sampler_start(const struct settings *settings, const struct sampler_client 
 
 void sampler_heed_limit(void) {
     if (sampler_lock_all()) {
-        ledger_lower_cap(affordable(ledger->cap_bytes));
+        ledger_change_cap(affordable(wanted_cap_bytes));
         sampler_unlock_all();
     }
 }

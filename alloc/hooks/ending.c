@@ -11,7 +11,7 @@
 #include "dump/runtime/signal_bits.h"
 #include "dump/self/dump_thread.h"
 #include "dump/self/own_profile.h"
-#include "sampler/ledger/ledger.h"
+#include "dump/self/thread_census.h"
 #include "sampler/os/arch.h"
 #include "sampler/os/pages.h"
 #include "sampler/sampler.h"
@@ -182,12 +182,12 @@ void ending_exit(int status) {
         ledger_file_life_stop();
         return;
     }
-    if (!(SHARED(ledger->flags) & LEDGER_COARSE_CLOCK)) // or reading the fine one may be fatal
-        runtime_align_clocks(clock_gettime);
     uint64_t mask = take_charge(), pending = pending_fatal_signals();
+    uint64_t for_any_thread = pending & mask ? pending & census_signals_for_any_thread() : 0;
     other_threads_stop(held_signals_stack_flag());
     bool is_written = write_last_dumps(FACT_ENDING_EXIT);
-    uint64_t fatal = overtaking_signals | (pending & (~mask | other_threads_unblocked()));
+    uint64_t fatal =
+        overtaking_signals | (pending & ~mask) | (for_any_thread & other_threads_unblocked());
     if (fatal)
         die_of_first(fatal);
     if (is_written)

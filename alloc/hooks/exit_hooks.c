@@ -5,6 +5,7 @@
 #include "alloc/hooks/ending.h"
 #include "alloc/hooks/held_signals.h"
 #include "dump/base/go_runtime.h"
+#include "dump/runtime/runtime.h"
 #include "dump/runtime/signal_bits.h"
 #include "dump/self/dump_thread.h"
 #include "dump/self/own_profile.h"
@@ -49,8 +50,11 @@ static void after_quick_exit_handlers(void *unused, int status) {
 // All that exit has left to do is what fcloseall does. That comes before the dump, while a thread
 // that holds a stream's lock can still let go of it.
 static void after_exit_handlers(int status, void *unused) {
-    if (hooks_are_in_front() && ending_awaits_dump())
+    if (hooks_are_in_front() && ending_awaits_dump()) {
+        if (!(SHARED(ledger->flags) & LEDGER_COARSE_CLOCK)) // or reading the fine one may be fatal
+            runtime_align_clocks(clock_gettime);
         fcloseall();
+    }
     after_quick_exit_handlers(unused, status);
 }
 
@@ -75,6 +79,8 @@ void exit_hooks_init(void) {
     // A return from main does not pass the hook on exit, but this runs before the exit handlers.
     __cxa_thread_atexit_impl(note_exit_begins, NULL, &__dso_handle);
     register_first();
+    // A child would inherit the handlers that stop threads.
+    pthread_atfork(ending_yield, NULL, NULL);
 }
 
 // The hooks on exit and abort are declared as if they returned. They then end in a jump, and leave

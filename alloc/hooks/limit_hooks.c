@@ -1,6 +1,6 @@
 // A program may lower its own limit on memory. The address space that we have only reserved counts
-// against that, so most of it is given up. These hooks take the sampler's locks, and do not
-// allocate.
+// against that, so most of it is given up until the limit rises again. These hooks take the
+// sampler's locks, and do not allocate.
 #undef _FILE_OFFSET_BITS // which would give two of these names to the other two
 
 #include "alloc/base/hook.h"

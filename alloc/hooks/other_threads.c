@@ -6,12 +6,17 @@
 #include "dump/runtime/sandbox.h"
 #include "dump/runtime/signal_bits.h"
 #include "dump/self/thread_census.h"
+#include "sampler/os/pages.h"
 
 #include <dirent.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <linux/futex.h>
 #include <stdatomic.h>
+#include <stdlib.h>
+#include <string.h>
 #include <sys/syscall.h>
+#include <unistd.h>
 
 // glibc keeps this signal for setuid, and so lets no program block it.
 #define UNBLOCKABLE_SIGNAL 33
@@ -49,12 +54,48 @@ static bool catch_every_signal(int stack_flag) {
     return true;
 }
 
+// A thread that waits has its stack pointer as the last word but one of this file. Returns 0 for a
+// thread that is running.
+static uintptr_t stack_pointer_of(long folder, const char *thread) {
+    static char path[NAME_MAX + sizeof "/syscall"], text[256];
+    stpcpy(stpcpy(path, thread), "/syscall");
+    long file = runtime_syscall(SYS_openat, folder, path, O_RDONLY | O_CLOEXEC);
+    if (file < 0)
+        return 0;
+    long length = runtime_syscall(SYS_read, file, text, sizeof text - 1);
+    runtime_syscall(SYS_close, file);
+    text[length > 0 ? length : 0] = '\0';
+    char *word = strrchr(text, ' ');
+    if (word)
+        *word = '\0';
+    return word && (word = strrchr(text, ' ')) ? strtoul(word, NULL, 16) : 0;
+}
+
+// The kernel kills the process if a signal's frame does not fit on the stack. A thread that has so
+// little room is left to run, and stops only if it calls a hook.
+static bool can_take_signal(long folder, const char *thread) {
+    enum { HANDLER_BYTES = 1024 };
+    size_t needed = sysconf(_SC_MINSIGSTKSZ) + HANDLER_BYTES;
+    uintptr_t sp = stack_pointer_of(folder, thread);
+    return !sp || pages_readable(sp - needed, needed);
+}
+
+// The caller will need no descriptor of the program's again. So if the table is full, it makes room
+// in a copy.
+static long open_list_of_threads(void) {
+    for (bool has_own_table = false;; has_own_table = true) {
+        long folder = runtime_syscall(SYS_openat, AT_FDCWD, "/proc/self/task",
+                                      O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+        if (folder >= 0 || errno != EMFILE || has_own_table)
+            return folder;
+        runtime_syscall(SYS_close_range, STDERR_FILENO + 1, ~0U, CLOSE_RANGE_UNSHARE);
+    }
+}
+
 // Returns how many threads there were. The caller, and threads of ours, block the signal.
 static unsigned signal_each_thread(void) {
     static struct dirent64 entries[16]; // the stack may be a small one
-    long pid = runtime_syscall(SYS_getpid);
-    long folder = runtime_syscall(SYS_openat, AT_FDCWD, "/proc/self/task",
-                                  O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    long pid = runtime_syscall(SYS_getpid), folder = open_list_of_threads();
     if (folder < 0)
         return 0;
     unsigned count = 0;
@@ -63,7 +104,8 @@ static unsigned signal_each_thread(void) {
             const struct dirent64 *entry = (struct dirent64 *)((char *)entries + at);
             uint64_t thread;
             if (parse_count(entry->d_name, &thread)) {
-                runtime_syscall(SYS_tgkill, pid, thread, UNBLOCKABLE_SIGNAL);
+                if (can_take_signal(folder, entry->d_name))
+                    runtime_syscall(SYS_tgkill, pid, thread, UNBLOCKABLE_SIGNAL);
                 count++;
             }
             at += entry->d_reclen;

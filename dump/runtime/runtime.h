@@ -12,9 +12,9 @@
 // Call it before anything else in dump/: it tells what only glibc knows.
 void runtime_init(const int *own_errno, size_t page_bytes, const char *(*describe_error)(int));
 
-// The sampler times births by the host's clock_gettime, which a library such as libfaketime may
-// replace. Pass that function, on a thread of the host's, and this folder's CLOCK_MONOTONIC and
-// CLOCK_REALTIME go on from its readings. It leaves errno alone.
+// The sampler times births by the host's clock_gettime, which the program may
+// define itself. Pass that function, on a thread of the host's, and this folder's CLOCK_MONOTONIC
+// and CLOCK_REALTIME go on from its readings. It leaves errno alone.
 void runtime_align_clocks(int (*read_hosts_clock)(clockid_t, struct timespec *));
 
 // This folder's `syscall`, for code outside the seal. It heeds the host's sandbox.

@@ -41,6 +41,16 @@ bool census_finds_later_threads(void) {
     return census_count_threads() > 1 + own || own_ended != ended;
 }
 
+uint64_t census_signals_for_any_thread(void) {
+    static const char KEY[] = "ShdPnd:\t";
+    uint64_t signals = 0;
+    struct line_reader reader = {.file = open("/proc/self/status", O_RDONLY | O_CLOEXEC)};
+    for (char line[64]; line_reader_next(&reader, line, sizeof line);)
+        if (strncmp(line, KEY, strlen(KEY)) == 0)
+            signals = strtoull(line + strlen(KEY), NULL, 16);
+    return signals;
+}
+
 // In the form that wait gives, or -1 if the first thread is alive.
 static int first_threads_status(void) {
     enum { FIELDS_FROM_STATE_TO_STATUS = 49 };

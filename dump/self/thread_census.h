@@ -3,6 +3,7 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stdint.h>
 
 // The first and the last thing that a thread of ours does.
 void census_own_thread_begins(void);
@@ -17,6 +18,9 @@ unsigned census_count_threads(void);
 // Whether the host has threads besides its first, which the kernel counts even when it has ended.
 // False without /proc.
 bool census_finds_later_threads(void);
+
+// The pending signals that were sent to the process and not to one thread, or 0 without /proc.
+uint64_t census_signals_for_any_thread(void);
 
 // For the dump thread. glibc ends the process with its last thread, but a thread that leaves by a
 // raw system call, or that seccomp kills, goes unnoticed. If the host has no thread left, this ends

@@ -66,14 +66,27 @@ bool ledger_create(uint64_t cap_bytes) {
     return true;
 }
 
-void ledger_lower_cap(uint64_t cap_bytes) {
+// The last step is made longer where it lies, which needs no descriptor for a ledger in a file.
+static bool reserve_more(size_t added_bytes) {
+    char *end = (char *)ledger + reserved_bytes;
+    if (!pages_extend(end - LEDGER_STEP_BYTES, LEDGER_STEP_BYTES, LEDGER_STEP_BYTES + added_bytes))
+        return false;
+    pages_protect(end, added_bytes, PROT_NONE);
+    pages_advise(end, added_bytes, MADV_DONTDUMP);
+    return true;
+}
+
+void ledger_change_cap(uint64_t cap_bytes) {
     while (share_of(cap_bytes) < open_bytes ||
            cap_bytes - share_of(cap_bytes) < ledger->index_bytes)
         cap_bytes += LEDGER_STEP_BYTES;
+    // Other mappings may have taken some of the addresses that were given up.
+    while (share_of(cap_bytes) > reserved_bytes &&
+           !reserve_more(share_of(cap_bytes) - reserved_bytes))
+        cap_bytes = ledger->cap_bytes + (cap_bytes - ledger->cap_bytes) / 4 * 3;
     size_t kept_bytes = share_of(cap_bytes);
-    if (kept_bytes >= reserved_bytes)
-        return;
-    pages_unmap((char *)ledger + kept_bytes, reserved_bytes - kept_bytes);
+    if (kept_bytes < reserved_bytes)
+        pages_unmap((char *)ledger + kept_bytes, reserved_bytes - kept_bytes);
     reserved_bytes = kept_bytes;
     SHARE(ledger->cap_bytes, cap_bytes);
 }

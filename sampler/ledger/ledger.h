@@ -71,8 +71,9 @@ uint64_t ledger_clock_ns(void);
 // For a host that is about to forbid the processor's cycle counter, which the fine clock reads.
 void ledger_use_coarse_clock(void);
 
-// Gives up addresses that are not yet in use. The caller holds every writer's lock.
-void ledger_lower_cap(uint64_t cap_bytes);
+// Gives up addresses that are not yet in use, or reserves more, as far as it can. The caller holds
+// every writer's lock.
+void ledger_change_cap(uint64_t cap_bytes);
 
 // For ledger_file.c, which puts other storage under the mapping while every writer is held.
 size_t ledger_reserved_bytes(void);

@@ -96,6 +96,17 @@ struct definition version_in(const struct link_map *module, const char *name, un
     return index ? (struct definition){module, &table.symbols[index]} : (struct definition){0};
 }
 
+struct definition newest_version_in(const struct link_map *module, const char *name) {
+    enum { HIDDEN_VERSION = 0x8000 };
+    struct definition found;
+    for (unsigned i = 0; (found = version_in(module, name, i)).module; i++) {
+        const uint16_t *versions = dynamic_address(module, DT_VERSYM);
+        if (!versions || !(versions[found.symbol - table_of(module).symbols] & HIDDEN_VERSION))
+            break;
+    }
+    return found;
+}
+
 struct definition definition_from(const struct link_map *first, const char *name) {
     struct definition found = {0};
     for (const struct link_map *module = first; module && !found.module; module = module->l_next)

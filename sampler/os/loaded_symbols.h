@@ -26,6 +26,9 @@ void *dynamic_address(const struct link_map *module, int tag);
 // A module has a definition for each version of a name. They are numbered from 0, in no order.
 struct definition version_in(const struct link_map *module, const char *name, unsigned number);
 
+// The one that a new program would be linked to.
+struct definition newest_version_in(const struct link_map *module, const char *name);
+
 // The definition of `name` in one module.
 static inline struct definition definition_in(const struct link_map *module, const char *name) {
     return version_in(module, name, 0);

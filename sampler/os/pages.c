@@ -20,6 +20,10 @@ void pages_unmap(void *address, size_t size) {
     syscall(SYS_munmap, address, size);
 }
 
+bool pages_extend(void *address, size_t size, size_t new_size) {
+    return syscall(SYS_mremap, address, size, new_size, 0) != -1;
+}
+
 bool pages_protect(void *address, size_t size, int protection) {
     return syscall(SYS_mprotect, address, size, protection) == 0;
 }

@@ -13,6 +13,7 @@
 void *pages_map_at(void *address, size_t size, int protection, int flags, int descriptor);
 void *pages_map(size_t size);
 void pages_unmap(void *address, size_t size);
+bool pages_extend(void *address, size_t size, size_t new_size); // without moving them
 bool pages_protect(void *address, size_t size, int protection);
 bool pages_advise(void *address, size_t size, int advice);
 

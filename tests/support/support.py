@@ -24,7 +24,7 @@ PYTHON = "/usr/bin/python3"
 KIB, MIB, GIB = 1 << 10, 1 << 20, 1 << 30
 
 # Time limits only turn a hang into a failure. No test asserts how long anything takes.
-TIME_LIMIT = 900 if EMULATED else 120
+TIME_LIMIT = int(os.environ.get("TEST_TIME_LIMIT", 900 if EMULATED else 120))
 
 
 def environment(preload=None, **variables):

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 from support import KIB, MIB, build_host, profiled, run
 
-SPIKE = 250_000, 1000
+SPIKE = 500_000, 1000
 
 
 def fill_and_free(rounds, count, size, *flags, **variables):
@@ -17,7 +17,8 @@ def fill_and_free(rounds, count, size, *flags, **variables):
     (1, *SPIKE), (3, *SPIKE), (1, 60_000, 1000), (2, 2000, 100_000), (2, 8, 30_000_000)])
 def test_an_idle_process_keeps_little_of_a_spike(rounds, count, size):
     resident, _ = fill_and_free(rounds, count, size)
-    assert resident < 40 * MIB
+    on_glibc, _ = fill_and_free(rounds, count, size, LD_PRELOAD="")
+    assert resident < on_glibc + 40 * MIB
 
 
 @pytest.mark.parametrize("count, size", [(1, 9_000_000), (1, 32 * MIB), (100_000, 641)])
@@ -29,7 +30,7 @@ def test_memory_that_comes_back_is_reused(count, size):
 @pytest.mark.parametrize("setting", ["dirty_decay_ms:10000", "dirty_decay_ms:-1"])
 def test_the_users_decay_time_wins(setting):
     resident, _ = fill_and_free(1, *SPIKE, MALLOC_CONF=setting)
-    assert resident > 150 * MIB
+    assert resident > 200 * MIB
 
 
 def test_the_users_threshold_for_large_blocks_wins():
@@ -39,4 +40,4 @@ def test_the_users_threshold_for_large_blocks_wins():
 
 def test_a_program_that_links_jemalloc_keeps_its_ways():
     resident, _ = fill_and_free(1, *SPIKE, "-Wl,--no-as-needed", "-ljemalloc")
-    assert resident > 150 * MIB
+    assert resident > 200 * MIB

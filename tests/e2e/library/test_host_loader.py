@@ -159,3 +159,13 @@ def test_a_library_keeps_its_own_variables_that_have_the_names_of_libcs_function
     result = compare(build_host("loader/use_clashing_variables.c", library), rate=rate)
     assert result.stdout == "24 1\n"
     assert result.at_exit.total(leaf="main") == about(100 * 100000, rate)
+
+
+@both_rates
+@pytest.mark.parametrize("order", [1, -1], ids=["ours_first", "ours_last"])
+def test_libfaketime_works_beside_us(rate, order):
+    [faketime] = Path("/usr/lib").glob("*/faketime/libfaketime.so.1")
+    preload = " ".join([str(LIBRARY), str(faketime)][::order])
+    env = profiled(rate=rate, at_exit=1) | {"LD_PRELOAD": preload,
+                                            "FAKETIME": "@2001-02-03 04:05:06"}
+    assert run("date", "+%F", env=env).stdout == "2001-02-03\n"

@@ -28,7 +28,8 @@ def outcome(*argv, env, **options):
 
 @pytest.mark.parametrize("act, ending", [
     *((act, "return") for act in ("fault", "fault_with_handler", "abort", "exit", "kill", "print",
-                                  "print_with_all_blocked", "hold_a_stream", "timer")),
+                                  "print_with_all_blocked", "print_beside_sigpipe",
+                                  "print_with_no_descriptor", "wait_deep", "hold_a_stream", "timer")),
     *((act, ending) for act in ("fault", "print") for ending in ("_exit", "quick_exit", "signal"))])
 def test_nothing_of_the_programs_runs_during_the_dump(act, ending):
     host = build_host("signals/outlive_main.cc")
@@ -91,6 +92,20 @@ def test_a_program_that_sets_its_own_limit_has_most_of_it_to_use():
                    for env in (environment(), profiled(at_exit=1)))
     assert ours > 0.7 * plain
     assert Profile(*dumps_in()).total(leaf="hoard") > 0.5 * ours
+
+
+@pytest.mark.parametrize("settings", [{}, {"ledger": "."}], ids=["in_memory", "in_a_file"])
+def test_the_ledger_has_its_room_again_when_the_limit_is_lifted(settings):
+    script = """if True:
+        import resource
+        usual = resource.getrlimit(resource.RLIMIT_AS)
+        resource.setrlimit(resource.RLIMIT_AS, (64 << 20, usual[1]))
+        resource.setrlimit(resource.RLIMIT_AS, usual)
+        kept = [bytes(1000) for _ in range(100_000)]
+        __import__("os")._exit(0)"""
+    run(PYTHON, "-c", script, env=profiled(at_exit=1, rate=1, **settings))
+    profile = Profile(*dumps_in())
+    assert profile.total() > 100_000 * 1000 and not profile.warnings
 
 
 @pytest.mark.parametrize("out, ledger_files", [("./", 0), ("missing/", 1)])

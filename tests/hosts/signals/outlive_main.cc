@@ -3,7 +3,11 @@
 #include "tests/hosts/hazard.h"
 
 #include <atomic>
+#include <linux/futex.h>
 #include <string>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
 #include <sys/time.h>
 
 static std::string act;
@@ -32,7 +36,7 @@ static void *wait_and_act(void *unused) {
         pthread_sigmask(SIG_BLOCK, &all, nullptr);
     FILE *locked = what == "hold_a_stream" ? fopen("/dev/null", "we") : nullptr;
     is_ready = true;
-    while (count_files("heaptally.*") == 0 && status_field("Threads") == 2) {
+    for (struct stat tasks; stat("/proc/self/task", &tasks) == 0 && tasks.st_nlink == 2 + 2;) {
         if (locked)
             fputs("a line\n", locked);
     }
@@ -46,6 +50,33 @@ static void *wait_and_act(void *unused) {
         kill(getpid(), SIGINT);
     say_late(0);
     return unused;
+}
+
+static void *wait_deep_in_stack(void *unused) {
+    pthread_attr_t attributes;
+    void *low;
+    size_t size;
+    CHECK(pthread_getattr_np(pthread_self(), &attributes) == 0);
+    CHECK(pthread_attr_getstack(&attributes, &low, &size) == 0);
+    syscall(SYS_getpid); // binding the name takes much stack
+    keep(alloca((char *)&low - (char *)low - 600));
+    is_ready = true;
+    syscall(SYS_futex, &size, FUTEX_WAIT_PRIVATE, size, nullptr);
+    return unused;
+}
+
+static void leave_sigpipe_pending() {
+    sigset_t only;
+    sigemptyset(&only);
+    sigaddset(&only, SIGPIPE);
+    CHECK(pthread_sigmask(SIG_BLOCK, &only, nullptr) == 0 && raise(SIGPIPE) == 0);
+}
+
+static void use_up_descriptors() {
+    const rlimit few = {32, 32};
+    CHECK(setrlimit(RLIMIT_NOFILE, &few) == 0);
+    while (dup(STDIN_FILENO) >= 0) {
+    }
 }
 
 static void start_timer() {
@@ -65,8 +96,15 @@ int main(int argc, char **argv) {
     if (act == "timer")
         atexit(start_timer);
     else
-        for (start_thread(wait_and_act, nullptr); !is_ready;)
+        for (start_thread(act == "wait_deep" ? wait_deep_in_stack : wait_and_act, nullptr);
+             !is_ready;)
             usleep(100);
+    if (act == "wait_deep")
+        usleep(200000); // until it is in the kernel
+    if (act == "print_beside_sigpipe")
+        leave_sigpipe_pending();
+    if (act == "print_with_no_descriptor")
+        use_up_descriptors();
     puts("result");
     if (ending == "return")
         return 3;
