@@ -42,13 +42,3 @@ struct origin capture(const struct registers *caller, uint64_t *room) {
     }
     return origin;
 }
-
-bool sampler_is_interrupted(const struct registers *caller) {
-    if (guard_is_inside() || !sampler_is_running())
-        return guard_is_inside();
-    int saved_errno = guard_enter();
-    const void *in_this_library = &depth;
-    bool is_interrupted = unwind_finds_interrupted(caller, &readable_stack, in_this_library);
-    guard_leave(saved_errno);
-    return is_interrupted;
-}

@@ -18,7 +18,3 @@ void capture_init(const struct settings *settings);
 //     struct origin origin = capture(caller, room);
 size_t capture_room_words(void);
 struct origin capture(const struct registers *caller, uint64_t *room);
-
-// Whether a signal interrupted the thread anywhere in this library, jemalloc included, as far as
-// its stack shows. It may then hold any of their locks. This call enters the guard by itself.
-bool sampler_is_interrupted(const struct registers *caller);

@@ -17,8 +17,6 @@
 #include <stdlib.h>
 
 static const char *_Atomic ending;
-static struct jemalloc_counters left_counters;
-static atomic_bool has_left_counters;
 
 void own_profile_note_ending(const char *cause) {
     if (cause)
@@ -27,23 +25,11 @@ void own_profile_note_ending(const char *cause) {
         ending = NULL;
 }
 
-void own_profile_leave_counters(const struct jemalloc_counters *counters) {
-    left_counters = *counters;
-    has_left_counters = true;
-}
-
-static bool copy_left_counters(struct jemalloc_counters *counters) {
-    *counters = left_counters;
-    return true;
-}
-
 // It runs before the dump has taken much memory of its own. Returns facts, or NULL.
 static struct profile *measure_memory(const struct own_request *request) {
     struct profile *findings = request->peak ? NULL : profile_new();
-    bool uses_left = !request->ask_jemalloc && has_left_counters;
     if (findings)
-        add_own_memory_facts(&OWN_LEDGER, ledger,
-                             uses_left ? copy_left_counters : request->ask_jemalloc, findings);
+        add_own_memory_facts(&OWN_LEDGER, ledger, request->ask_jemalloc, findings);
     return findings && !findings->out_of_memory ? findings : NULL;
 }
 

@@ -30,6 +30,3 @@ void own_profile_warn_of_failure(const char *path, int error);
 
 // Every later profile has this as its FACT_ENDING. The first cause stands, until NULL clears it.
 void own_profile_note_ending(const char *cause);
-
-// Later profiles that have no `ask_jemalloc` use a copy of these.
-void own_profile_leave_counters(const struct jemalloc_counters *counters);

@@ -4,8 +4,6 @@
 #include "sampler/python/walk.h"
 #include "sampler/unwind/rule_cache.h"
 
-#include <dlfcn.h>
-
 enum { LARGEST_FRAME = 8 << 20 };
 
 // No stack lies this high. Below it, adding a rule's offset to a stack pointer cannot wrap.
@@ -371,23 +369,4 @@ struct stack unwind(const struct registers *caller, struct stack_window *known, 
             return stack;
     }
     return unwind_with_python(caller, known, units, depth);
-}
-
-bool unwind_finds_interrupted(const struct registers *caller, struct stack_window *known,
-                              const void *code) {
-    struct dl_find_object module;
-    if (_dl_find_object((void *)code, &module) != 0)
-        return false;
-    struct walk walk = begin_walk(caller, known);
-    bool is_full = false, is_interrupted = false;
-    for (unsigned depth = 0; depth < DEPTH_MAX; depth++) {
-        if (is_interrupted && walk.address >= (uintptr_t)module.dlfo_map_start &&
-            walk.address < (uintptr_t)module.dlfo_map_end)
-            return true;
-        const struct rule_entry *entry = entry_for(walk.address, &is_full);
-        if (!entry || step(&walk, &entry->rule) != WENT_ON)
-            break;
-        is_interrupted |= entry->rule.step == STEP_SIGNAL;
-    }
-    return false;
 }

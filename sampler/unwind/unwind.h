@@ -13,8 +13,3 @@
 // ledger has no room for one of its frames, the stack is empty.
 struct stack unwind(const struct registers *caller, struct stack_window *known, uint16_t *units,
                     unsigned depth);
-
-// Whether the thread is in a signal handler, with a frame of the module that holds `code` among
-// those that the signal interrupted.
-bool unwind_finds_interrupted(const struct registers *caller, struct stack_window *known,
-                              const void *code);

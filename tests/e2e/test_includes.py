@@ -61,7 +61,7 @@ COMMAND = {
     "record": f"{NAMES} proc proc/symbols agent cli",
     "agent/serve": f"{NAMES} {STATS} analysis/merge proc source agent record render/page cli",
     "agent/push": f"{NAMES} {STATS} analysis/merge agent record render cli",
-    "launch": "agent/push agent/serve cli",
+    "launch": "proc/symbols agent/push agent/serve cli",
     "scan/check": f"{NAMES} {STATS} proc scan launch render",
 }
 COMMAND["commands"] = " ".join(COMMAND.keys() - {"formats"})

@@ -78,7 +78,7 @@ static void inspect_elf(int file, struct program *program) {
         program->obstacle = "uses musl, and the library is built for glibc";
         program->rejects_library = true;
     } else {
-        struct runtimes runtimes = read_runtimes(file);
+        struct runtimes runtimes = read_runtimes(program->path);
         program->obstacle = runtimes.sanitizer_obstacle;
         program->rejects_library = program->obstacle != NULL;
         program->is_go = runtimes.has_go;

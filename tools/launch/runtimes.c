@@ -2,8 +2,8 @@
 
 #include "dump/base/count_of.h"
 #include "dump/base/go_runtime.h"
+#include "tools/proc/symbols/object_file.h"
 
-#include <gelf.h>
 #include <string.h>
 
 #define BUILT_WITH(name) "is built with " name ", which needs its own malloc"
@@ -21,34 +21,31 @@ static const struct {
 };
 
 // Returns the first of the sanitizers before `best` that a symbol table names, or else `best`.
-static size_t search_table(Elf *elf, Elf_Scn *table, const GElf_Shdr *header, size_t best,
-                           bool *has_go) {
-    Elf_Data *data = elf_getdata(table, NULL);
-    GElf_Sym symbol;
-    for (int index = 0; data && gelf_getsym(data, index, &symbol); index++) {
+static size_t search_table(struct symbol_walk walk, size_t best, bool *has_go) {
+    while (symbol_walk_next(&walk)) {
         // A weak reference only asks whether a sanitizer is there.
-        if (symbol.st_shndx == SHN_UNDEF && GELF_ST_BIND(symbol.st_info) == STB_WEAK)
+        if (walk.entry.st_shndx == SHN_UNDEF && GELF_ST_BIND(walk.entry.st_info) == STB_WEAK)
             continue;
-        const char *name = elf_strptr(elf, header->sh_link, symbol.st_name);
-        *has_go |= name && strcmp(name, GO_RUNTIME_SYMBOL) == 0;
-        for (size_t i = 0; name && i < best; i++)
+        const char *name = symbol_walk_name(&walk);
+        *has_go |= strcmp(name, GO_RUNTIME_SYMBOL) == 0;
+        for (size_t i = 0; i < best; i++)
             if (strcmp(name, SANITIZERS[i].start_function) == 0)
                 best = i;
     }
     return best;
 }
 
-struct runtimes read_runtimes(int file) {
+struct runtimes read_runtimes(const char *path) {
+    static const GElf_Word TABLES[] = {SHT_DYNSYM, SHT_SYMTAB};
     bool has_go = false;
-    elf_version(EV_CURRENT);
-    Elf *elf = elf_begin(file, ELF_C_READ_MMAP, NULL);
     size_t found = COUNT_OF(SANITIZERS);
-    GElf_Shdr header;
-    for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));)
-        if (gelf_getshdr(section, &header) &&
-            (header.sh_type == SHT_DYNSYM || header.sh_type == SHT_SYMTAB))
-            found = search_table(elf, section, &header, found, &has_go);
-    elf_end(elf);
+    struct object_file file = {0};
+    object_file_open(&file, path);
+    for (size_t i = 0; file.elf && i < COUNT_OF(TABLES); i++) {
+        struct symbol_walk walk = {.elf = file.elf, .table = object_file_section(&file, TABLES[i])};
+        found = search_table(walk, found, &has_go);
+    }
+    object_file_close(&file);
     return (struct runtimes){found < COUNT_OF(SANITIZERS) ? SANITIZERS[found].obstacle : NULL,
                              has_go};
 }

@@ -9,4 +9,4 @@ struct runtimes {
     bool has_go; // which ends by a raw system call, so that there is no dump at exit
 };
 
-struct runtimes read_runtimes(int file);
+struct runtimes read_runtimes(const char *path);

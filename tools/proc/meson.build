@@ -11,4 +11,5 @@ tools_sources += files(
   'rate_control.c',
   'snapshot_since.c',
   'thread_files.c',
+  'window.c',
 )

@@ -62,8 +62,6 @@ static bool start_reader(struct label_reader *reader, struct process *process,
     if (!process_header(process, &reader->header, failure))
         return false;
     reader->registry = reader->header.addresses[LEDGER_ADDRESS_LABEL_RINGS];
-    if (!reader->registry)
-        return fail(failure, "process %d: its libheaptally.so is too old to show them", pid);
     if (error || !write_lease(reader))
         return fail(failure, "process %d: cannot write to its memory: %s", pid,
                     strerror(error ? error : errno));

@@ -1,9 +1,7 @@
 #include "tools/source/window.h"
 
 #include <assert.h>
-#include <sys/param.h>
 
-#include "dump/base/clock.h"
 #include "dump/base/settings.h"
 #include "dump/profile/heap_profile.h"
 #include "tools/analysis/merge/inheritance.h"
@@ -12,7 +10,7 @@
 #include "tools/base/memory.h"
 #include "tools/base/message.h"
 #include "tools/proc/pid.h"
-#include "tools/proc/rate_control.h"
+#include "tools/proc/window.h"
 #include "tools/source/processes.h"
 
 bool window_check(const struct window_options *options, struct failure *failure) {
@@ -24,134 +22,118 @@ bool window_check(const struct window_options *options, struct failure *failure)
            fail(failure, "--seconds: expected more than 0");
 }
 
-// One process's part in the window.
-struct watched {
-    struct process *process;
-    struct rate_window *rate; // NULL without --rate
-    struct snapshot start;
-    bool is_late; // it began during the window, so all is new but what it inherited
-    bool has_failed;
-};
-
-struct window {
-    const struct window_options *options;
+struct watch {
+    struct window window; // its members are in the order of the service's processes
     bool all;
     struct open_service service;
-    ARRAY(struct watched) list; // in the order of the service's processes
-    size_t failed_count;
-    struct failure last_failure;
+    // Of the first members. Any later one began during the window, so all is new but what it
+    // inherited.
+    ARRAY(struct snapshot) starts;
 };
 
-static void give_up_on(struct window *window, struct watched *watched) {
-    service_note_unread(&window->service, process_pid(watched->process), &window->last_failure);
-    watched->has_failed = true;
-    window->failed_count++;
-}
-
-static void watch_new_processes(struct window *window, bool are_late) {
-    struct failure *failure = &window->last_failure;
-    while (window->list.count < window->service.processes.count) {
-        struct process *process = window->service.processes.items[window->list.count];
-        struct watched *each = APPEND(window->list);
-        *each = (struct watched){process, .is_late = are_late};
-        if ((window->options->has_rate &&
-             !(each->rate = rate_window_open(process, window->options->rate, failure))) ||
-            (!are_late && !process_snapshot(process, &each->start, failure)))
-            give_up_on(window, each);
+static void take_in_new_processes(struct watch *watch, bool are_late) {
+    struct window *window = &watch->window;
+    while (window->members.count < watch->service.processes.count) {
+        struct process *process = watch->service.processes.items[window->members.count];
+        struct window_member *member = window_join(window, process);
+        if (are_late)
+            continue;
+        struct snapshot *start = APPEND(watch->starts);
+        *start = (struct snapshot){0};
+        if (!member->is_dropped && !process_snapshot(process, start, &member->failure))
+            window_drop(window, member);
     }
 }
 
-// Returns whether any process is still there to watch.
-static bool keep_watching(struct window *window) {
-    struct failure *failure = &window->last_failure;
-    struct ledger_header header;
-    ARRAY_EACH (each, window->list)
-        if (!each->has_failed && !(each->rate ? rate_window_renew(each->rate, failure)
-                                              : process_header(each->process, &header, failure)))
-            give_up_on(window, each);
-    if (window->all)
-        service_open_newcomers(&window->service);
-    watch_new_processes(window, true);
-    return window->failed_count < window->list.count;
+static bool has_any_left(const struct window *window) {
+    return window->dropped_count < window->members.count;
 }
 
-static void wait_out(struct window *window) {
-    uint64_t end_ns = clock_ns(CLOCK_MONOTONIC) + MIN(window->options->duration_ns, INT64_MAX);
-    for (bool is_over = false; keep_watching(window) && !is_over;) {
-        uint64_t now_ns = clock_ns(CLOCK_MONOTONIC);
-        is_over = now_ns >= end_ns || interrupt_wait(MIN(end_ns - now_ns, RATE_WINDOW_RENEW_NS),
-                                                     -1) == WOKEN_BY_INTERRUPT;
+static void wait_out(struct watch *watch) {
+    for (bool is_interrupted = false;;) {
+        uint64_t wait_ns = window_next_wait_ns(&watch->window);
+        if (watch->all)
+            service_open_newcomers(&watch->service);
+        take_in_new_processes(watch, true);
+        if (!wait_ns || is_interrupted || !has_any_left(&watch->window))
+            return;
+        is_interrupted = interrupt_wait(wait_ns, -1) == WOKEN_BY_INTERRUPT;
     }
 }
 
-static struct profile *read_watched(void *context, size_t index, struct failure *failure) {
-    struct window *window = context;
-    assert(index < window->list.count && window->list.items);
-    struct watched *each = &window->list.items[index];
+static struct profile *read_member(void *context, size_t index, struct failure *failure) {
+    struct watch *watch = context;
+    assert(index < watch->window.members.count && watch->window.members.items);
+    struct window_member *member = &watch->window.members.items[index];
+    struct snapshot *start = index < watch->starts.count ? &watch->starts.items[index] : NULL;
     struct profile *profile =
-        each->has_failed ? NULL
-                         : process_profile_since(each->process, each->is_late ? NULL : &each->start,
-                                                 &window->last_failure);
-    rate_window_close(each->rate);
-    each->rate = NULL;
-    if (!profile && !each->has_failed)
-        give_up_on(window, each);
-    if (!profile)
-        fail_because(failure, CAUSE_GONE, "it has been given up on");
-    else if (each->is_late)
+        member->is_dropped ? NULL : process_profile_since(member->process, start, &member->failure);
+    rate_window_close(member->rate);
+    member->rate = NULL;
+    if (profile && !start)
         forget_inherited(profile, FORGET_EVERYTHING);
-    return profile;
+    if (profile)
+        return profile;
+    if (!member->is_dropped)
+        window_drop(&watch->window, member);
+    service_note_unread(&watch->service, process_pid(member->process), &member->failure);
+    if (watch->all)
+        fail_because(failure, CAUSE_GONE, "it has been given up on");
+    else
+        *failure = member->failure;
+    return NULL;
 }
 
-static bool open_window(struct window *window, const char *argument, struct failure *failure) {
+static bool open_processes(struct watch *watch, const char *argument, struct failure *failure) {
     pid_t pid;
-    if (!(window->all ? names_service : names_process)(argument, &pid))
+    if (!(watch->all ? names_service : names_process)(argument, &pid))
         return fail(failure, "%s: --seconds needs a running process", argument);
-    if (window->all)
-        return service_open(pid, &window->service, failure);
-    return (*APPEND(window->service.processes) = process_open(pid, failure));
+    if (watch->all)
+        return service_open(pid, &watch->service, failure);
+    return (*APPEND(watch->service.processes) = process_open(pid, failure));
 }
 
-static struct profile *watch(struct window *window, struct failure *failure) {
-    watch_new_processes(window, false);
-    char *whom = window->list.count == 1
-                     ? format_text("process %d", process_pid(window->list.items[0].process))
-                     : format_text("%zu processes", window->list.count);
-    if (window->failed_count < window->list.count) {
+static struct profile *watch_processes(struct watch *watch, struct failure *failure) {
+    const struct window *window = &watch->window;
+    take_in_new_processes(watch, false);
+    char *whom = window->members.count == 1
+                     ? format_text("process %d", process_pid(window->members.items[0].process))
+                     : format_text("%zu processes", window->members.count);
+    if (has_any_left(window)) {
         say("watching %s for %s; Ctrl-C ends that early and keeps the result", whom,
-            human_duration((double)window->options->duration_ns).text);
-        wait_out(window);
+            human_duration((double)window->duration_ns).text);
+        wait_out(watch);
     }
     free(whom);
-    struct profile *profile = window->all
-                                  ? service_read(&window->service, read_watched, window, failure)
-                                  : read_watched(window, 0, failure);
-    if (!profile && !window->all)
-        *failure = window->last_failure;
+    struct profile *profile = watch->all
+                                  ? service_read(&watch->service, read_member, watch, failure)
+                                  : read_member(watch, 0, failure);
     if (profile)
         profile_add_fact(profile, FACT_WARNING,
                          "this holds only what was allocated in a window of %.1f s",
                          (double)profile->duration_ns / NS_PER_SECOND);
-    if (profile && window->failed_count)
+    if (profile && window->dropped_count)
         profile_add_fact(profile, FACT_WARNING,
                          "%zu of the processes could not be watched to the end, and are left out",
-                         window->failed_count);
+                         window->dropped_count);
     return profile;
 }
 
 struct profile *window_watch(const char *argument, const struct window_options *options, bool all,
                              struct failure *failure) {
-    struct window window = {.options = options, .all = all};
+    struct watch watch = {.window = {.duration_ns = options->duration_ns,
+                                     .rate = options->rate,
+                                     .has_rate = options->has_rate},
+                          .all = all};
     if (interrupt_catch(failure) < 0)
         return NULL;
     struct profile *profile =
-        open_window(&window, argument, failure) ? watch(&window, failure) : NULL;
+        open_processes(&watch, argument, failure) ? watch_processes(&watch, failure) : NULL;
     interrupt_release();
-    ARRAY_EACH (each, window.list) {
-        rate_window_close(each->rate);
-        snapshot_end(&each->start);
-    }
-    free(window.list.items);
-    service_close(&window.service);
+    window_end(&watch.window);
+    ARRAY_EACH (start, watch.starts)
+        snapshot_end(start);
+    free(watch.starts.items);
+    service_close(&watch.service);
     return profile;
 }

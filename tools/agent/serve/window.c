@@ -5,42 +5,40 @@
 #include "tools/analysis/merge/merge_facts.h"
 #include "tools/analysis/merge/service.h"
 #include "tools/base/memory.h"
-#include "tools/proc/rate_control.h"
+#include "tools/proc/window.h"
 
 #include <stdlib.h>
 
 // One process as it was when the window opened.
 struct opening {
     uint64_t run;
-    pid_t pid;
     baseline totals;
-    struct process *process; // this and the next only with ?rate=
-    struct rate_window *rate;
 };
 
-struct window {
+// What Go's ?seconds= answers: by how much each figure has changed.
+struct delta {
     pid_t only; // the one process that it is about, or 0 for the whole service
     int64_t time_ns;
     ARRAY(struct opening) openings;
 };
 
-static bool is_watched(const struct window *window, const struct followed *member) {
-    return !member->is_retired && (!window->only || member->pid == window->only) &&
+static bool is_watched(const struct delta *delta, const struct followed *member) {
+    return !member->is_retired && (!delta->only || member->pid == delta->only) &&
            followed_state(member) == PROCESS_RUNNING;
 }
 
 // Each worker that frees an inherited object frees only its own copy, so in a service none of that
 // counts. False, with the reply left alone, if a worker has just ended.
-static bool read_sites(const struct window *window, const struct followed *member,
+static bool read_sites(const struct delta *delta, const struct followed *member,
                        struct sites *sites, struct http_reply *reply) {
     struct failure failure;
     *sites = (struct sites){.profile = followed_profile(member, &failure)};
     if (!sites->profile) {
-        if (window->only || failure.cause != CAUSE_GONE)
+        if (delta->only || failure.cause != CAUSE_GONE)
             http_fail(reply, failure.cause == CAUSE_GONE ? 503 : 500, "%s", failure.text);
         return false;
     }
-    if (!window->only) {
+    if (!delta->only) {
         forget_inherited(sites->profile, FORGET_EVERYTHING);
         label_with_process(sites->profile, WITHOUT_PID);
     }
@@ -48,19 +46,19 @@ static bool read_sites(const struct window *window, const struct followed *membe
     return true;
 }
 
-static void add_opening(struct window *window, const struct followed *member,
+static void add_opening(struct delta *delta, const struct followed *member,
                         struct http_reply *reply) {
     struct sites sites;
-    if (read_sites(window, member, &sites, reply)) {
-        struct opening *opening = APPEND(window->openings);
-        *opening = (struct opening){.run = member->run, .pid = member->pid};
+    if (read_sites(delta, member, &sites, reply)) {
+        struct opening *opening = APPEND(delta->openings);
+        *opening = (struct opening){.run = member->run};
         sites_remember(&sites, &opening->totals);
-        window->time_ns = window->time_ns ?: sites.profile->time_ns;
+        delta->time_ns = delta->time_ns ?: sites.profile->time_ns;
     }
     sites_end(&sites);
 }
 
-static void open_window(struct feed *feed, pid_t pid, bool changes_rate, struct window *window,
+static void open_window(struct feed *feed, pid_t pid, bool changes_rate, struct delta *delta,
                         struct http_reply *reply) {
     feed_scan(feed);
     const struct followed *chosen = feed_choose(feed, pid, PROCESS_RUNNING);
@@ -71,52 +69,79 @@ static void open_window(struct feed *feed, pid_t pid, bool changes_rate, struct 
     else if (changes_rate && !chosen->process)
         http_fail(reply, 400, "\"rate\" needs a server that was given a pid");
     else if (pid || !feed->is_service)
-        window->only = chosen->pid;
+        delta->only = chosen->pid;
     ARRAY_EACH (member, feed->follower.members)
         if (chosen && reply->status == 0 &&
-            (window->only ? *member == chosen : is_watched(window, *member)))
-            add_opening(window, *member, reply);
+            (delta->only ? *member == chosen : is_watched(delta, *member)))
+            add_opening(delta, *member, reply);
 }
 
-static void change_rates(struct window *window, uint64_t rate, struct http_reply *reply) {
-    struct failure failure;
-    ARRAY_EACH (each, window->openings) {
-        if (reply->status || ((each->process = process_open(each->pid, &failure)) &&
-                              (each->rate = rate_window_open(each->process, rate, &failure))))
-            continue;
-        if (window->only || failure.cause != CAUSE_GONE)
-            http_fail(reply, failure.cause == CAUSE_BUSY ? 409 : 500, "%s", failure.text);
+static bool has_joined(const struct window *window, pid_t pid) {
+    ARRAY_EACH (member, window->members)
+        if (process_pid(member->process) == pid)
+            return true;
+    return false;
+}
+
+// A worker may end at any moment, but nothing else may go wrong.
+static void heed(const struct delta *delta, const struct failure *failure, int status,
+                 struct http_reply *reply) {
+    if (reply->status == 0 && (delta->only || failure->cause != CAUSE_GONE))
+        http_fail(reply, status, "%s", failure->text);
+}
+
+// Each gets a handle of its own, since the feed may let go of its own meanwhile.
+static void change_rates(struct feed *feed, const struct delta *delta, struct window *window,
+                         struct http_reply *reply) {
+    ARRAY(pid_t) pids = {0};
+    feed_enter(feed);
+    feed_scan(feed);
+    ARRAY_EACH (each, feed->follower.members)
+        if (is_watched(delta, *each) && !has_joined(window, (*each)->pid))
+            *APPEND(pids) = (*each)->pid;
+    feed_leave(feed);
+    ARRAY_EACH (pid, pids) {
+        struct failure failure;
+        struct process *process = reply->status ? NULL : process_open(*pid, &failure);
+        const struct window_member *member = process ? window_join(window, process) : NULL;
+        if (!member)
+            heed(delta, &failure, 500, reply);
+        else if (member->is_dropped)
+            heed(delta, &member->failure, member->failure.cause == CAUSE_BUSY ? 409 : 500, reply);
     }
+    free(pids.items);
 }
 
-static void sit_out(const struct http_request *request, const struct window *window,
-                    uint64_t seconds, struct http_reply *reply) {
-    uint64_t end_ns = steady_ns() + seconds * NS_PER_SECOND;
-    struct failure failure;
-    while (reply->status == 0 && steady_ns() < end_ns) {
-        if (!http_wait(request, earlier_of(end_ns, steady_ns() + RATE_WINDOW_RENEW_NS)))
+static void sit_out(struct feed *feed, const struct http_request *request,
+                    const struct delta *delta, struct window *window, struct http_reply *reply) {
+    while (reply->status == 0) {
+        if (window->has_rate)
+            change_rates(feed, delta, window, reply);
+        uint64_t wait_ns = window_next_wait_ns(window);
+        ARRAY_EACH (member, window->members)
+            if (member->is_dropped)
+                heed(delta, &member->failure, 503, reply);
+        if (!wait_ns)
+            return;
+        if (reply->status == 0 && !http_wait(request, steady_ns() + wait_ns))
             http_fail(reply, 503, "the window was cut short");
-        ARRAY_EACH (each, window->openings)
-            if (each->rate && !rate_window_renew(each->rate, &failure) &&
-                (window->only || failure.cause != CAUSE_GONE))
-                http_fail(reply, 503, "%s", failure.text);
     }
 }
 
 // A worker that has come since the window opened has none, and all that it has done is new.
-static const baseline *totals_at_opening(const struct window *window, uint64_t run) {
-    ARRAY_EACH (opening, window->openings)
+static const baseline *totals_at_opening(const struct delta *delta, uint64_t run) {
+    ARRAY_EACH (opening, delta->openings)
         if (opening->run == run)
             return &opening->totals;
     return NULL;
 }
 
-static void add_change(const struct window *window, const struct followed *member,
+static void add_change(const struct delta *delta, const struct followed *member,
                        struct copier *changes, struct merge_facts *facts,
                        struct http_reply *reply) {
-    const baseline *before = totals_at_opening(window, member->run);
+    const baseline *before = totals_at_opening(delta, member->run);
     struct sites sites = {0};
-    if ((before || !window->only) && read_sites(window, member, &sites, reply)) {
+    if ((before || !delta->only) && read_sites(delta, member, &sites, reply)) {
         if (!changes->copy)
             changes->copy = heap_profile_like(sites.profile);
         merge_facts_add(facts, sites.profile);
@@ -131,18 +156,18 @@ static void add_change(const struct window *window, const struct followed *membe
     sites_end(&sites);
 }
 
-static struct profile *close_window(struct feed *feed, const struct window *window,
+static struct profile *close_window(struct feed *feed, const struct delta *delta,
                                     struct http_reply *reply) {
     struct copier changes = {.rules.labels = KEEP_TEXT_LABELS};
     struct merge_facts facts = {.is_service = true};
     feed_scan(feed);
     ARRAY_EACH (member, feed->follower.members)
-        if (reply->status == 0 && is_watched(window, *member))
-            add_change(window, *member, &changes, &facts, reply);
+        if (reply->status == 0 && is_watched(delta, *member))
+            add_change(delta, *member, &changes, &facts, reply);
     copier_end(&changes);
     struct profile *summed = profile_new();
     merge_facts_end(&facts, summed);
-    if (changes.copy && !window->only) { // or else it would have only the first process's facts
+    if (changes.copy && !delta->only) { // or else it would have only the first process's facts
         changes.copy->comments.count = 0;
         ARRAY_EACH (comment, summed->comments)
             profile_add_comment(changes.copy, profile_string(summed, *comment));
@@ -158,32 +183,31 @@ static struct profile *close_window(struct feed *feed, const struct window *wind
 
 struct profile *watch_window(struct served *served, const struct http_request *request,
                              uint64_t seconds, uint64_t rate, struct http_reply *reply) {
-    struct window window = {0};
+    struct delta delta = {0};
     struct profile *changes = NULL;
     pid_t pid;
     if (!requested_pid(request, &pid, reply))
         return NULL;
     feed_enter(&served->feed);
-    open_window(&served->feed, pid, rate, &window, reply);
+    open_window(&served->feed, pid, rate, &delta, reply);
     feed_leave(&served->feed);
-    if (rate)
-        change_rates(&window, rate, reply);
-    sit_out(request, &window, seconds, reply);
-    ARRAY_EACH (opening, window.openings) {
-        rate_window_close(opening->rate);
-        process_close(opening->process);
-    }
+    struct window window = {
+        .duration_ns = seconds * NS_PER_SECOND, .rate = rate, .has_rate = rate != 0};
+    sit_out(&served->feed, request, &delta, &window, reply);
+    ARRAY_EACH (member, window.members)
+        process_close(member->process);
+    window_end(&window);
     if (reply->status == 0) {
         feed_enter(&served->feed);
-        changes = close_window(&served->feed, &window, reply);
+        changes = close_window(&served->feed, &delta, reply);
         feed_leave(&served->feed);
     }
     if (changes) {
-        changes->duration_ns = changes->time_ns - window.time_ns;
+        changes->duration_ns = changes->time_ns - delta.time_ns;
         changes->period = rate ? (int64_t)rate : changes->period;
     }
-    ARRAY_EACH (opening, window.openings)
+    ARRAY_EACH (opening, delta.openings)
         free(opening->totals.items);
-    free(window.openings.items);
+    free(delta.openings.items);
     return changes;
 }
