@@ -1,7 +1,7 @@
 # shellcheck shell=bash
 # Task: test-arm [ARGS]  cross-build for aarch64, and test the library under qemu-user
 source scripts/common.sh
-need "${BUILD_PACKAGES[@]}" g++-aarch64-linux-gnu qemu-user python3-pytest python3-pytest-xdist
+need "${BUILD_PACKAGES[@]}" g++-aarch64-linux-gnu qemu-user python3-pytest{,-xdist,-timeout}
 
 folder=$PWD/build/arm
 root=$folder/root

@@ -117,7 +117,7 @@ try_testing() {
     developer_system newest testing
     inside newest user "$CLONE
         ./dev build
-        sudo apt-get install python3-pytest python3-pytest-xdist g++ libjemalloc2 procps \
+        sudo apt-get install python3-pytest{,-xdist,-timeout} g++ libjemalloc2 procps \
             php-cli gdb valgrind lld binutils-gold rustc golang-go >/dev/null
         python3 -m pytest -q -ra --numprocesses=auto \
             tests/e2e/library/test_{shim,host_*,dump_thread,fast_path,reach_of_malloc}.py \

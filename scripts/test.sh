@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# Task: test [ARGS]      run every test, or those that pytest's ARGS pick
+# Task: test [ARGS]      run all but the long tests, or those that pytest's ARGS pick
 source scripts/common.sh
 need_listed tests/packages.txt
 need "lib$(basename "$(readlink -f "$PYTHON")")-testsuite" # its name has Python's version

@@ -1,3 +1,5 @@
+import fnmatch
+import os
 import shutil
 import signal
 import tempfile
@@ -7,9 +9,37 @@ import pytest
 
 pytest.register_assert_rewrite("support", "hazards")
 
-# A shell's background job starts with these ignored, which every program under test would inherit.
+from support import TIME_LIMIT  # noqa: E402 (after its asserts have been registered)
+
+# A shell's background job, or nohup, starts with these ignored, and every program under test would
+# inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 signal.signal(signal.SIGQUIT, signal.SIG_DFL)
+signal.signal(signal.SIGHUP, signal.SIG_DFL)
+
+
+def pytest_collection_modifyitems(items):
+    """A whole test may take a few of support.py's waits, and a long one many."""
+    for item in items:
+        if not item.get_closest_marker("timeout"):
+            waits = 30 if item.get_closest_marker("long") else 5
+            item.add_marker(pytest.mark.timeout(waits * TIME_LIMIT))
+
+
+def is_allowed_skip(test, reason):
+    lines = Path(__file__).with_name("allowed_skips.txt").read_text().splitlines()
+    entries = [line.split(None, 1) for line in lines if line and line[0] != "#"]
+    return any(fnmatch.fnmatch(test, pattern) and reason.removeprefix("Skipped: ") == listed
+               for pattern, listed in entries)
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_makereport(item):
+    report = (yield).get_result()
+    if os.environ.get("CI") and report.skipped and not is_allowed_skip(item.nodeid,
+                                                                       report.longrepr[2]):
+        report.outcome = "failed"
+        report.longrepr = f"{report.longrepr[2]}, and tests/allowed_skips.txt does not allow that"
 
 
 @pytest.fixture(autouse=True)

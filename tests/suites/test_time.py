@@ -2,30 +2,20 @@
 import collections
 import concurrent.futures
 import contextlib
-import http.client
 import os
 import re
 import signal
-import socket
 from pathlib import Path
 
 import pytest
 
+import servers
 from pprof_file import Profile
 from recording import MS, cpu_time_ns, need_perf_events, recording, whole_share
-from support import (PYTHON, TIME_LIMIT, flats, free_port, heaptally, is_listening, profiled, run,
-                     started, wait_for)
+from support import PYTHON, TIME_LIMIT, flats, heaptally, profiled, run, started, wait_for
 
 FREQUENCY = 999
 ENOUGH_NS = int(os.environ.get("TEST_RECORD_MS", "400")) * MS
-
-
-@contextlib.contextmanager
-def server(*argv, port, **options):
-    with open("server.log", "w") as log, started(*argv, stdout=log, stderr=log, **options) as it:
-        wait_for(lambda: it.poll() is not None or is_listening(port), "the server")
-        assert it.poll() is None, Path("server.log").read_text()
-        yield it
 
 
 def check_stacks(name, pid, load, function):
@@ -53,11 +43,9 @@ def timed(pid, work):
 
 @contextlib.contextmanager
 def redis():
-    port = free_port()
-    with server("redis-server", "--bind", "127.0.0.1", "--port", port, "--save", "", port=port,
-                env=profiled()) as it:
+    with servers.redis(env=profiled()) as it:
         yield it.pid, timed(it.pid, lambda: run(
-            "redis-benchmark", "-p", port, "-q", "-n", 10000, "-P", 16, "-r", 100000,
+            "redis-benchmark", "-p", it.port, "-q", "-n", 10000, "-P", 16, "-r", 100000,
             "-t", "set,get,lpush,hset,zadd"))
 
 
@@ -104,73 +92,41 @@ def test_perf_agrees_on_redis():
     assert theirs["processCommand"] > their_count / 10
 
 
-NGINX_SETTINGS = """
-daemon off; worker_processes 1; pid nginx.pid; error_log stderr;
-events {{ worker_connections 64; }}
-http {{
-    access_log off;
-    client_body_temp_path .; proxy_temp_path .; fastcgi_temp_path .;
-    uwsgi_temp_path .; scgi_temp_path .;
-    gzip on; gzip_types text/plain;
-    server {{ listen 127.0.0.1:{port}; root {root}; }}
-}}
-"""
-
-
 def test_nginx(public_folder):
-    port, settings = free_port(), public_folder / "nginx.conf"
-    settings.write_text(NGINX_SETTINGS.format(port=port, root=public_folder))
     (public_folder / "page").write_text(" ".join(map(str, range(3000))))
 
     def fetch():
-        with contextlib.closing(http.client.HTTPConnection("127.0.0.1", port, TIME_LIMIT)) as link:
+        with master.client() as link:
             for _ in range(100):
                 link.request("GET", "/page", headers={"Accept-Encoding": "gzip"})
                 assert link.getresponse().read()
 
-    with server("/usr/sbin/nginx", "-p", public_folder, "-c", settings, "-e", "stderr", port=port,
-                env=profiled()) as master:
+    with servers.nginx(public_folder, "gzip on; gzip_types text/plain;", env=profiled()) as master:
         children = Path(f"/proc/{master.pid}/task/{master.pid}/children")
         worker = int(wait_for(children.read_text, "the worker"))
         check_stacks("nginx", master.pid, timed(worker, fetch), "ngx_process_events_and_timers")
 
 
 def test_postgresql(public_folder):
-    tools = max(Path("/usr/lib/postgresql").glob("*/bin"), key=lambda p: float(p.parent.name))
-    port, data = free_port(), public_folder / "data"
-    client = ["-h", "127.0.0.1", "-p", port, "-U", "tester", "postgres"]
-    options = ({} if os.geteuid() else {"user": 65534, "group": 65534}) | {"cwd": public_folder}
-    run(tools / "initdb", "--no-sync", "--no-locale", "-A", "trust", "-U", "tester", data,
-        **options)
-
     def load():  # by backends that start and end during the recording
-        run(tools / "pgbench", "-n", "-c", 2, "-t", 200, *client)
+        run(*server.client("pgbench", "-n", "-c", 2, "-t", 200))
         return 100 * MS
 
-    with server(tools / "postgres", "-D", data, "-h", "127.0.0.1", "-p", port, "-k", "", "-F",
-                port=port, **options) as postmaster:
-        try:
-            wait_for(lambda: run(tools / "pg_isready", *client[:-1], status=None).returncode == 0)
-            run(tools / "pgbench", "-i", "-I", "dtGp", *client)
-            check_stacks("PostgreSQL", postmaster.pid, load, "PostgresMain")
-        finally:  # its children are in sessions of their own
-            postmaster.send_signal(signal.SIGQUIT)
-            postmaster.wait(TIME_LIMIT)
+    with servers.postgresql(public_folder) as server:
+        run(*server.client("pgbench", "-i", "-I", "dtGp"))
+        check_stacks("PostgreSQL", server.pid, load, "PostgresMain")
 
 
 def test_memcached():
-    port = free_port()
-
     def store_and_get(first):
-        with socket.create_connection(("127.0.0.1", port), TIME_LIMIT) as link:
+        with it.client() as link:
             replies = link.makefile("rb")
             for batch in range(first, first + 100):
                 link.sendall(b"".join(b"set k%d.%d 0 0 4\r\nabcd\r\nget k%d.%d\r\n" % (
                     batch, key, batch, key) for key in range(20)))
                 assert [replies.readline() for _ in range(80)][-1] == b"END\r\n"
 
-    with server("memcached", "-l", "127.0.0.1", "-p", port, "-u", "nobody", port=port,
-                env=profiled()) as it, concurrent.futures.ThreadPoolExecutor() as pool:
+    with servers.memcached(env=profiled()) as it, concurrent.futures.ThreadPoolExecutor() as pool:
         check_stacks("memcached", it.pid,
                      timed(it.pid, lambda: list(pool.map(store_and_get, (0, 100, 200)))),
                      "event_base_loop")

@@ -149,7 +149,7 @@ def build_host(source, *flags, compiler=None):
                 "-D_GNU_SOURCE", "-pthread", f"-I{ROOT}", f"-I{ROOT}/include", source, *flags]
     if EMULATED:
         argv = [TOOL_PREFIX + compiler, f"--sysroot={EMULATED}/root", *argv[1:]]
-    inputs = [source, *HOSTS.glob("*.h"), ROOT / "include/heaptally.h"]
+    inputs = [source, *sorted(HOSTS.rglob("*.h")), ROOT / "include/heaptally.h"]
     key = hashlib.sha256(repr(argv).encode() + b"".join(path.read_bytes() for path in inputs))
     folder = BUILD / "hosts" / key.hexdigest()[:16]
     folder.mkdir(parents=True, exist_ok=True)

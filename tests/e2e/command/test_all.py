@@ -21,6 +21,7 @@ from pprof_file import Profile
 from pprof_oracle import pprof
 from profile_stores import Pyroscope
 from puppet import NOBODY, Puppet, in_namespaces, puppet
+from servers import nginx_command
 from support import (COMMAND, LIBRARY, MIB, build_host, flats, free_port, heaptally, heaptally_json,
                      is_listening, refusal, run, started, wait_for)
 
@@ -492,22 +493,12 @@ def test_the_dump_of_a_master_says_that_it_has_workers(host):
                            + heaptally("merge", "dumps", "-o", "sum.pb.gz").stderr)
 
 
-NGINX_SETTINGS = """
-daemon off; worker_processes 4; user nobody nogroup; pid nginx.pid; error_log stderr;
-events {{ worker_connections 20000; }}  # each worker allocates a few MiB for these
-http {{
-    access_log off;
-    client_body_temp_path .; proxy_temp_path .; fastcgi_temp_path .;
-    uwsgi_temp_path .; scgi_temp_path .;
-    server {{ listen 127.0.0.1:{port}; }}
-}}
-"""
-
-
 @needs_root
 def test_nginx_workers_that_drop_root_write_dumps_and_are_summed(public_folder):
-    folder, settings = public_folder / "new/dumps", public_folder / "nginx.conf"
-    settings.write_text(NGINX_SETTINGS.format(port=free_port()))
+    folder = public_folder / "new/dumps"
+    # Each worker allocates a few MiB for its connections.
+    nginx = nginx_command(public_folder, free_port(), workers=4, connections=20000,
+                          main="user nobody nogroup;")
 
     def by_pid(source):
         done = heaptally("top", "--all", "--json", "--by", "pid", "--tagfocus", "bytes=1mb:",
@@ -518,8 +509,7 @@ def test_nginx_workers_that_drop_root_write_dumps_and_are_summed(public_folder):
         return len(rows) == 4 and len(set(rows.values())) == 1 and min(rows.values()) > 5 * MIB
 
     with started(COMMAND, "run", "--rate=1", "--interval=100ms", "--out", f"{folder}/", "--",
-                 "/usr/sbin/nginx", "-p", public_folder, "-c", settings, "-e", "stderr",
-                 umask=0o077) as master:
+                 *nginx, umask=0o077) as master:
         wait_for(lambda: has_four_whole_workers(rows := by_pid(folder))
                  and rows == by_pid(master.pid), "the dumps of four workers")
         roots = next(folder.glob(f"*.{master.pid}.*"))

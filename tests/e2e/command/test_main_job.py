@@ -1,8 +1,8 @@
 """Preload, signal twice, diff: on Debian's own redis and Python."""
 import re
 
-from support import (MIB, PYTHON, dump_by_signal, free_port, heaptally_json, is_listening,
-                     profiled, run, started, wait_for)
+import servers
+from support import MIB, PYTHON, dump_by_signal, heaptally_json, profiled, run, started
 
 
 def growth_under(before, after, focus):
@@ -10,19 +10,13 @@ def growth_under(before, after, focus):
 
 
 def test_the_diff_names_the_code_that_holds_new_redis_keys():
-    port, keys, value_bytes = free_port(), 60000, 1000
-
-    def redis(*words):
-        return run("redis-cli", "-p", port, *words).stdout
-
-    with started("redis-server", "--bind", "127.0.0.1", "--port", port, "--save", "",
-                 env=profiled(rate="64k", seed=1)) as server:
-        wait_for(lambda: is_listening(port), "redis")
+    keys, value_bytes = 60000, 1000
+    with servers.redis(env=profiled(rate="64k", seed=1)) as server:
         before = dump_by_signal(server.pid)
-        run("redis-benchmark", "-p", port, "-q", "-t", "set", "-n", keys, "-r", 10**9,
+        run("redis-benchmark", "-p", server.port, "-q", "-t", "set", "-n", keys, "-r", 10**9,
             "-d", value_bytes, "-P", 16)
         after = dump_by_signal(server.pid)
-        used = int(re.search(r"used_memory:(\d+)", redis("info", "memory"))[1])
+        used = int(re.search(r"used_memory:(\d+)", server.client("info", "memory"))[1])
 
     diff = heaptally_json("diff", before, after)
     first = diff["rows"][0]

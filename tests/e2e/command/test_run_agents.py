@@ -12,6 +12,7 @@ import pytest
 from agents import agent, agent_environment
 from profile_stores import Pyroscope
 from puppet import Puppet, dumped, status_of
+from servers import redis_command
 from support import (COMMAND, KIB, PYTHON, build_host, dumps_in, free_port, refusal, run, started,
                      wait_for)
 
@@ -119,8 +120,7 @@ def test_redis_under_load_is_scraped_and_pushed():
     with Pyroscope() as store, agent(
             "run", "--rate", "64K", *SERVE, "--serve-interval", "200ms", "--history", 3,
             "--push", store.url, "--service", "redis", "--push-interval", "1s", "--",
-            "redis-server", "--bind", "127.0.0.1", "--port", port, "--save", "",
-            "--logfile", "redis.log") as parent:
+            *redis_command(port, "--logfile", "redis.log")) as parent:
         wait_for(lambda: run("redis-cli", "-p", port, "ping", status=None).stdout == "PONG\n")
         redis = int(re.search(r"process_id:(\d+)", run("redis-cli", "-p", port, "info").stdout)[1])
         end = time.monotonic() + REDIS_SECONDS

@@ -1,18 +1,15 @@
 """Debian's own servers and tools work under heaptally while dumps are taken, and are named."""
 import concurrent.futures
-import contextlib
-import http.client
 import os
 import signal
-import socket
 from pathlib import Path
 
 import pytest
+import servers
 from hazards import SURE, both_rates, compare, next_line
 from pprof_file import Profile
-from servers import as_ordinary_user, children_of, serving
-from support import (HOSTS, KIB, MIB, PYTHON, TIME_LIMIT, dumps_in, free_port,
-                     profiled, run, started, wait_for)
+from servers import children_of
+from support import HOSTS, KIB, MIB, PYTHON, dumps_in, profiled, run, started, wait_for
 
 SPARE_SIGNAL = signal.SIGRTMIN + 3  # nginx, PostgreSQL and bash with a trap handle SIGUSR2
 
@@ -40,18 +37,13 @@ def dump_during(load, take_dumps):
 
 @both_rates
 def test_redis_serves_and_saves_in_the_background(rate):
-    port = free_port()
-
-    def redis(*words):
-        return run("redis-cli", "-p", port, *words).stdout.strip()
-
     def load():
         assert redis("bgsave") == "Background saving started"
-        run("redis-benchmark", "-p", port, "-q", "-n", 10000, "-P", 16, "-t", "lpush,incr")
+        run("redis-benchmark", "-p", server.port, "-q", "-n", 10000, "-P", 16, "-t", "lpush,incr")
         wait_for(lambda: "rdb_bgsave_in_progress:0" in redis("info", "persistence"), "the save")
 
-    with serving("redis-server", "--bind", "127.0.0.1", "--port", port, "--save", "",
-                 "--enable-debug-command", "local", port=port, env=profiled(rate=rate)) as server:
+    with servers.redis(env=profiled(rate=rate)) as server:
+        redis = server.client
         redis("debug", "populate", 2000, "key", 16 * KIB)
         dump_during(load, lambda: dump_of(server.pid))
         assert "rdb_last_bgsave_status:ok" in redis("info", "persistence")
@@ -65,25 +57,15 @@ def test_redis_serves_and_saves_in_the_background(rate):
         assert dump_of(child).total(under="debugCommand") > 8 * MIB
 
 
-NGINX_SETTINGS = """
-daemon off; worker_processes 2; pid nginx.pid; error_log stderr;
-events {{ worker_connections 64; }}
-http {{
-    access_log off;
-    client_body_temp_path .; proxy_temp_path .; fastcgi_temp_path .;
-    uwsgi_temp_path .; scgi_temp_path .;
-    client_header_buffer_size 16m;  # a block that every rate picks
-    server {{ listen 127.0.0.1:{port} reuseport; return 200 "{greeting} $pid $uri"; }}
-}}
-"""
+def greeting_site(greeting):
+    """Its buffer is a block that every rate picks."""
+    return f'client_header_buffer_size 16m; return 200 "{greeting} $pid $uri";'
 
 
 @both_rates
 def test_nginx_serves_from_workers_across_a_reload(rate, public_folder):
-    port, settings = free_port(), public_folder / "nginx.conf"
-
     def get(path):
-        with contextlib.closing(http.client.HTTPConnection("127.0.0.1", port, TIME_LIMIT)) as link:
+        with master.client() as link:
             link.request("GET", path)
             return link.getresponse().read().decode().split()
 
@@ -104,12 +86,11 @@ def test_nginx_serves_from_workers_across_a_reload(rate, public_folder):
             assert profile.total("alloc_space", under="ngx_process_events_and_timers") >= SURE
         return workers
 
-    settings.write_text(NGINX_SETTINGS.format(port=port, greeting="old"))
     env = profiled(rate=rate, signal=SPARE_SIGNAL, out=public_folder)
-    with serving("/usr/sbin/nginx", "-p", public_folder, "-c", settings, "-e", "stderr", port=port,
-                 stop=signal.SIGQUIT, env=env) as master:
+    with servers.nginx(public_folder, greeting_site("old"), 2, stop=signal.SIGQUIT,
+                       env=env) as master:
         old_workers = check_generation("old")
-        settings.write_text(NGINX_SETTINGS.format(port=port, greeting="new"))
+        servers.nginx_command(public_folder, master.port, greeting_site("new"), 2)
         master.send_signal(signal.SIGHUP)
         wait_for(lambda: not children_of(master.pid) & old_workers, "the old workers to end")
         assert not check_generation("new") & old_workers
@@ -117,20 +98,11 @@ def test_nginx_serves_from_workers_across_a_reload(rate, public_folder):
 
 @both_rates
 def test_postgresql_keeps_its_books_under_pgbench(rate, public_folder, public_library):
-    tools = max(Path("/usr/lib/postgresql").glob("*/bin"), key=lambda p: float(p.parent.name))
-    port, data = free_port(), public_folder / "data"
-    client = ["-h", "127.0.0.1", "-p", port, "-U", "tester", "postgres"]
-    options = as_ordinary_user() | {"cwd": public_folder}
-    run(tools / "initdb", "--no-sync", "--no-locale", "-A", "trust", "-U", "tester", data,
-        **options)
     env = profiled(rate=rate, signal=SPARE_SIGNAL, out=public_folder) | {
         "LD_PRELOAD": str(public_library)}
 
-    with serving(tools / "postgres", "-D", data, "-h", "127.0.0.1", "-p", port, "-k", "", "-F",
-                 "-c", "autovacuum=off", port=port, stop=signal.SIGINT, env=env,
-                 **options) as server:
-        wait_for(lambda: run(tools / "pg_isready", *client[:-1], status=None).returncode == 0)
-        with started(tools / "psql", "-XAt", *client) as session:
+    with servers.postgresql(public_folder, env=env) as server:
+        with started(*server.client("psql", "-XAt")) as session:
             def ask(query):
                 print(f"{query};", file=session.stdin, flush=True)
                 return next_line(session.stdout).strip()
@@ -138,9 +110,9 @@ def test_postgresql_keeps_its_books_under_pgbench(rate, public_folder, public_li
             pids = [server.pid, *map(int, ask(
                 "select string_agg(pid::text, ' ') from pg_stat_activity").split())]
             assert len(pids) > 3
-            run(tools / "pgbench", "-i", "-I", "dtGp", *client)
+            run(*server.client("pgbench", "-i", "-I", "dtGp"))
             report = dump_during(
-                lambda: run(tools / "pgbench", "-n", "-c", 3, "-t", 100, *client).stdout,
+                lambda: run(*server.client("pgbench", "-n", "-c", 3, "-t", 100)).stdout,
                 lambda: [dump_of(pid, public_folder, SPARE_SIGNAL) for pid in pids])
             assert "processed: 300/300" in report
             assert ask("select sum(abalance) from pgbench_accounts") == ask(
@@ -155,10 +127,8 @@ def test_postgresql_keeps_its_books_under_pgbench(rate, public_folder, public_li
 
 @both_rates
 def test_memcached_returns_what_it_stored(rate, public_folder):
-    port = free_port()
-
     def load():
-        with socket.create_connection(("127.0.0.1", port), TIME_LIMIT) as link:
+        with server.client() as link:
             replies = link.makefile("rb")
             for number in range(500):
                 value = b"%08d" % number * 8192
@@ -167,8 +137,7 @@ def test_memcached_returns_what_it_stored(rate, public_folder):
                 lines = [replies.readline().strip() for _ in range(4)]
                 assert (lines[0], lines[2], lines[3]) == (b"STORED", value, b"END")
 
-    with serving("memcached", "-l", "127.0.0.1", "-p", port, "-u", "nobody", "-m", 256, port=port,
-                 env=profiled(rate=rate, out=public_folder)) as server:
+    with servers.memcached(env=profiled(rate=rate, out=public_folder)) as server:
         dump_during(load, lambda: dump_of(server.pid, public_folder))
         # Debian's binary has no names of its own, but libevent's show that the stacks are whole.
         assert dump_of(server.pid, public_folder).total(under="event_base_loop") > 16 * MIB

@@ -1,6 +1,5 @@
-// Kinds of program that were written after the rules for leaks were fixed, to measure those rules.
-// No threshold may be chosen by them. A change of the rules that one of them prompts moves it to
-// simulated_programs.h, and calls for new kinds here.
+// More kinds of program than simulated_programs.h has, and harder ones. test_leak_rates.c holds the
+// rules for leaks to their figures on these, so they cannot show how the rules do on anything new.
 #pragma once
 
 #include "tests/unit/simulated_heap.h"
