@@ -1,5 +1,5 @@
 # The heaptally command, less main.c, so that the unit tests can link it too.
-tools_sources = [profile_proto[1]]
+tools_sources = [profile_proto[1], cpython_heap_sources]
 subdir('base')
 subdir('analysis/names')
 subdir('analysis/stats')

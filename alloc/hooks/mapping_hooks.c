@@ -4,6 +4,7 @@
 
 #include "alloc/base/hook.h"
 #include "alloc/base/shim.h"
+#include "alloc/hooks/python_pools.h"
 #include "sampler/mappings/mapping_events.h"
 #include "sampler/os/loaded_symbols.h"
 #include "sampler/python/probed.h"
@@ -36,6 +37,13 @@ static void forget_pages_if(bool may_replace_pages) {
         probed_forget();
 }
 
+static void note_new_mapping(void *start, size_t size, int flags, const struct registers *caller) {
+    if (python_pools_note_mmap(size, flags, caller->pc))
+        sampler_note_python_pools(start, size, caller);
+    else
+        sampler_note_map(start, size, caller);
+}
+
 // NOLINTBEGIN(bugprone-macro-parentheses): `name` is a declarator
 #define HOOK_MMAP(name)                                                                    \
     HOOK_ANY_VERSION(                                                                      \
@@ -46,7 +54,7 @@ static void forget_pages_if(bool may_replace_pages) {
         void *start = NEXT(name)(address, size, protection, flags, file, offset);          \
         forget_pages_if(flags &MAP_FIXED);                                                 \
         if (is_hosts && start != MAP_FAILED)                                               \
-            sampler_note_map(start, size, CALLER_REGISTERS());                             \
+            note_new_mapping(start, size, flags, CALLER_REGISTERS());                      \
         return start;                                                                      \
     }
 // NOLINTEND(bugprone-macro-parentheses)

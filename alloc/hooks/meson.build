@@ -10,4 +10,5 @@ alloc_sources += files(
   'limit_hooks.c',
   'mapping_hooks.c',
   'other_threads.c',
+  'python_pools.c',
 )

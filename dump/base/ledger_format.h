@@ -69,6 +69,27 @@ struct ledger_mapping_totals {
     uint64_t dropped_bytes; // mapped, but with no room to follow them
 };
 
+// What became of the objects that CPython keeps in pools of its own.
+enum python_pools {
+    PYTHON_POOLS_NONE, // no interpreter has mapped any
+    PYTHON_POOLS_SAMPLED,
+    PYTHON_POOLS_OFF, // by the setting
+    // Why they cannot be sampled:
+    PYTHON_POOLS_DEBUG_HOOKS,
+    PYTHON_POOLS_MIMALLOC, // as in every free-threaded build
+    PYTHON_POOLS_OTHER_ALLOCATOR,
+};
+
+struct ledger_python {
+    uint64_t minor_version; // 0 unless an interpreter whose frames can be read is loaded
+    uint64_t runtime;       // the address of its _PyRuntime
+    uint64_t object_header_bytes;
+    uint64_t pools; // enum python_pools
+    // The stack of a sample that stands for objects in pools starts with a frame at this address.
+    uint64_t pooled_address;
+    uint64_t pools_frame; // the number of the only frame in the stack of the pools' own mappings
+};
+
 struct ledger_header {
     char magic[16];
     uint32_t version;
@@ -110,6 +131,7 @@ struct ledger_header {
     uint64_t addresses[LEDGER_ADDRESS_SLOTS]; // by enum ledger_address_name; 0 if there is none
     struct ledger_mapping_totals mappings;
     uint64_t dropped_lifetimes; // samples that were freed when their cell could not be made
+    struct ledger_python python;
 };
 #define LEDGER_VERSION_1_HEADER_BYTES offsetof(struct ledger_header, addresses)
 

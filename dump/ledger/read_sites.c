@@ -67,6 +67,16 @@ static bool add_totals(struct snapshot_site *site, const struct ledger_totals *t
            isfinite(site->objects_variance) && isfinite(site->bytes_variance);
 }
 
+// The frame that marks such a site is ours, so it is left out.
+static void mark_if_pooled(const struct snapshot *snapshot, struct snapshot_site *site) {
+    uint64_t mark = snapshot->header.python.pooled_address;
+    site->is_pooled =
+        mark && site->frames.count > 1 &&
+        snapshot->frames.items[snapshot->stack_frames.items[site->frames.first]].address == mark;
+    site->frames.first += site->is_pooled;
+    site->frames.count -= site->is_pooled;
+}
+
 // Where a stack's totals go: the lanes' sites are summed, but not with those from before a fork.
 struct stack_sites {
     uint32_t own, inherited; // indices of the snapshot's sites, plus one
@@ -86,6 +96,7 @@ static enum ledger_status gather_sites(struct site_reading *reading, const read_
             if (!added)
                 return LEDGER_NO_MEMORY;
             *added = (struct snapshot_site){.frames = stack->frames, .is_inherited = is_inherited};
+            mark_if_pooled(reading->snapshot, added);
             *number = (uint32_t)reading->result->count;
         }
         site->index = *number - 1;
@@ -143,6 +154,7 @@ static enum ledger_status split_labelled(struct site_reading *reading,
     struct snapshot_site *whole = &reading->result->items[site->index];
     part->frames = whole->frames;
     part->is_inherited = whole->is_inherited;
+    part->is_pooled = whole->is_pooled;
     take_part(&whole->alloc_objects, &part->alloc_objects);
     take_part(&whole->alloc_bytes, &part->alloc_bytes);
     take_part(&whole->peak_objects, &part->peak_objects);

@@ -15,7 +15,7 @@ struct sample_merge sample_merge_for(uint64_t latest_born) {
 static bool belong_together(const struct snapshot_sample *a, const struct snapshot_sample *b,
                             unsigned span_bits) {
     return a->site == b->site && a->labelled_site == b->labelled_site && a->size == b->size &&
-           a->born >> span_bits == b->born >> span_bits;
+           a->is_recycled == b->is_recycled && a->born >> span_bits == b->born >> span_bits;
 }
 
 enum ledger_status sample_merge_add(struct sample_merge *merge, struct snapshot *snapshot,

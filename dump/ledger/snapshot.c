@@ -3,6 +3,7 @@
 // and so is found.
 #include "dump/ledger/snapshot.h"
 
+#include "cpython/recycled.h"
 #include "dump/base/label_list.h"
 #include "dump/ledger/read_sites.h"
 #include "dump/ledger/sample_merge.h"
@@ -15,6 +16,7 @@ struct reading {
     struct sample_merge merge;
     struct site_reading heap, mappings;
     read_stack_list stacks;
+    struct recycled_test recycled; // its layout is NULL if there is nothing to test
 };
 
 enum ledger_status ledger_read_header(const struct ledger_source *source,
@@ -73,6 +75,8 @@ static enum ledger_status take_sample(void *context, const struct scanned_record
     if (since && record->born <= since->lanes[record->born % LEDGER_LANES].latest_born)
         return LEDGER_OK;
     struct snapshot_sample sample = copy_sample(reading->snapshot, record);
+    sample.is_recycled = reading->recycled.layout &&
+                         python_is_recycled(&reading->recycled, sample.address, sample.size);
     if (!reading->source->keeps_samples_apart)
         sample.address = 0; // in the host, a copy would hide a lost object from a scan
     return sample_merge_add(&reading->merge, reading->snapshot, &sample);
@@ -237,6 +241,9 @@ enum ledger_status snapshot_read(const struct ledger_source *source, struct snap
                      offsetof(struct ledger_header, mappings.peak_number), &snapshot->mapping_sites,
                      .samples = &snapshot->mappings},
     };
+    if (source->memory.read)
+        reading.recycled = (struct recycled_test){object_layout_of(&snapshot->header.python),
+                                                  .memory = &source->memory};
     reading.merge.is_off = source->keeps_samples_apart;
     struct ledger_scan scan = {.source = source};
     status = read_records(&scan, &reading);

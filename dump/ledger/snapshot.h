@@ -3,6 +3,7 @@
 #pragma once
 
 #include "dump/base/ledger_format.h"
+#include "dump/base/memory_source.h"
 #include "dump/profile/profile.h"
 
 // The heap's sites whose refs are from `first` up to `end`, with their samples and stacks. Mappings
@@ -21,6 +22,8 @@ struct ledger_source {
     const struct ledger_header *since;
     bool keeps_samples_apart;       // merge no exact samples, so that each has its address
     const struct ledger_part *part; // if not NULL, the rest is left out
+    // The process's, to tell which samples Python recycles. Its `read` may be NULL.
+    struct memory_source memory;
 };
 
 enum ledger_status {
@@ -50,6 +53,7 @@ struct snapshot_site {
     struct profile_span frames; // in the snapshot's stack_frames
     size_t labels;              // in the snapshot's text; those of the header hold too
     bool is_inherited;          // over fork. What the child allocates itself is another site
+    bool is_pooled;             // its samples are malloc's, but stand for objects in Python's pools
     uint64_t alloc_objects, alloc_bytes;
     double objects_variance, bytes_variance;
     uint64_t live_objects, live_bytes;
@@ -69,6 +73,7 @@ struct snapshot_sample {
     uint64_t born, size, weight_bytes, weight_objects, count;
     uint64_t address;             // of the object; of one of them if count > 1
     uint32_t site, labelled_site; // the second is the reader's own
+    bool is_recycled;             // see LABEL_RECYCLED; false unless the source could tell
 };
 
 typedef ARRAY(struct snapshot_site) snapshot_site_list;

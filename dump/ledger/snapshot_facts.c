@@ -3,7 +3,6 @@
 #include "dump/profile/heap_profile.h"
 
 #include <inttypes.h>
-#include <string.h>
 
 // docs/limits.md explains each of these.
 static const struct {
@@ -72,17 +71,37 @@ static uint64_t in_mib(uint64_t bytes) {
     return (bytes + MIB - 1) / MIB;
 }
 
-// CPython maps its arenas itself, at 1 MiB each, and cuts them into pools for small objects.
-static bool is_python_arena(const struct snapshot *snapshot, const struct snapshot_site *site) {
-    if (!site->frames.count)
-        return false;
-    uint64_t module =
-        snapshot->frames.items[snapshot->stack_frames.items[site->frames.first]].module;
-    if (!module || !site->alloc_objects || site->alloc_bytes != site->alloc_objects * MIB)
-        return false;
-    const char *path = snapshot->text.items + snapshot->modules.items[module - 1].path;
-    const char *name = strrchr(path, '/');
-    return strstr(name ? name : path, "python") || snapshot->text_frames.count;
+static void add_python_facts(enum python_pools pools, struct profile *profile) {
+    if (pools == PYTHON_POOLS_NONE)
+        return;
+    const char *warning = NULL;
+    if (pools == PYTHON_POOLS_DEBUG_HOOKS)
+        warning = "Python's objects of up to 512 bytes are missing, because its debug hooks are on "
+                  "(-X dev); PYTHONMALLOC=malloc_debug keeps the hooks and shows the objects";
+    else if (pools == PYTHON_POOLS_MIMALLOC)
+        warning = "Python's objects are missing, because it takes them from its own mimalloc, as "
+                  "every free-threaded build does; only what extensions get from malloc is shown";
+    else if (pools > PYTHON_POOLS_OFF)
+        warning = "Python's small objects are missing, because its allocator is not the usual one; "
+                  "PYTHONMALLOC=malloc shows them";
+    if (warning)
+        profile_add_fact(profile, FACT_WARNING, "%s", warning);
+    profile_add_fact(profile, "#" FACT_PYTHON_POOLS, "%s",
+                     warning                     ? POOLS_UNSEEN
+                     : pools == PYTHON_POOLS_OFF ? POOLS_OFF
+                                                 : POOLS_SAMPLED);
+}
+
+static uint64_t resident_in_python_pools(const struct snapshot *snapshot) {
+    uint64_t bytes = 0;
+    for (size_t i = 0; i < snapshot->mappings.count; i++) {
+        struct profile_span frames =
+            snapshot->mapping_sites.items[snapshot->mappings.items[i].site].frames;
+        if (frames.count &&
+            snapshot->stack_frames.items[frames.first] == snapshot->header.python.pools_frame)
+            bytes += snapshot->residency.bytes[i];
+    }
+    return bytes;
 }
 
 // What was mapped at the high-water mark and has been unmapped since.
@@ -106,12 +125,6 @@ static void add_mapping_warnings(const struct snapshot *snapshot, const char *ke
         profile_add_fact(profile, key,
                          "memory was mapped or unmapped while a signal held a thread inside "
                          "heaptally, and some of those calls were missed");
-    ARRAY_EACH (site, snapshot->mapping_sites)
-        if (site->live_bytes && is_python_arena(snapshot, site))
-            profile_add_fact_once(profile, key,
-                                  "Python's small objects share pools, and each 1 MiB of those is "
-                                  "charged to whoever opened it. With PYTHONMALLOC=malloc, "
-                                  "inuse_space shows each object's own stack");
 }
 
 static void add_mapping_facts(const struct snapshot *snapshot, bool peak, struct profile *profile) {
@@ -122,6 +135,8 @@ static void add_mapping_facts(const struct snapshot *snapshot, bool peak, struct
     if (residency->bytes && !peak) {
         add_count(profile, "#" FACT_MAPPED_ANONYMOUS, residency->anonymous_bytes);
         add_count(profile, "#" FACT_MAPPED_STACKS, residency->stack_bytes);
+        if (snapshot->header.python.pools == PYTHON_POOLS_SAMPLED)
+            add_count(profile, "#" FACT_MAPPED_POOLS, resident_in_python_pools(snapshot));
     }
     add_mapping_warnings(snapshot, "#" FACT_WARNING_OF TYPE_MAPPED_SPACE, profile);
     if (residency->bytes)
@@ -184,6 +199,7 @@ void snapshot_add_facts(const struct snapshot *snapshot, const struct profile_re
     add_count(profile, "#" FACT_LEDGER_BYTES, header->size_bytes + header->index_bytes);
     add_count(profile, "#" FACT_PEAK_BYTES, header->peak_bytes);
     add_warnings(snapshot, samples_taken, profile);
+    add_python_facts(header->python.pools, profile);
     if (snapshot_has_mappings(snapshot))
         add_mapping_facts(snapshot, request->peak, profile);
     add_lifetime_warnings(snapshot, "#" FACT_WARNING_OF TYPE_FREED_OBJECTS, profile);

@@ -84,6 +84,9 @@ void snapshot_add_locations(const struct snapshot *snapshot, const struct symbol
         name_location(profile, LEDGER_FRAME_CUT, FRAME_CUT, (struct profile_function){0}, 0);
         name_location(profile, LEDGER_FRAME_OVERFLOW, FRAME_OVERFLOW, (struct profile_function){0},
                       0);
+        uint64_t pools = snapshot->header.python.pools_frame;
+        if (pools >= LEDGER_FIRST_FRAME && pools < snapshot->frames.count)
+            name_location(profile, pools, FRAME_PYTHON_POOLS, (struct profile_function){0}, 0);
         name_text_frames(snapshot, profile);
     } else {
         profile->out_of_memory = true;

@@ -86,6 +86,10 @@ static void add_live_sample(struct builder *builder, const struct snapshot_sampl
     add_site_labels(builder, site);
     add_number(builder, builder->bytes, builder->bytes, sample->size);
     add_number(builder, builder->born, builder->nanoseconds, sample->born);
+    if (site->is_pooled)
+        add_number(builder, profile_intern(builder->profile, LABEL_POOLED), builder->count, 1);
+    if (sample->is_recycled)
+        add_number(builder, profile_intern(builder->profile, LABEL_RECYCLED), builder->count, 1);
     if (sample->count > 1)
         add_number(builder, builder->merged, builder->count, sample->count);
     if (sample->count == 1) {

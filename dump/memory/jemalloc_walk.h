@@ -5,8 +5,8 @@
 // and only the source can touch errno. A walk needs about 10 KiB of stack.
 #pragma once
 
+#include "dump/base/memory_source.h"
 #include "dump/memory/jemalloc_layout.h"
-#include "dump/memory/memory_source.h"
 
 enum {
     JEMALLOC_ADDRESS_BITS = 48,

@@ -4,7 +4,7 @@
 // These calls neither allocate, lock nor block, and may change errno.
 #pragma once
 
-#include "dump/memory/memory_source.h"
+#include "dump/base/memory_source.h"
 
 struct own_memory {
     struct memory_source source;

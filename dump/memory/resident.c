@@ -87,13 +87,20 @@ static void read_maps(const struct resident_request *request, struct page_counte
     resident->has_stacks = reader.has_ended && below.end && !counter->failed;
 }
 
+struct ledger_summary {
+    uint64_t live_bytes;
+    bool has_pooled_samples;
+};
+
 SEPARATE_FRAME static bool read_ledger_totals(const struct ledger_source *ledger,
-                                              uint64_t *index_bytes, uint64_t *live_bytes) {
+                                              uint64_t *index_bytes,
+                                              struct ledger_summary *summary) {
     struct ledger_header header;
     if (ledger_read_header(ledger, &header) != LEDGER_OK)
         return false;
     *index_bytes = header.index_bytes;
-    *live_bytes = ledger_live_bytes(&header);
+    *summary =
+        (struct ledger_summary){ledger_live_bytes(&header), header.python.pooled_address != 0};
     return true;
 }
 
@@ -113,14 +120,15 @@ void page_counter_close(struct page_counter *counter) {
     free(counter);
 }
 
-static void count_pages(const struct resident_request *request, uint64_t live_bytes,
+static void count_pages(const struct resident_request *request, struct ledger_summary summary,
                         struct resident *resident) {
     struct page_counter *counter = page_counter_open(request->pid);
     if (!counter)
         return;
     read_maps(request, counter, resident);
-    resident->has_untouched = untouched_estimate(request->ledger, live_bytes, counter,
-                                                 request->allocator, &resident->untouched);
+    resident->has_untouched =
+        untouched_estimate(request->ledger, summary.live_bytes, summary.has_pooled_samples, counter,
+                           request->allocator, &resident->untouched);
     resident->untouched_free_bytes = allocator_untouched_free_bytes(request->allocator, counter);
     page_counter_close(counter);
 }
@@ -128,11 +136,11 @@ static void count_pages(const struct resident_request *request, uint64_t live_by
 struct resident resident_measure(const struct resident_request *request) {
     struct resident resident = {0};
     read_status(request->pid, &resident);
-    uint64_t live_bytes;
+    struct ledger_summary summary;
     if (!resident.has_totals ||
-        !read_ledger_totals(request->ledger, &resident.index_bytes, &live_bytes))
+        !read_ledger_totals(request->ledger, &resident.index_bytes, &summary))
         return (struct resident){0};
-    count_pages(request, live_bytes, &resident);
+    count_pages(request, summary, &resident);
     resident.has_huge_pages |= request->allocator->asks_for_huge_pages;
     return resident;
 }

@@ -84,15 +84,16 @@ static double correction(const struct probing *probing, uint64_t held_bytes) {
 }
 
 bool untouched_estimate(const struct ledger_source *source, uint64_t live_bytes,
-                        struct page_counter *counter, const struct allocator_state *allocator,
-                        struct untouched *untouched) {
+                        bool has_pooled_samples, struct page_counter *counter,
+                        const struct allocator_state *allocator, struct untouched *untouched) {
     struct probing probing = {.counter = counter,
                               .classes = &allocator->classes,
                               .step = fmax((double)live_bytes / STEPS, SHORTEST_STEP)};
     struct ledger_scan scan = {.source = source};
     enum ledger_status status = ledger_scan(&scan, LEDGER_SAMPLES, probe_sample, &probing);
     ledger_scan_end(&scan);
-    double factor = allocator->has_counters
+    // Samples of Python's pools stand for bytes that jemalloc does not count.
+    double factor = allocator->has_counters && !has_pooled_samples
                         ? correction(&probing, jemalloc_held_bytes(&allocator->counters))
                         : 1;
     untouched->requested_bytes =

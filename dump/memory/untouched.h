@@ -14,5 +14,5 @@ struct untouched {
 
 // `live_bytes` is the samples' total.
 bool untouched_estimate(const struct ledger_source *source, uint64_t live_bytes,
-                        struct page_counter *counter, const struct allocator_state *allocator,
-                        struct untouched *untouched);
+                        bool has_pooled_samples, struct page_counter *counter,
+                        const struct allocator_state *allocator, struct untouched *untouched);

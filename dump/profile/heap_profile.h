@@ -32,10 +32,17 @@ enum heap_type {
 // 1 on what a forked child has from its parent: on live samples, and on a site's totals up to the
 // fork. What the child allocates at the same stack afterwards is a site of its own.
 #define LABEL_INHERITED "inherited"
+// 1 on a live sample that stands for objects in Python's pools. Only the sample itself is
+// jemalloc's.
+#define LABEL_POOLED "pooled"
+// 1 on a live sample of a kind that Python reuses without freeing it: a dict, list, tuple or float.
+// Its stack is that of its first use.
+#define LABEL_RECYCLED "recycled"
 
 // Functions that stand for something other than code.
 #define FRAME_CUT "[cut]"           // the outermost frame of a stack that is not whole
 #define FRAME_OVERFLOW "[overflow]" // the only frame of what found no room under the memory cap
+#define FRAME_PYTHON_POOLS "[Python's pools]" // the only frame of their mappings
 
 // The file of the mapping that holds the frames of Python code, which have no addresses.
 #define MAPPING_PYTHON "[python]"
@@ -76,3 +83,9 @@ enum heap_type {
 // of that which also passes for stacks.
 #define FACT_MAPPED_ANONYMOUS "memory.mapped"
 #define FACT_MAPPED_STACKS "memory.mapped_stacks"
+#define FACT_MAPPED_POOLS "memory.mapped_pools" // of the first, Python's pools, if sampled
+// Present if an interpreter keeps objects in pools of its own, with one of these values:
+#define FACT_PYTHON_POOLS "python.pools"
+#define POOLS_SAMPLED "sampled"
+#define POOLS_OFF "off"       // by HEAPTALLY_PYTHON=0
+#define POOLS_UNSEEN "unseen" // a warning says why

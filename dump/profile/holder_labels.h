@@ -10,10 +10,17 @@
 #define LABEL_HOLDER "holder"
 #define HOLDER_LOST "[lost]"
 #define HOLDER_LOST_IN_CYCLES "[lost, in cycles]"
+#define HOLDER_NEVER_RELEASED "[lost, never released]" // a Python object with too many references
+#define HOLDER_UNCOLLECTED "[uncollected cycle]"       // of Python objects; it is doubtful
 #define HOLDER_SUPPRESSED "[suppressed]"
 
 #define LABEL_HOLDER_CHAIN "holder_chain" // classes on the way from the root: "Service -> Cache"
 #define LABEL_HOLDER_ALSO "holder_also"   // another root that reaches it; absent if there is none
+
+// Only what a Python variable holds has this, which describes the container: "dict of 1,500".
+// Whether anything else holds it too is not known.
+#define LABEL_HOLDER_SIZE "holder_size"
+#define LABEL_TYPE "type" // of a Python object, or of the one that owns the memory
 
 #define LABEL_LOSS "loss" // on what is lost, one of these two:
 #define LOSS_IS_DIRECT "direct"

@@ -5,6 +5,7 @@
 #include "dump/ledger/snapshot_facts.h"
 #include "dump/ledger/snapshot_locations.h"
 #include "dump/memory/mapped_pages.h"
+#include "dump/memory/own_memory.h"
 #include "dump/memory/resident.h"
 #include "dump/profile/heap_profile.h"
 #include "dump/runtime/private_heap.h"
@@ -43,7 +44,13 @@ static struct profile_request profile_request_for(const struct own_request *requ
 static int read_snapshot(const struct ledger_part *part, struct snapshot *snapshot) {
     struct ledger_source source = OWN_LEDGER;
     source.part = part;
+    struct own_memory memory;
+    bool has_python = SHARED(ledger->python.minor_version);
+    if (has_python && own_memory_open(&memory))
+        source.memory = memory.source;
     enum ledger_status status = snapshot_read(&source, snapshot);
+    if (has_python)
+        own_memory_close(&memory);
     if (status == LEDGER_OK && (!part || part->first == 0))
         mapped_pages_count(snapshot, 0);
     return status == LEDGER_OK ? 0 : status == LEDGER_NO_MEMORY ? ENOMEM : EIO;

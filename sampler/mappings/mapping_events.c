@@ -48,15 +48,18 @@ static struct address_range range_of(const void *address, size_t size) {
     return (struct address_range){first, first + ((size + page_bytes - 1) & -page_bytes)};
 }
 
+static void add_under_one_frame(struct address_range range, uint32_t frame) {
+    uint16_t units[STACK_UNITS(1)];
+    struct origin origin = {.stack = stack_finish(units, stack_put_frame(units, frame))};
+    mappings_add(range, &origin);
+}
+
 // The handler's stack is gone by now, so its mapping is charged to [cut].
 static void replay(const struct deferred_call *call) {
-    if (call->latest_born) {
+    if (call->latest_born)
         mappings_remove(call->range, call->latest_born);
-        return;
-    }
-    uint16_t units[STACK_UNITS(1)];
-    struct origin origin = {.stack = stack_finish(units, stack_put_frame(units, LEDGER_FRAME_CUT))};
-    mappings_add(call->range, &origin);
+    else
+        add_under_one_frame(call->range, LEDGER_FRAME_CUT);
 }
 
 // More handlers may add to the list meanwhile.
@@ -103,7 +106,16 @@ static bool must_miss(void) {
     return is_stuck;
 }
 
-void sampler_note_map(void *start, size_t size, const struct registers *caller) {
+// A blank frame, which readers name. Of two threads that race to add it, one wins.
+static uint32_t python_pools_frame(void) {
+    if (!SHARED(ledger->python.pools_frame))
+        __atomic_compare_exchange_n(&ledger->python.pools_frame, &(uint64_t){0},
+                                    frames_add_native(0, 0), false, __ATOMIC_RELEASE,
+                                    __ATOMIC_RELAXED);
+    return (uint32_t)SHARED(ledger->python.pools_frame);
+}
+
+static void note_map(void *start, size_t size, const struct registers *caller, bool is_for_pools) {
     python_note_mmap(caller->pc);
     if (!is_recording() || allocations_are_own() || rule_probe_is_calling())
         return;
@@ -112,12 +124,23 @@ void sampler_note_map(void *start, size_t size, const struct registers *caller) 
         return;
     }
     int saved_errno = guard_enter();
-    if (!must_miss()) {
+    bool is_missed = must_miss();
+    if (!is_missed && is_for_pools) {
+        add_under_one_frame(range_of(start, size), python_pools_frame());
+    } else if (!is_missed) {
         uint64_t room[capture_room_words()];
         struct origin origin = capture(caller, room);
         mappings_add(range_of(start, size), &origin);
     }
     leave(saved_errno);
+}
+
+void sampler_note_map(void *start, size_t size, const struct registers *caller) {
+    note_map(start, size, caller, false);
+}
+
+void sampler_note_python_pools(void *start, size_t size, const struct registers *caller) {
+    note_map(start, size, caller, true);
 }
 
 uint64_t sampler_before_unmap(void) {

@@ -9,6 +9,8 @@
 extern const struct sampler_client MAPPINGS_CLIENT;
 
 void sampler_note_map(void *start, size_t size, const struct registers *caller);
+// Python's pools are shared by all of its code, so they are not charged to whoever opens one.
+void sampler_note_python_pools(void *start, size_t size, const struct registers *caller);
 
 // Call the first before the system call, and give its result to the second.
 uint64_t sampler_before_unmap(void);

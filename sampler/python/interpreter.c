@@ -17,6 +17,10 @@ void python_enable(void) {
     is_munmap_ours = program_definition("munmap").module == own_module();
 }
 
+bool python_is_enabled(void) {
+    return is_enabled;
+}
+
 // A library that was opened with RTLD_DEEPBIND calls libc's functions and not ours. So one that
 // holds the interpreter must first be seen to call us.
 void python_note_mmap(uintptr_t caller) {
@@ -64,11 +68,16 @@ void python_consider_locked(const struct dl_find_object *object) {
     SHARE(found.limit, is_program ? UINTPTR_MAX : (uintptr_t)object->dlfo_map_end);
     SHARE(found.calls_our_hooks, is_program && is_munmap_ours);
     SHARE(python_interpreter, &found);
+    SHARE(ledger->python.runtime, (uintptr_t)exported(module, "_PyRuntime"));
+    SHARE(ledger->python.object_header_bytes, found.layout.object_header_bytes);
+    SHARE(ledger->python.minor_version, found.layout.minor_version);
 }
 
 void python_forget_locked(const void *link_map) {
     probed_forget();
     last_considered = NULL;
-    if (python_interpreter && python_interpreter->module == link_map)
+    if (python_interpreter && python_interpreter->module == link_map) {
         SHARE(python_interpreter, NULL);
+        SHARE(ledger->python.minor_version, 0);
+    }
 }

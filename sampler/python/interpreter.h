@@ -20,6 +20,7 @@ __attribute__((visibility("hidden"))) extern const struct python_interpreter *py
 
 // Nothing is noticed until this is called, at start-up.
 void python_enable(void);
+bool python_is_enabled(void);
 
 // Call it with the caller of each mmap.
 void python_note_mmap(uintptr_t caller);

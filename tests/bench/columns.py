@@ -50,8 +50,9 @@ HEAPTRACK = JEMALLOC.but(name="heaptrack", wrapper=("heaptrack", "-o", "heaptrac
 PEERS = [JEMALLOC_PROF, TCMALLOC, TCMALLOC_SAMPLED]
 
 NAMES = ["glibc", "jemalloc", "control", "floor", "heaptally", "rate-0", "no-signal", "tmpfs",
-         "disk", "jemalloc-prof", "tcmalloc", "tcmalloc-sampled", "heaptrack", "frames-off",
-         "memray", "memray-native", "record", "record-wall", "gperftools-cpu", "perf"]
+         "disk", "jemalloc-prof", "tcmalloc", "tcmalloc-sampled", "heaptrack", "python-off",
+         "tracemalloc", "memray", "memray-objects", "record", "record-wall", "gperftools-cpu",
+         "perf"]
 
 
 def heaptally(name, library):

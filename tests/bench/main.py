@@ -38,6 +38,7 @@ SECTIONS = {
     "one-core": (overhead.one_core, names(rows.PROGRAMS)),
     "worst": (overhead.worst, names(rows.WORST)),
     "python": (python_frames.python_frames, list(python_frames.ROWS)),
+    "python-scan": (python_frames.python_scan, []),
     "glibc": (against_glibc.against_glibc, names(rows.PROGRAMS)),
     "give-back": (giving_back.giving_back, names(giving_back.ROWS)),
     "loop-counts": (instructions.loop_counts, names(rows.LOOPS)),

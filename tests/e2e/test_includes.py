@@ -70,7 +70,8 @@ TOOLS = {str(PurePath("tools", folder)): [*DUMP, *(f"tools/{to}" for to in ["bas
          for folder, used in COMMAND.items()}
 # A folder may also include itself, the generated config.h and the public header.
 ALLOWED = (layers(["include"], []) | layers(DUMP, []) | layers(SAMPLER, ["dump/base", "cpython"])
-           | layers(LIBRARY, DUMP + SAMPLER) | TOOLS)
+           | layers(LIBRARY, DUMP + SAMPLER) | layers(["cpython/heap"], DUMP[:3]) | TOOLS)
+ALLOWED["tools/scan"].append("cpython/heap")
 
 SOURCES = [path.relative_to(ROOT)
            for top in ("include", "cpython", "dump", "sampler", "alloc", "tools")

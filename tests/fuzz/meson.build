@@ -6,11 +6,12 @@ fuzz_targets = [
   'heap_scan',
   'ledger',
   'pprof',
+  'python_heap',
   'text_heap',
 ]
 
 foreach name : fuzz_targets
-  executable(name, name + '.c', 'harness/use_profile.c',
+  executable(name, name + '.c', 'harness/scan_core.c', 'harness/use_profile.c',
     get_option('libfuzzer') ? [] : 'harness/replay.c',
     c_args: address_checks,
     link_args: address_checks + (get_option('libfuzzer') ? ['-fsanitize=fuzzer'] : []),

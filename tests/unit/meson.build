@@ -47,7 +47,7 @@ foreach name : ['leaks', 'leak_rates']
   )
 endforeach
 
-reader_sources = files(
+reader_sources = cpython_sources + files(
   '../../dump/profile/array.c',
   '../../dump/profile/hash_index.c',
   '../../dump/ledger/ledger_scan.c',

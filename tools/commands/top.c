@@ -1,5 +1,7 @@
 // heaptally top: what holds the memory.
 #include "dump/base/units.h"
+#include "dump/profile/heap_profile.h"
+#include "dump/profile/holder_labels.h"
 #include "tools/analysis/names/demangle.h"
 #include "tools/base/interrupt.h"
 #include "tools/base/memory.h"
@@ -8,10 +10,12 @@
 #include "tools/commands/loading.h"
 #include "tools/proc/pid.h"
 #include "tools/render/top_report.h"
+#include "tools/scan/scan_argument.h"
 #include "tools/source/load.h"
 #include "tools/source/processes.h"
 
 #include <stdlib.h>
+#include <string.h>
 #include <sys/ioctl.h>
 #include <sys/types.h>
 #include <termios.h>
@@ -130,13 +134,33 @@ static int watch(const char *argument) {
     return EXIT_OK;
 }
 
+// Only a scan finds the types of Python's objects, so asking for them makes one.
+static bool needs_scan(const struct profile *profile, const char *argument) {
+    const char *label = options.naming.group_label;
+    return label && strcmp(label, LABEL_TYPE) == 0 && !loading.peak &&
+           profile_find_string(profile, MAPPING_PYTHON) != PROFILE_NONE && can_be_scanned(argument);
+}
+
+static struct profile *load_or_scan(const char *argument) {
+    struct profile *profile = load_profile_or_die(argument, &loading);
+    if (!needs_scan(profile, argument))
+        return profile;
+    profile_free(profile);
+    struct failure failure;
+    struct scan_flags scanning = {.options.symbols = loading.symbols, .all = loading.all};
+    profile = result_or_die(scan_argument(argument, &scanning, &failure), &failure);
+    symbolize(profile, &loading.symbols);
+    demangle_functions(profile);
+    return profile;
+}
+
 static int run_top(__attribute__((unused)) int count, char **operands) {
     loading.symbols.wants_lines = options.naming.lines;
     if (watches)
         return watch(operands[0]);
     if (has_interval)
         die("--interval needs --watch");
-    struct profile *profile = load_profile_or_die(operands[0], &loading);
+    struct profile *profile = load_or_scan(operands[0]);
     FILE *out = output_open_or_die(output_path, OUTPUT_TEXT);
     struct top_answer answer;
     struct failure failure;

@@ -168,7 +168,8 @@ static void add_memory_facts(struct core *core, const struct ledger_source *ledg
 }
 
 struct ledger_source core_ledger(struct core *core) {
-    return (struct ledger_source){.read = read_ledger, .context = core};
+    return (struct ledger_source){
+        .read = read_ledger, .context = core, .memory = {core_read_memory, core}};
 }
 
 static struct profile *read_profile(struct core *core, bool peak, struct failure *failure) {

@@ -82,6 +82,11 @@ static bool read_ledger(void *context, uint64_t offset, void *buffer, size_t siz
     return read_exactly(process->memory, process->ledger_address + offset, buffer, size);
 }
 
+static bool read_memory(void *context, uint64_t address, void *buffer, size_t size) {
+    const struct process *process = context;
+    return read_exactly(process->memory, address, buffer, size);
+}
+
 static bool open_memory(struct process *process, int flags, struct proc_folder *folder,
                         struct proc_maps *maps, struct failure *failure) {
     int code = proc_find_folder(process->pid, folder);
@@ -143,7 +148,10 @@ static struct process *open_with(pid_t pid, int flags, struct failure *failure) 
     *process = (struct process){
         .pid = pid,
         .memory = -1,
-        .source = {.read = read_ledger, .context = process, .is_running = true},
+        .source = {.read = read_ledger,
+                   .context = process,
+                   .is_running = true,
+                   .memory = {read_memory, process}},
     };
     snprintf(process->name, sizeof process->name, "process %d", pid);
     struct proc_folder folder;
@@ -229,11 +237,6 @@ static struct profile *name_snapshot(const struct process *process, const struct
         profile = snapshot_profile(snapshot, &request);
     }
     return profile;
-}
-
-static bool read_memory(void *context, uint64_t address, void *buffer, size_t size) {
-    const struct process *process = context;
-    return read_exactly(process->memory, address, buffer, size);
 }
 
 struct memory_source process_memory(struct process *process) {

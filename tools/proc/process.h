@@ -2,7 +2,7 @@
 // Nothing here prints or exits. Several threads may read through one handle at once.
 #pragma once
 
-#include "dump/memory/memory_source.h"
+#include "dump/base/memory_source.h"
 #include "tools/proc/ledger_failure.h"
 
 #include <sys/types.h>

@@ -87,7 +87,7 @@ static void add_row(const struct diff_report *report, const struct change *row,
     if (report->stacks) {
         table_stack(table, name_style, json_object_get(report->stacks, row->name));
     } else {
-        table_cell(table, name_style, "%s", row->name);
+        table_cell(table, name_style, "%s%s", row->name, recycled_mark(row->is_recycled));
         table_callers(table, &row->callers);
     }
 }
@@ -111,10 +111,15 @@ static void print_rows(const struct diff_report *report, FILE *out) {
     table_column(&table, "after", ALIGN_RIGHT);
     table_column(&table, row_title(report->answer->naming), ALIGN_LEFT);
     size_t count = rows_to_show(report->limit, false, changed);
-    for (size_t i = 0; i < count; i++)
+    bool has_recycled = false;
+    for (size_t i = 0; i < count; i++) {
         add_row(report, &rows[i], &table);
+        has_recycled |= rows[i].is_recycled && !report->stacks;
+    }
     table_print(&table, out);
     print_rows_left_out(out, changed - count, "row");
+    if (has_recycled)
+        explain_recycled(out, false);
 }
 
 // Speaks of the row where the largest change could hide.
@@ -173,6 +178,7 @@ json_t *json_diff_report(const struct diff_report *report) {
             json_set_stack(entry, json_object_get(report->stacks, row->name));
         else
             json_object_set_new(entry, "callers", json_callers(&row->callers));
+        json_object_set_new(entry, "recycled", json_boolean(row->is_recycled));
         json_array_append_new(rows, entry);
     }
     json_t *document =

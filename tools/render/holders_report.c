@@ -28,6 +28,9 @@ static char *reason_text(const char *state, const char *reason) {
 static char *holder_text(const struct holder *holder) {
     if (holder->root[0] == '[')
         return reason_text(HELD_HELD, holder->root);
+    if (holder->size)
+        return format_text("held by %s (%s)%s%s", holder->root, holder->size,
+                           holder->chain ? " -> " : "", holder->chain ?: "");
     return format_text("%s %s%s%s", is_only_holder(holder) ? "held only by" : "held, likely by",
                        holder->root, holder->chain ? " -> " : "",
                        holder->chain ? holder->chain : "");
@@ -54,8 +57,9 @@ char *holding_text(const struct holding *holding) {
     if (holding->lost)
         phrases[count++] = (struct phrase){
             holding->lost,
-            format_text("lost%s",
-                        holding->lost_in_cycles > holding->lost / 2 ? ", in cycles" : "")};
+            format_text("lost%s", holding->lost_in_cycles > holding->lost / 2   ? ", in cycles"
+                                  : holding->never_released > holding->lost / 2 ? ", never released"
+                                                                                : "")};
     if ((double)holding->doubtful >= notable)
         phrases[count++] = (struct phrase){
             holding->doubtful,
@@ -81,9 +85,10 @@ json_t *json_holding(const struct holding *holding) {
     json_t *holders = json_array(), *doubts = json_array();
     ARRAY_EACH (holder, holding->holders)
         json_array_append_new(
-            holders, json_pack("{s:o, s:I, s:o, s:b, s:o}", "root", json_text(holder->root),
-                               "bytes", holder->amount, "chain", json_text(holder->chain), "only",
-                               is_only_holder(holder), "also", json_text(holder->also)));
+            holders, json_pack("{s:o, s:o, s:I, s:o, s:b, s:o}", "root", json_text(holder->root),
+                               "size", json_text(holder->size), "bytes", holder->amount, "chain",
+                               json_text(holder->chain), "only", is_only_holder(holder), "also",
+                               json_text(holder->also)));
     ARRAY_EACH (doubt, holding->doubts)
         json_array_append_new(doubts, json_pack("{s:o, s:I}", "reason", json_text(doubt->root),
                                                 "bytes", doubt->amount));
@@ -96,6 +101,7 @@ json_t *json_holding(const struct holding *holding) {
                   json_text(summary), "live", holding->live, "lost", holding->lost,
                   "lost_in_cycles", holding->lost_in_cycles, "doubtful", holding->doubtful, "held",
                   holding->held, "holders", holders, "doubts", doubts);
+    json_object_set_new(object, "never_released", json_integer(holding->never_released));
     free(summary);
     return object;
 }
@@ -108,6 +114,7 @@ static json_t *json_rows(const struct holders_answer *answer, size_t count) {
         json_object_update_new(entry, json_holding(holding_of(&answer->holdings, row->name)));
         json_set_interval(entry, "low", "high",
                           estimate_interval(&row->flat, &answer->selection.measure));
+        json_object_set_new(entry, "recycled", json_boolean(row->is_recycled));
         json_object_set_new(entry, "callers", json_callers(&row->callers));
         json_array_append_new(rows, entry);
     }
@@ -138,7 +145,8 @@ static void add_row(struct table *table, const struct row *row, const struct hol
     bool has_room = function && strlen(function) <= FUNCTION_WIDTH;
     char *finding = holding_text(holding);
     table_cell(table, STYLE_PLAIN, "%s", human_bytes((double)holding->live).text);
-    table_cell(table, STYLE_BOLD, "%s", has_room ? function : row->name);
+    table_cell(table, STYLE_BOLD, "%s%s", has_room ? function : row->name,
+               recycled_mark(row->is_recycled));
     table_cell(table, holding->lost > holding->live / 2 ? STYLE_RED : STYLE_PLAIN, "%s", finding);
     free(finding);
     free(function);
@@ -161,8 +169,10 @@ static void print_table(const struct holders_answer *answer, size_t count, FILE 
     table_column(&table, "function", ALIGN_LEFT);
     table_column(&table, "lost, or held by", ALIGN_LEFT);
     int64_t lost_left_out = 0;
+    bool has_recycled = false;
     for (size_t i = 0; i < answer->rows.count; i++) {
         const struct holding *holding = holding_of(sums, answer->rows.items[i].name);
+        has_recycled |= i < count && answer->rows.items[i].is_recycled;
         if (i < count)
             add_row(&table, &answer->rows.items[i], holding);
         else
@@ -173,6 +183,8 @@ static void print_table(const struct holders_answer *answer, size_t count, FILE 
     if (lost_left_out)
         fprintf(out, "(%s of what is lost is in those; --tagfocus held=lost shows only that)\n",
                 human_bytes((double)lost_left_out).text);
+    if (has_recycled)
+        explain_recycled(out, true);
 }
 
 void print_holders(const struct holders_answer *answer, struct report_form form, FILE *out) {

@@ -17,6 +17,21 @@ static json_t *find_stacks(const struct leaks_answer *answer, size_t count) {
     return stacks;
 }
 
+static void start_second_line(struct table *table) {
+    for (size_t column = 1; column < table->columns.count; column++)
+        table_cell(table, STYLE_PLAIN, "%s", "");
+}
+
+// The line that made recycled objects may be innocent, so their holder comes first.
+static void name_by_holder(struct table *table, const struct leak_row *row,
+                           const struct holding *holding) {
+    char *summary = holding_text(holding);
+    table_cell(table, STYLE_BOLD, "%s", summary);
+    start_second_line(table);
+    table_cell(table, STYLE_PLAIN, "  first made by %s%s", row->name, recycled_mark(true));
+    free(summary);
+}
+
 // Of a steady row, only a loss is worth a line.
 static void remark_on_holding(struct table *table, const struct leak_row *row,
                               const struct holding *holding) {
@@ -24,8 +39,7 @@ static void remark_on_holding(struct table *table, const struct leak_row *row,
         return;
     char *summary = holding_text(holding);
     bool grows_held = row->verdict == VERDICT_LEAK && strncmp(summary, "held", strlen("held")) == 0;
-    for (size_t column = 1; column < table->columns.count; column++)
-        table_cell(table, STYLE_PLAIN, "%s", "");
+    start_second_line(table);
     table_cell(table, STYLE_PLAIN, "  %s%s", grows_held ? "growing and " : "", summary);
     free(summary);
 }
@@ -75,6 +89,7 @@ static void print_rows(const struct leaks_answer *answer, size_t count, FILE *ou
                                         [VERDICT_UNCLEAR] = STYLE_YELLOW,
                                         [VERDICT_STEADY] = STYLE_GREEN};
     json_t *stacks = find_stacks(answer, count), *reasons = json_object();
+    bool has_recycled = false, has_holders = false;
     struct table table = {0};
     table_column(&table, "verdict", ALIGN_LEFT);
     table_column(&table, "why", ALIGN_RIGHT);
@@ -88,10 +103,17 @@ static void print_rows(const struct leaks_answer *answer, size_t count, FILE *ou
         table_cell(&table, STYLE_PLAIN, "%s",
                    row->bytes_per_hour ? human_change(row->bytes_per_hour, "bytes").text : "");
         table_cell(&table, STYLE_PLAIN, "%s", human_bytes(row->live_bytes).text);
+        const struct leak_detail *detail = &answer->details[i];
+        has_recycled |= detail->is_recycled && !stacks;
+        has_holders |= detail->holding != NULL;
+        if (detail->is_recycled && detail->holding && !stacks) {
+            name_by_holder(&table, row, detail->holding);
+            continue;
+        }
         if (stacks) {
             table_stack(&table, STYLE_BOLD, json_object_get(stacks, row->name));
         } else {
-            table_cell(&table, STYLE_BOLD, "%s", row->name);
+            table_cell(&table, STYLE_BOLD, "%s%s", row->name, recycled_mark(detail->is_recycled));
             table_callers(&table, &answer->details[i].callers);
         }
         remark_on_holding(&table, row, answer->details[i].holding);
@@ -99,6 +121,8 @@ static void print_rows(const struct leaks_answer *answer, size_t count, FILE *ou
     table_print(&table, out);
     print_rows_left_out(out, answer->report->rows.count - count, "row");
     print_reasons(reasons, out);
+    if (has_recycled)
+        explain_recycled(out, has_holders);
     json_decref(reasons);
     json_decref(stacks);
 }
@@ -135,6 +159,7 @@ static json_t *json_rows(const struct leaks_answer *answer, struct row_limit lim
             json_object_set_new(entry, "callers", json_callers(&answer->details[i].callers));
         const struct holding *holding = answer->details[i].holding;
         json_object_set_new(entry, "holding", holding ? json_holding(holding) : json_null());
+        json_object_set_new(entry, "recycled", json_boolean(answer->details[i].is_recycled));
         json_array_append_new(rows, entry);
     }
     json_decref(stacks);

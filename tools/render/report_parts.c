@@ -168,6 +168,20 @@ void table_callers(struct table *table, const struct chain *callers) {
     free(text);
 }
 
+const char *recycled_mark(bool is_recycled) {
+    return is_recycled ? " (recycled)" : "";
+}
+
+void explain_recycled(FILE *out, bool names_holders) {
+    char *text = format_text(
+        "(recycled): mostly dicts, lists, tuples or numbers, which Python recycles. The line made "
+        "them first, and other code may be using them now. %s",
+        names_holders ? "Trust the holder." : "`heaptally holders PID` names what keeps them.");
+    fputc('\n', out);
+    print_paragraph(out, text, 0);
+    free(text);
+}
+
 void json_set_interval(json_t *object, const char *low_key, const char *high_key,
                        struct interval interval) {
     json_object_set_new(object, low_key, json_amount(interval.low));

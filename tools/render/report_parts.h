@@ -32,6 +32,10 @@ void print_rows_left_out(FILE *out, size_t count, const char *what);
 // Adds " <- caller <- caller" to the last cell.
 void table_callers(struct table *table, const struct chain *callers);
 
+// What follows the name of a row, and the note under a table that has such a row.
+const char *recycled_mark(bool is_recycled);
+void explain_recycled(FILE *out, bool names_holders);
+
 // An object with the type, the unit, the total and its interval, the peak and the warnings.
 json_t *json_heading(const struct selection *selection);
 // Sets `warnings` and `coverage`, and adds to `notes`.

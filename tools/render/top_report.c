@@ -52,6 +52,7 @@ static void print_rows_as_json(const struct report *report, const struct row *ro
                           estimate_interval(&row->flat, &report->selection->measure));
         json_set_interval(entry, "cum_low", "cum_high",
                           estimate_interval(&row->cum, &report->selection->measure));
+        json_object_set_new(entry, "recycled", json_boolean(row->is_recycled));
         json_object_set_new(entry, "callers", json_callers(&row->callers));
         json_array_append_new(list, entry);
     }
@@ -87,7 +88,7 @@ static void print_rows_as_table(const struct report *report, const struct row *r
         add_sum_cells(report, &table, &row->flat, !by_cum);
         if (!label)
             add_sum_cells(report, &table, &row->cum, by_cum);
-        table_cell(&table, STYLE_BOLD, "%s", row->name);
+        table_cell(&table, STYLE_BOLD, "%s%s", row->name, recycled_mark(row->is_recycled));
         table_callers(&table, &row->callers);
     }
     table_print(&table, report->out);
@@ -109,6 +110,11 @@ static void report_rows(const struct report *report) {
         if (count)
             print_rows_as_table(report, rows.items, count);
         print_rows_left_out(report->out, rows.count - count, "row");
+        bool has_recycled = false;
+        for (size_t i = 0; i < count; i++)
+            has_recycled |= rows.items[i].is_recycled;
+        if (has_recycled)
+            explain_recycled(report->out, false);
     }
 }
 

@@ -8,6 +8,7 @@ tools_sources += files(
   'modules.c',
   'ownership.c',
   'proc_survey.c',
+  'python_scan.c',
   'registers.c',
   'root_spans.c',
   'scan.c',

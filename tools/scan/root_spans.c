@@ -131,6 +131,6 @@ char *name_root(const struct root_span *span, uint64_t address, const struct add
         return format_text("generated code");
     default:
         return span->name ? format_text("mapping of %s", span->name)
-                          : format_text("anonymous mapping");
+                          : format_text(ANONYMOUS_MAPPING);
     }
 }

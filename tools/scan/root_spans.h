@@ -31,6 +31,8 @@ typedef ARRAY(struct root_span) root_spans;
 root_spans find_root_spans(struct target *target, const struct address_space *space,
                            const struct heap_map *map, const struct modules *modules);
 
+#define ANONYMOUS_MAPPING "anonymous mapping"
+
 // What a report calls the word at an address of the span. The caller frees the text.
 char *name_root(const struct root_span *span, uint64_t address, const struct address_space *space,
                 struct modules *modules);

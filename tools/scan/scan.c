@@ -96,7 +96,8 @@ static bool drop_freed_samples(struct scan *scan, struct failure *failure) {
     bool is_read = read_samples(target, &now, failure);
     size_t at = 0;
     for (size_t i = 0; is_read && i < scan->snapshot.samples.count; i++) {
-        if (scan->suspects.fates && scan_fate(scan, i) == FATE_HELD)
+        if (scan->suspects.fates && scan_fate(scan, i) == FATE_HELD &&
+            scan_python_fate(scan, i) <= PYTHON_FOREIGN)
             continue; // it lived through the pass that found its holder
         uint64_t born = scan->snapshot.samples.items[i].born;
         while (at < now.samples.count && now.samples.items[at].born < born)
@@ -175,6 +176,42 @@ static bool later_passes(struct scan *scan, struct failure *failure) {
     return true;
 }
 
+// As with the passes, a loss has to show in several searches in a row.
+static bool wants_python_search(const struct scan *scan, unsigned quiet_count, uint64_t spent_ns) {
+    const struct python_scan *python = &scan->python;
+    enum target_kind kind = scan->scanned.target->kind;
+    if (!python->search_count) // one that is ending has freed its modules
+        return kind != TARGET_EXITING && has_python(&scan->snapshot.header);
+    bool has_loss = false, has_unclear = false;
+    for (size_t i = 0; i < scan->snapshot.samples.count; i++) {
+        has_loss |= scan_python_fate(scan, i) == PYTHON_LOST;
+        has_unclear |=
+            scan_python_fate(scan, i) == PYTHON_UNCLEAR && scan_fate(scan, i) == FATE_HELD;
+    }
+    unsigned wanted_count =
+        has_loss      ? (spent_ns < CHEAP_NS ? AMPLE_QUIET_PASSES : 1 + LEAST_QUIET_PASSES)
+        : has_unclear ? 2
+                      : 0;
+    return kind == TARGET_RUNNING && quiet_count < wanted_count &&
+           python->search_count < (spent_ns < CHEAP_NS ? MOST_PASSES : USUAL_MOST_PASSES);
+}
+
+static bool search_python(struct scan *scan, struct failure *failure) {
+    struct python_scan *python = &scan->python;
+    uint64_t start_ns = clock_ns(CLOCK_PROCESS_CPUTIME_ID);
+    unsigned quiet_count = 0;
+    while (wants_python_search(scan, quiet_count, clock_ns(CLOCK_PROCESS_CPUTIME_ID) - start_ns)) {
+        size_t moved_count = python->moved_count;
+        if (!python_scan_search(python, &scan->scanned, &scan->snapshot,
+                                scan->pass_count + python->search_count + 1, failure) ||
+            !drop_freed_samples(scan, failure))
+            return false;
+        quiet_count = python->moved_count > moved_count ? 1 : quiet_count + 1;
+        scan->has_unread_swap |= scan->scanned.target->has_skipped_swap;
+    }
+    return true;
+}
+
 // The ledger knows where some objects are, which tests the walk of jemalloc's structures.
 static bool check_samples(const struct scan *scan, struct failure *failure) {
     uint64_t missing_count = 0, count = 0;
@@ -211,7 +248,8 @@ bool scan_heap(struct scan *scan, struct target *target, const struct scan_optio
     if (is_done && options->skips_inherited)
         drop_inherited(&scan->snapshot);
     is_done = is_done && first_pass(scan, failure) && later_passes(scan, failure) &&
-              (scan->pass_count == 1 || drop_freed_samples(scan, failure));
+              (scan->pass_count == 1 || drop_freed_samples(scan, failure)) &&
+              search_python(scan, failure);
     if (target->resume)
         target->resume(target);
     progress_clear();
@@ -219,6 +257,7 @@ bool scan_heap(struct scan *scan, struct target *target, const struct scan_optio
 }
 
 void scan_end(struct scan *scan) {
+    python_scan_end(&scan->python);
     edges_end(&scan->suspects.edges);
     free(scan->suspects.fates);
     ownership_end(&scan->ownership);

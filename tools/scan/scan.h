@@ -3,6 +3,7 @@
 
 #include "tools/scan/fates.h"
 #include "tools/scan/ownership.h"
+#include "tools/scan/python_scan.h"
 
 struct scan_options {
     uint64_t allowed_bytes; // 0 for half of what is free
@@ -24,6 +25,7 @@ struct scan {
     struct graph graph;
     struct ownership ownership;
     struct suspects suspects;
+    struct python_scan python;
     unsigned pass_count;
     bool is_settled; // the last passes found no suspect to be held
     bool has_unread_swap;
@@ -37,6 +39,13 @@ void scan_end(struct scan *scan);
 static inline enum fate scan_fate(const struct scan *scan, size_t sample) {
     uint32_t id = scan->objects[sample];
     return id >= SAMPLE_FREED ? FATE_FREE : scan->suspects.fates[id];
+}
+
+// Where this is PYTHON_FOREIGN, the sample's fate is all that is known of it.
+static inline enum python_fate scan_python_fate(const struct scan *scan, size_t sample) {
+    return scan->python.findings && scan->objects[sample] < SAMPLE_FREED
+               ? scan->python.findings[sample].fate
+               : PYTHON_FOREIGN;
 }
 
 // The heap as it was when the scan began, with the findings as labels. NULL on failure.

@@ -9,6 +9,8 @@
 #include "tools/scan/fates.h"
 #include "tools/scan/scan.h"
 
+#include <inttypes.h>
+
 enum loss_flag {
     LOSS_DIRECT = 1,   // no other lost object points to it, or it is the first of its cycle
     LOSS_IN_CYCLE = 2, // it is in a cycle that nothing else points to, or hangs from one
@@ -79,6 +81,10 @@ static uint8_t *classify_losses(const struct suspects *suspects, const uint32_t 
 // What is not found by a root's name.
 enum reason {
     REASON_ROOT,
+    REASON_PYTHON_VARIABLE,
+    REASON_PYTHON_SPARE,
+    REASON_PYTHON_IMMORTAL,
+    REASON_PYTHON_TEXT,
     REASON_FREED,
     REASON_MOVING,
     REASON_SUPPRESSED,
@@ -89,7 +95,10 @@ enum reason {
     REASON_STILL_MOVING,
     REASON_SWAP,
     REASON_NOT_FOUND,
+    REASON_PYTHON_DOUBTFUL,
+    REASON_PYTHON_CYCLE,
     REASON_LOST,
+    REASON_NEVER_RELEASED,
     REASON_LOST_IN_CYCLES,
 };
 
@@ -97,6 +106,10 @@ static const struct {
     const char *held, *holder;
 } REASONS[] = {
     [REASON_ROOT] = {HELD_HELD, NULL},
+    [REASON_PYTHON_VARIABLE] = {HELD_HELD, NULL},
+    [REASON_PYTHON_SPARE] = {HELD_HELD, "[freed, and kept by Python for reuse]"},
+    [REASON_PYTHON_IMMORTAL] = {HELD_HELD, "[an immortal object]"},
+    [REASON_PYTHON_TEXT] = {HELD_HELD, "[C code keeps its text]"},
     [REASON_FREED] = {HELD_HELD, "[freed during the scan]"},
     [REASON_MOVING] = {HELD_HELD, "[its pointer was moving]"},
     [REASON_SUPPRESSED] = {HELD_HELD, HOLDER_SUPPRESSED},
@@ -107,12 +120,16 @@ static const struct {
     [REASON_STILL_MOVING] = {HELD_DOUBTFUL, "[still moving]"},
     [REASON_SWAP] = {HELD_DOUBTFUL, "[swap was not read]"},
     [REASON_NOT_FOUND] = {HELD_DOUBTFUL, "[not in the heap]"},
+    [REASON_PYTHON_DOUBTFUL] = {HELD_DOUBTFUL, "[only a stale or inner pointer leads to it]"},
+    [REASON_PYTHON_CYCLE] = {HELD_DOUBTFUL, HOLDER_UNCOLLECTED},
+    [REASON_NEVER_RELEASED] = {HELD_LOST, HOLDER_NEVER_RELEASED},
     [REASON_LOST] = {HELD_LOST, HOLDER_LOST},
     [REASON_LOST_IN_CYCLES] = {HELD_LOST, HOLDER_LOST_IN_CYCLES},
 };
 
 struct finding {
     uint32_t site, reason, path, other_root, is_direct;
+    struct python_finding python;
 };
 
 struct labeller {
@@ -120,16 +137,47 @@ struct labeller {
     struct snapshot labelled;
     uint8_t *losses;
     int64_t *movement; // for each site: its samples that were moving, less those that seem lost
+    bool has_python_loss;
     struct key_table findings; // one for each site that has been added
 };
 
-static enum reason reason_for_loss(const struct labeller *labeller, uint32_t site, uint32_t id) {
+// `reason` is the one that holds if nothing casts doubt on the loss.
+static enum reason reason_for_loss(const struct labeller *labeller, uint32_t site,
+                                   enum reason reason) {
     if (labeller->scan->has_unread_swap)
         return REASON_SWAP;
     // Where most of a site's suspects proved to be moving, the rest have only been luckier.
     if (labeller->movement[site] >= 0)
         return REASON_STILL_MOVING;
-    return labeller->losses[id] & LOSS_IN_CYCLE ? REASON_LOST_IN_CYCLES : REASON_LOST;
+    return reason;
+}
+
+// To the passes, Python's pools are a mapping like any other, with all their stale words.
+static bool is_held_by_a_mapping(const struct scan *scan, size_t sample) {
+    uint32_t path =
+        scan_fate(scan, sample) == FATE_HELD ? scan->ownership.path_of[scan->objects[sample]] : 0;
+    return path && scan->ownership.paths.items[path].root ==
+                       string_table_find(&scan->graph.root_names, ANONYMOUS_MAPPING);
+}
+
+// False if the search of Python's objects leaves the sample to the passes.
+static bool find_in_python(const struct labeller *labeller, size_t sample,
+                           struct finding *finding) {
+    static const enum reason BY_FATE[] = {
+        [PYTHON_HELD] = REASON_PYTHON_VARIABLE,     [PYTHON_SPARE] = REASON_PYTHON_SPARE,
+        [PYTHON_IMMORTAL] = REASON_PYTHON_IMMORTAL, [PYTHON_TEXT] = REASON_PYTHON_TEXT,
+        [PYTHON_DOUBTFUL] = REASON_PYTHON_DOUBTFUL, [PYTHON_CYCLE] = REASON_PYTHON_CYCLE,
+        [PYTHON_UNCLEAR] = REASON_PYTHON_DOUBTFUL,  [PYTHON_LOST] = REASON_NEVER_RELEASED,
+    };
+    const struct scan *scan = labeller->scan;
+    enum python_fate fate = scan_python_fate(scan, sample);
+    if (fate == PYTHON_FOREIGN || (fate == PYTHON_UNCLEAR && !is_held_by_a_mapping(scan, sample)))
+        return false;
+    finding->python = scan->python.findings[sample];
+    finding->reason = fate == PYTHON_LOST ? reason_for_loss(labeller, finding->site, BY_FATE[fate])
+                                          : BY_FATE[fate];
+    finding->is_direct = finding->python.is_direct;
+    return true;
 }
 
 static struct finding find(const struct labeller *labeller, size_t sample) {
@@ -148,13 +196,17 @@ static struct finding find(const struct labeller *labeller, size_t sample) {
     uint32_t id = scan->objects[sample];
     struct finding finding = {.site = scan->snapshot.samples.items[sample].site,
                               .reason = BY_FATE[scan_fate(scan, sample)]};
+    if (find_in_python(labeller, sample, &finding))
+        return finding;
     if (id == SAMPLE_NOT_FOUND) {
         finding.reason = REASON_NOT_FOUND;
     } else if (finding.reason == REASON_ROOT) {
         finding.path = scan->ownership.path_of[id];
         finding.other_root = scan->ownership.other_root[id];
     } else if (finding.reason == REASON_LOST) {
-        finding.reason = reason_for_loss(labeller, finding.site, id);
+        finding.reason = reason_for_loss(
+            labeller, finding.site,
+            labeller->losses[id] & LOSS_IN_CYCLE ? REASON_LOST_IN_CYCLES : REASON_LOST);
         finding.is_direct = labeller->losses[id] & LOSS_DIRECT;
     }
     return finding;
@@ -190,17 +242,30 @@ static void add_path_labels(struct labeller *labeller, const struct finding *fin
                   string_table_get(&graph->root_names, finding->other_root));
 }
 
+static void add_python_label(struct labeller *labeller, const char *key, uint32_t text) {
+    if (text)
+        add_label(&labeller->labelled, key, string_table_get(&labeller->scan->python.texts, text));
+}
+
 static void add_site(struct labeller *labeller, const struct finding *finding) {
     const struct snapshot *plain = &labeller->scan->snapshot;
     const struct snapshot_site *site = &plain->sites.items[finding->site];
     struct snapshot *labelled = &labeller->labelled;
-    *APPEND(labelled->sites) = (struct snapshot_site){
-        .frames = site->frames, .labels = labelled->text.count, .is_inherited = site->is_inherited};
+    *APPEND(labelled->sites) = (struct snapshot_site){.frames = site->frames,
+                                                      .labels = labelled->text.count,
+                                                      .is_inherited = site->is_inherited,
+                                                      .is_pooled = site->is_pooled};
     add_label(labelled, LABEL_HELD, REASONS[finding->reason].held);
     if (finding->reason == REASON_ROOT)
         add_path_labels(labeller, finding);
-    else
+    else if (REASONS[finding->reason].holder)
         add_label(labelled, LABEL_HOLDER, REASONS[finding->reason].holder);
+    add_python_label(labeller, LABEL_HOLDER, finding->python.holder);
+    add_python_label(labeller, LABEL_HOLDER_SIZE, finding->python.size);
+    add_python_label(labeller, LABEL_HOLDER_CHAIN, finding->python.chain);
+    if (!label_find(plain->text.items + site->labels, LABEL_TYPE) &&
+        !label_find(plain->header.labels, LABEL_TYPE))
+        add_python_label(labeller, LABEL_TYPE, finding->python.type);
     if (finding->reason >= REASON_LOST)
         add_label(labelled, LABEL_LOSS, finding->is_direct ? LOSS_IS_DIRECT : LOSS_IS_INDIRECT);
     for (const char *own = plain->text.items + site->labels; *own; own = label_next(own))
@@ -224,8 +289,12 @@ static void study_losses(struct labeller *labeller) {
     labeller->movement = calloc(scan->snapshot.sites.count + 1, sizeof *labeller->movement);
     for (size_t i = 0; i < scan->snapshot.samples.count; i++) {
         enum fate fate = scan_fate(scan, i);
+        enum python_fate in_python = scan_python_fate(scan, i);
+        bool has_moved =
+            fate == FATE_MOVING || (scan->python.findings && scan->python.has_moved[i]);
         labeller->movement[scan->snapshot.samples.items[i].site] +=
-            (fate == FATE_MOVING) - (fate == FATE_LOST);
+            has_moved - (fate == FATE_LOST || in_python == PYTHON_LOST);
+        labeller->has_python_loss |= in_python == PYTHON_LOST;
         if (fate == FATE_LOST)
             *APPEND(lost) = scan->objects[i];
     }
@@ -257,8 +326,13 @@ static void add_facts(const struct labeller *labeller, struct profile *profile) 
     ARRAY_EACH (fact, scan->account->comments)
         profile_add_comment(profile, profile_string(scan->account, *fact));
     profile_add_fact(profile, FACT_SCAN_PASSES, "%u", scan->pass_count);
-    profile_add_fact(profile, FACT_SCAN_OBJECTS, "%u", scan->first.map.used_count);
-    if (!labeller->losses)
+    profile_add_fact(profile, FACT_SCAN_OBJECTS, "%" PRIu64,
+                     scan->first.map.used_count + scan->python.latest.pooled_count);
+    char *warning = python_scan_warning(&scan->python);
+    if (warning)
+        profile_add_fact(profile, FACT_WARNING, "%s", warning);
+    free(warning);
+    if (!labeller->losses && !labeller->has_python_loss)
         return;
     if (scan->has_unread_swap)
         profile_add_fact(profile, FACT_WARNING,

@@ -1,8 +1,8 @@
 // What a scan looks at: a running process, one that is stopped at its exit, or a core dump.
 #pragma once
 
+#include "dump/base/memory_source.h"
 #include "dump/ledger/snapshot.h"
-#include "dump/memory/memory_source.h"
 #include "tools/base/failure.h"
 
 #include <sys/types.h>

@@ -29,6 +29,7 @@ struct process_target {
     char name[24];
     int pagemap;
     bool reads_swap;
+    bool has_no_swap; // so a page that looks swapped is being migrated, and a read waits for it
     uint64_t page_bytes;
     uint64_t window_page; // the first of those that `window` describes
     uint64_t window[WINDOW_PAGES];
@@ -69,7 +70,7 @@ static uint64_t find_run(struct process_target *self, uint64_t *start, uint64_t 
 
 static uint64_t find_stored(struct target *target, uint64_t *start, uint64_t limit) {
     struct process_target *self = (struct process_target *)target;
-    return find_run(self, start, limit, self->reads_swap);
+    return find_run(self, start, limit, self->reads_swap || self->has_no_swap);
 }
 
 // Small reads follow pointers to records, which someone has written. Large ones go over jemalloc's
@@ -96,6 +97,8 @@ static bool survey(struct target *target, struct address_space *space, struct fa
     self->window_page = NO_WINDOW;
     space->main_thread = process_pid(self->process);
     proc_find_folder(space->main_thread, &self->folder); // the last one's thread may have ended
+    struct proc_status status;
+    self->has_no_swap = proc_read_status(&self->folder, &status) && !status.has_swap;
     survey_regions(&self->folder, space);
     survey_descriptors(&self->folder, space);
     ARRAY_EACH (thread, self->last_threads)

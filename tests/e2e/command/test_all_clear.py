@@ -98,7 +98,7 @@ def test_memory_that_is_mostly_elsewhere_gets_a_warning_with_a_next_step():
     dumps = dumps_of("mapped")
     for command in "top", "diff", "leaks":
         [warning] = heaptally_json(command, "--focus", "keep_more", "dumps")["warnings"]
-        assert "never came from malloc" in warning and "PYTHONMALLOC" not in warning
+        assert "never came from malloc" in warning and "Python" not in warning
         assert "--type mapped_resident" in warning
     change = heaptally_json("info", dumps[0], dumps[-1])["memory_change"]
     assert change["total"] == sum(change["lines"].values()) >= 150 * MIB
@@ -106,16 +106,16 @@ def test_memory_that_is_mostly_elsewhere_gets_a_warning_with_a_next_step():
     assert "+30.0 MiB live bytes requested" in text_of("info", dumps[0], dumps[-1])
 
 
-@pytest.mark.parametrize("allocator", ["pymalloc", "malloc"])
-def test_pythons_own_pools_are_named(allocator):
+@pytest.mark.parametrize("python", [0, 1])
+def test_pythons_pools_are_named_when_they_are_not_sampled(python):
     script = """import ctypes
 dump = ctypes.CDLL(None).heaptally_dump
 dump(b"before.pb.gz")
 kept = [(i, str(i)) for i in range(400000)]
 dump(b"after.pb.gz")"""
-    run(PYTHON, "-c", script, env=profiled(seed=1) | {"PYTHONMALLOC": allocator})
+    run(PYTHON, "-c", script, env=profiled(seed=1, python=python))
     text = text_of("diff", "before.pb.gz", "after.pb.gz")
-    assert ("PYTHONMALLOC=malloc" in text) == ("warning" in text) == (allocator == "pymalloc")
+    assert ("HEAPTALLY_PYTHON=0" in text) == ("warning" in text) == (python == 0)
 
 
 def test_one_empty_input_does_not_mean_that_nothing_was_sampled():

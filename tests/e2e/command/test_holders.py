@@ -177,7 +177,8 @@ def test_a_forked_worker_does_not_grow():
         wait_for(lambda: status_of(host.said)["State"].startswith("S"), "the worker to sleep")
         before = memory(host.said)
         assert scan(host.said)["site_kept"]["holders"][0] == {
-            "root": "g_kept", "bytes": 32 * MIB, "chain": None, "only": True, "also": None}
+            "root": "g_kept", "bytes": 32 * MIB, "chain": None, "only": True, "also": None,
+            "size": None}
         assert memory(host.said) == before
 
 

@@ -99,16 +99,11 @@ def test_the_account_has_a_line_for_them_and_points_there():
             assert "--type mapped_resident" in heaptally("info", source).stdout
 
 
-def test_pythons_pools_show_with_a_warning():
+@pytest.mark.parametrize("python", [0, 1])
+def test_pythons_pools_are_not_charged_to_whoever_opens_one(python):
     script = ("def build():\n    return [(i, i + 1) for i in range(300_000)]\n"
               "import ctypes; kept = build(); ctypes.CDLL(None).heaptally_dump(None)")
-    run(PYTHON, "-c", script, env=profiled())
-    report = heaptally_json("top", "-t", "mapped_resident", *dumps_in())
-    assert report["rows"][0]["name"].startswith("build") and report["rows"][0]["flat"] > 20 * MIB
-    [warning] = report["warnings"]
-    assert "charged to whoever opened it" in warning
-    heaptally("merge", *dumps_in(), "-o", "merged")
-    for words in ["top", "merged"], ["diff", *dumps_in() * 2], ["leaks", *dumps_in()]:
-        assert warning in heaptally_json(*words, "-t", "mapped_space")["warnings"]
-    [warning] = heaptally_json("top", *dumps_in())["warnings"]
-    assert "`--type mapped_resident` shows who mapped it" in warning
+    run(PYTHON, "-c", script, env=profiled(python=python))
+    pools, *others = heaptally_json("top", "-t", "mapped_resident", *dumps_in())["rows"]
+    assert pools["name"] == "[Python's pools]" and pools["flat"] > 20 * MIB
+    assert sum(row["flat"] for row in others) < MIB

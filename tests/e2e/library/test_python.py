@@ -1,6 +1,5 @@
-"""Python frames, against what Python says of itself. TESTED_PYTHON names another interpreter."""
+"""Python frames, against what Python says of itself."""
 import json
-import os
 import re
 import signal
 from collections import Counter
@@ -10,27 +9,11 @@ import pytest
 
 import support
 from pprof_file import Profile
-from support import (HOSTS, ROOT, build_host, environment, flats, heaptally, heaptally_json,
-                     profiled, run, started)
+from pythons import PYTHON, SCRIPTS, configured, python, skip_if_free_threaded
+from support import (ROOT, build_host, environment, flats, heaptally, heaptally_json, profiled, run,
+                     started)
 
-PYTHON = os.environ.get("TESTED_PYTHON", support.PYTHON)
-SCRIPTS = HOSTS / "python"
 DEPTH = 128
-
-
-def python(*words, allocator="default", **settings):
-    env = profiled(**settings) | {"PYTHONPATH": str(ROOT / "include"), "PYTHONMALLOC": allocator}
-    return run(PYTHON, "-B", *words, env=env, input="")
-
-
-def configured(variable):
-    script = f"import sysconfig; print(sysconfig.get_config_var('{variable}'), end='')"
-    return run(PYTHON, "-c", script).stdout
-
-
-def is_free_threaded():
-    """Such a build keeps its objects in its own copy of mimalloc, and refuses PYTHONMALLOC."""
-    return configured("Py_GIL_DISABLED") == "1"
 
 
 def by_size(profile):
@@ -92,15 +75,11 @@ def test_shutdown_with_threads_that_go_on():
     assert python_frames(by_size(Profile("heap.pb.gz"))[70_001])[0][0].endswith("__del__")
 
 
-def skip_if_free_threaded():
-    if is_free_threaded():
-        pytest.skip("this interpreter's objects do not come from malloc")
-
-
-def test_tracemalloc_agrees_by_function():
+@pytest.mark.parametrize("allocator", ["default", "malloc"])
+def test_tracemalloc_agrees_by_function(allocator):
     skip_if_free_threaded()
     theirs = json.loads(run(PYTHON, SCRIPTS / "traced.py", "trace").stdout)
-    python(SCRIPTS / "traced.py", allocator="malloc", rate=1)
+    python(SCRIPTS / "traced.py", allocator=allocator, rate=1)
     ours = Counter()
     for name, size in flats("heap.pb.gz", "-n", 0).items():
         if found := re.fullmatch(r"\S+ traced.py:(\d+)", name):

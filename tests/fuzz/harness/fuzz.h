@@ -15,3 +15,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);
 // Does with a profile what commands do, since a parser's fault may show only there, and frees it.
 // Accepts NULL.
 void use_profile(struct profile *profile);
+
+// Scans the heap in a core dump, and uses the profile.
+void scan_core(const uint8_t *bytes, size_t size);

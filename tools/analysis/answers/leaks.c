@@ -1,5 +1,6 @@
 #include "tools/analysis/answers/leaks.h"
 
+#include "tools/analysis/stats/recycling.h"
 #include "tools/base/memory.h"
 #include "tools/base/message.h"
 
@@ -95,6 +96,10 @@ static void find_details_in(struct leaks_answer *answer, size_t number) {
         if (row->dump == number && string_table_find(names, row->name) != STRING_NONE)
             rows[string_table_find(names, row->name)] = row;
 
+    profile_text recycled = recycled_key(dump->profile, dump->namer);
+    struct {
+        int64_t recycled, whole;
+    } *sums = calloc(namer_count(dump->namer), sizeof *sums); // by name
     struct callers *callers = callers_new(namer_count(dump->namer));
     for (size_t sample = 0; sample < dump->profile->samples.count; sample++) {
         int64_t bytes = profile_values(dump->profile, sample)[measure.type].amount;
@@ -103,12 +108,19 @@ static void find_details_in(struct leaks_answer *answer, size_t number) {
         const struct leak_row *row = stack.count ? rows[stack.names[0]] : NULL;
         if (row && (!row->stack || row->stack == leak_stack_of(dump->profile, sample)))
             callers_add(callers, stack, bytes);
+        if (row) {
+            sums[stack.names[0]].whole += bytes;
+            sums[stack.names[0]].recycled +=
+                is_recycled_sample(dump->profile, sample, recycled) ? bytes : 0;
+        }
     }
     for (uint32_t name = 0; name < namer_count(dump->namer); name++)
         if (rows[name])
             answer->details[rows[name] - answer->report->rows.items] = (struct leak_detail){
-                callers_chain(callers, name, names), holding_of(&dump->holdings, rows[name]->name)};
+                callers_chain(callers, name, names), holding_of(&dump->holdings, rows[name]->name),
+                is_mostly_recycled(sums[name].recycled, sums[name].whole)};
     callers_free(callers);
+    free(sums);
     free(rows);
 }
 

@@ -26,6 +26,7 @@ struct leak_detail {
     // Where one stack earned the verdict it is that stack's: the row's heaviest may be innocent.
     struct chain callers;
     const struct holding *holding; // what a scan found of the row, or NULL
+    bool is_recycled;              // most of it is: see recycling.h
 };
 
 struct leaks_answer {

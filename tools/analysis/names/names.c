@@ -376,6 +376,10 @@ uint32_t namer_frame(const struct namer *namer, uint32_t location, uint32_t inli
     return namer->frames.items[namer->locations[location].first + inlined].name;
 }
 
+bool namer_groups_by_label(const struct namer *namer) {
+    return namer->groups != NULL;
+}
+
 size_t namer_count(const struct namer *namer) {
     return string_table_count(&namer->pool);
 }

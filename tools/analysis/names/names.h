@@ -61,6 +61,7 @@ uint32_t namer_frame(const struct namer *namer, uint32_t location, uint32_t inli
 struct frame_uses namer_uses(struct namer *namer, size_t sample);
 
 // Names are numbered from 0 up to this count. Their text lasts as long as the namer.
+bool namer_groups_by_label(const struct namer *namer);
 size_t namer_count(const struct namer *namer);
 const char *namer_text(const struct namer *namer, uint32_t name);
 // All the names, by the same numbers.

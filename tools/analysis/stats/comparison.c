@@ -3,6 +3,7 @@
 #include "dump/profile/heap_profile.h"
 #include "tools/analysis/stats/facts.h"
 #include "tools/analysis/stats/members.h"
+#include "tools/analysis/stats/recycling.h"
 #include "tools/base/key_table.h"
 #include "tools/base/memory.h"
 #include "tools/base/stable_hash.h"
@@ -23,6 +24,7 @@ struct side {
 struct change_sums {
     int64_t amounts[SIDES];
     struct estimate unshared[SIDES]; // less the samples that are in both
+    int64_t recycled;                // of the later amount
     bool is_used;
 };
 
@@ -143,6 +145,7 @@ static void count_in(struct change_sums *sums, int which, const struct estimate 
 
 static void sum_side(struct comparer *comparer, int which) {
     const struct side *side = &comparer->sides[which];
+    profile_text recycled = recycled_key(side->measure.profile, side->namer);
     for (size_t sample = 0; sample < side->measure.profile->samples.count; sample++) {
         struct estimate value = estimate_of(&side->measure, sample);
         if (!value.amount)
@@ -156,6 +159,8 @@ static void sum_side(struct comparer *comparer, int which) {
         if (count == 0)
             continue;
         count_in(&comparer->sums_by_name[names[0]], which, &value, side->is_in_both[sample]);
+        if (which == AFTER && is_recycled_sample(side->measure.profile, sample, recycled))
+            comparer->sums_by_name[names[0]].recycled += value.amount;
         callers_add(comparer->callers, (struct named_stack){names, count},
                     which == AFTER ? value.amount : -value.amount);
     }
@@ -207,6 +212,7 @@ static void judge_rows(struct comparer *comparer) {
         struct change *row = APPEND(result->rows);
         *row = judge(comparer, &comparer->sums_by_name[name], z);
         row->name = string_table_get(&result->names, name);
+        row->is_recycled = is_mostly_recycled(comparer->sums_by_name[name].recycled, row->after);
         row->callers = callers_chain(comparer->callers, name, &result->names);
     }
     if (row_count)

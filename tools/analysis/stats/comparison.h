@@ -19,6 +19,7 @@ struct change {
     // The least change that would likely be significant: as sampled, and at the finer rate.
     double detectable, detectable_if_finer;
     struct chain callers; // of the change
+    bool is_recycled;     // most of `after` is: see recycling.h
 };
 
 struct comparison {

@@ -22,6 +22,7 @@ static const struct {
     {"untouched", PLACE_LIVE},
     {"rounding", PLACE_ALLOCATOR},
     {"slab_free", PLACE_ALLOCATOR},
+    {"python_pools", PLACE_ALLOCATOR},
     {"thread_caches", PLACE_ALLOCATOR},
     {"unreturned", PLACE_ALLOCATOR},
     {"metadata", PLACE_ALLOCATOR},
@@ -53,14 +54,9 @@ static enum place place_of(const char *key) {
     return PLACE_UNKNOWN;
 }
 
-static bool runs_python(const struct profile *profile) {
-    ARRAY_EACH (mapping, profile->mappings) {
-        const char *name = basename(profile_string(profile, mapping->file));
-        if (strncmp(name, "python", strlen("python")) == 0 ||
-            strncmp(name, "libpython", strlen("libpython")) == 0)
-            return true;
-    }
-    return false;
+static bool leaves_python_out(const struct profile *profile) {
+    const char *pools = profile_fact(profile, FACT_PYTHON_POOLS);
+    return pools && strcmp(pools, POOLS_OFF) == 0;
 }
 
 struct residence residence_of(const struct profile *profile) {
@@ -68,7 +64,7 @@ struct residence residence_of(const struct profile *profile) {
     if (!memory_account_of(profile, &account) || !account.total_is_rss)
         return (struct residence){0};
     struct residence residence = {.is_known = true,
-                                  .runs_python = runs_python(profile),
+                                  .leaves_python_out = leaves_python_out(profile),
                                   .is_sum = count_fact(profile, FACT_PROCESSES, 0) > 1,
                                   .has_mappings = find_type(profile, "mapped_resident") != NO_TYPE};
     for (size_t i = 0; i < account.line_count; i++)
@@ -99,7 +95,7 @@ static void warn_if_mostly_elsewhere(const struct residence *residence, struct c
         if (residence->bytes[place] > residence->bytes[largest])
             largest = place;
     bool may_be_python_objects =
-        residence->runs_python && (largest == PLACE_ANONYMOUS || largest == PLACE_UNKNOWN);
+        residence->leaves_python_out && (largest == PLACE_ANONYMOUS || largest == PLACE_UNKNOWN);
     snprintf(coverage->warning, sizeof coverage->warning,
              "most of %s is not in this profile. The largest part, %s, %s: %s%s",
              coverage->is_growth ? "the growth of RSS" : "RSS",
@@ -107,9 +103,7 @@ static void warn_if_mostly_elsewhere(const struct residence *residence, struct c
              ADVICE[largest].is_mapped && residence->has_mappings
                  ? "`--type mapped_resident` shows who mapped it"
                  : ADVICE[largest].next_step,
-             may_be_python_objects ? ". Python keeps small objects in pools of its own; run it "
-                                     "with PYTHONMALLOC=malloc to see them"
-                                   : "");
+             may_be_python_objects ? ". HEAPTALLY_PYTHON=0 leaves Python's small objects out" : "");
 }
 
 // `residence` may hold changes.

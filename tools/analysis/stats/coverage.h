@@ -20,7 +20,7 @@ enum place {
 // One dump's account of its resident memory. It outlives the profile.
 struct residence {
     bool is_known; // false wherever memory_account_of fails, so take it before any filter
-    bool runs_python, has_mappings;
+    bool leaves_python_out, has_mappings;
     bool is_sum; // over several processes, which count the pages that they share again
     double bytes[PLACE_COUNT];
 };

@@ -10,11 +10,12 @@ struct part {
     uint32_t is_doubt;
     profile_text root, chain, also;
     int64_t amount;
+    profile_text size;
 };
 
 struct summing {
     const struct profile *profile;
-    profile_text held, holder, chain, also; // the keys
+    profile_text held, holder, chain, also, size; // the keys
     ARRAY(struct part) parts;
 };
 
@@ -46,6 +47,8 @@ static void add_sample(struct holdings *holdings, struct summing *summing, size_
     *(is_lost ? &holdings->lost : is_doubt ? &holdings->doubtful : &holdings->held) += amount;
     if (is_lost && strcmp(profile_string(summing->profile, root), HOLDER_LOST_IN_CYCLES) == 0)
         holding->lost_in_cycles += amount;
+    if (is_lost && strcmp(profile_string(summing->profile, root), HOLDER_NEVER_RELEASED) == 0)
+        holding->never_released += amount;
     if (is_lost || !root)
         return;
     struct part *part = APPEND(summing->parts);
@@ -54,7 +57,8 @@ static void add_sample(struct holdings *holdings, struct summing *summing, size_
                           root,
                           label_text(summing, sample, summing->chain),
                           label_text(summing, sample, summing->also),
-                          amount};
+                          amount,
+                          label_text(summing, sample, summing->size)};
 }
 
 static int compare_parts(const void *left, const void *right) {
@@ -71,11 +75,15 @@ static int compare_holders(const void *left, const void *right) {
 static struct holder sum_holder(const struct summing *summing, const struct part **next) {
     const struct part *first = *next, *end = summing->parts.items + summing->parts.count, *part;
     struct holder holder = {.root = profile_string(summing->profile, first->root)};
-    int64_t of_chain = 0, most_of_chain = 0, of_also = 0, most_of_also = 0;
+    int64_t of_chain = 0, most_of_chain = 0, of_also = 0, most_of_also = 0, most_of_size = 0;
     for (part = first; part < end && memcmp(part, first, offsetof(struct part, chain)) == 0;
          part++) {
         bool has_same_chain = part > first && part->chain == part[-1].chain;
         holder.amount += part->amount;
+        if (part->size && part->amount > most_of_size) {
+            most_of_size = part->amount;
+            holder.size = profile_string(summing->profile, part->size);
+        }
         of_chain = (has_same_chain ? of_chain : 0) + part->amount;
         of_also = (has_same_chain && part->also == part[-1].also ? of_also : 0) + part->amount;
         if (of_chain > most_of_chain) {
@@ -116,10 +124,12 @@ void holdings_find(struct holdings *holdings, const struct measure *measure, str
     const struct profile *profile = measure->profile;
     *holdings =
         (struct holdings){namer, .by_name = calloc(namer_count(namer), sizeof(struct holding))};
-    struct summing summing = {profile, profile_find_string(profile, LABEL_HELD),
+    struct summing summing = {profile,
+                              profile_find_string(profile, LABEL_HELD),
                               profile_find_string(profile, LABEL_HOLDER),
                               profile_find_string(profile, LABEL_HOLDER_CHAIN),
-                              .also = profile_find_string(profile, LABEL_HOLDER_ALSO)};
+                              .also = profile_find_string(profile, LABEL_HOLDER_ALSO),
+                              .size = profile_find_string(profile, LABEL_HOLDER_SIZE)};
     for (size_t sample = 0; sample < profile->samples.count; sample++) {
         int64_t amount = estimate_of(measure, sample).amount;
         if (amount <= 0)

@@ -10,13 +10,14 @@ struct holder {
     const char *chain; // the commonest, or NULL
     const char *also;  // another root that reaches some of it, or NULL if none does
     int64_t amount;
+    const char *size; // of a Python container, as "dict of 1,500"; NULL for any other holder
 };
 
 typedef ARRAY(struct holder) holder_list; // the largest first
 
 struct holding {
-    int64_t live, lost, doubtful, held; // `live` is the sum of the other three
-    int64_t lost_in_cycles;
+    int64_t live, lost, doubtful, held;     // `live` is the sum of the other three
+    int64_t lost_in_cycles, never_released; // parts of `lost`
     holder_list holders, doubts;
 };
 
@@ -38,5 +39,5 @@ const struct holding *holding_of(const struct holdings *holdings, const char *ro
 
 // Whether it is certain: it has a name, and no other root reaches the memory.
 static inline bool is_only_holder(const struct holder *holder) {
-    return !holder->also && holder->root[0] != '[';
+    return !holder->also && !holder->size && holder->root[0] != '[';
 }

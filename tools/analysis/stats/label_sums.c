@@ -8,7 +8,8 @@
 #include <string.h>
 
 bool is_bookkeeping_label(const struct profile *profile, const struct profile_label *label) {
-    static const char *const KEYS[] = {LABEL_BORN, LABEL_MERGED, LABEL_INHERITED, LABEL_MEMBER};
+    static const char *const KEYS[] = {LABEL_BORN,   LABEL_MERGED, LABEL_INHERITED,
+                                       LABEL_MEMBER, LABEL_POOLED, LABEL_RECYCLED};
     for (size_t i = 0; !label->text && i < COUNT_OF(KEYS); i++)
         if (strcmp(profile_string(profile, label->key), KEYS[i]) == 0)
             return true;

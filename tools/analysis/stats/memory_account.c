@@ -27,6 +27,7 @@
 // What the samples say of the live heap.
 struct live_heap {
     double requested_bytes, rounded_bytes, spare_bytes, variance;
+    double pooled_bytes; // in Python's pools, and so in none of the above
 };
 
 static int64_t fact(const struct profile *profile, const char *key) {
@@ -65,11 +66,18 @@ static struct live_heap live_heap_of(const struct profile *profile) {
     struct size_classes classes = size_classes_of(profile);
     struct live_heap live = {0};
     profile_text size_key = profile_find_string(profile, LABEL_BYTES);
+    profile_text pooled_key = profile_find_string(profile, LABEL_POOLED);
     for (size_t i = 0; i < profile->samples.count; i++) {
         struct profile_value value = profile_values(profile, i)[HEAP_INUSE_SPACE];
         const struct profile_label *label = profile_find_label(profile, i, size_key);
         int64_t size = label && label->number > 0 ? smaller(label->number, LARGEST_FIGURE)
                                                   : SMALLEST_SIZE_CLASS;
+        // Only the sample itself is jemalloc's. One with no variance stands for nothing else.
+        if (value.variance > 0 && value.amount > size &&
+            profile_find_label(profile, i, pooled_key)) {
+            live.pooled_bytes += (double)(value.amount - size);
+            value = (struct profile_value){size, 0};
+        }
         double objects = (double)value.amount / (double)size;
         live.requested_bytes += (double)value.amount;
         live.rounded_bytes += objects * (double)size_class(&classes, size);
@@ -77,10 +85,11 @@ static struct live_heap live_heap_of(const struct profile *profile) {
         live.variance += value.variance;
     }
     // A service's samples count what was inherited once, but each process's RSS counts it again.
-    double copies =
-        1 + (double)fact_or_zero(profile, FACT_MEMORY_INHERITED) / fmax(live.requested_bytes, 1);
+    double copies = 1 + (double)fact_or_zero(profile, FACT_MEMORY_INHERITED) /
+                            fmax(live.requested_bytes + live.pooled_bytes, 1);
     return (struct live_heap){copies * live.requested_bytes, copies * live.rounded_bytes,
-                              copies * live.spare_bytes, copies * copies * live.variance};
+                              copies * live.spare_bytes, copies * copies * live.variance,
+                              copies * live.pooled_bytes};
 }
 
 static void add_line(struct memory_account *account, const char *key, const char *title,
@@ -123,12 +132,18 @@ static int64_t requested_part(const struct profile *profile, int64_t held_bytes)
 // that the line can be compared with the profile, and the next line takes the untouched ones back.
 static void add_live_lines(const struct profile *profile, struct memory_account *account,
                            int64_t requested, int64_t padding) {
-    add_line(account, "live", "live bytes requested", requested);
+    int64_t pools = fact(profile, FACT_MAPPED_POOLS),
+            pooled = whole_bytes(live_heap_of(profile).pooled_bytes);
+    pooled = pools == UNKNOWN ? pooled : smaller(pooled, pools);
+    add_line(account, "live", "live bytes requested", requested + pooled);
     if (fact(profile, FACT_MEMORY_UNTOUCHED) != UNKNOWN)
         add_line(account, "untouched", "less those never touched or swapped out",
                  -smaller(fact(profile, FACT_MEMORY_UNTOUCHED), requested));
     add_line(account, "rounding", "size-class rounding",
              larger(padding - fact_or_zero(profile, FACT_MEMORY_UNTOUCHED_PADDING), 0));
+    if (pools != UNKNOWN)
+        add_line(account, "python_pools", "free space and rounding in Python's pools",
+                 pools - pooled);
 }
 
 static void add_jemalloc_lines(const struct profile *profile, struct memory_account *account) {
@@ -184,7 +199,10 @@ static int64_t add_kernel_lines(const struct profile *profile, struct memory_acc
     int64_t own = larger(fact(profile, FACT_LEDGER_BYTES) - own_file, 0) +
                   fact_or_zero(profile, FACT_MEMORY_LEFT_BY_DUMPS);
     // A mapping with a guard page below it was counted among the stacks too.
-    int64_t mapped = smaller(fact_or_zero(profile, FACT_MAPPED_ANONYMOUS), anonymous);
+    int64_t mapped = smaller(larger(fact_or_zero(profile, FACT_MAPPED_ANONYMOUS) -
+                                        fact_or_zero(profile, FACT_MAPPED_POOLS),
+                                    0),
+                             anonymous);
     int64_t stacks = larger(
         fact_or_zero(profile, FACT_MEMORY_STACKS) - fact_or_zero(profile, FACT_MAPPED_STACKS), 0);
     int64_t excess = sum_of_lines(account) + own + stacks + mapped - anonymous;

@@ -8,7 +8,7 @@
 // Less memory than this, outside the heap, is the ordinary data of a program and its libraries.
 #define NOTABLE_BYTES ((int64_t)(16 * MIB))
 
-#define MEMORY_LINES_MAX 16
+#define MEMORY_LINES_MAX 17
 #define MEMORY_NOTES_MAX 7
 
 struct memory_line {

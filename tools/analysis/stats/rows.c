@@ -1,5 +1,6 @@
 #include "tools/analysis/stats/rows.h"
 
+#include "tools/analysis/stats/recycling.h"
 #include "tools/base/key_table.h"
 #include "tools/base/memory.h"
 
@@ -8,11 +9,13 @@
 
 struct row_sums {
     struct estimate flat, cum;
+    int64_t recycled;   // of `flat`
     size_t last_sample; // plus one: the last that counted towards `cum`, so recursion counts once
 };
 
 static void sum_samples(const struct measure *measure, struct namer *namer,
                         struct row_sums *sums_by_name, struct callers *callers) {
+    profile_text recycled = recycled_key(measure->profile, namer);
     for (size_t sample = 0; sample < measure->profile->samples.count; sample++) {
         struct estimate value = estimate_of(measure, sample);
         struct named_stack stack =
@@ -21,6 +24,8 @@ static void sum_samples(const struct measure *measure, struct namer *namer,
             continue;
         callers_add(callers, stack, value.amount);
         estimate_add(&sums_by_name[stack.names[0]].flat, &value);
+        if (is_recycled_sample(measure->profile, sample, recycled))
+            sums_by_name[stack.names[0]].recycled += value.amount;
         for (size_t i = 0; i < stack.count; i++) {
             struct row_sums *sums = &sums_by_name[stack.names[i]];
             if (sums->last_sample != sample + 1)
@@ -48,9 +53,10 @@ void find_rows(const struct measure *measure, struct namer *namer, enum row_orde
         if (!sums_by_name[name].flat.amount && !sums_by_name[name].cum.amount)
             continue;
         struct row *row = APPEND(*rows);
-        *row =
-            (struct row){namer_text(namer, name), sums_by_name[name].flat, sums_by_name[name].cum,
-                         callers_chain(callers, name, namer_pool(namer))};
+        *row = (struct row){
+            namer_text(namer, name), sums_by_name[name].flat, sums_by_name[name].cum,
+            callers_chain(callers, name, namer_pool(namer)),
+            is_mostly_recycled(sums_by_name[name].recycled, sums_by_name[name].flat.amount)};
     }
     if (rows->count)
         qsort_r(rows->items, rows->count, sizeof *rows->items, compare_rows, &order);

@@ -10,6 +10,7 @@ struct row {
     struct estimate flat; // of the stacks that start here
     struct estimate cum;  // of the stacks that hold it, each once
     struct chain callers; // of `flat`
+    bool is_recycled;     // most of `flat` is: see recycling.h
 };
 
 typedef ARRAY(struct row) row_list;

@@ -1,0 +1,24 @@
+"""`audit` leaks, and `render` keeps nothing. But the dicts that `audit` gets were `render`'s."""
+import ctypes
+import json
+import sys
+
+SEEN = []
+
+
+def render():
+    return json.dumps([{"number": number} for number in range(200)])
+
+
+def audit(request):
+    for line in range(70):
+        SEEN.append({"line": f"{request}:{line}".rjust(300)})
+
+
+for request in range(2000):
+    render()
+    audit(request)
+    if request % 250 == 249:
+        ctypes.CDLL(None).heaptally_dump(f"dumps/{request:04}.pb.gz".encode())
+print("ready", flush=True)
+sys.stdin.read()

@@ -1,0 +1,83 @@
+"""Leaks that were planted in applications on other people's frameworks, scanned under load.
+
+The rules for naming holders were not tuned on these. With -s, it prints each miss.
+"""
+import contextlib
+import http.client
+import subprocess
+import threading
+from pathlib import Path
+
+import conda
+import pytest
+from python_holders import answers_in, findings_in, misses
+from suites import long
+from support import HOSTS, free_port, heaptally, heaptally_json, is_listening, profiled, started
+from support import wait_for
+
+PROGRAMS = Path(__file__).with_name("programs") / "python"
+PACKAGES = "django fastapi uvicorn flask gunicorn pandas gevent".split()
+APPLICATIONS = {
+    "django_shop": "{source} {port}",
+    "fastapi_shop": "-m uvicorn fastapi_shop:app --port {port} --log-level error",
+    "flask_shop": "-m gunicorn flask_shop:app --bind 127.0.0.1:{port} --workers 2 --preload",
+    "pandas_job": "{source} {port}",
+    "gevent_shop": "{source} {port}",
+}
+PLANTINGS, SCANS = 400, 5
+
+pytestmark = [long, pytest.mark.skipif(not conda.can_install(), reason="there is no micromamba")]
+
+
+def get(port, path):
+    with contextlib.closing(http.client.HTTPConnection("127.0.0.1", port)) as connection:
+        connection.request("GET", path)
+        response = connection.getresponse()
+        assert response.read() and response.status == 200
+
+
+@contextlib.contextmanager
+def under_load(port):
+    def load():
+        while not done.is_set():
+            get(port, "/work")
+    done = threading.Event()
+    clients = [threading.Thread(target=load) for _ in range(2)]
+    for client in clients:
+        client.start()
+    try:
+        yield
+        assert all(client.is_alive() for client in clients)
+    finally:
+        done.set()
+        for client in clients:
+            client.join()
+
+
+def trial(interpreter, name):
+    """The number of cases, the misses, and the rows in which any scan found a loss."""
+    port, source = free_port(), PROGRAMS / f"{name}.py"
+    words = [word.format(source=source, port=port) for word in APPLICATIONS[name].split()]
+    env = profiled(rate="4K") | {"PYTHONPATH": f"{PROGRAMS}:{HOSTS / 'python'}"}
+    with started(interpreter, "-B", *words, env=env, stderr=subprocess.DEVNULL) as server:
+        wait_for(lambda: is_listening(port), name)
+        for _ in range(PLANTINGS):
+            get(port, "/plant")
+        with under_load(port):
+            for scan in range(SCANS):
+                heaptally("dump", "--all", "--holders", server.pid, "-o", f"{name}.{scan}.pb.gz")
+    lost = {row["name"]: row["lost"] for scan in range(SCANS)
+            for row in heaptally_json("holders", f"{name}.{scan}.pb.gz")["rows"] if row["lost"]}
+    answers = answers_in(source)
+    return len(answers), misses(findings_in(f"{name}.0.pb.gz"), answers), lost
+
+
+@pytest.mark.parametrize("version", ["3.11", "3.14"])
+def test_planted_leaks_get_their_holders(version):
+    interpreter = conda.installed(f"python={version}", *PACKAGES) / "python3"
+    results = {name: trial(interpreter, name) for name in APPLICATIONS}
+    for name, (count, missed, lost) in results.items():
+        print(f"{name} on {version}: {count - len(missed)} of {count}; {missed=}; {lost=}")
+    assert not any(lost for _, _, lost in results.values())
+    assert (sum(len(missed) for _, missed, _ in results.values())
+            <= 0.15 * sum(count for count, _, _ in results.values()))

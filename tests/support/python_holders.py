@@ -1,0 +1,37 @@
+"""Marks a scan of a Python program with planted leaks against the answers in its source."""
+import re
+from collections import Counter, defaultdict
+
+from support import heaptally_json
+
+RIGHT_SHARE = 0.9
+
+
+def answers_in(source):
+    return {site: answer for answer, site in
+            re.findall(r"# answer: (.*)\ndef (site_\w+)\(", source.read_text())}
+
+
+def holder_text(holder):
+    return (holder["root"] + (f" ({holder['size']})" if holder["size"] else "")
+            + (f" -> {holder['chain']}" if holder["chain"] else ""))
+
+
+def findings_in(*arguments):
+    """For each site_ function, the bytes under each holder or other finding."""
+    report = heaptally_json("holders", *arguments, "--focus", r"^site_", "--show", r"^site_")
+    found = defaultdict(Counter)
+    for row in report["rows"]:
+        site = found[row["name"].split()[0]]
+        site.update({holder_text(holder): holder["bytes"] for holder in row["holders"]})
+        site.update({doubt["reason"]: doubt["bytes"] for doubt in row["doubts"]})
+        site["lost"] += row["lost"]
+    return found
+
+
+def misses(found, answers):
+    """The sites of which less than 90% has the right finding, each with its commonest two."""
+    def is_right(site):
+        right = sum(size for text, size in found[site].items() if re.search(answers[site], text))
+        return right > RIGHT_SHARE * found[site].total()
+    return {site: found[site].most_common(2) for site in answers if not is_right(site)}
