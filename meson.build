@@ -28,8 +28,8 @@ configure_file(output: 'config.h', configuration: {
 fs = import('fs')
 
 # What the library needs. docs/install.md gives the reason for each oldest version.
-if not cc.has_header_symbol('dlfcn.h', '_dl_find_object', args: '-D_GNU_SOURCE')
-  error('heaptally needs glibc 2.35 or later: this C library has no _dl_find_object')
+if not cc.get_define('__GLIBC_MINOR__', prefix: '#include <features.h>').version_compare('>= 34')
+  error('heaptally needs glibc 2.34 or later')
 endif
 libm = cc.find_library('m')
 zlib = dependency('zlib')
@@ -66,6 +66,13 @@ if not jemalloc_version.version_compare('>= 5.3')
         jemalloc_version == '' ? 'names no version.' : 'is @0@.'.format(jemalloc_version),
         jemalloc_advice)
 endif
+# jemalloc's configure asks the processor how wide an address is. With 57 bits its page map gets a
+# third level, which our readers do not know, and a root of 2^15 pointers where it had 2^18.
+if run_command(find_program('nm'), '--print-size', jemalloc_archive,
+               check: false).stdout().contains(' 0000000000040078 B je_arena_emap_global')
+  error(jemalloc_archive, 'was built for 57-bit addresses, which would cost `holders`, `check` and',
+        'the fast path. Configure jemalloc with --with-lg-vaddr=48')
+endif
 
 subdir('cpython')
 subdir('dump')
@@ -92,7 +99,7 @@ library = shared_library('heaptally', alloc_sources, sealed_dump[0], jemalloc,
   link_whole: sampler_archive,
   link_with: dump_archive,
   dependencies: libm,
-  link_args: ['-static-libgcc', '-Wl,-z,now,-z,nodelete,--gc-sections',
+  link_args: ['-static-libgcc', '-Wl,-z,now,-z,nodelete,--gc-sections,--wrap=_dl_find_object',
               '-Wl,--version-script=' + export_map.full_path()],
   link_depends: export_map,
   install: true,

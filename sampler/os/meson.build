@@ -1,4 +1,5 @@
 sampler_sources += files(
+  'find_object.c',
   'loaded_code.c',
   'loaded_symbols.c',
   'lock.c',

@@ -4,8 +4,7 @@
 #pragma once
 
 #include "cpython/layout.h"
-
-#include <dlfcn.h>
+#include "sampler/os/find_object.h"
 
 struct python_interpreter {
     struct python_layout layout;

@@ -2,6 +2,7 @@
 
 #include "dump/base/settings.h"
 #include "sampler/ledger/stacks.h"
+#include "sampler/os/find_object.h"
 
 #include <link.h>
 
@@ -60,7 +61,7 @@ static void begin(struct python_walk *walk, const struct python_interpreter *int
 
 static bool is_in_loader(uintptr_t code_address) {
     struct dl_find_object loader;
-    return _dl_find_object((void *)_r_debug.r_brk, &loader) == 0 &&
+    return find_object(_r_debug.r_brk, &loader) &&
            code_address >= (uintptr_t)loader.dlfo_map_start &&
            code_address < (uintptr_t)loader.dlfo_map_end;
 }

@@ -32,11 +32,6 @@ static size_t module_count, modules_bytes;
 static struct ledger_appender appender;
 static char program_path[PATH_MAX];
 
-struct segments {
-    const ElfW(Phdr) * items;
-    size_t count;
-};
-
 // Reads a link of /proc. The kernel marks the name of a file that has been deleted or replaced.
 static bool read_file_link(const char *link, char path[PATH_MAX], bool *is_deleted) {
     static const char DELETED[] = " (deleted)";
@@ -84,21 +79,6 @@ const char *modules_program_name(void) {
 
 static bool is_program(const struct link_map *map) {
     return map == _r_debug.r_map;
-}
-
-static struct segments segments_at(uintptr_t start) {
-    const ElfW(Ehdr) *header = (const ElfW(Ehdr) *)start;
-    if (!pages_readable(start, sizeof *header) || memcmp(header->e_ident, ELFMAG, SELFMAG) != 0 ||
-        !pages_readable(start + header->e_phoff, header->e_phnum * sizeof(ElfW(Phdr))))
-        return (struct segments){0};
-    return (struct segments){(const ElfW(Phdr) *)(start + header->e_phoff), header->e_phnum};
-}
-
-static struct segments segments_of(const struct dl_find_object *object) {
-    if (is_program(object->dlfo_link_map))
-        return (struct segments){(const ElfW(Phdr) *)getauxval(AT_PHDR), getauxval(AT_PHNUM)};
-    struct segments found = segments_at((uintptr_t)object->dlfo_map_start);
-    return found.count ? found : segments_at(object->dlfo_link_map->l_addr);
 }
 
 static bool describe_code(struct segments segments, uintptr_t address,

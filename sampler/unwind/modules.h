@@ -4,8 +4,7 @@
 #pragma once
 
 #include "sampler/ledger/ledger.h"
-
-#include <dlfcn.h>
+#include "sampler/os/find_object.h"
 
 // The loader frees a module's link map, through our free, after it has unmapped the module and
 // before it can load another. So that free is the news of an unload, whoever caused it. A watcher

@@ -77,8 +77,7 @@ static bool is_provisional(const struct rule_entry *entry) {
 
 bool rule_entry_is_stale(const struct rule_entry *entry, uintptr_t address) {
     struct dl_find_object object;
-    return is_provisional(entry) ||
-           (!entry->module && _dl_find_object((void *)address, &object) == 0);
+    return is_provisional(entry) || (!entry->module && find_object(address, &object));
 }
 
 static struct rule_entry *active_entry(uintptr_t address) {
@@ -130,7 +129,7 @@ static void note_learnt(const struct rule_entry *entry) {
 
 static const struct rule_entry *learn_locked(uintptr_t address, bool *is_full) {
     struct dl_find_object object;
-    bool in_module = _dl_find_object((void *)address, &object) == 0;
+    bool in_module = find_object(address, &object);
     struct rule_entry entry = {.address = address};
     if (in_module)
         entry.module = modules_number(&object, address, is_full);

@@ -322,9 +322,14 @@ static uintptr_t find_context_exit(void) {
 #define NAME_OF(function) NAME_OF_EXPANDED(function)
 #define NAME_OF_EXPANDED(function) #function
 
+#ifndef UNWIND_LIBRARY_PREFIX // packaging/archive.sh brings a copy under a name of its own
+#define UNWIND_LIBRARY_PREFIX ""
+#endif
+
 bool rule_probe_load(void) {
     // Some builds call their own functions by name, and would otherwise get any that the host has.
-    void *library = dlopen(ARCH_UNWIND_LIBRARY, RTLD_NOW | RTLD_LOCAL | RTLD_DEEPBIND);
+    void *library =
+        dlopen(UNWIND_LIBRARY_PREFIX ARCH_UNWIND_LIBRARY, RTLD_NOW | RTLD_LOCAL | RTLD_DEEPBIND);
     if (!library || !(libunwind.create_space = dlsym(library, NAME_OF(unw_create_addr_space))) ||
         !(libunwind.init_remote = dlsym(library, NAME_OF(unw_init_remote))) ||
         !(libunwind.each_state = dlsym(library, NAME_OF(unw_reg_states_iterate))) ||

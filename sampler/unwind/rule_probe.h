@@ -2,9 +2,8 @@
 // and memory. Only its remote interface is used, which keeps nothing for each thread.
 #pragma once
 
+#include "sampler/os/find_object.h"
 #include "sampler/unwind/rule.h"
-
-#include <dlfcn.h>
 
 // Loads libunwind, so it allocates and takes the loader's lock. On false, dlerror may say why.
 bool rule_probe_load(void);

@@ -10,8 +10,8 @@ import pytest
 
 from manual_pages import code_block
 from pprof_file import Profile
-from support import (BUILD, LIBRARY, PYTHON, ROOT, build_host, dumps_in, environment, install_under,
-                     run)
+from support import (BUILD, COMMAND, LIBRARY, PYTHON, ROOT, build_host, dumps_in, environment,
+                     install_under, run)
 
 BUILD_TIME_LIMIT = 900
 SOURCES = ["meson.build", "meson_options.txt", "alloc", "cpython", "dump", "include", "sampler",
@@ -86,7 +86,8 @@ def with_version(version):
 
 
 def old_glibc():
-    Path("dlfcn.h").write_text("void *dlopen(const char *, int);\n")
+    Path("features.h").write_text("#include_next <features.h>\n#undef __GLIBC_MINOR__\n"
+                                  "#define __GLIBC_MINOR__ 33\n")
     return [f"-Dc_args=-I{Path.cwd()}"]
 
 
@@ -110,18 +111,35 @@ def prefixed_jemalloc():
     return [f"-Djemalloc_archive={Path('prefixed.a').absolute()}"]
 
 
+def jemalloc_for_57_bits():
+    """The page map has the size that jemalloc 5.3.0 and 5.3.1 give it with --with-lg-vaddr=57."""
+    run("gcc", "-c", "-xc", "-", "-o", "map.o", input="char je_arena_emap_global[0x40078];")
+    run("ar", "q", shutil.copy(JEMALLOC_ARCHIVE, "wide.a"), "map.o")
+    return [f"-Djemalloc_archive={Path('wide.a').absolute()}"]
+
+
 @pytest.mark.parametrize("stand_in, message", [
-    (old_glibc, "needs glibc 2.35 or later"),
+    (old_glibc, "needs glibc 2.34 or later"),
     (old_libunwind, r"'libunwind-generic' \['>= 1.3'\] found '1.2.1'"),
     (old_jemalloc, "needs jemalloc 5.3 or later, and .*old.a is 5.2.1"),
     (unknown_jemalloc, "does not know the layout of jemalloc 5.9.9"),
     (prefixed_jemalloc, "no --with-jemalloc-prefix"),
+    (jemalloc_for_57_bits, "57-bit addresses.* --with-lg-vaddr=48"),
     (list, "knows no jemalloc.* -Djemalloc_archive="),
 ])
 def test_configuring_names_what_will_not_do(stand_in, message):
     env = library_dependencies()
     done = run("meson", "setup", "-Dcommand=false", *stand_in(), "build", ROOT, env=env, status=1)
     assert re.search(f"ERROR: .*{message}", done.stdout), done.stdout
+
+
+@pytest.mark.skipif(os.confstr("CS_GNU_LIBC_VERSION") > "glibc 2.37",
+                    reason="later headers make every program need a later glibc")
+@pytest.mark.parametrize("file", [LIBRARY, COMMAND], ids=["library", "command"])
+def test_nothing_is_imported_that_glibc_2_34_lacks(file):
+    imports = run("nm", "-D", "--undefined-only", "--just-symbols", file).stdout
+    versions = dict(re.findall(r"(\w+)@GLIBC_2\.(\d+)", imports))
+    assert versions and not [name for name, minor in versions.items() if int(minor) > 34]
 
 
 def test_the_soname_and_every_exported_symbol_stay():

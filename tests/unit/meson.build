@@ -74,6 +74,7 @@ ledger_sources = files(
   '../../sampler/os/pages.c',
 )
 walk_sources = cpython_sources + files(
+  '../../sampler/os/find_object.c',
   '../../sampler/os/loaded_symbols.c',
   '../../sampler/python/describe.c',
   '../../sampler/python/interpreter.c',
@@ -105,6 +106,14 @@ foreach name, checks : {'ledger': address_checks, 'mappings': address_checks,
     dependencies: [cmocka, libm],
   )
 endforeach
+
+# With no sanitizer, and with jemalloc, a freed link map's memory is soon reused, as in a program.
+executable('test_find_object', 'test_find_object.c', '../../sampler/os/find_object.c',
+  '../../sampler/os/loaded_symbols.c', '../../sampler/os/pages.c',
+  link_args: ['-Wl,--undefined=malloc', jemalloc_archive, '-lm'],
+  include_directories: includes,
+  dependencies: cmocka,
+)
 
 executable('test_requests', 'test_requests.c', '../../dump/self/requests.c',
   c_args: thread_checks,

@@ -18,13 +18,13 @@ HARMLESS = set("""
     memchr memcmp memcpy memmove memset strchr strcmp strcpy strcspn strlen strncmp strnlen strrchr
     strspn strstr strverscmp snprintf vsnprintf strerrordesc_np sigabbrev_np
     __libc_free nallocx sallocx getauxval getpid clock_gettime gnu_get_libc_version __errno_location
-    __libc_current_sigrtmin __libc_current_sigrtmax _dl_find_object
+    __libc_current_sigrtmin __libc_current_sigrtmax
     stpcpy uname pthread_self pthread_getcpuclockid exp expm1 log __stack_chk_fail
 """.split())
 
 # alloc/hooks/atfork_hook.c explains why the first malloc may register fork handlers.
 HARMLESS |= {"__register_atfork"}
-HARMLESS |= {"environ", "_r_debug", "__libc_stack_end"}  # variables
+HARMLESS |= {"environ", "_r_debug", "__libc_stack_end", "__libc_single_threaded"}  # variables
 
 # With no memory left, operator new must run the program's handler or throw, as the standard's does.
 OUT_OF_MEMORY = {"alloc/cxx_runtime.c"}
@@ -107,7 +107,7 @@ def read_library():
 
 def test_it_calls_nothing_that_allocates_or_locks(library):
     calls = library.calls(ENTRIES)
-    assert {"_dl_find_object", "expm1"} <= calls.keys()
+    assert {"__libc_single_threaded", "expm1"} <= calls.keys()
     assert {name: path for name, path in calls.items() if name not in HARMLESS} == {}
 
 

@@ -141,6 +141,11 @@ static double margin_above(const struct noise *noise, double step, double z, dou
     return margin;
 }
 
+// hypot would make the command need glibc 2.35.
+static double add_in_quadrature(double a, double b) {
+    return sqrt(a * a + b * b);
+}
+
 // The margins of gains and of losses add as squares (the method of variance estimates recovery).
 struct interval change_interval(const struct estimate *change, const struct measure *before,
                                 const struct measure *after, double z) {
@@ -152,8 +157,8 @@ struct interval change_interval(const struct estimate *change, const struct meas
     double care = caution(picks(gains, gain_step) + picks(losses, loss_step));
     double below = margin_below(gains, z, care), above = margin_above(gains, gain_step, z, care);
     if (before) {
-        below = hypot(below, margin_above(losses, loss_step, z, care));
-        above = hypot(above, margin_below(losses, z, care));
+        below = add_in_quadrature(below, margin_above(losses, loss_step, z, care));
+        above = add_in_quadrature(above, margin_below(losses, z, care));
     }
     return (struct interval){(double)change->amount - below, (double)change->amount + above};
 }
