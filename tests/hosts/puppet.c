@@ -56,6 +56,14 @@ NAMED static void branch(size_t path, size_t size) {
     }
 }
 
+NAMED static void branch_below(size_t frames, size_t path, size_t size) {
+    if (frames)
+        branch_below(frames - 1, path, size);
+    else
+        branch(path, size);
+    keep(&firsts);
+}
+
 static void kill_self(int number) {
     (void)number;
     raise(SIGKILL);
@@ -142,6 +150,9 @@ static bool change_heap(const char *verb, size_t count, size_t size) {
     else if (strcmp(verb, "stacks") == 0)
         for (size_t path = count; path < 2 * count; path++)
             branch(path, size);
+    else if (strcmp(verb, "deep_stacks") == 0)
+        for (size_t path = count; path < 2 * count; path++)
+            branch_below(200, path, size);
     else
         return false;
     return true;

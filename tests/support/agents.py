@@ -1,5 +1,6 @@
 """Starts `heaptally serve` and `heaptally push`, and talks to them."""
 import contextlib
+import gzip
 import http.client
 import itertools
 import re
@@ -9,7 +10,7 @@ from pathlib import Path
 
 from pprof_file import Profile
 from pprof_oracle import pprof
-from support import COMMAND, TIME_LIMIT, environment, run, started, wait_for
+from support import COMMAND, MIB, TIME_LIMIT, environment, run, started, wait_for
 
 Reply = namedtuple("Reply", "status headers body")
 LOG_NUMBERS = itertools.count()
@@ -76,7 +77,10 @@ class Scraper:
         self.server, self.shown, self.allocated = server, {}, Counter()
 
     def scrape(self):
-        profile = self.server.profile("allocs")
+        reply = self.server.get("/debug/pprof/allocs")
+        assert reply.status == 200, reply.body
+        assert len(gzip.decompress(reply.body)) < 2 * MIB  # Pyroscope's burst
+        profile = Profile(reply.body)
         rows = {(*s.addresses, *sorted(s.labels.items())): s for s in profile.samples}
         assert len(rows) == len(profile.samples) <= 16_000
         assert all(key in rows for key, value in self.shown.items() if value)

@@ -9,7 +9,7 @@ import json
 import re
 import threading
 import time
-from collections import namedtuple
+from collections import Counter, namedtuple
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from pprof_file import Profile, fields_of, last, numbers_in
@@ -64,6 +64,7 @@ class Handler(BaseHTTPRequestHandler):
             store.closing.wait(TIME_LIMIT if status == STALL else 0)
             self.close_connection = True
             return
+        store.wait_to_answer()
         self.send_response(status)
         for name, value in {"Content-Length": len(text.encode()), **headers}.items():
             self.send_header(name, value)
@@ -77,6 +78,8 @@ class Handler(BaseHTTPRequestHandler):
 
 
 class Store(ThreadingHTTPServer):
+    request_queue_size = 128
+
     def __init__(self, *faults, port=0, headers=()):
         """The first requests get `faults`, in order. Every request must carry `headers`."""
         super().__init__(("127.0.0.1", port), Handler)
@@ -94,6 +97,9 @@ class Store(ThreadingHTTPServer):
         self.closing.set()
         self.shutdown()
         self.server_close()
+
+    def wait_to_answer(self):
+        pass
 
     def answer(self, request):
         with self.lock:
@@ -122,9 +128,18 @@ class Store(ThreadingHTTPServer):
 class Pyroscope(Store):
     """The Connect push API, with Pyroscope's default limits."""
 
-    def __init__(self, *faults, **options):
+    def __init__(self, *faults, segment_seconds=0, **options):
+        """The real one answers only as it writes a segment, every 0.5 s."""
         super().__init__(*faults, **options)
+        self.segment_seconds, self.segments = segment_seconds, Counter()
         self.moments, self.series, self.files = set(), set(), []
+
+    def wait_to_answer(self):
+        if self.segment_seconds:
+            segment, passed = divmod(time.monotonic(), self.segment_seconds)
+            with self.lock:
+                self.segments[segment] += 1
+            time.sleep(self.segment_seconds - passed)
 
     @staticmethod
     def error_body(message):
@@ -148,7 +163,7 @@ class Pyroscope(Store):
     def check_profile(self, data, series_labels):
         size = len(gzip.decompress(data))
         require(size <= 4 * MIB, "the profile exceeds the size limit")
-        require(size <= 2_000_000, "push rate limit exceeded", 429)
+        require(size <= 2 * MIB, "push rate limit exceeded", 429)
         profile = checked_profile(data)
         require(len(profile.samples) <= 16000, "the profile exceeds the sample limit")
         require(-3600 < profile.time_ns / 1e9 - time.time() < 600,

@@ -92,18 +92,22 @@ static uint64_t unpacked_bytes(const struct encoded *file) {
 }
 
 static void export_heaviest(struct sites *sorted, const struct export_form *form,
-                            const struct profile_limits *limits, struct encoded *file) {
+                            const struct profile_limits *limits, const struct scales *scales,
+                            struct encoded *file) {
+    size_t fewest = 1; // with "[other]"
+    ARRAY_EACH (row, sorted->rows)
+        fewest += must_stay(row, scales);
     for (size_t count = limits->samples;;) {
         fold_tail(sorted, count);
         export_rows(sorted->profile, sorted->rows.items, sorted->rows.count, form, file);
         uint64_t size = unpacked_bytes(file);
-        if (size <= limits->unpacked_bytes || sorted->rows.count <= 1)
+        if (size <= limits->unpacked_bytes || sorted->rows.count <= fewest)
             return;
         free(file->bytes);
         // Rows share their frames, so the size falls more slowly than their number: cut a tenth
         // more.
         count = sorted->rows.count * limits->unpacked_bytes / size * 9 / 10;
-        count += count == 0;
+        count = count < fewest ? fewest : count;
     }
 }
 
@@ -115,6 +119,6 @@ void export_trimmed(const struct sites *sites, const struct export_form *form,
     copy_rows_with_values(sites, form, &copy);
     limit_label_sets(&copy, limits->label_sets, &scales);
     qsort_r(copy.rows.items, copy.rows.count, sizeof(struct site), heaviest_first, &scales);
-    export_heaviest(&copy, form, limits, file);
+    export_heaviest(&copy, form, limits, &scales, file);
     free(copy.rows.items);
 }

@@ -264,6 +264,27 @@ def test_failures_stalls_and_throttling_lose_and_repeat_nothing(host):
     assert store.total("alloc_space") == dumped(host.pid).total("alloc_space")
 
 
+@pytest.mark.parametrize("once", [False, True])
+def test_many_processes_do_not_each_wait_for_the_stores_next_segment(once):
+    Path("ledgers").mkdir()
+    with contextlib.ExitStack() as stack, Pyroscope(segment_seconds=0.25) as store:
+        hosts = [stack.enter_context(puppet(ledger="ledgers")) for _ in range(40)]
+        for number, host in enumerate(hosts, 1):
+            host.do("first", 1, number)
+        # Requests that are on their way together meet these.
+        store.faults = [None] * 8 + [Fault(503), Fault(HANG_UP, stores=True), Fault(429)]
+        if once:
+            push_once("ledgers", store)
+            push_once("ledgers", store)
+        else:
+            with pushing("ledgers", store, "--interval", "1s") as agent:
+                wait_for(lambda: len(store.uploads) >= len(hosts), "the pushes")
+                agent.stop()
+    assert max(store.segments.values()) >= 4 and not store.faults
+    for number, host in enumerate(hosts, 1):
+        assert store.total("alloc_space", "hold_first", pid=host.pid) == number
+
+
 def test_a_full_queue_defers_allocations_and_loses_none(host):
     with Pyroscope(Fault(429, headers={"Retry-After": 3000})) as store:
         with pushing(host.pid, store, "--interval", "10ms", "--timeout", "100s") as agent:

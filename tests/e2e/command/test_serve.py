@@ -93,6 +93,21 @@ def test_a_scraper_gets_no_more_rows_than_a_store_takes_and_still_sees_what_is_h
         assert Scraper(of_file).scrape().total("inuse_space") == truth.total("inuse_space")
 
 
+def test_a_scraper_gets_no_more_bytes_than_a_store_takes():
+    with puppet(depth=256) as host, serving(host.pid) as server:
+        scraper = Scraper(server)
+        for count in 2000, 12_000:
+            host.do("deep_stacks", count, 10)
+            host.do("first", 1, 10 * MIB)
+            profile = scraper.scrape()
+        truth = dumped(host.pid)
+    assert profile.total(leaf="hold_first") == 20 * MIB == scraper.allocated["hold_first"]
+    assert profile.total("inuse_space") == truth.total("inuse_space")
+    assert sum(scraper.allocated.values()) == truth.total("alloc_space")
+    with serving("dumped.pprof") as of_file:
+        assert Scraper(of_file).scrape().total("inuse_space") == truth.total("inuse_space")
+
+
 def test_every_frame_of_a_stripped_program_has_a_name():
     run("strip", "-o", "bare", build_host("puppet.c"))
     with puppet(program="./bare") as host, serving(host.pid) as server:

@@ -157,7 +157,8 @@ const struct protocol CLOUD_PROFILER_PROTOCOL = {
     // Those of Google's own clients.
     .retries = {.first_delay_ns = 60 * NS_PER_SECOND,
                 .longest_delay_ns = 3600 * NS_PER_SECOND,
-                .growth = 1.3},
+                .growth = 1.3,
+                .most_at_once = 1},
     .check = check,
     .path = path,
     .encode = encode,

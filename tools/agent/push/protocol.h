@@ -33,6 +33,7 @@ struct retry_rules {
     // A request that got no answer may have been counted, so only a store that sooner or later
     // drops a repeat gets it again.
     bool resends_unanswered;
+    size_t most_at_once; // requests on their way
 };
 
 struct protocol {

@@ -30,7 +30,7 @@ struct push_settings {
 #define PUSH_DEFAULTS                                                        \
     {                                                                        \
         .interval_ns = 60 * NS_PER_SECOND, .timeout_ns = 10 * NS_PER_SECOND, \
-        .max_samples = STORE_MAX_SAMPLES, .max_bytes = 1900 * KIB            \
+        .max_samples = STORE_MAX_SAMPLES, .max_bytes = STORE_MAX_BYTES       \
     }
 
 extern const struct flag_kind FLAG_PUSH_LABELS; // struct push_settings

@@ -40,6 +40,7 @@ struct push_notes {
     bool
         skips_the_past; // its next push has no allocations, since they may have been counted before
     bool is_due;        // it is to be pushed as soon as the outbox has room
+    bool may_have_arrived;                  // for --once
     bool is_claimed, was_claimed_elsewhere; // by this agent, or by another; see push_state_claim
 };
 
@@ -102,11 +103,12 @@ static void gather(const struct pusher *pusher, struct profile *profile, struct 
     sites_gather(sites, profile);
 }
 
-static void post(struct pusher *pusher, const struct heap_report *report, const char *subject) {
+static void post(struct pusher *pusher, const struct heap_report *report, const char *subject,
+                 bool *may_have_arrived) {
     struct request_bodies bodies = {0};
     pusher->protocol->encode(pusher->settings, report, &bodies);
     for (size_t i = 0; i < bodies.count; i++)
-        outbox_add(&pusher->outbox, bodies.items[i], subject);
+        outbox_add(&pusher->outbox, bodies.items[i], subject, may_have_arrived);
 }
 
 static void lose(struct pusher *pusher, const char *subject, const char *reason) {
@@ -222,7 +224,7 @@ static void push_member(struct pusher *pusher, struct followed *member, enum pro
         if (report.kind == REPORT_BRIEF_RUN) // these share their labels
             report.time_ns = pusher->brief_run_ns =
                 at_least_a_ms_after(pusher->brief_run_ns, report.time_ns);
-        post(pusher, &report, member->name);
+        post(pusher, &report, member->name, pusher->saves_at_end ? &notes->may_have_arrived : NULL);
     }
     sites_end(&report.sites);
 }
@@ -309,7 +311,7 @@ static void finish_turn(struct pusher *pusher, bool hurries) {
     for (const char *text; (text = profile_next_fact(profile, FACT_WARNING, &position));)
         say_once(pusher, subject, text);
     gather(pusher, profile, &report.sites);
-    post(pusher, &report, subject);
+    post(pusher, &report, subject, NULL);
     sites_end(&report.sites);
     malloc_trim(0);
 }
@@ -365,8 +367,7 @@ bool pusher_follow(struct pusher *pusher, struct follower *follower, int stop) {
     return outbox->lost == lost_before;
 }
 
-// What surely never arrived is left unrecorded, so that the next call sends it.
-static void send_member_once(struct pusher *pusher, struct followed *member, bool was_named) {
+static void queue_once(struct pusher *pusher, struct followed *member, bool was_named) {
     struct outbox *outbox = &pusher->outbox;
     struct push_notes *notes = notes_of(pusher, member);
     if (!notes || !notes->is_claimed) {
@@ -375,13 +376,18 @@ static void send_member_once(struct pusher *pusher, struct followed *member, boo
     }
     if (notes->pushed.is_final && !was_named)
         return;
-    uint64_t arrivals = outbox->accepted + outbox->unanswered, lost = outbox->lost;
+    uint64_t before = outbox->requests.count + outbox->lost;
     push_member(pusher, member, followed_state(member));
-    outbox_flush(outbox, pusher->settings->timeout_ns);
-    if (outbox->accepted + outbox->unanswered > arrivals)
-        push_state_save(&pusher->state, member->run, &notes->pushed);
-    else if (was_named && outbox->lost == lost)
+    if (was_named && outbox->requests.count + outbox->lost == before)
         lose(pusher, member->name, "there is none to send");
+}
+
+// What surely never arrived is left unrecorded, so that the next call sends it.
+static void finish_once(struct pusher *pusher, struct followed *member) {
+    const struct push_notes *notes = member->notes;
+    if (notes && notes->may_have_arrived)
+        push_state_save(&pusher->state, member->run, &notes->pushed);
+    retire(pusher, member);
 }
 
 bool pusher_send_once(struct pusher *pusher, struct follower *follower, pid_t only) {
@@ -392,10 +398,17 @@ bool pusher_send_once(struct pusher *pusher, struct follower *follower, pid_t on
         finish_turn(pusher, false);
         outbox_flush(&pusher->outbox, pusher->settings->timeout_ns);
     }
-    ARRAY_EACH (member, follower->members) {
-        if (!only || (*member)->pid == only)
-            send_member_once(pusher, *member, only || follower->target.file);
-        retire(pusher, *member);
+    struct outbox *outbox = &pusher->outbox;
+    struct followed **members = follower->members.items;
+    for (size_t next = 0, finished = 0; next < follower->members.count;) {
+        for (; next < follower->members.count &&
+               outbox->requests.count < outbox->rules.most_at_once && !outbox_is_full(outbox);
+             next++)
+            if (!only || members[next]->pid == only)
+                queue_once(pusher, members[next], only || follower->target.file);
+        outbox_flush(outbox, pusher->settings->timeout_ns);
+        while (finished < next)
+            finish_once(pusher, members[finished++]);
     }
     return pusher->outbox.lost == 0;
 }
@@ -419,7 +432,7 @@ bool pusher_send_file(struct pusher *pusher, struct profile *profile, const char
     else if (has_negative_values(&report.sites))
         lose(pusher, name, "it is a difference, and stores take no negative values");
     else
-        post(pusher, &report, name);
+        post(pusher, &report, name, NULL);
     sites_end(&report.sites);
     outbox_flush(&pusher->outbox, pusher->settings->timeout_ns);
     return pusher->outbox.lost == 0;

@@ -184,7 +184,9 @@ const struct protocol PYROSCOPE_PROTOCOL = {
     .retries = {.first_delay_ns = 500 * NS_PER_MS,
                 .longest_delay_ns = 300 * NS_PER_SECOND,
                 .growth = 2,
-                .resends_unanswered = true},
+                .resends_unanswered = true,
+                // Pyroscope 2 answers only when it has written its next segment, twice a second.
+                .most_at_once = 64},
     .reads_environment = true,
     .check = check,
     .path = path,

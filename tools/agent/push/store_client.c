@@ -15,6 +15,16 @@
 #include <sys/stat.h>
 #include <zlib.h>
 
+// One request on its way. It is used again for later ones.
+struct post {
+    void *tag; // NULL while it is free
+    CURL *transfer;
+    struct curl_slist *headers;
+    char transfer_error[CURL_ERROR_SIZE];
+    char answer[2 * SECRET_MAX_BYTES]; // as much of the reply's body as fits
+    size_t answer_size;
+};
+
 struct store_client {
     const struct protocol *protocol;
     const struct push_settings *settings;
@@ -22,11 +32,7 @@ struct store_client {
     bool is_loopback, is_encrypted;
     struct secret token, login, tenant; // a login is USER:PASSWORD
     CURLM *transfers;
-    CURL *transfer;
-    struct curl_slist *headers;
-    char transfer_error[CURL_ERROR_SIZE];
-    char answer[2 * SECRET_MAX_BYTES]; // as much of the reply's body as fits
-    size_t answer_size;
+    ARRAY(struct post *) posts;
 };
 
 static char *url_part(CURLU *url, CURLUPart part) {
@@ -130,27 +136,26 @@ static void refresh(struct secret *secret, const char *path) {
 
 static size_t keep_answer(char *bytes, size_t one, size_t size, void *context) {
     (void)one;
-    struct store_client *client = context;
-    size_t kept = MIN(size, sizeof client->answer - 1 - client->answer_size);
-    memcpy(client->answer + client->answer_size, bytes, kept);
-    client->answer_size += kept;
+    struct post *post = context;
+    size_t kept = MIN(size, sizeof post->answer - 1 - post->answer_size);
+    memcpy(post->answer + post->answer_size, bytes, kept);
+    post->answer_size += kept;
     return size;
 }
 
-static bool prepare_transfer(struct store_client *client, struct failure *failure) {
-    CURL *transfer = client->transfer = curl_easy_init();
-    client->transfers = curl_multi_init();
-    if (!transfer || !client->transfers)
-        return fail(failure, "libcurl cannot start");
+static struct post *new_post(struct store_client *client) {
+    struct post *post = *APPEND(client->posts) = calloc(1, sizeof *post);
+    CURL *transfer = post->transfer = allocated(curl_easy_init());
+    curl_easy_setopt(transfer, CURLOPT_PRIVATE, post);
     curl_easy_setopt(transfer, CURLOPT_URL, client->url);
     curl_easy_setopt(transfer, CURLOPT_USERAGENT, "heaptally/" HEAPTALLY_VERSION);
     curl_easy_setopt(transfer, CURLOPT_FOLLOWLOCATION, 0L);
     curl_easy_setopt(transfer, CURLOPT_NOSIGNAL, 1L);
     curl_easy_setopt(transfer, CURLOPT_TIMEOUT_MS,
                      (long)(client->settings->timeout_ns / NS_PER_MS));
-    curl_easy_setopt(transfer, CURLOPT_ERRORBUFFER, client->transfer_error);
+    curl_easy_setopt(transfer, CURLOPT_ERRORBUFFER, post->transfer_error);
     curl_easy_setopt(transfer, CURLOPT_WRITEFUNCTION, keep_answer);
-    curl_easy_setopt(transfer, CURLOPT_WRITEDATA, client);
+    curl_easy_setopt(transfer, CURLOPT_WRITEDATA, post);
     // libcurl itself sends a request again when a connection that it reused dies.
     curl_easy_setopt(transfer, CURLOPT_FORBID_REUSE,
                      (long)!client->protocol->retries.resends_unanswered);
@@ -159,7 +164,20 @@ static bool prepare_transfer(struct store_client *client, struct failure *failur
     const char *authorities = getenv("SSL_CERT_FILE");
     if (authorities && *authorities)
         curl_easy_setopt(transfer, CURLOPT_CAINFO, authorities);
-    return true;
+    return post;
+}
+
+static struct post *free_post(struct store_client *client) {
+    ARRAY_EACH (post, client->posts)
+        if (!(*post)->tag)
+            return *post;
+    return new_post(client);
+}
+
+static bool start_libcurl(struct store_client *client, struct failure *failure) {
+    if (curl_global_init(CURL_GLOBAL_DEFAULT) == CURLE_OK)
+        client->transfers = curl_multi_init();
+    return client->transfers || fail(failure, "libcurl cannot start");
 }
 
 struct store_client *store_client_new(const struct protocol *protocol,
@@ -170,7 +188,7 @@ struct store_client *store_client_new(const struct protocol *protocol,
     client->protocol = protocol;
     client->settings = settings;
     bool ok = take_url(client, url, failure) && read_credentials(client, failure) &&
-              prepare_transfer(client, failure);
+              start_libcurl(client, failure);
     curl_url_cleanup(url);
     if (ok)
         return client;
@@ -181,9 +199,14 @@ struct store_client *store_client_new(const struct protocol *protocol,
 void store_client_free(struct store_client *client) {
     if (!client)
         return;
-    curl_easy_cleanup(client->transfer);
+    ARRAY_EACH (each, client->posts) {
+        struct post *post = *each;
+        curl_easy_cleanup(post->transfer);
+        curl_slist_free_all(post->headers);
+        free(post);
+    }
+    free(client->posts.items);
     curl_multi_cleanup(client->transfers);
-    curl_slist_free_all(client->headers);
     free(client->url);
     free(client);
 }
@@ -200,34 +223,36 @@ uint32_t store_client_identity(const struct store_client *client) {
     return sum;
 }
 
-static void add_header(struct store_client *client, const char *start, const char *value) {
+static void add_header(struct post *post, const char *start, const char *value) {
     char line[2 * SECRET_MAX_BYTES];
     snprintf(line, sizeof line, "%s%s", start, value);
-    client->headers = allocated(curl_slist_append(client->headers, line));
+    post->headers = allocated(curl_slist_append(post->headers, line));
 }
 
-static void set_headers(struct store_client *client) {
+static void set_headers(struct store_client *client, struct post *post) {
     refresh(&client->token, client->settings->token_file);
     refresh(&client->login, client->settings->basic_auth_file);
-    curl_slist_free_all(client->headers);
-    client->headers = NULL;
-    add_header(client, "Content-Type: ", client->protocol->content_type);
-    add_header(client, "Expect:", ""); // or libcurl waits for "100 Continue" first
+    curl_slist_free_all(post->headers);
+    post->headers = NULL;
+    add_header(post, "Content-Type: ", client->protocol->content_type);
+    add_header(post, "Expect:", ""); // or libcurl waits for "100 Continue" first
     if (*client->tenant.text)
-        add_header(client, "X-Scope-OrgID: ", client->tenant.text);
+        add_header(post, "X-Scope-OrgID: ", client->tenant.text);
     if (*client->token.text)
-        add_header(client, "Authorization: Bearer ", client->token.text);
+        add_header(post, "Authorization: Bearer ", client->token.text);
     if (*client->login.text)
-        curl_easy_setopt(client->transfer, CURLOPT_USERPWD, client->login.text);
-    curl_easy_setopt(client->transfer, CURLOPT_HTTPHEADER, client->headers);
+        curl_easy_setopt(post->transfer, CURLOPT_USERPWD, client->login.text);
+    curl_easy_setopt(post->transfer, CURLOPT_HTTPHEADER, post->headers);
 }
 
-void store_client_post(struct store_client *client, const struct encoded *body) {
-    set_headers(client);
-    client->answer_size = 0;
-    curl_easy_setopt(client->transfer, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)body->size);
-    curl_easy_setopt(client->transfer, CURLOPT_POSTFIELDS, body->bytes);
-    curl_multi_add_handle(client->transfers, client->transfer);
+void store_client_post(struct store_client *client, const struct encoded *body, void *tag) {
+    struct post *post = free_post(client);
+    post->tag = tag;
+    set_headers(client, post);
+    post->answer_size = 0;
+    curl_easy_setopt(post->transfer, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)body->size);
+    curl_easy_setopt(post->transfer, CURLOPT_POSTFIELDS, body->bytes);
+    curl_multi_add_handle(client->transfers, post->transfer);
 }
 
 // A server may quote the credentials that it refuses.
@@ -241,13 +266,14 @@ static void blot_out_credentials(const struct store_client *client, char *text) 
 }
 
 // Connect's errors are {"message": ...}. Google's are the same inside "error", with details.
-static void read_error_body(struct store_client *client, struct post_result *result) {
-    json_t *body = json_loads(client->answer, 0, NULL), *detail;
+static void read_error_body(struct store_client *client, struct post *post,
+                            struct post_result *result) {
+    json_t *body = json_loads(post->answer, 0, NULL), *detail;
     json_t *error =
         json_is_object(json_object_get(body, "error")) ? json_object_get(body, "error") : body;
     const char *message = json_string_value(json_object_get(error, "message"));
     if (message)
-        snprintf(client->answer, sizeof client->answer, "%s", message);
+        snprintf(post->answer, sizeof post->answer, "%s", message);
     size_t index;
     json_array_foreach (json_object_get(error, "details"), index, detail) {
         const char *delay = json_string_value(json_object_get(detail, "retryDelay"));
@@ -255,30 +281,31 @@ static void read_error_body(struct store_client *client, struct post_result *res
             parse_duration(delay, &result->retry_after_ns);
     }
     json_decref(body);
-    blot_out_credentials(client, client->answer);
-    for (char *end = strchr(client->answer, 0); end > client->answer && strchr("\r\n ", end[-1]);)
+    blot_out_credentials(client, post->answer);
+    for (char *end = strchr(post->answer, 0); end > post->answer && strchr("\r\n ", end[-1]);)
         *--end = '\0';
 }
 
 // No store answers a push with a page, but a proxy that wants a login does, and with 200.
-static bool is_web_page(const struct store_client *client) {
-    const char *type = NULL, *start = client->answer;
-    curl_easy_getinfo(client->transfer, CURLINFO_CONTENT_TYPE, &type);
+static bool is_web_page(const struct post *post) {
+    const char *type = NULL, *start = post->answer;
+    curl_easy_getinfo(post->transfer, CURLINFO_CONTENT_TYPE, &type);
     start += strspn(start, " \t\r\n\xef\xbb\xbf"); // the last three are a byte order mark
     return (type && strcasestr(type, "html") && *start) || *start == '<';
 }
 
-static void judge_answer(struct store_client *client, long status, struct post_result *result) {
+static void judge_answer(struct store_client *client, struct post *post, long status,
+                         struct post_result *result) {
     bool is_temporary = status == 408 || status == 409 || status == 429 || status >= 500;
     result->outcome = status / 100 == 2 ? POST_ACCEPTED
                       : is_temporary    ? POST_DEFERRED
                                         : POST_REJECTED;
     curl_off_t seconds = 0;
-    curl_easy_getinfo(client->transfer, CURLINFO_RETRY_AFTER, &seconds);
+    curl_easy_getinfo(post->transfer, CURLINFO_RETRY_AFTER, &seconds);
     if (seconds > 0)
         result->retry_after_ns = MIN(seconds, INT_MAX) * NS_PER_SECOND;
-    client->answer[client->answer_size] = '\0';
-    if (result->outcome == POST_ACCEPTED && is_web_page(client)) {
+    post->answer[post->answer_size] = '\0';
+    if (result->outcome == POST_ACCEPTED && is_web_page(post)) {
         result->outcome = POST_REJECTED;
         snprintf(result->reason, sizeof result->reason,
                  "HTTP %ld, but with a web page, such as a login form, and not a store's answer; "
@@ -286,44 +313,50 @@ static void judge_answer(struct store_client *client, long status, struct post_r
                  status);
         return;
     }
-    read_error_body(client, result);
+    read_error_body(client, post, result);
     const char *why = status / 100 == 3 ? "a redirect, which is never followed; give the final URL"
-                                        : client->answer;
+                                        : post->answer;
     snprintf(result->reason, sizeof result->reason, "HTTP %ld%s%.400s", status, *why ? ": " : "",
              why);
 }
 
-static void judge(struct store_client *client, CURLcode code, struct post_result *result) {
-    *result = (struct post_result){0};
+static void judge(struct store_client *client, struct post *post, CURLcode code,
+                  struct post_result *result) {
+    *result = (struct post_result){.tag = post->tag};
     long status = 0, sent_bytes = 0;
-    curl_easy_getinfo(client->transfer, CURLINFO_RESPONSE_CODE, &status);
+    curl_easy_getinfo(post->transfer, CURLINFO_RESPONSE_CODE, &status);
     if (status >= 200) {
-        judge_answer(client, status, result);
+        judge_answer(client, post, status, result);
         return;
     }
-    curl_easy_getinfo(client->transfer, CURLINFO_REQUEST_SIZE, &sent_bytes);
+    curl_easy_getinfo(post->transfer, CURLINFO_REQUEST_SIZE, &sent_bytes);
     result->outcome = sent_bytes ? POST_UNANSWERED : POST_UNSENT;
-    const char *why = *client->transfer_error ? client->transfer_error : curl_easy_strerror(code);
+    const char *why = *post->transfer_error ? post->transfer_error : curl_easy_strerror(code);
     // libcurl quotes a proxy's URL that it cannot use, password and all.
     if (strncmp(why, "Unsupported proxy", strlen("Unsupported proxy")) == 0)
         why = "the proxy's URL in the environment is not valid";
     snprintf(result->reason, sizeof result->reason, "%s", why);
 }
 
-bool store_client_wait(struct store_client *client, uint64_t deadline_ns, struct pollfd *others,
-                       size_t other_count, struct post_result *result) {
+void store_client_wait(struct store_client *client, uint64_t deadline_ns, struct pollfd *others,
+                       size_t other_count) {
     struct curl_waitfd waits[4];
     for (size_t i = 0; i < other_count; i++)
         waits[i] = (struct curl_waitfd){.fd = others[i].fd, .events = CURL_WAIT_POLLIN};
     curl_multi_poll(client->transfers, waits, other_count, ms_until(deadline_ns), NULL);
     for (size_t i = 0; i < other_count; i++)
         others[i].revents = waits[i].revents ? POLLIN : 0;
-    int count;
-    curl_multi_perform(client->transfers, &count);
-    const CURLMsg *ending = curl_multi_info_read(client->transfers, &count);
+    curl_multi_perform(client->transfers, &(int){0});
+}
+
+bool store_client_result(struct store_client *client, struct post_result *result) {
+    const CURLMsg *ending = curl_multi_info_read(client->transfers, &(int){0});
     if (!ending)
         return false;
-    judge(client, ending->data.result, result);
-    curl_multi_remove_handle(client->transfers, client->transfer);
+    struct post *post;
+    curl_easy_getinfo(ending->easy_handle, CURLINFO_PRIVATE, &post);
+    judge(client, post, ending->data.result, result);
+    curl_multi_remove_handle(client->transfers, post->transfer);
+    post->tag = NULL;
     return true;
 }

@@ -1,4 +1,4 @@
-// Posts to a profile store over HTTP, one request at a time. It follows no redirect, and keeps
+// Posts to a profile store over HTTP. It follows no redirect, and keeps
 // credentials out of all that it reports.
 #pragma once
 
@@ -16,6 +16,7 @@ enum post_outcome {
 };
 
 struct post_result {
+    void *tag; // what store_client_post was given
     enum post_outcome outcome;
     uint64_t retry_after_ns; // 0 unless the server named a delay
     char reason[512];        // untrusted text
@@ -33,10 +34,12 @@ const char *store_client_url(const struct store_client *client);
 // Tells this URL, tenant and service from every other.
 uint32_t store_client_identity(const struct store_client *client);
 
-// `body` must last until the result has come.
-void store_client_post(struct store_client *client, const struct encoded *body);
+// `body` must last until the result has come. `tag` may not be NULL.
+void store_client_post(struct store_client *client, const struct encoded *body, void *tag);
 
-// Waits, at most until a moment on the steady clock, for a result or for one of up to four
-// descriptors to be readable. Returns whether there is a result.
-bool store_client_wait(struct store_client *client, uint64_t deadline_ns, struct pollfd *others,
-                       size_t other_count, struct post_result *result);
+// Moves the requests on. It waits, at most until a moment on the steady clock, for one of them or
+// for one of up to four descriptors to be readable. Take every result before the next call.
+void store_client_wait(struct store_client *client, uint64_t deadline_ns, struct pollfd *others,
+                       size_t other_count);
+// False if there is none left.
+bool store_client_result(struct store_client *client, struct post_result *result);

@@ -9,8 +9,9 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-// A row that has been shown stays for good, and a store takes only so many. So as they fill up, new
-// rows must earn their place. The rest is left for rows of which only what is live is shown.
+// A row that has been shown stays for good, and a store takes only so many, of so many bytes. So as
+// they fill up, new rows must earn their place. The rest is left for rows of which only what is
+// live is shown.
 #define ROOM_FOR_LABELS 8000     // past this, new labels count as their stack
 #define ROOM_FOR_ANY_STACK 12000 // past this, light stacks count as FRAME_OTHER
 #define ROOM_FOR_HEAVY_STACKS 14000
@@ -44,18 +45,24 @@ static struct row_state *state_of(struct cumulative *cumulative, uint32_t sample
     return &cumulative->states.items[sample];
 }
 
+// Both of a store's limits as one: the same share of its bytes counts as of its rows.
+static uint64_t room_taken(const struct cumulative *cumulative) {
+    uint64_t by_bytes = cumulative->sizes.bytes * STORE_MAX_SAMPLES / STORE_MAX_BYTES;
+    return by_bytes > cumulative->shown_count ? by_bytes : cumulative->shown_count;
+}
+
 static bool has_room_for_labels(struct cumulative *cumulative, struct site_key key) {
-    if (cumulative->shown_count < ROOM_FOR_LABELS)
+    if (room_taken(cumulative) < ROOM_FOR_LABELS)
         key_table_add(&cumulative->labelled, &key, sizeof key);
     return key_table_find(&cumulative->labelled, &key, sizeof key) != KEY_NONE;
 }
 
 static bool has_room_for_stack(const struct cumulative *cumulative, struct row_state *state,
                                int64_t bytes) {
-    if (state->is_shown || cumulative->shown_count < ROOM_FOR_ANY_STACK)
+    if (state->is_shown || room_taken(cumulative) < ROOM_FOR_ANY_STACK)
         return true;
     state->hidden_bytes += bytes;
-    return cumulative->shown_count < ROOM_FOR_HEAVY_STACKS &&
+    return room_taken(cumulative) < ROOM_FOR_HEAVY_STACKS &&
            (double)state->hidden_bytes >= HEAVY_SHARE * cumulative->allocated_bytes;
 }
 
@@ -70,9 +77,13 @@ static void add_increase(struct cumulative *cumulative, const struct profile *pr
                          ? bare
                          : (struct profile_sample){0};
     row.totals.amounts[HEAP_INUSE_OBJECTS] = row.totals.amounts[HEAP_INUSE_SPACE] = 0;
-    state = state_of(cumulative, site_add_to(&cumulative->rows, &row));
-    cumulative->shown_count += !state->is_shown;
+    uint32_t sample = site_add_to(&cumulative->rows, &row);
+    state = state_of(cumulative, sample);
+    if (state->is_shown)
+        return;
     state->is_shown = true;
+    cumulative->shown_count++;
+    row_sizes_add(&cumulative->sizes, cumulative->rows.copy, sample);
 }
 
 static int most_allocated_first(const void *left, const void *right) {
@@ -183,6 +194,7 @@ void cumulative_end(struct cumulative *cumulative) {
         free(reading->totals.items);
     free(cumulative->readings.items);
     free(cumulative->states.items);
+    row_sizes_end(&cumulative->sizes);
     key_table_end(&cumulative->labelled);
     copier_end(&cumulative->rows);
     profile_free(cumulative->rows.copy);

@@ -4,6 +4,7 @@
 // totals of its own, and adds to them what each process has allocated since it was last read.
 #pragma once
 
+#include "tools/agent/serve/row_sizes.h"
 #include "tools/agent/sites.h"
 #include "tools/base/key_table.h"
 
@@ -31,6 +32,7 @@ struct cumulative {
     ARRAY(struct row_state) states; // one for each of those
     struct key_table labelled; // shown rows with labels: their stack's sample, and their labels
     size_t shown_count;
+    struct row_sizes sizes; // of the shown rows
     double allocated_bytes; // in all
     int64_t dropped_samples;
     ARRAY(struct last_reading) readings;

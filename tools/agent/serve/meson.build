@@ -8,6 +8,7 @@ tools_sources += files(
   'pprof_routes.c',
   'reading.c',
   'routes.c',
+  'row_sizes.c',
   'server.c',
   'standing_recording.c',
   'time_routes.c',

@@ -60,7 +60,7 @@ static void answer_with_rows(struct profile *profile, const struct heap_query *q
     // Where not all rows fit, labels give way before stacks do.
     struct profile_limits limits = {
         .samples = STORE_MAX_SAMPLES,
-        .unpacked_bytes = UINT64_MAX,
+        .unpacked_bytes = STORE_MAX_BYTES,
         .label_sets = sites.rows.count > STORE_MAX_SAMPLES ? STORE_MAX_LABEL_SETS : SIZE_MAX,
         .keeps_allocating_rows = has_cumulative_totals(profile),
     };

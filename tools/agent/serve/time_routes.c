@@ -68,7 +68,7 @@ static struct profile *record_window(struct served *served, const struct http_re
 static void attach(struct http_reply *reply, const struct time_path *path,
                    struct profile *profile) {
     struct export_form form = time_export_form(profile);
-    struct profile_limits limits = {STORE_MAX_SAMPLES, UINT64_MAX, .label_sets = SIZE_MAX};
+    struct profile_limits limits = {STORE_MAX_SAMPLES, STORE_MAX_BYTES, .label_sets = SIZE_MAX};
     struct sites sites;
     struct encoded file;
     demangle_functions(profile);
