@@ -98,11 +98,26 @@ static FILE *open_replacement(const char *path, const struct stat *status) {
                                                             : mode_of_new_file());
 }
 
+// Root is refused too, so "Permission denied" would not help. Otherwise returns NULL, with errno
+// kept.
+static FILE *explain_refused_link(const char *path) {
+    struct stat link;
+    int error = errno;
+    if (error == EACCES && lstat(path, &link) == 0 && S_ISLNK(link.st_mode) &&
+        link.st_uid != geteuid())
+        die("%s: cannot write: Permission denied. It is another user's link, and "
+            "fs.protected_symlinks guards against those; give -o another name",
+            path);
+    errno = error;
+    return NULL;
+}
+
 static FILE *open_path(const char *path, enum output_kind kind) {
     struct stat status;
     shown_name = path;
     if (stat(path, &status) != 0)
-        return errno == ENOENT ? open_temporary(strdup(path), mode_of_new_file()) : NULL;
+        return errno == ENOENT ? open_temporary(strdup(path), mode_of_new_file())
+                               : explain_refused_link(path);
     if (is_standard_output(&status))
         return stdout;
     if (!S_ISREG(status.st_mode))

@@ -9,6 +9,7 @@ tools_sources += files(
   'process.c',
   'process_list.c',
   'rate_control.c',
+  'rights.c',
   'snapshot_since.c',
   'thread_files.c',
   'window.c',

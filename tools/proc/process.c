@@ -4,6 +4,7 @@
 #include "dump/memory/resident.h"
 #include "tools/proc/ledger_source.h"
 #include "tools/proc/proc_files.h"
+#include "tools/proc/rights.h"
 #include "tools/proc/snapshot_since.h"
 #include "tools/proc/symbols/symbolize.h"
 
@@ -30,21 +31,10 @@ static bool fail_gone(const struct process *process, struct failure *failure) {
                         process->name);
 }
 
-static bool yama_restricts(void) {
-    FILE *file = fopen("/proc/sys/kernel/yama/ptrace_scope", "re");
-    if (!file)
-        return false;
-    int scope = getc(file);
-    fclose(file);
-    return scope > '0';
-}
-
 static const char *why_refused(const struct proc_status *status, const struct proc_maps *maps) {
-    if (geteuid() == 0)
-        return "root lacks CAP_SYS_PTRACE here, or a security policy forbids it";
     if (status->user != geteuid())
         return "it belongs to another user";
-    if (maps->data_limit && yama_restricts()) // Yama guards the memory, but not the maps
+    if (maps->data_limit && kernel_setting("yama/ptrace_scope")) // Yama does not guard the maps
         return "kernel.yama.ptrace_scope forbids it";
     return "it has changed user or is marked as not dumpable, or a security policy forbids it";
 }
@@ -55,8 +45,9 @@ static bool fail_refused(const struct process *process, const struct proc_folder
     if (!proc_read_status(folder, &status))
         return fail_gone(process, failure);
     return fail_because(failure, CAUSE_REFUSED,
-                        "%s: the kernel refuses access to its memory (%s). Use sudo; or %s%s",
-                        process->name, why_refused(&status, maps),
+                        "%s: the kernel refuses access to its memory (%s); %s. For a heap profile "
+                        "alone, you can also %s%s",
+                        process->name, why_refused(&status, maps), remedy_for_memory(),
                         maps->ledger_path[0]
                             ? "read its ledger file, "
                             : "start it with HEAPTALLY_LEDGER=DIR and read its ledger file",

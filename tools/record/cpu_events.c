@@ -1,6 +1,7 @@
 #include "tools/record/cpu_events.h"
 
 #include "tools/base/memory.h"
+#include "tools/proc/rights.h"
 
 #include <errno.h>
 #include <sched.h>
@@ -48,23 +49,22 @@ static int open_event(const struct perf_event_attr *attributes, pid_t thread, in
 }
 
 static bool fail_for_self(struct failure *failure, int error) {
-    int level = 0;
-    FILE *file = fopen("/proc/sys/kernel/perf_event_paranoid", "re");
-    bool is_known = file && fscanf(file, "%d", &level) == 1;
-    if (file)
-        fclose(file);
-    if (error != EACCES && error != EPERM && error != ENOSYS && error != ENOENT && error != ENODEV)
+    if (error == ENOENT || error == ENODEV)
+        return fail_because(failure, CAUSE_REFUSED, "this kernel has no perf events for CPU time");
+    if (error != EACCES && error != EPERM && error != ENOSYS)
         return fail(failure, "cannot open perf events: %s", strerror(error));
-    if (is_known && level > 2)
+    // The setting gives EACCES. A seccomp profile answers before it, with one of the other two.
+    int level = kernel_setting("perf_event_paranoid");
+    if (error == EACCES && level > 2)
         return fail_because(failure, CAUSE_REFUSED,
                             "the kernel refuses perf events, since kernel.perf_event_paranoid is "
-                            "%d; set it to 2 or less, or use sudo or CAP_PERFMON",
-                            level);
-    return fail_because(failure, CAUSE_REFUSED,
-                        "the kernel refuses perf events (%s); they need CONFIG_PERF_EVENTS, "
-                        "kernel.perf_event_paranoid at 2 or less, and in a container CAP_PERFMON "
-                        "or a seccomp profile that allows perf_event_open",
-                        strerror(error));
+                            "%d; %s, or lower that with `%ssysctl kernel.perf_event_paranoid=2`",
+                            level, remedy_for_perf_events(), geteuid() ? "sudo " : "");
+    return fail_because(
+        failure, CAUSE_REFUSED,
+        "the kernel refuses perf events (%s), as it does under a seccomp profile or "
+        "without CONFIG_PERF_EVENTS; %s",
+        strerror(error), remedy_for_perf_events());
 }
 
 static bool open_rings(struct cpu_events *events, struct failure *failure) {
@@ -191,8 +191,8 @@ static bool fail_for_thread(struct failure *failure, struct thread_id id, int er
     if (error == EACCES || error == EPERM)
         return fail_because(failure, CAUSE_REFUSED,
                             "process %d: the kernel refuses perf events on it, as it belongs to "
-                            "another user or is not dumpable; use sudo or CAP_PERFMON",
-                            id.process);
+                            "another user or is not dumpable; %s",
+                            id.process, remedy_for_perf_events());
     return fail(
         failure, "process %d: cannot open perf events: %s%s", id.process, strerror(error),
         error == EMFILE ? "; each thread takes one for each processor, so raise `ulimit -Hn`" : "");

@@ -2,34 +2,31 @@
 #include "tools/record/lock_wait.h"
 
 #include "tools/proc/ledger_source.h"
+#include "tools/proc/thread_block.h"
 
 #include <linux/futex.h>
 #include <pthread.h>
 #include <sys/syscall.h>
 
 enum {
-    MOST_LOCK_FRAMES = 5,   // from the system call out to the function that the program called
-    CONTENDED = 2,          // a mutex's word, while somebody waits for it
-    LARGEST_ID = 1 << 22,   // PID_MAX_LIMIT
-    MUTEX_KIND_BITS = 0x3ff // all that glibc uses of a mutex's __kind
+    MOST_LOCK_FRAMES = 5,    // from the system call out to the function that the program called
+    CONTENDED = 2,           // a mutex's word, while somebody waits for it
+    LARGEST_ID = 1 << 22,    // PID_MAX_LIMIT
+    MUTEX_KIND_BITS = 0x3ff, // all that glibc uses of a mutex's __kind
+    MOST_JOIN_STATE_DISTANCE = 1024, // from the thread's id; it is 856 bytes in glibc 2.43
 };
 
-enum entry { ENTRY_UNKNOWN, ENTRY_MUTEX, ENTRY_RWLOCK, ENTRY_CONDITION, ENTRY_JOIN, ENTRY_OTHER };
+enum entry { ENTRY_UNKNOWN, ENTRY_MUTEX, ENTRY_RWLOCK, ENTRY_CONDITION, ENTRY_OTHER };
 
 // Parts of the names of glibc's functions. The first that matches holds.
 static const struct {
     const char *part;
     enum entry entry;
 } ENTRIES[] = {
-    {"pthread_mutex_", ENTRY_MUTEX},
-    {"mtx_", ENTRY_MUTEX},
-    {"pthread_rwlock_", ENTRY_RWLOCK},
-    {"pthread_cond_", ENTRY_CONDITION},
-    {"cnd_", ENTRY_CONDITION},
-    {"pthread_clockjoin", ENTRY_JOIN},
-    {"pthread_barrier_", ENTRY_OTHER},
-    {"pthread_once", ENTRY_OTHER},
-    {"sem_", ENTRY_OTHER},
+    {"pthread_mutex_", ENTRY_MUTEX},   {"mtx_", ENTRY_MUTEX},
+    {"pthread_rwlock_", ENTRY_RWLOCK}, {"pthread_cond_", ENTRY_CONDITION},
+    {"cnd_", ENTRY_CONDITION},         {"pthread_barrier_", ENTRY_OTHER},
+    {"pthread_once", ENTRY_OTHER},     {"sem_", ENTRY_OTHER},
     {"syscall", ENTRY_OTHER},
 };
 
@@ -95,6 +92,20 @@ static uint64_t writer_address(uint64_t word) {
     return (word & ~UINT64_C(7)) - 8 + offsetof(pthread_rwlock_t, __data.__cur_writer);
 }
 
+// A joiner waits on a word of the other thread's block: its id, or from glibc 2.43 on its state,
+// which comes later. Returns the address of the id, or 0 if the word is in no such block.
+static uint64_t joined_id_address(uint64_t word, int memory) {
+    uint64_t words[MOST_JOIN_STATE_DISTANCE / 8], start = word / 8 * 8 - sizeof words;
+    if (read_exactly(memory, word, words, THREAD_BLOCK_KNOWN_BYTES) && is_thread_block(words, word))
+        return word;
+    if (!read_exactly(memory, start, words, sizeof words))
+        return 0;
+    for (size_t at = 0; at + THREAD_BLOCK_KNOWN_BYTES <= sizeof words; at += 8)
+        if (is_thread_block(&words[at / 8], start + at))
+            return start + at;
+    return 0;
+}
+
 bool may_wait_for_lock(const struct thread_call *call) {
     return call->number == SYS_futex;
 }
@@ -122,15 +133,16 @@ struct lock_wait lock_wait_of(const struct thread_call *call, const struct stack
         return (struct lock_wait){LOCK_MUTEX, word, has_timeout};
     if (entry == ENTRY_MUTEX)
         return (struct lock_wait){LOCK_MUTEX, owner, has_timeout};
+    uint64_t joined = is_private ? 0 : joined_id_address(word, memory);
+    if (joined)
+        return (struct lock_wait){LOCK_JOIN, joined, has_timeout};
     // Several functions leave no frame with a name, as they jump to one that is not exported.
     // glibc's inner locks, such as malloc's and stdio's, are a word with no owner beside it.
-    if (expected == CONTENDED && entry != ENTRY_JOIN && looks_like_held_mutex(word, memory) &&
+    if (expected == CONTENDED && looks_like_held_mutex(word, memory) &&
         (entry == ENTRY_CONDITION || operation != FUTEX_WAIT))
         return (struct lock_wait){LOCK_MUTEX, owner, has_timeout};
     if (expected == CONTENDED && operation == FUTEX_WAIT && stack->count > 1)
         return (struct lock_wait){LOCK_MUTEX, 0, has_timeout};
-    if (entry != ENTRY_CONDITION && !is_private && is_thread_id(expected) && stack->count > 1)
-        return (struct lock_wait){LOCK_JOIN, word, has_timeout};
     return (struct lock_wait){0};
 }
 

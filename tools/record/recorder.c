@@ -3,6 +3,7 @@
 #include "dump/profile/time_profile.h"
 #include "tools/agent/schedule.h"
 #include "tools/base/memory.h"
+#include "tools/proc/rights.h"
 #include "tools/record/activity.h"
 #include "tools/record/recording.h"
 
@@ -74,9 +75,8 @@ static bool start_samplers(struct recording *recording, struct failure *failure)
         return cpu_sampler_start(recording, failure) &&
                (recording->subjects.items[0]->map.mappings.count > 0 ||
                 fail_because(failure, CAUSE_REFUSED,
-                             "process %d: the kernel refuses access to its list of mappings; use "
-                             "sudo or CAP_SYS_PTRACE",
-                             recording->request.pid));
+                             "process %d: the kernel refuses access to its list of mappings; %s",
+                             recording->request.pid, remedy_for_memory()));
     if (kind == RECORD_WALL)
         start_cpu_if_allowed(recording);
     return true;

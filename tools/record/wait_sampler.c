@@ -2,6 +2,7 @@
 
 #include "dump/profile/time_profile.h"
 #include "tools/agent/schedule.h"
+#include "tools/proc/rights.h"
 #include "tools/record/activity.h"
 
 #include <errno.h>
@@ -18,9 +19,9 @@ static bool fail_to_read(struct failure *failure, pid_t pid, int error) {
     if (error == EACCES || error == EPERM)
         return fail_because(
             failure, CAUSE_REFUSED,
-            "process %d: the kernel refuses access to its threads; that needs the "
-            "same user and kernel.yama.ptrace_scope at 0, or sudo or CAP_SYS_PTRACE",
-            pid);
+            "process %d: the kernel refuses access to its threads, as it does to another user or "
+            "with kernel.yama.ptrace_scope above 0; %s",
+            pid, remedy_for_memory());
     return fail(failure, "process %d: cannot read its threads in /proc: %s", pid, strerror(error));
 }
 

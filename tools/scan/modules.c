@@ -230,12 +230,11 @@ char *modules_name_global(struct modules *modules, struct module *module, uint64
     return name;
 }
 
-char *modules_name_thread_local(const struct modules *modules, uint64_t distance) {
+char *modules_name_thread_local(const struct modules *modules, uint64_t offset) {
     ARRAY_EACH (module, modules->list) {
-        const struct data_symbol *symbol =
-            module->is_program && distance <= module->thread_local_bytes
-                ? find_symbol(&module->thread_locals, module->thread_local_bytes - distance)
-                : NULL;
+        const struct data_symbol *symbol = module->is_program && offset < module->thread_local_bytes
+                                               ? find_symbol(&module->thread_locals, offset)
+                                               : NULL;
         if (symbol)
             return readable_symbol(symbol);
     }

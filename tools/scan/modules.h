@@ -49,7 +49,7 @@ bool modules_has_symbol(const struct modules *modules, uint64_t address);
 
 // "server.db", "g_cache", or "redis-server+0x1a2b8" where no symbol holds the address.
 char *modules_name_global(struct modules *modules, struct module *module, uint64_t address);
-// For a word so far below the thread pointer, if it is a thread-local of the program's. Else NULL.
-char *modules_name_thread_local(const struct modules *modules, uint64_t distance);
+// For a word so far into the program's own thread-locals, or NULL.
+char *modules_name_thread_local(const struct modules *modules, uint64_t offset);
 // The class whose vtable holds an address, or NULL. The standard library's classes get none.
 char *modules_name_class(const struct modules *modules, uint64_t address);

@@ -107,7 +107,7 @@ static char *name_thread_part(const char *part, const struct root_span *span,
 
 static char *name_thread_local(const struct root_span *span, uint64_t address,
                                const struct address_space *space, const struct modules *modules) {
-    char *variable = modules_name_thread_local(modules, span->thread_pointer - address);
+    char *variable = modules_name_thread_local(modules, address - span->program_locals);
     char *name = variable ? format_text("%s (thread-local)", variable)
                           : name_thread_part("thread-locals", span, space);
     free(variable);

@@ -20,7 +20,7 @@ struct root_span {
     uint64_t start, limit;
     enum root_kind kind;
     pid_t thread_id;         // 0 for a thread that has ended
-    uint64_t thread_pointer; // of a thread-local span
+    uint64_t program_locals; // of a thread-local span: where the program's own begin
     const char *name;        // a thread's or a mapped file's, or NULL; it is the address space's
     const uint64_t *words;   // for registers and epoll data, which have no address; else NULL
 };

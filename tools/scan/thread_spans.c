@@ -1,22 +1,23 @@
-// On x86-64, a thread's memory is laid out as: stack, thread-locals, and at the thread pointer
-// glibc's `struct pthread`. That starts with a pointer to itself, by which it is found here. On
-// other processors none is found, and only the stack pointers tell of stacks.
+// A thread's memory is its stack, and above that its thread-locals and glibc's control block, by
+// which it is found here. On x86-64 the block comes last, and on aarch64 the thread-locals do.
 #include "tools/scan/root_spans.h"
 
 #include "dump/base/units.h"
 #include "tools/base/memory.h"
+#include "tools/proc/thread_block.h"
 
 #include <sys/param.h>
 
-enum {
-    CONTROL_BLOCK_ALIGNMENT = 64,
-    CONTROL_BLOCK_BYTES = 2304, // at least: sizeof(struct pthread)
-    CONTROL_BLOCK_TID = 720,    // the kernel clears this when the thread ends
-    SEARCH_BYTES = 8192,
-};
+// The block is at least so long. Its thread id is cleared when the thread ends.
+#if defined(__x86_64__)
+enum { CONTROL_BLOCK_BYTES = 2304, CONTROL_BLOCK_TID = 720, LOCALS_COME_LAST = false };
+#else
+enum { CONTROL_BLOCK_BYTES = 1792, CONTROL_BLOCK_TID = 208, LOCALS_COME_LAST = true };
+#endif
+enum { LOCALS_ALIGNMENT = 64, SEARCH_BYTES = 8192 };
 
 #define USUAL_STACK_BYTES (8 * MIB)
-// How far above jemalloc's thread state the thread pointer is sought. Only the program's own
+// How far from jemalloc's thread state the block is sought. Only the program's own
 // thread-locals lie between them, as the library is loaded first.
 #define MOST_THREAD_LOCAL_BYTES (256 * KIB)
 
@@ -29,38 +30,46 @@ struct control_block {
 struct search {
     struct target *target;
     const struct address_space *space;
+    uint64_t thread_local_bytes, program_local_bytes; // of all modules, and of the program alone
     ARRAY(struct control_block) blocks;
 };
+
+// How far below the top of a thread's memory its block may start.
+static uint64_t block_depth(const struct search *search) {
+    return SEARCH_BYTES + (LOCALS_COME_LAST ? search->thread_local_bytes : 0);
+}
 
 // The block records its own stack as a start and a size, at an offset that varies with glibc.
 static bool read_control_block(struct search *search, uint64_t address,
                                struct control_block *block) {
     uint64_t words[CONTROL_BLOCK_BYTES / 8];
-    if (!memory_read(&search->target->memory, address, words, sizeof words))
+    if (!memory_read(&search->target->memory, address, words, sizeof words) ||
+        !is_thread_block(&words[CONTROL_BLOCK_TID / 8], address + CONTROL_BLOCK_TID))
         return false;
     *block = (struct control_block){address, .tid = (pid_t)words[CONTROL_BLOCK_TID / 8]};
     for (size_t i = CONTROL_BLOCK_TID / 8; i + 1 < COUNT_OF(words); i++) {
         uint64_t start = words[i], limit = start + words[i + 1];
-        if (start && start % KIB == 0 && start < address && limit - address < SEARCH_BYTES &&
+        if (start && start % KIB == 0 && start < address && limit - address < block_depth(search) &&
             limit - address >= CONTROL_BLOCK_BYTES)
             block->stack = (struct span){start, limit};
     }
     return true;
 }
 
-// Adds the first control block in the SEARCH_BYTES from `start`, and returns it or NULL.
+// Adds the first control block with its mark in the SEARCH_BYTES from `start`. Returns it, or NULL.
 static const struct control_block *find_block(struct search *search, uint64_t start) {
     uint64_t words[SEARCH_BYTES / 8];
     struct control_block block;
-    start = roundup(start, CONTROL_BLOCK_ALIGNMENT);
+    start = roundup(start, sizeof *words);
     uint64_t limit = start + sizeof words;
     for (uint64_t size; (size = search->target->find_stored(search->target, &start, limit));
          start += size) {
         if (!memory_read(&search->target->memory, start, words, size))
             break;
-        for (uint64_t at = 0; at + CONTROL_BLOCK_ALIGNMENT <= size; at += CONTROL_BLOCK_ALIGNMENT)
-            if (words[at / 8] == start + at && words[at / 8 + 2] == start + at &&
-                read_control_block(search, start + at, &block)) {
+        for (uint64_t at = 0; at + sizeof *words <= size; at += sizeof *words)
+            if (words[at / 8] == THREAD_BLOCK_MARK &&
+                read_control_block(search, start + at - THREAD_BLOCK_MARK_AT - CONTROL_BLOCK_TID,
+                                   &block)) {
                 *APPEND(search->blocks) = block;
                 return &search->blocks.items[search->blocks.count - 1];
             }
@@ -73,20 +82,32 @@ static int by_address(const void *left, const void *right) {
     return (a->address > b->address) - (a->address < b->address);
 }
 
+static const struct control_block *find_block_below(struct search *search, uint64_t top,
+                                                    uint64_t depth) {
+    const struct control_block *block = NULL;
+    for (uint64_t passed = 0; !block && passed < depth; passed += SEARCH_BYTES)
+        block = find_block(search, top - passed - SEARCH_BYTES);
+    return block;
+}
+
 static void find_blocks(struct search *search, const struct heap_map *map) {
     ARRAY_EACH (region, search->space->regions) {
         // Stacks with no guard page between them make one mapping.
         for (uint64_t top = region->limit;
              !region->path && region->is_writable && top >= region->start + SEARCH_BYTES;) {
-            const struct control_block *block = find_block(search, top - SEARCH_BYTES);
+            const struct control_block *block = find_block_below(search, top, block_depth(search));
             top = block ? block->stack.start : 0;
         }
     }
     ARRAY_EACH (state, map->metadata) {
-        bool is_thread_state = state->limit - state->start < SEARCH_BYTES;
-        for (uint64_t passed = 0; is_thread_state && passed < MOST_THREAD_LOCAL_BYTES &&
-                                  !find_block(search, state->limit + passed);)
-            passed += SEARCH_BYTES;
+        if (state->limit - state->start >= SEARCH_BYTES) // it is no thread's state
+            continue;
+        if (LOCALS_COME_LAST)
+            find_block_below(search, state->start, MOST_THREAD_LOCAL_BYTES);
+        else
+            for (uint64_t passed = 0;
+                 passed < MOST_THREAD_LOCAL_BYTES && !find_block(search, state->limit + passed);)
+                passed += SEARCH_BYTES;
     }
     SORT(search->blocks, by_address);
 }
@@ -138,24 +159,62 @@ static bool may_hide_thread(const struct search *search) {
     return has_unplaced && search->target->kind == TARGET_EXITING;
 }
 
+// On aarch64 the block, whose size varies with glibc, is followed by a pointer to a table of each
+// module's thread-locals. The first module's, which are the program's if it has any, come right
+// after.
+static uint64_t find_first_locals(const struct search *search, uint64_t block) {
+    enum { MOST_GROWTH = 1024, FIRST_ENTRY_AT = 16, MOST_PADDING = 4096 };
+    const struct memory_source *memory = &search->target->memory;
+    uint64_t start = block + CONTROL_BLOCK_BYTES, table, locals;
+    for (uint64_t at = start; at < start + MOST_GROWTH; at += 16)
+        if (memory_read(memory, at, &table, sizeof table) && table &&
+            memory_read(memory, table + FIRST_ENTRY_AT, &locals, sizeof locals) && locals > at &&
+            locals - at <= MOST_PADDING)
+            return locals;
+    return start + MOST_GROWTH;
+}
+
+struct thread_layout {
+    struct span stack, locals, block;
+    uint64_t program_locals;
+};
+
+static struct thread_layout layout_of(const struct search *search,
+                                      const struct control_block *block) {
+    struct span whole = block->stack;
+    if (LOCALS_COME_LAST) {
+        uint64_t locals = find_first_locals(search, block->address);
+        return (struct thread_layout){{whole.start, block->address},
+                                      {locals, whole.limit ?: locals + search->thread_local_bytes},
+                                      {block->address, locals},
+                                      locals};
+    }
+    uint64_t locals =
+        block->address - MIN(search->thread_local_bytes, block->address - whole.start);
+    return (struct thread_layout){
+        {whole.start, locals},
+        {locals, block->address},
+        {block->address, whole.limit ?: block->address + CONTROL_BLOCK_BYTES},
+        block->address - search->program_local_bytes};
+}
+
 static void add_block_spans(root_spans *spans, const struct search *search,
-                            const struct control_block *block, uint64_t thread_local_bytes) {
+                            const struct control_block *block) {
     bool is_main = !block->stack.limit;
     pid_t id = is_main ? search->space->main_thread : MAX(block->tid, 0);
     const struct scanned_thread *thread = find_thread(search->space, block->stack, id);
+    struct thread_layout parts = layout_of(search, block);
     struct root_span whose = {.thread_id = thread ? thread->id : id,
-                              .thread_pointer = block->address,
+                              .program_locals = parts.program_locals,
                               .name = thread ? thread->name : NULL};
-    uint64_t locals = block->address - MIN(thread_local_bytes, block->address - block->stack.start);
-    if (!whose.thread_id && !may_hide_thread(search)) {
-        add_span(spans, whose, block->stack.start, block->address, ROOT_DEAD_STACK);
-        locals = block->address;
-    } else if (!is_main) {
-        add_stack(spans, whose, (struct span){block->stack.start, locals}, thread);
-    }
-    add_span(spans, whose, locals,
-             is_main ? block->address + CONTROL_BLOCK_BYTES : block->stack.limit,
-             ROOT_THREAD_LOCAL);
+    bool has_ended = !whose.thread_id && !may_hide_thread(search);
+    if (has_ended)
+        add_span(spans, whose, parts.stack.start, parts.stack.limit, ROOT_DEAD_STACK);
+    else if (!is_main)
+        add_stack(spans, whose, parts.stack, thread);
+    add_span(spans, whose, parts.locals.start, parts.locals.limit,
+             has_ended ? ROOT_DEAD_STACK : ROOT_THREAD_LOCAL);
+    add_span(spans, whose, parts.block.start, parts.block.limit, ROOT_THREAD_LOCAL);
 }
 
 // A thread on a stack of the program's own making. What lies below may be other stacks.
@@ -177,13 +236,16 @@ static void add_unknown_stack(root_spans *spans, const struct search *search,
 void add_thread_spans(root_spans *spans, struct target *target, const struct address_space *space,
                       const struct heap_map *map, const struct modules *modules) {
     struct search search = {.target = target, .space = space};
+    ARRAY_EACH (module, modules->list) {
+        search.thread_local_bytes += roundup(module->thread_local_bytes, LOCALS_ALIGNMENT);
+        if (module->is_program)
+            search.program_local_bytes = module->thread_local_bytes;
+    }
     find_blocks(&search, map);
-    uint64_t thread_local_bytes = 0, previous = 0;
-    ARRAY_EACH (module, modules->list)
-        thread_local_bytes += roundup(module->thread_local_bytes, CONTROL_BLOCK_ALIGNMENT);
+    uint64_t previous = 0;
     ARRAY_EACH (block, search.blocks) {
         if (block->address != previous)
-            add_block_spans(spans, &search, block, thread_local_bytes);
+            add_block_spans(spans, &search, block);
         previous = block->address;
     }
     ARRAY_EACH (region, space->regions) {

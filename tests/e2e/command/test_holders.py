@@ -1,6 +1,5 @@
 """`heaptally holders` and `dump --holders`, on programs whose holders are known."""
 import os
-import platform
 import pty
 import re
 import signal
@@ -18,8 +17,6 @@ from scans import (ONLY_SITES, UNTUNED, answers_of, is_right, mark, marks_of, sc
 from support import (COMMAND, KIB, MIB, build_host, dump_by_signal, environment, flats, heaptally,
                      heaptally_json, profiled, refusal, run, started, wait_for)
 
-pytestmark = pytest.mark.skipif(platform.machine() != "x86_64",
-                                reason="thread-locals and ended threads are found on x86-64 only")
 TIME_FIELD = 9
 KNOWN = answers_of("known.cc")
 

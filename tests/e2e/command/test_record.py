@@ -262,11 +262,11 @@ def test_a_command_keeps_its_streams_its_status_and_its_life():
 def test_where_perf_events_are_refused_it_says_what_is_needed():
     words = [build_host("time/without_perf.c"), COMMAND, "record", "-o", "time.pb.gz"]
     done = run(*words, "--", "touch", "ran", status=2)
-    assert "perf_event_paranoid" in done.stderr and "CAP_PERFMON" in done.stderr
+    assert "perf events" in done.stderr and (os.geteuid() != 0 or "sudo" not in done.stderr)
     assert not os.listdir()
     run(*words, "--kind", "wall", *FAST, "--", build_host("time/known_waits.c"), 3)
     profile = Profile("time.pb.gz")
-    assert "CAP_PERFMON" in profile.warnings[0]
+    assert "perf events" in profile.warnings[0]
     assert profile.total("wall", leaf="[running]") > 30 * MS
     assert profile.total("wall", under="sleep_long") > 100 * MS
 
@@ -278,9 +278,9 @@ def test_an_ordinary_user_records_only_their_own(public_folder):
     command, host = (shutil.copy(path, public_folder)
                      for path in (COMMAND, build_host("time/cpu_shares.c")))
     with started("cat") as foreign:
-        for kind, needed in {"cpu": "CAP_PERFMON", "wall": "CAP_SYS_PTRACE"}.items():
+        for kind in "cpu", "wall":
             refused = run(command, "record", "--kind", kind, foreign.pid, status=2, **nobody)
-            assert needed in refused.stderr
+            assert re.search("use sudo|on the host", refused.stderr)
     level = int(Path("/proc/sys/kernel/perf_event_paranoid").read_text())
     done = run(command, "record", "--no-preload", "-o", "own.pb.gz", "--", host, 300,
                status=0 if level <= 2 else None, **nobody)

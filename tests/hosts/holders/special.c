@@ -42,6 +42,17 @@ static void *sleep_with_register(void *unused) {
                          : "+r"(pointer)
                          : "i"(SYS_pause)
                          : "rax", "rcx", "rdx", "rdi", "rsi", "r8", "r9", "r10", "r11", "memory");
+#else
+    register void *pointer __asm__("x19") = site_in_register();
+    __asm__ volatile("" : "+r"(pointer));
+    wipe_dead_stack();
+    is_in_register = true;
+    for (;;)
+        __asm__ volatile("mov x8, %1; mov x0, 0; mov x1, 0; mov x2, 0; mov x3, 0; mov x4, 0\n"
+                         "mov x5, 0; svc 0"
+                         : "+r"(pointer)
+                         : "i"(SYS_ppoll)
+                         : "x0", "x1", "x2", "x3", "x4", "x5", "x8", "memory");
 #endif
     return unused;
 }
