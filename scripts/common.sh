@@ -30,11 +30,28 @@ need() {
         apt-get install -y -qq --no-install-recommends "${missing[@]}" >&2
 }
 
-# need_listed FILE: the same for the packages that a file lists, one on a line.
+# listed FILE...: the packages that these files list, one on a line.
+listed() {
+    sed 's/ *#.*//; /^$/d' "$@"
+}
+
+# need_listed FILE: installs those too.
 need_listed() {
     local packages
-    mapfile -t packages < <(sed 's/ *#.*//; /^$/d' "$1")
+    mapfile -t packages < <(listed "$1")
     need "${packages[@]}"
+}
+
+# The mirror that this machine's apt uses.
+debian_mirror() {
+    local mirror
+    # shellcheck disable=SC2016 # apt expands it
+    mirror=$(apt-get indextargets --format '$(REPO_URI)' 'Label: Debian' | sed -n 1p)
+    [[ $mirror ]] || {
+        echo "dev: apt knows no Debian mirror; is this Debian, and has apt-get update run?" >&2
+        exit 2
+    }
+    echo "$mirror"
 }
 
 # configure FOLDER [MESON OPTION...]: sets a build folder up, once.
@@ -56,4 +73,15 @@ build() {
 configure_unit_tests() {
     need libcmocka-dev
     configure build/unit -Dwerror=true -Dunit_tests=true
+}
+
+# copy_checkout FOLDER: all that git tracks, or would.
+copy_checkout() {
+    mkdir -p "$1"
+    git -c "safe.directory=$PWD" ls-files -z --cached --others --exclude-standard |
+        tar --create --null --ignore-failed-read --files-from=- | tar --extract --directory "$1"
+}
+
+version() {
+    sed -n "s/^  version: '\([0-9.]*\)',$/\1/p" meson.build
 }

@@ -1,34 +1,11 @@
 # shellcheck shell=bash
-# Task: package          build Debian packages in build/package/
-source scripts/common.sh
-need "${BUILD_PACKAGES[@]}" build-essential debhelper git
-
-# Debian's tools insist on an address. Whoever publishes the packages gives their own.
-maintainer="${DEBFULLNAME:-The heaptally maintainers} <${DEBEMAIL:-nobody@heaptally.invalid}>"
-version=$(sed -n "s/^  version: '\([0-9.]*\)',$/\1/p" meson.build)
-
-# Debian's tools write into the tree that they build, so they get a copy.
-tree=build/package/source
-rm -rf build/package
-mkdir -p "$tree"
-git ls-files -z --cached --others --exclude-standard |
-    tar --create --null --ignore-failed-read --files-from=- | tar --extract --directory "$tree"
-cp -r packaging/debian "$tree"
-
-control=$(<packaging/debian/control)
-control=${control/@MAINTAINER@/"$maintainer"}
-echo "${control/@BUILD_PACKAGES@/$(IFS=,; echo "${BUILD_PACKAGES[*]}")}" >"$tree/debian/control"
-cat >"$tree/debian/changelog" <<END
-heaptally ($version) unstable; urgency=medium
-
-  * Built from commit $(git describe --always --dirty).
-
- -- $maintainer  $(git log -1 --format=%cD)
-END
-
-(cd "$tree" && dpkg-buildpackage --build=binary --no-sign) >build/package/build.log 2>&1 || {
-    tail -n 30 build/package/build.log >&2
-    exit 1
-}
-rm -r "$tree"
-ls build/package/*.deb
+# Task: package [KIND]   build the debian packages, the archive that runs anywhere, or both, in build/package/
+set -euo pipefail
+(($#)) || set -- debian archive
+for kind in "$@"; do
+    [[ $kind == debian || $kind == archive ]] || {
+        echo "dev: package makes debian or archive, not '$kind'" >&2
+        exit 2
+    }
+    bash "packaging/$kind.sh"
+done

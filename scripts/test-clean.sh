@@ -1,10 +1,10 @@
 # shellcheck shell=bash
-# Task: test-clean [PART...]  try the last commit on new Debian systems: install, readme, testing, or all
+# Task: test-clean [PART...]  try the last commit on new Debian systems: install, archive, readme, testing, or all
 source scripts/common.sh
-(($#)) || set -- install readme testing
+(($#)) || set -- install archive readme testing
 for part in "$@"; do
-    [[ $part == install || $part == readme || $part == testing ]] || {
-        echo "dev: the parts of test-clean are install, readme and testing, not '$part'" >&2
+    [[ $part == install || $part == archive || $part == readme || $part == testing ]] || {
+        echo "dev: the parts of test-clean are install, archive, readme and testing, not '$part'" >&2
         exit 2
     }
 done
@@ -18,12 +18,7 @@ trap 'echo "test-clean: failed; the systems are left in $scratch" >&2' EXIT
 make_base() {
     local mirror base=$scratch/$1
     [[ ! -d $base ]] || return 0
-    # shellcheck disable=SC2016 # apt expands it
-    mirror=$(apt-get indextargets --format '$(REPO_URI)' 'Label: Debian' | sed -n 1p)
-    [[ $mirror ]] || {
-        echo "dev: apt knows no Debian mirror; is this Debian, and has apt-get update run?" >&2
-        exit 2
-    }
+    mirror=$(debian_mirror)
     unshare --mount debootstrap --variant=minbase "$1" "$base" "$mirror" >/dev/null
     # The system uses this machine's mirror, which may be a snapshot, and so on the same terms.
     cp /etc/hosts "$base/etc/"
@@ -93,7 +88,7 @@ try_from_source() {
         rm -rf heaptally
         $PROFILE
         $CLONE
-        ./dev package"
+        ./dev package debian"
 }
 
 try_packages() {
@@ -112,6 +107,19 @@ try_packages() {
         $PROFILE"
 }
 
+try_archive() {
+    local archive suite
+    archive=$(bash packaging/archive.sh | tail -n 1)
+    for suite in bookworm testing; do
+        make_base "$suite"
+        cp -a "$scratch/$suite" "$scratch/bare-$suite"
+        inside "bare-$suite" root 'useradd --create-home user'
+        cp "$archive" "$scratch/bare-$suite/home/user"
+        inside "bare-$suite" user "$(manual_lines install.md '^tar -xf' '^```')
+            $PROFILE"
+    done
+}
+
 # What depends on the versions of glibc, jemalloc, libunwind and the compiler.
 try_testing() {
     developer_system newest testing
@@ -121,7 +129,7 @@ try_testing() {
             php-cli gdb valgrind lld binutils-gold rustc golang-go >/dev/null
         python3 -m pytest -q -ra --numprocesses=auto \
             tests/e2e/library/test_{shim,host_*,dump_thread,fast_path,reach_of_malloc}.py \
-            tests/e2e/command/test_{info,holders,check}.py \
+            tests/e2e/command/test_{info,holders,check,record}.py \
             tests/suites/test_runtimes.py -k 'not java'"
 }
 
@@ -131,6 +139,7 @@ for part in "$@"; do
         try_from_source
         try_packages
         ;;
+    archive) try_archive ;;
     readme)
         developer_system readme bookworm
         inside readme user "$CLONE; ./dev demo; ./dev test"

@@ -1,4 +1,4 @@
-"""The manual's recipes, run as printed wherever that needs no systemd, Docker or cluster."""
+"""The manual's recipes, run as printed wherever that needs no machine of its own (tests/vm)."""
 import re
 import shutil
 from pathlib import Path
@@ -46,8 +46,8 @@ def test_systemd(installed):
     unit = recipe("systemd", "ini")
     Path("server.service").write_text(unit + "ExecStart=/bin/true\n")
     assert "server.service" not in run("systemd-analyze", "verify", "./server.service").stderr
-    for key, parent in ("StateDirectory", "var/lib"), ("RuntimeDirectory", "run"):
-        Path(parent, re.search(f"{key}=(.*)", unit)[1]).mkdir(parents=True)
+    for folder in re.search("ReadWritePaths=(.*)", unit)[1].split():
+        Path(f".{folder}").mkdir(parents=True)
     pairs = " ".join(re.findall("^Environment=(.*)", unit, re.MULTILINE)).split()
     assert_dumps_on_signal(dict(pair.split("=") for pair in pairs), "var/lib/server-heaps",
                            installed)

@@ -19,6 +19,8 @@ HOSTS = ROOT / "tests/hosts"
 # TESTED_LIBRARY puts another build of the library, such as clang's or a package's, to the tests.
 LIBRARY = Path(os.environ.get("TESTED_LIBRARY", BUILD / "libheaptally.so"))
 COMMAND = BUILD / "heaptally"
+# TESTED_GLIBC names a system root with another glibc, on which the tests' programs then run.
+OTHER_GLIBC = os.environ.get("TESTED_GLIBC")
 JEMALLOC = "libjemalloc.so.2"
 PYTHON = "/usr/bin/python3"
 KIB, MIB, GIB = 1 << 10, 1 << 20, 1 << 30
@@ -138,6 +140,13 @@ def install_under(stage):
     return next(Path(stage).absolute().rglob("bin/heaptally")).parent.parent
 
 
+def flags_to_run_on(root):
+    """The C++ libraries are conda's, above that root, and the rest are this system's."""
+    system = "/usr/lib/x86_64-linux-gnu"
+    return [f"-Wl,--dynamic-linker={root}/lib64/ld-linux-x86-64.so.2,-rpath-link={system}",
+            f"-Wl,--disable-new-dtags,-rpath={root}/lib64:{root}/../../lib:{system}"]
+
+
 def build_host(source, *flags, compiler=None):
     """Compiles tests/hosts/`source` as distributions do, at -O2 with no frame pointers."""
     source = HOSTS / source
@@ -149,6 +158,8 @@ def build_host(source, *flags, compiler=None):
                 "-D_GNU_SOURCE", "-pthread", f"-I{ROOT}", f"-I{ROOT}/include", source, *flags]
     if EMULATED:
         argv = [TOOL_PREFIX + compiler, f"--sysroot={EMULATED}/root", *argv[1:]]
+    if OTHER_GLIBC and source.suffix != ".rs" and not {"-static", "-static-pie"} & set(flags):
+        argv += flags_to_run_on(OTHER_GLIBC)
     inputs = [source, *sorted(HOSTS.rglob("*.h")), ROOT / "include/heaptally.h"]
     key = hashlib.sha256(repr(argv).encode() + b"".join(path.read_bytes() for path in inputs))
     folder = BUILD / "hosts" / key.hexdigest()[:16]

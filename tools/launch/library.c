@@ -73,13 +73,15 @@ static char *name_for_loader(const char *library) {
     if (!strpbrk(library, " :"))
         return format_text("%s", library);
     const char *slash = strrchr(library, '/');
+    char *folder = format_text("%.*s", (int)(slash - library), library);
     if (!strpbrk(library, ":;")) {
-        char *folder = format_text("%.*s", (int)(slash - library), library);
         set_list("LD_LIBRARY_PATH", getenv("LD_LIBRARY_PATH"), folder);
         free(folder);
         return format_text("%s", slash + 1);
     }
-    int file = open(library, O_RDONLY);
+    // The folder's, so that the loader also finds what the archive keeps beside the library.
+    int file = open(folder, O_PATH);
+    free(folder);
     if (file < 0)
         die("%s: %s", library, strerror(errno));
     int high = fcntl(file, F_DUPFD, HIGH_DESCRIPTOR);
@@ -90,7 +92,7 @@ static char *name_for_loader(const char *library) {
     say("LD_PRELOAD cannot hold the path %s, so it is passed as descriptor %d; a child that "
         "closes that is not profiled",
         library, file);
-    return format_text("/proc/self/fd/%d", file);
+    return format_text("/proc/self/fd/%d%s", file, slash);
 }
 
 void preload_or_die(const char *library) {
