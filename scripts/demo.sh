@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# Task: demo             find the leak in a small service, from two dumps
+# Task: demo             find the leak in a small service, from two dumps and with why
 source scripts/common.sh
 build
 
@@ -24,13 +24,13 @@ wait_for() {
 
 # dump NUMBER
 dump() {
-    show "kill -USR2 $pid"
-    kill -USR2 "$pid"
+    show "kill -RTMIN+12 $pid"
+    kill -RTMIN+12 "$pid"
     wait_for "dumps/heaptally.leaky_service.$pid.$1.pb.gz"
 }
 
-show "heaptally run --out dumps/ -- ./leaky_service &"
-heaptally run --out dumps/ -- ./leaky_service >service.log &
+show "heaptally run --signal RTMIN+12 --out dumps/ -- ./leaky_service &"
+heaptally run --signal RTMIN+12 --out dumps/ -- ./leaky_service >service.log &
 pid=$!
 trap 'kill "$pid"' EXIT
 wait_for service.log
@@ -41,4 +41,6 @@ sleep 3
 dump 2
 show "heaptally diff dumps/"
 heaptally diff dumps/
+show "heaptally why $pid"
+heaptally why "$pid"
 printf '\nThe dumps are in build/demo/dumps, and the service is docs/examples/leaky_service.c.\n'

@@ -23,6 +23,7 @@ subdir('scan/check')
 subdir('agent')
 subdir('agent/serve')
 subdir('agent/push')
+subdir('inquiry')
 subdir('commands')
 
 # tools/base/memory.h says why.

@@ -1,6 +1,7 @@
 dump_sources += files(
   'ledger_parts.c',
   'ledger_scan.c',
+  'pins.c',
   'read_sites.c',
   'read_stacks.c',
   'sample_merge.c',

@@ -169,20 +169,14 @@ static enum ledger_status place_samples(struct site_reading *reading) {
     size_t kept = 0;
     uint64_t all_bytes = 0, all_objects = 0;
     ARRAY_EACH (sample, *reading->samples) {
-        const struct read_site *site = FIND_BY_REF(reading->sites, sample->site);
-        if (!site || !add_checked(&all_bytes, sample->weight_bytes) ||
+        if (site_index_of(reading, sample->site) == PROFILE_NONE ||
+            !add_checked(&all_bytes, sample->weight_bytes) ||
             !add_checked(&all_objects, sample->weight_objects))
             return LEDGER_DAMAGED;
-        sample->site = site->index;
-        if (sample->labelled_site) {
-            // A labelled site is reused only when nothing is live there: the sample has been freed.
-            const struct read_labelled *labelled =
-                FIND_BY_REF(reading->labelled, sample->labelled_site);
-            if (!labelled || labelled->index == PROFILE_NONE ||
-                labelled->record.born > sample->born)
-                continue;
-            sample->site = labelled->index;
-        }
+        sample->site =
+            site_index_of_sample(reading, sample->site, sample->labelled_site, sample->born);
+        if (sample->site == PROFILE_NONE)
+            continue;
         reading->result->items[sample->site].live_objects += sample->weight_objects;
         reading->result->items[sample->site].live_bytes += sample->weight_bytes;
         reading->samples->items[kept++] = *sample;
@@ -205,6 +199,15 @@ enum ledger_status join_sites(struct site_reading *reading, const read_stack_lis
 uint32_t site_index_of(const struct site_reading *reading, ledger_ref site) {
     const struct read_site *found = FIND_BY_REF(reading->sites, site);
     return found ? found->index : PROFILE_NONE;
+}
+
+uint32_t site_index_of_sample(const struct site_reading *reading, ledger_ref site,
+                              ledger_ref labelled_site, uint64_t born) {
+    if (!labelled_site)
+        return site_index_of(reading, site);
+    // A labelled site is reused only when nothing is live there: the sample has been freed.
+    const struct read_labelled *labelled = FIND_BY_REF(reading->labelled, labelled_site);
+    return labelled && labelled->record.born <= born ? labelled->index : PROFILE_NONE;
 }
 
 void site_reading_end(struct site_reading *reading) {

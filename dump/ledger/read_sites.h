@@ -39,4 +39,8 @@ enum ledger_status join_sites(struct site_reading *reading, const read_stack_lis
 // The index in `result` of the site with this ref, or PROFILE_NONE.
 uint32_t site_index_of(const struct site_reading *reading, ledger_ref site);
 
+// The same for the site of a sample with these fields, with its labels.
+uint32_t site_index_of_sample(const struct site_reading *reading, ledger_ref site,
+                              ledger_ref labelled_site, uint64_t born);
+
 void site_reading_end(struct site_reading *reading);

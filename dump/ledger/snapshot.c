@@ -5,6 +5,7 @@
 
 #include "cpython/recycled.h"
 #include "dump/base/label_list.h"
+#include "dump/ledger/pins.h"
 #include "dump/ledger/read_sites.h"
 #include "dump/ledger/sample_merge.h"
 
@@ -199,6 +200,9 @@ static enum ledger_status read_records(struct ledger_scan *scan, struct reading 
     if ((status = join_sites(&reading->mappings, &reading->stacks)) ||
         (status = join_sites(&reading->heap, &reading->stacks)))
         return status;
+    struct pins *pins = reading->source->pins;
+    if (pins && pins->classes.count && (status = place_pins(pins, &reading->heap)))
+        return status;
     return place_lifetimes(reading);
 }
 
@@ -267,6 +271,7 @@ void snapshot_end(struct snapshot *snapshot) {
     free(snapshot->mapping_sites.items);
     free(snapshot->mappings.items);
     free(snapshot->residency.bytes);
+    free(snapshot->unexplained.items);
     free(snapshot->text.items);
 }
 

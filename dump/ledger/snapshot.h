@@ -12,6 +12,27 @@ struct ledger_part {
     uint64_t first, end;
 };
 
+// The free space in slabs that one sample claims to keep resident.
+struct pin {
+    uint64_t born;
+    ledger_ref site, labelled_site;
+    uint32_t class;
+    double bytes, variance;
+};
+
+// One size of small objects. Both figures fall as pins are placed.
+struct pinned_class {
+    uint64_t object_bytes;
+    double free_bytes, claimed_bytes;
+};
+
+typedef ARRAY(struct pinned_class) pinned_class_list;
+
+struct pins {
+    ARRAY(struct pin) list;
+    pinned_class_list classes; // empty if nothing could be measured
+};
+
 struct ledger_source {
     // Copies bytes from an offset in the ledger; both are multiples of 8. Each call must see
     // memory no older than the call before it did.
@@ -20,7 +41,8 @@ struct ledger_source {
     bool is_running; // the writer may still be at work, on this machine's clocks
     // If not NULL, an earlier header of this run. Samples that it already counts are left out.
     const struct ledger_header *since;
-    bool keeps_samples_apart;       // merge no exact samples, so that each has its address
+    struct pins *pins;        // or NULL. Each reading, of the whole or of a part, uses up its share
+    bool keeps_samples_apart; // merge no exact samples, so that each has its address
     const struct ledger_part *part; // if not NULL, the rest is left out
     // The process's, to tell which samples Python recycles. Its `read` may be NULL.
     struct memory_source memory;
@@ -58,6 +80,7 @@ struct snapshot_site {
     double objects_variance, bytes_variance;
     uint64_t live_objects, live_bytes;
     uint64_t peak_objects, peak_bytes;
+    double pinned_bytes, pinned_variance;
     uint32_t lifetimes; // its first cell in the snapshot's lifetimes, plus one; or 0
 };
 
@@ -104,6 +127,9 @@ struct snapshot {
     snapshot_site_list mapping_sites; // only their live and peak figures mean anything
     snapshot_sample_list mappings;    // in order of address; `site` is one of mapping_sites
     struct snapshot_residency residency;
+    pinned_class_list unexplained; // the free space that no site has; empty without pins
+    bool is_window;                // it has only what came after an earlier header
+    bool has_peak_moved;           // between the parts of a ledger; for a caller to set
     ARRAY(char) text;
 };
 

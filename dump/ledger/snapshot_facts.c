@@ -184,6 +184,12 @@ void snapshot_add_facts(const struct snapshot *snapshot, const struct profile_re
     profile_add_fact(profile, FACT_REASON, "%s", request->reason);
     if (request->peak)
         add_count(profile, FACT_PEAK, header->peak_born);
+    else if (!snapshot->is_window)
+        add_count(profile, "#" FACT_PEAK_BORN, header->peak_born);
+    if (header->flags & LEDGER_MAY_EXIT_UNSEEN)
+        add_count(profile, "#" FACT_GO, 1);
+    if (snapshot->has_peak_moved)
+        add_count(profile, "#" FACT_PEAK_MOVED, 1);
     profile_add_fact(profile, "#" FACT_HOST, "%s", header->host);
     add_count(profile, "#" FACT_STARTED, header->started_ns);
     add_count(profile, "#" FACT_UPTIME, snapshot->uptime_ns);

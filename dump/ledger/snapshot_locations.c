@@ -94,3 +94,10 @@ void snapshot_add_locations(const struct snapshot *snapshot, const struct symbol
     free(mappings);
     free(files);
 }
+
+uint32_t snapshot_add_made_up_location(struct profile *profile, const char *name) {
+    uint32_t location =
+        profile_add_location(profile, (struct profile_location){.mapping = PROFILE_NONE});
+    name_location(profile, location, name, (struct profile_function){0}, 0);
+    return location;
+}

@@ -6,11 +6,13 @@
 #include "dump/profile/kinds.h"
 #include "dump/profile/variance.h"
 
+#include <inttypes.h>
 #include <math.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-enum { MOST_TYPES = HEAP_TYPE_COUNT + 4 };
+enum { MOST_TYPES = HEAP_TYPE_COUNT + 7 };
 
 struct builder {
     const struct snapshot *snapshot;
@@ -18,6 +20,7 @@ struct builder {
     ARRAY(struct profile_label) labels; // of the sample that is being built
     profile_text bytes, born, merged, nanoseconds, count, lifetime, smallest, largest;
     size_t mapped_space, mapped_resident, freed, temporary; // columns, or NO_TYPE
+    size_t peak_objects, peak_space, pinned;
 };
 
 static void add_label(struct builder *builder, struct profile_label label) {
@@ -60,6 +63,10 @@ static void finish_sample(struct builder *builder, const struct snapshot_site *s
     builder->labels.count = 0;
 }
 
+static int64_t whole_bytes(double bytes) {
+    return (int64_t)fmin(bytes + 0.5, (double)(LEDGER_VALUE_MAX >> 8)); // so that sums fit too
+}
+
 static void add_site(struct builder *builder, const struct snapshot_site *site, bool peak) {
     if (peak ? !site->peak_objects : !site->alloc_objects)
         return;
@@ -73,6 +80,13 @@ static void add_site(struct builder *builder, const struct snapshot_site *site, 
         values[HEAP_ALLOC_SPACE] =
             (struct profile_value){(int64_t)site->alloc_bytes, fmax(site->bytes_variance, 0)};
     }
+    if (builder->peak_space != NO_TYPE) {
+        values[builder->peak_objects].amount = (int64_t)site->peak_objects;
+        values[builder->peak_space].amount = (int64_t)site->peak_bytes;
+    }
+    if (builder->pinned != NO_TYPE)
+        values[builder->pinned] =
+            (struct profile_value){whole_bytes(site->pinned_bytes), site->pinned_variance};
     add_site_labels(builder, site);
     finish_sample(builder, site, values);
 }
@@ -186,6 +200,12 @@ struct profile *snapshot_profile_begin(const struct snapshot *snapshot, bool pea
         profile_add_type(profile, TYPE_FREED_OBJECTS, "count");
         profile_add_type(profile, TYPE_TEMPORARY_OBJECTS, "count");
     }
+    if (!peak && !snapshot->is_window) {
+        profile_add_type(profile, TYPE_PEAK_OBJECTS, "count");
+        profile_add_type(profile, TYPE_PEAK_SPACE, "bytes");
+    }
+    if (!peak && snapshot->unexplained.count)
+        profile_add_type(profile, TYPE_PINNED_SPACE, "bytes");
     profile->default_type = profile_intern(profile, "inuse_space");
     profile->period_type =
         (struct profile_type){profile_intern(profile, "space"), profile_intern(profile, "bytes")};
@@ -208,6 +228,9 @@ static struct builder new_builder(const struct snapshot *snapshot, struct profil
     builder.mapped_resident = column_of(profile, TYPE_MAPPED_RESIDENT);
     builder.freed = column_of(profile, TYPE_FREED_OBJECTS);
     builder.temporary = column_of(profile, TYPE_TEMPORARY_OBJECTS);
+    builder.peak_objects = column_of(profile, TYPE_PEAK_OBJECTS);
+    builder.peak_space = column_of(profile, TYPE_PEAK_SPACE);
+    builder.pinned = column_of(profile, TYPE_PINNED_SPACE);
     builder.lifetime = profile_intern(profile, LABEL_LIFETIME);
     builder.smallest = profile_intern(profile, LABEL_SMALLEST);
     builder.largest = profile_intern(profile, LABEL_LARGEST);
@@ -244,6 +267,24 @@ void snapshot_set_samples(const struct snapshot *snapshot, bool peak, struct pro
     free(builder.labels.items);
 }
 
+void snapshot_add_unexplained(const struct snapshot *snapshot, struct profile *profile) {
+    struct builder builder = new_builder(snapshot, profile);
+    ARRAY_EACH (class, snapshot->unexplained) {
+        if (builder.pinned == NO_TYPE || class->free_bytes < 1)
+            continue;
+        char name[64];
+        snprintf(name, sizeof name, FRAME_UNEXPLAINED "%" PRIu64 " B objects]",
+                 class->object_bytes);
+        uint32_t location = snapshot_add_made_up_location(profile, name);
+        struct snapshot_site site = {.frames = profile_add_frames(profile, &location, 1)};
+        struct profile_value values[MOST_TYPES] = {0};
+        values[builder.pinned].amount = whole_bytes(class->free_bytes);
+        add_site_labels(&builder, &site);
+        finish_sample(&builder, &site, values);
+    }
+    free(builder.labels.items);
+}
+
 struct profile *snapshot_profile(const struct snapshot *snapshot,
                                  const struct profile_request *request) {
     struct profile *profile = snapshot_profile_begin(snapshot, request->peak);
@@ -252,6 +293,7 @@ struct profile *snapshot_profile(const struct snapshot *snapshot,
     snapshot_add_facts(snapshot, request, profile);
     snapshot_add_locations(snapshot, &request->search, profile);
     snapshot_set_samples(snapshot, request->peak, profile);
+    snapshot_add_unexplained(snapshot, profile);
     if (!profile->out_of_memory)
         return profile;
     profile_free(profile);

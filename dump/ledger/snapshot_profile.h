@@ -19,3 +19,5 @@ struct profile *snapshot_profile(const struct snapshot *snapshot,
 // types, or NULL. The second replaces the profile's samples with those of a snapshot.
 struct profile *snapshot_profile_begin(const struct snapshot *snapshot, bool peak);
 void snapshot_set_samples(const struct snapshot *snapshot, bool peak, struct profile *profile);
+// The last step, after the locations: adds the samples of pinned_space that have no stack.
+void snapshot_add_unexplained(const struct snapshot *snapshot, struct profile *profile);

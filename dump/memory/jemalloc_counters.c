@@ -13,6 +13,7 @@ enum { STATE_SHIFT = 17, STATE_MASK = 7, STATE_DIRTY = 1 }; // in an extent's bi
 struct counting {
     const struct jemalloc_heap *heap;
     struct jemalloc_counters *sum;
+    uint64_t *free_by_class; // or NULL
     bool has_failed;
     uint64_t buffered_from, buffered_to;
     uint64_t buffer[BUFFER_BYTES / 8];
@@ -49,7 +50,10 @@ static uint64_t free_in_slabs(struct counting *counting, uint64_t arena) {
             uint64_t used = word_in_array(counting, bin + layout->bin_used, end);
             uint64_t slabs =
                 word_in_array(counting, bin + layout->bin_used + BIN_SLABS_AFTER_USED, end);
-            free_bytes += counter_less(slabs * class->object_count, used) * class->object_bytes;
+            uint64_t bytes = counter_less(slabs * class->object_count, used) * class->object_bytes;
+            free_bytes += bytes;
+            if (counting->free_by_class)
+                counting->free_by_class[i] += bytes;
         }
     }
     return free_bytes;
@@ -105,6 +109,25 @@ bool jemalloc_read_counters(const struct jemalloc_heap *heap, struct jemalloc_co
     free(counting);
     counters->cached_bytes = jemalloc_cached_bytes(heap);
     return is_read && counters->base_bytes; // there is always an arena, and it has records
+}
+
+static bool count_slabs(void *context, uint64_t arena) {
+    struct counting *counting = context;
+    if (arena >> JEMALLOC_ADDRESS_BITS)
+        return false;
+    free_in_slabs(counting, arena);
+    return !counting->has_failed;
+}
+
+bool jemalloc_read_slab_free_bytes(const struct jemalloc_heap *heap, uint64_t *by_class) {
+    struct counting *counting = calloc(1, sizeof *counting);
+    if (!counting)
+        return false;
+    counting->heap = heap;
+    counting->free_by_class = by_class;
+    bool is_read = jemalloc_each_arena(heap, count_slabs, counting);
+    free(counting);
+    return is_read;
 }
 
 struct dirty_walk {

@@ -20,6 +20,9 @@ struct jemalloc_counters {
 // Fails if an arena cannot be read. It allocates a buffer, and takes no lock.
 bool jemalloc_read_counters(const struct jemalloc_heap *heap, struct jemalloc_counters *counters);
 
+// The same for slab_free_bytes alone, which it adds to `by_class`, by the heap's small classes.
+bool jemalloc_read_slab_free_bytes(const struct jemalloc_heap *heap, uint64_t *by_class);
+
 // Visits the runs of dirty pages, the oldest of each arena first. In a running process it may miss
 // some. The visitor must end the walk at some point, as damage can make it endless.
 bool jemalloc_each_dirty_range(const struct jemalloc_heap *heap, jemalloc_range_visitor *visit,

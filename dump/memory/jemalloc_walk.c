@@ -217,6 +217,27 @@ bool jemalloc_each_extent(const struct jemalloc_heap *heap, jemalloc_extent_visi
     return goes_on;
 }
 
+bool jemalloc_find_slab(const struct jemalloc_heap *heap, uint64_t address,
+                        struct jemalloc_slab *slab) {
+    unsigned page_bits = heap->layout->page_bits;
+    unsigned root_bits = (JEMALLOC_ADDRESS_BITS - page_bits) / 2;
+    unsigned leaf_bits = JEMALLOC_ADDRESS_BITS - page_bits - root_bits;
+    uint64_t root = heap->handle.page_map + heap->layout->page_map_root;
+    uint64_t leaf =
+        memory_word(&heap->source, root + bit_field(address, page_bits + leaf_bits, root_bits) * 8);
+    uint64_t entry =
+        memory_word(&heap->source, leaf + bit_field(address, page_bits, leaf_bits) * 8);
+    uint64_t bits = leaf ? memory_word(&heap->source, entry & ENTRY_RECORD_MASK) : 0;
+    slab->class_number = (uint32_t)bit_field(bits, CLASS_SHIFT, 8);
+    slab->free_count = (uint32_t)bit_field(bits, FREE_COUNT_SHIFT, page_bits - 2);
+    if (!bit_field(bits, SLAB_BIT, 1) || bit_field(bits, STATE_SHIFT, 3) != STATE_ACTIVE ||
+        slab->class_number >= heap->layout->small_class_count)
+        return false;
+    uint64_t count = heap->small_classes[slab->class_number].object_count;
+    slab->used_count = (uint32_t)count - slab->free_count;
+    return slab->free_count < count;
+}
+
 bool jemalloc_each_arena(const struct jemalloc_heap *heap, jemalloc_address_visitor *visit,
                          void *context) {
     enum { BATCH = 117 };

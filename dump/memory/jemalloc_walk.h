@@ -60,6 +60,15 @@ typedef bool jemalloc_address_visitor(void *context, uint64_t address);
 bool jemalloc_each_extent(const struct jemalloc_heap *heap, jemalloc_extent_visitor *visit,
                           void *context, uint64_t *mismatches);
 
+struct jemalloc_slab {
+    uint32_t class_number;           // among the heap's small_classes
+    uint32_t used_count, free_count; // the first is above 0, and includes thread caches' objects
+};
+
+// Looks an address up in the page map. False unless it is in a slab.
+bool jemalloc_find_slab(const struct jemalloc_heap *heap, uint64_t address,
+                        struct jemalloc_slab *slab);
+
 // Visits the address of each arena_t.
 bool jemalloc_each_arena(const struct jemalloc_heap *heap, jemalloc_address_visitor *visit,
                          void *context);

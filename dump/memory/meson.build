@@ -6,6 +6,7 @@ dump_sources += files(
   'own_memory.c',
   'mapped_pages.c',
   'page_counter.c',
+  'pinned.c',
   'map_areas.c',
   'resident.c',
   'untouched.c',

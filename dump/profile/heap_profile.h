@@ -13,8 +13,14 @@ enum heap_type {
     HEAP_TYPE_COUNT
 };
 
-// Further types, which follow those four in a profile that has them, and have samples of their own.
+// Further types follow those four in a profile that has them.
 //
+// A site's sample also has what was live there at the high-water mark, and the free space in slabs
+// that its objects keep resident. What no site explains of that has a sample for each size.
+#define TYPE_PEAK_OBJECTS "peak_objects"
+#define TYPE_PEAK_SPACE "peak_space"
+#define TYPE_PINNED_SPACE "pinned_space"
+#define FRAME_UNEXPLAINED "[unexplained, " // and "96 B objects]"
 // Each range that the host has mapped is a sample with the labels `bytes` and `born`. A peak has
 // one for each site instead, at the high-water mark of mapped_space.
 #define TYPE_MAPPED_SPACE "mapped_space"
@@ -75,9 +81,13 @@ enum heap_type {
 // most resident bytes that one of those that had ended ever took.
 #define FACT_CHILDREN_RUNNING "children.running"
 #define FACT_CHILDREN_RSS "children.rss"
+#define FACT_GO "go" // present if the program has Go's runtime
 #define FACT_LEDGER_BYTES "ledger_bytes"
 #define FACT_PEAK "peak" // present in a peak profile: its moment, on the clock of `born`
-#define FACT_PEAK_BYTES "peak_bytes"   // the high-water mark so far, in any profile
+#define FACT_PEAK_BYTES "peak_bytes" // the high-water mark so far, in any profile
+#define FACT_PEAK_BORN "peak_born"   // its moment, beside peak_space
+// Present if the mark moved during the dump. The live heap is then the peak, and peak_space a mix.
+#define FACT_PEAK_MOVED "peak_moved"
 #define FACT_MAPPED_PEAK "mapped_peak" // in a peak profile: the moment of the mappings' own peak
 // For the account of RSS: the part of mapped_resident that is anonymous and private, and the part
 // of that which also passes for stacks.

@@ -17,6 +17,12 @@ const struct kind KINDS[] = {
     {"inuse_space", "bytes", "Bytes in use", FAMILY_HEAP, SAMPLING_BY_BYTES,
      .counted_by = "inuse_objects"},
 
+    {TYPE_PEAK_OBJECTS, "count", "Objects at the peak", FAMILY_HEAP, SAMPLING_BY_BYTES,
+     .is_peak = true},
+    {TYPE_PEAK_SPACE, "bytes", "Bytes at the peak", FAMILY_HEAP, SAMPLING_BY_BYTES,
+     .is_peak = true, .counted_by = TYPE_PEAK_OBJECTS},
+    {TYPE_PINNED_SPACE, "bytes", "Free space pinned", FAMILY_HEAP, SAMPLING_BY_BYTES,
+     .is_free_space = true},
     {TYPE_MAPPED_SPACE, "bytes", "Address space mapped", FAMILY_MAPPINGS, SAMPLING_NONE,
      .accumulates = false},
     {TYPE_MAPPED_RESIDENT, "bytes", "Mapped and resident", FAMILY_MAPPINGS, SAMPLING_NONE,

@@ -32,6 +32,8 @@ struct kind {
     enum kind_family family;
     enum sampling_method sampling;
     bool accumulates;       // it only grows while a process runs, unlike a level that can fall
+    bool is_peak;           // it is of the high-water mark, and not of the profile's moment
+    bool is_free_space;     // it is what objects keep resident, and not what they take
     const char *counted_by; // the type that counts the objects or events behind this one, or NULL
     const char *same_as;    // our name for the same thing, where this is another tool's; or NULL
 };

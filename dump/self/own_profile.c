@@ -6,6 +6,7 @@
 #include "dump/ledger/snapshot_locations.h"
 #include "dump/memory/mapped_pages.h"
 #include "dump/memory/own_memory.h"
+#include "dump/memory/pinned.h"
 #include "dump/memory/resident.h"
 #include "dump/profile/heap_profile.h"
 #include "dump/runtime/private_heap.h"
@@ -40,9 +41,20 @@ static struct profile_request profile_request_for(const struct own_request *requ
         .reason = request->reason, .peak = request->peak, .search.process = "/proc/thread-self"};
 }
 
+static void measure_pins(const struct own_request *request, struct pins *pins) {
+    struct own_memory memory;
+    *pins = (struct pins){0};
+    if (request->peak || !own_memory_open(&memory))
+        return;
+    pins_measure(pins, &OWN_LEDGER, memory.source);
+    own_memory_close(&memory);
+}
+
 // Returns 0 or an errno value. A NULL `part` is the whole.
-static int read_snapshot(const struct ledger_part *part, struct snapshot *snapshot) {
+static int read_snapshot(const struct ledger_part *part, struct pins *pins,
+                         struct snapshot *snapshot) {
     struct ledger_source source = OWN_LEDGER;
+    source.pins = pins;
     source.part = part;
     struct own_memory memory;
     bool has_python = SHARED(ledger->python.minor_version);
@@ -69,7 +81,10 @@ static void add_own_facts(struct profile *profile, const char *cause, struct pro
 
 int own_profile_take(struct own_profile *own, const struct own_request *request) {
     struct profile *findings = measure_memory(request);
-    int error = read_snapshot(NULL, &own->snapshot);
+    struct pins pins;
+    measure_pins(request, &pins);
+    int error = read_snapshot(NULL, &pins, &own->snapshot);
+    pins_end(&pins);
     const char *cause = ending;
     const struct profile_request wanted = profile_request_for(request);
     own->profile = error ? NULL : snapshot_profile(&own->snapshot, &wanted);
@@ -102,6 +117,7 @@ int own_profile_write(const struct profile *profile, const char *path) {
 struct stream {
     struct ledger_part parts[LEDGER_MOST_PARTS];
     size_t part_count;
+    struct pins pins;
     struct snapshot first; // it stays, since it has the mappings, which some facts are about
     struct snapshot later;
     const char *cause; // of the program's end, by the time that the last part was read
@@ -110,6 +126,7 @@ struct stream {
 // Has the facts of the first part describe the moment of a later one, and count its samples.
 static void catch_up(struct snapshot *first, const struct snapshot *later) {
     struct ledger_mapping_totals mappings = first->header.mappings;
+    first->has_peak_moved |= first->header.peak_number != later->header.peak_number;
     first->header = later->header;
     first->header.mappings = mappings;
     first->uptime_ns = later->uptime_ns;
@@ -123,7 +140,7 @@ static int put_parts(struct stream *stream, bool peak, struct profile *profile,
     int error = pprof_put_samples(writer);
     for (size_t i = 1; !error && i < stream->part_count; i++) {
         snapshot_end(&stream->later);
-        if ((error = read_snapshot(&stream->parts[i], &stream->later)))
+        if ((error = read_snapshot(&stream->parts[i], &stream->pins, &stream->later)))
             break;
         stream->cause = ending;
         catch_up(&stream->first, &stream->later);
@@ -140,7 +157,8 @@ static int stream_in_own_heap(const struct own_request *request, struct stream *
     // A new peak between two parts would mix two peaks in one profile.
     stream->part_count = request->peak ? 1 : ledger_divide(&OWN_LEDGER, stream->parts);
     bool is_divided = stream->part_count > 1;
-    int error = read_snapshot(is_divided ? &stream->parts[0] : NULL, &stream->first);
+    measure_pins(request, &stream->pins);
+    int error = read_snapshot(is_divided ? &stream->parts[0] : NULL, &stream->pins, &stream->first);
     stream->cause = ending;
     struct profile *profile = error ? NULL : snapshot_profile_begin(&stream->first, request->peak);
     struct pprof_writer *writer = profile ? pprof_begin(profile, sink, context) : NULL;
@@ -150,9 +168,12 @@ static int stream_in_own_heap(const struct own_request *request, struct stream *
         const struct profile_request wanted = profile_request_for(request);
         snapshot_add_facts(&stream->first, &wanted, profile);
         // Frames are only ever added, so the last part has them all.
-        snapshot_add_locations(is_divided ? &stream->later : &stream->first, &wanted.search,
-                               profile);
+        const struct snapshot *last = is_divided ? &stream->later : &stream->first;
+        snapshot_add_locations(last, &wanted.search, profile);
         add_own_facts(profile, stream->cause, findings);
+        profile->samples.count = profile->values.count = 0;
+        snapshot_add_unexplained(last, profile);
+        error = pprof_put_samples(writer);
     }
     return pprof_end(writer, error);
 }

@@ -17,7 +17,9 @@ def test_the_demo_names_the_leak():
     output = run(ROOT / "dev", "demo", env=environment()).stdout
     first_row = output.partition("function\n")[2].splitlines()[0]
     assert re.match(r" *\+.* grew .* remember_error <- handle_request <- main$", first_row)
-    assert "load_catalogue" not in output
+    diff, _, why = output.partition("$ heaptally why")
+    assert "load_catalogue" not in diff
+    assert re.search(r" lost +.*remember_error", why.split("\n\n")[1].splitlines()[0])
 
 
 def test_periodic():

@@ -63,6 +63,7 @@ COMMAND = {
     "agent/push": f"{NAMES} {STATS} analysis/merge agent record render cli",
     "launch": "proc/symbols agent/push agent/serve cli",
     "scan/check": f"{NAMES} {STATS} proc scan launch render",
+    "inquiry": f"{NAMES} {STATS} {ANSWERS} proc source scan launch",
 }
 COMMAND["commands"] = " ".join(COMMAND.keys() - {"formats"})
 COMMAND["manual"] = COMMAND["."] = "commands cli"

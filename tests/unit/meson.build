@@ -51,6 +51,7 @@ reader_sources = cpython_sources + files(
   '../../dump/profile/array.c',
   '../../dump/profile/hash_index.c',
   '../../dump/ledger/ledger_scan.c',
+  '../../dump/ledger/pins.c',
   '../../dump/ledger/read_sites.c',
   '../../dump/ledger/read_stacks.c',
   '../../dump/ledger/sample_merge.c',

@@ -1,7 +1,10 @@
 #include "tools/base/folders.h"
 
+#include "tools/base/memory.h"
+
 #include <errno.h>
 #include <fcntl.h>
+#include <ftw.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -61,4 +64,27 @@ bool is_open_to_other_users(char *path) {
             return false;
     }
     return stat(path, &status) != 0 || status.st_uid || status.st_gid || status.st_mode & S_IWOTH;
+}
+
+char *make_scratch_folder(void) {
+    const char *parents[] = {"/dev/shm", getenv("TMPDIR"), "/tmp"};
+    for (size_t i = 0; i < COUNT_OF(parents); i++) {
+        if (!parents[i] || parents[i][0] != '/')
+            continue;
+        char *folder = format_text("%s/heaptally.XXXXXX", parents[i]);
+        if (mkdtemp(folder))
+            return folder;
+        free(folder);
+    }
+    return NULL;
+}
+
+static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *walk) {
+    (void)status, (void)kind, (void)walk;
+    remove(path);
+    return 0;
+}
+
+void remove_folder(const char *path) {
+    nftw(path, remove_entry, 2, FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
 }

@@ -15,3 +15,8 @@ bool make_service_folder(char *path);
 
 // False if the modes of the folder, or of a parent, keep all but root from writing there.
 bool is_open_to_other_users(char *path);
+
+// Makes a private folder, in memory if it can. NULL if there is nowhere. The caller frees the path.
+char *make_scratch_folder(void);
+// Removes a folder with all that is in it.
+void remove_folder(const char *path);

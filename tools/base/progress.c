@@ -40,3 +40,7 @@ void progress_clear(void) {
     fputs("\r\033[K", stderr);
     is_shown = false;
 }
+
+void progress_turn_off(void) {
+    next_draw_ns = UINT64_MAX;
+}

@@ -5,3 +5,5 @@
 __attribute__((format(printf, 1, 2))) void progress_show(const char *format, ...);
 // Removes the line. `say` and `die` do so by themselves.
 void progress_clear(void);
+// Shows none from now on.
+void progress_turn_off(void);

@@ -8,10 +8,17 @@
 #include <string.h>
 #include <unistd.h>
 
-const char *const HEAP_TYPE_NAMES[] = {
-    "inuse_space",      "inuse_objects",        "alloc_space",
-    "alloc_objects",    TYPE_MAPPED_SPACE,      TYPE_MAPPED_RESIDENT,
-    TYPE_FREED_OBJECTS, TYPE_TEMPORARY_OBJECTS, NULL};
+const char *const HEAP_TYPE_NAMES[] = {"inuse_space",
+                                       "inuse_objects",
+                                       "alloc_space",
+                                       "alloc_objects",
+                                       TYPE_MAPPED_SPACE,
+                                       TYPE_MAPPED_RESIDENT,
+                                       TYPE_FREED_OBJECTS,
+                                       TYPE_TEMPORARY_OBJECTS,
+                                       TYPE_PINNED_SPACE,
+                                       TYPE_PEAK_SPACE,
+                                       NULL};
 
 static const char *set_pattern(const struct flag *flag, const char *text) {
     const char **pattern = flag->value;

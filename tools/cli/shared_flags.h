@@ -21,8 +21,8 @@ extern const struct flag_kind FLAG_SEARCH_PATHS; // text_list of folders or file
 #define TYPE_FLAG(type)                                                                            \
     {"type", &FLAG_TEXT, type, "TYPE",                                                             \
      "what to count: inuse_space (the default), inuse_objects, alloc_space, alloc_objects, "       \
-     "mapped_space, mapped_resident, freed_objects or temporary_objects; in a recording of time, " \
-     "samples or another of its types",                                                            \
+     "pinned_space, peak_space, mapped_space, mapped_resident, freed_objects or "                  \
+     "temporary_objects; in a recording of time, samples or another of its types",                 \
      .letter = 't', .choices = HEAP_TYPE_NAMES}
 
 // struct row_limit
@@ -41,7 +41,7 @@ extern const struct flag_kind FLAG_SEARCH_PATHS; // text_list of folders or file
 // bool, for load_options
 #define PEAK_FLAG(peak)                                                                            \
     {"peak", &FLAG_SWITCH, peak,                                                                   \
-     .help = "take the heap at its high-water mark, from a process, ledger file or core dump"}
+     .help = "take the heap at its high-water mark"}
 
 // bool, for load_options
 #define ALL_FLAG(all)                                                                              \

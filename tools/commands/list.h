@@ -1,31 +1,30 @@
-// Every subcommand, in the order of --help: one COMMAND(NAME) for each NAME_COMMAND.
-// Whoever includes this defines COMMAND first.
+// Every subcommand, in the order of --help: one COMMAND(NAME) for each NAME_COMMAND. A GROUP
+// starts a section. Whoever includes this defines both first.
 
-// Taking profiles
+GROUP("Commands")
 COMMAND(RUN)
-COMMAND(CHECK)
-COMMAND(RECORD)
-
-// Reading them
+COMMAND(WHY)
 COMMAND(TOP)
 COMMAND(DIFF)
-COMMAND(LEAKS)
-COMMAND(LIFETIMES)
-COMMAND(HOLDERS)
-COMMAND(TAGS)
-COMMAND(INFO)
+COMMAND(CHECK)
+COMMAND(DUMP)
 COMMAND(REPORT)
 
-// Working on files
+GROUP("A closer look")
+COMMAND(LEAKS)
+COMMAND(HOLDERS)
+COMMAND(INFO)
+COMMAND(TAGS)
+COMMAND(LIFETIMES)
+COMMAND(RECORD)
+
+GROUP("Running processes")
+COMMAND(PS)
+COMMAND(RATE)
+COMMAND(SERVE)
+COMMAND(PUSH)
+
+GROUP("Working on files")
 COMMAND(MERGE)
 COMMAND(CONVERT)
 COMMAND(SYMBOLIZE)
-
-// Running processes
-COMMAND(PS)
-COMMAND(DUMP)
-COMMAND(RATE)
-
-// Continuous profiling
-COMMAND(SERVE)
-COMMAND(PUSH)

@@ -19,4 +19,5 @@ tools_sources += files(
   'symbolize.c',
   'tags.c',
   'top.c',
+  'why.c',
 )

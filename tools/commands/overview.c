@@ -1,5 +1,6 @@
 #include "tools/commands/overview.h"
 
+#define GROUP(title)
 #define COMMAND(name) extern const struct command name##_COMMAND;
 #include "tools/commands/list.h"
 #undef COMMAND
@@ -9,9 +10,12 @@ const struct command *const COMMANDS[] = {
 #include "tools/commands/list.h" // NOLINT(readability-duplicate-include)
     NULL,
 };
+#undef COMMAND
+#undef GROUP
 
 const struct example OVERVIEW_EXAMPLES[] = {
     {"heaptally run -- ./server", "profile a program"},
+    {"heaptally why PID", "see where its memory is, and what to do"},
     {"heaptally dump PID", "take a dump of it"},
     {"heaptally top DUMP", "see what holds the memory"},
     {"heaptally diff BEFORE AFTER", "see what grew"},
@@ -19,9 +23,10 @@ const struct example OVERVIEW_EXAMPLES[] = {
 };
 
 void overview_print_help(FILE *out) {
-    fputs("Usage: heaptally " OVERVIEW_USAGE "\n\n" OVERVIEW_DESCRIPTION "\n\nCommands:\n", out);
-    for (const struct command *const *command = COMMANDS; *command; command++)
-        fprintf(out, "  %-10s %s\n", (*command)->name, (*command)->summary);
+    fputs("Usage: heaptally " OVERVIEW_USAGE "\n\n" OVERVIEW_DESCRIPTION "\n", out);
+#define GROUP(title) fputs("\n" title ":\n", out);
+#define COMMAND(id) fprintf(out, "  %-10s %s\n", id##_COMMAND.name, id##_COMMAND.summary);
+#include "tools/commands/list.h" // NOLINT(readability-duplicate-include)
     fputs("\nExamples:\n", out);
     for (const struct example *example = OVERVIEW_EXAMPLES; example->command; example++)
         fprintf(out, "  %-36s %s\n", example->command, example->purpose);

@@ -127,6 +127,12 @@ static bool choose_who_dumps(const struct settings *settings) {
     return !all_were_asked && !has_exit_pid;
 }
 
+// GLib before 2.76 hands freed blocks to other callers, so samples would accuse the wrong one. This
+// is all that later versions do.
+static void turn_pools_off(void) {
+    setenv("G_SLICE", "always-malloc", false);
+}
+
 void launch_prepare_or_die(char **argv, struct launch *launch) {
     *launch = (struct launch){.argv = argv, .library = find_library_or_die()};
     struct settings *settings = &launch->settings;
@@ -136,9 +142,29 @@ void launch_prepare_or_die(char **argv, struct launch *launch) {
     make_absolute("OUT", settings->out, true);
     make_absolute("LEDGER", settings->ledger, false);
     make_absolute("CGROUP", settings->cgroup, false);
+    turn_pools_off();
     launch->dumps_alone_at_exit = choose_who_dumps(settings);
     read_settings(settings);
     launch->is_found = inspect_program(argv[0], &launch->program);
+}
+
+char *launch_prepare_watched_or_die(char **argv, struct launch *launch) {
+    free(find_library_or_die()); // before there is a folder to leave behind
+    char *folder = make_scratch_folder();
+    if (!folder)
+        die("cannot make a directory for the command's profiles: %s", strerror(errno));
+    put_setting("OUT", folder);
+    put_setting("LEDGER", folder);
+    put_setting("AT_EXIT", "1");
+    put_setting("EXIT_PID", NULL);
+    put_setting("PEAK", NULL); // a plain dump has it too
+    if (!get_setting("RATE"))
+        put_setting("RATE", PEAK_RATE);
+    if (!get_setting("SIGNAL"))
+        put_setting("SIGNAL", "none");
+    launch_prepare_or_die(argv, launch);
+    launch->is_quiet = true;
+    return folder;
 }
 
 // The pattern with this process's id filled in, and what only the library knows left as it is.

@@ -27,6 +27,10 @@ const struct flag *setting_flags(void);
 // has been started by then. LD_PRELOAD is not yet touched.
 void launch_prepare_or_die(char **argv, struct launch *launch);
 
+// The same for a command that is run to be asked about. Each of its processes leaves a dump or a
+// ledger file in a scratch folder, whose path it returns.
+char *launch_prepare_watched_or_die(char **argv, struct launch *launch);
+
 // Says where dumps will go, and replaces this process. If that fails it exits as a shell does:
 // with 127 if there is no such program, and otherwise with 126.
 __attribute__((noreturn)) void launch_exec(const struct launch *launch);

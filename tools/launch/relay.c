@@ -1,5 +1,6 @@
 #include "tools/launch/relay.h"
 
+#include "dump/base/clock.h"
 #include "tools/base/message.h"
 
 #include <errno.h>
@@ -81,6 +82,25 @@ int relay_until_exit(pid_t command) {
     while (!has_ended(command, &status))
         relay_next_signal(command);
     return status;
+}
+
+bool relay_for(pid_t command, uint64_t duration_ns, int *status, bool *was_stopped) {
+    sigset_t all;
+    sigfillset(&all);
+    uint64_t end_ns = clock_ns(CLOCK_MONOTONIC) + duration_ns;
+    for (;;) {
+        bool is_over = has_ended(command, status); // and then a Ctrl-C may still be pending here
+        uint64_t now_ns = clock_ns(CLOCK_MONOTONIC),
+                 left_ns = is_over || now_ns > end_ns ? 0 : end_ns - now_ns;
+        struct timespec left = {(time_t)(left_ns / NS_PER_SECOND), (long)(left_ns % NS_PER_SECOND)};
+        siginfo_t signal;
+        int number = sigtimedwait(&all, &signal, &left); // the lowest first, so before a SIGCHLD
+        *was_stopped |= number == SIGINT || number == SIGTERM || number == SIGQUIT;
+        if (is_over || (number < 0 && errno == EAGAIN))
+            return is_over;
+        if (number > 0 && should_pass_on(&signal, command))
+            kill(command, number);
+    }
 }
 
 void relay_exit(int status) {

@@ -15,5 +15,9 @@ void relay_next_signal(pid_t command);
 // Passes signals on until the command ends, and returns its wait status.
 int relay_until_exit(pid_t command);
 
+// The same for a while at most. Returns whether the command has ended, and sets `*was_stopped` if a
+// signal came that asks a program to end.
+bool relay_for(pid_t command, uint64_t duration_ns, int *status, bool *was_stopped);
+
 // Ends this process in the way that a wait status tells of.
 __attribute__((noreturn)) void relay_exit(int status);

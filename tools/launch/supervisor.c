@@ -2,13 +2,12 @@
 
 #include "tools/agent/push/pusher.h"
 #include "tools/agent/serve/server.h"
-#include "tools/base/memory.h"
+#include "tools/base/folders.h"
 #include "tools/base/message.h"
 #include "tools/launch/launch.h"
 #include "tools/launch/relay.h"
 
 #include <errno.h>
-#include <ftw.h>
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
@@ -61,24 +60,13 @@ bool supervisor_is_wanted(void) {
 
 // Only a ledger file can still be read when its process has ended.
 static char *make_ledger_folder(void) {
-    const char *parents[] = {"/dev/shm", getenv("TMPDIR"), "/tmp"};
-    for (size_t i = 0; i < COUNT_OF(parents); i++) {
-        if (!parents[i] || parents[i][0] != '/')
-            continue;
-        char *folder = format_text("%s/heaptally.XXXXXX", parents[i]);
-        if (mkdtemp(folder) && setenv(SETTING_PREFIX "LEDGER", folder, true) == 0)
-            return folder;
-        free(folder);
-    }
+    char *folder = make_scratch_folder();
+    if (folder && setenv(SETTING_PREFIX "LEDGER", folder, true) == 0)
+        return folder;
+    free(folder);
     say("there is nowhere for ledger files, so a process's last moments will not be pushed; see "
         "--ledger");
     return NULL;
-}
-
-static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *walk) {
-    (void)status, (void)kind, (void)walk;
-    remove(path);
-    return 0;
 }
 
 static void *serve(void *context) {
@@ -140,6 +128,6 @@ void supervise(char **argv) {
     if (pushes)
         pthread_join(pusher, NULL);
     if (agents.ledger_folder)
-        nftw(agents.ledger_folder, remove_entry, 2, FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
+        remove_folder(agents.ledger_folder);
     relay_exit(agents.status);
 }

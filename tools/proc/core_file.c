@@ -1,6 +1,7 @@
 #include "tools/proc/core_file.h"
 
 #include "dump/memory/allocator_state.h"
+#include "dump/memory/pinned.h"
 #include "dump/profile/heap_profile.h"
 #include "tools/base/memory.h"
 #include "tools/proc/ledger_source.h"
@@ -175,7 +176,11 @@ struct ledger_source core_ledger(struct core *core) {
 static struct profile *read_profile(struct core *core, bool peak, struct failure *failure) {
     struct ledger_source source = core_ledger(core);
     struct profile_request request = {.reason = "core", .peak = peak};
+    struct pins pins;
+    pins_measure(&pins, &source, (struct memory_source){core_read_memory, core});
+    source.pins = &pins;
     struct profile *profile = ledger_source_profile(&source, core->name, &request, failure);
+    pins_end(&pins);
     if (!profile)
         explain_failure(core, failure);
     else if (core_is_cut_off(core))

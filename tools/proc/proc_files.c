@@ -110,7 +110,12 @@ bool proc_read_status(const struct proc_folder *folder, struct proc_status *stat
             status->own_pid = innermost_id(line);
         else if (sscanf(line, "VmRSS: %" SCNu64, &status->resident_bytes) == 1)
             status->resident_bytes *= KIB;
+        else if (sscanf(line, "RssAnon: %" SCNu64, &status->anonymous_bytes) == 1)
+            status->anonymous_bytes *= KIB;
+        else if (sscanf(line, "RssShmem: %" SCNu64, &status->shared_bytes) == 1)
+            status->shared_bytes *= KIB;
         status->has_swap |= fnmatch("VmSwap:*[1-9]*", line, 0) == 0;
+        sscanf(line, "Name: %15[^\n]", status->name);
         sscanf(line, "PPid: %d", &status->parent);
         sscanf(line, "Uid: %*u %u", &status->user);
     }

@@ -31,8 +31,9 @@ struct proc_status {
     pid_t parent;
     pid_t own_pid; // as getpid() in the process gives it, which differs inside a container
     uid_t user;
-    uint64_t resident_bytes;
-    bool has_swap; // some of its memory is there
+    bool has_swap;                                          // some of its memory is there
+    uint64_t resident_bytes, anonymous_bytes, shared_bytes; // the first includes the others
+    char name[16];
 };
 
 bool proc_read_status(const struct proc_folder *folder, struct proc_status *status);

@@ -1,6 +1,7 @@
 #include "tools/proc/process.h"
 
 #include "dump/memory/mapped_pages.h"
+#include "dump/memory/pinned.h"
 #include "dump/memory/resident.h"
 #include "tools/proc/ledger_source.h"
 #include "tools/proc/proc_files.h"
@@ -210,6 +211,17 @@ bool process_snapshot(struct process *process, struct snapshot *snapshot, struct
     return read_snapshot(process, &process->source, snapshot, failure);
 }
 
+bool process_snapshot_with_pins(struct process *process, struct snapshot *snapshot,
+                                struct failure *failure) {
+    struct pins pins;
+    struct ledger_source source = process->source;
+    pins_measure(&pins, &source, process_memory(process));
+    source.pins = &pins;
+    bool is_read = read_snapshot(process, &source, snapshot, failure);
+    pins_end(&pins);
+    return is_read;
+}
+
 static struct profile *name_snapshot(const struct process *process, const struct snapshot *snapshot,
                                      struct profile_request request) {
     struct proc_folder folder;
@@ -257,7 +269,7 @@ struct profile *process_profile(struct process *process, bool peak, struct failu
     struct snapshot snapshot;
     struct profile_request request = {.reason = "process", .peak = peak};
     struct profile *profile = NULL;
-    if (process_snapshot(process, &snapshot, failure))
+    if ((peak ? process_snapshot : process_snapshot_with_pins)(process, &snapshot, failure))
         profile = name_snapshot(process, &snapshot, request);
     if (profile && !peak)
         process_add_memory_facts(process, &snapshot.header, profile);
@@ -267,6 +279,7 @@ struct profile *process_profile(struct process *process, bool peak, struct failu
 
 static struct profile *name_window(const struct process *process, struct snapshot *end,
                                    uint64_t start_ns) {
+    end->is_window = true;
     end->header.run ^= start_ns ?: 1; // it must not be paired with whole dumps of the run
     struct profile *profile =
         name_snapshot(process, end, (struct profile_request){.reason = "window"});

@@ -39,6 +39,9 @@ struct profile *process_profile(struct process *process, bool peak, struct failu
 
 // The numbers alone, with no names. It needs snapshot_end whatever the result.
 bool process_snapshot(struct process *process, struct snapshot *snapshot, struct failure *failure);
+// The same, with what each site pins of the free space in slabs.
+bool process_snapshot_with_pins(struct process *process, struct snapshot *snapshot,
+                                struct failure *failure);
 
 // The other two steps of process_profile.  The second measures
 // resident memory as it is now.

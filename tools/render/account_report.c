@@ -235,13 +235,15 @@ static json_t *json_members(const struct measure *measure) {
 }
 
 static void print_info(const struct account_answer *info, FILE *out) {
-    print_heading(out, &info->selection);
-    print_facts(info->selection.measure.profile, out);
-    print_members(&info->selection.measure, out);
+    print_origin(out, &info->selection.measure, info->selection.name);
     if (info->has_memory)
         print_memory(&info->memory, out);
     else
         fputs(NO_ACCOUNT, out);
+    fputc('\n', out);
+    print_selection(out, &info->selection);
+    print_facts(info->selection.measure.profile, out);
+    print_members(&info->selection.measure, out);
 }
 
 static json_t *json_info(const struct account_answer *info) {

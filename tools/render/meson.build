@@ -10,4 +10,5 @@ tools_sources += files(
   'stack_rows.c',
   'table.c',
   'top_report.c',
+  'why_report.c',
 )

@@ -51,6 +51,8 @@ static void print_sampling(FILE *out, const struct measure *measure) {
 }
 
 static double peak_moment_ns(const struct measure *measure) {
+    if (measure->kind.is_peak)
+        return number_fact(measure->profile, FACT_PEAK_BORN);
     return number_fact(measure->profile,
                        measure->kind.family == FAMILY_MAPPINGS ? FACT_MAPPED_PEAK : FACT_PEAK);
 }
@@ -104,7 +106,7 @@ static void json_add_time_facts(json_t *heading, const struct profile *profile) 
                         json_amount(number_fact(profile, FACT_CPU_UNEXPLAINED)));
 }
 
-static void print_warning(FILE *out, const char *text) {
+void print_warning(FILE *out, const char *text) {
     set_style(out, STYLE_YELLOW);
     fputs("warning: ", out);
     set_style(out, STYLE_PLAIN);
@@ -115,8 +117,11 @@ static void print_warning(FILE *out, const char *text) {
 static void print_caveats_from(const struct caveats *caveats, size_t first_warning, FILE *out) {
     if (caveats->coverage.is_known)
         fprintf(out, "%s\n", caveats->coverage.sentence);
-    ARRAY_EACH (note, caveats->notes)
-        print_paragraph(out, *note, 0);
+    ARRAY_EACH (note, caveats->notes) {
+        char *safe = terminal_text(*note);
+        print_paragraph(out, safe, 0);
+        free(safe);
+    }
     for (size_t i = first_warning; i < caveats->warnings.count; i++)
         print_warning(out, caveats->warnings.items[i]);
 }
@@ -126,9 +131,13 @@ void print_caveats(const struct caveats *caveats, FILE *out) {
 }
 
 void print_heading(FILE *out, const struct selection *selection) {
+    print_origin(out, &selection->measure, selection->name);
+    print_selection(out, selection);
+}
+
+void print_selection(FILE *out, const struct selection *selection) {
     const struct measure *measure = &selection->measure;
     const struct estimate *total = &selection->total;
-    print_origin(out, measure, selection->name);
     print_text(out, measure->name);
     fprintf(out, ": %s", human_amount((double)total->amount, measure->unit).text);
     if (shows_intervals(measure))

@@ -20,10 +20,13 @@ struct human human_change_interval(struct interval interval, const char *unit);
 void print_origin(FILE *out, const struct measure *measure, const char *name);
 // The origin, the total with its interval, what a peak is, and the caveats.
 void print_heading(FILE *out, const struct selection *selection);
+// All of that but the origin.
+void print_selection(FILE *out, const struct selection *selection);
 // A line each: the coverage, the notes and the warnings.
 void print_caveats(const struct caveats *caveats, FILE *out);
 // For a recording of time: the CPU time that it missed, and which thread waits for which.
 void print_time_facts(FILE *out, const struct profile *profile);
+void print_warning(FILE *out, const char *text);
 // Says the profile's warnings on stderr, for a command that writes a file.
 void say_warnings(const struct profile *profile);
 // Says so if rows were left out.

@@ -1,5 +1,6 @@
 // A core dump as a target, from the kernel or from gcore. All that it says is untrusted.
 #include "dump/ledger/snapshot_profile.h"
+#include "dump/memory/pinned.h"
 #include "tools/base/memory.h"
 #include "tools/proc/core_file.h"
 #include "tools/scan/registers.h"
@@ -170,7 +171,8 @@ static bool header(struct target *target, struct ledger_header *header, struct f
 
 static bool snapshot(struct target *target, struct snapshot *snapshot, struct failure *failure) {
     const struct core_target *self = (struct core_target *)target;
-    return check_status(self, snapshot_read(&self->ledger, snapshot), &snapshot->header, failure);
+    return check_status(self, snapshot_read_with_pins(&self->ledger, target->memory, snapshot),
+                        &snapshot->header, failure);
 }
 
 static struct profile *profile(struct target *target, const struct snapshot *snapshot,

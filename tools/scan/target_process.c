@@ -114,7 +114,8 @@ static bool header(struct target *target, struct ledger_header *header, struct f
 }
 
 static bool snapshot(struct target *target, struct snapshot *snapshot, struct failure *failure) {
-    return process_snapshot(((struct process_target *)target)->process, snapshot, failure);
+    return (target->kind == TARGET_EXITING ? process_snapshot : process_snapshot_with_pins)(
+        ((struct process_target *)target)->process, snapshot, failure);
 }
 
 static void measure(struct target *target, const struct ledger_header *header,

@@ -169,7 +169,7 @@ struct profile *check_peak(struct profile *profile, bool peak, const char *name,
                            struct failure *failure) {
     if (!profile || !peak || profile_fact(profile, FACT_PEAK))
         return profile;
-    fail(failure, "%s: a dump holds no peak; --peak needs a process, a ledger file or a core",
+    fail(failure, "%s: it holds no peak; another tool's files, windows and older dumps have none",
          name);
     profile_free(profile);
     return NULL;

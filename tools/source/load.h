@@ -13,7 +13,7 @@
 
 struct load_options {
     struct filter filter;
-    bool peak; // the heap at its high-water mark, which an ordinary dump does not hold
+    bool peak; // the heap at its high-water mark
     bool all;  // the sum of a process and its descendants, or of each one's latest dump
     struct symbolize_options symbols; // the filters see what this adds
 };

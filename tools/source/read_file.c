@@ -11,6 +11,7 @@
 #include <zlib.h>
 
 #include "dump/base/clock.h"
+#include "tools/analysis/stats/peak.h"
 #include "tools/base/input_limits.h"
 #include "tools/formats/folded_read.h"
 #include "tools/formats/gperftools_cpu.h"
@@ -206,6 +207,8 @@ static struct profile *read_open_file(int file, const char *name, enum file_part
              (!load_ledger_from_bytes(bytes.items, bytes.count, name, peak, &profile, failure) &&
               !(profile = decode(bytes.items, bytes.count, modified_ns(file), part, &cause))))
         fail(failure, "%s: %s", name, cause.text);
+    if (profile && peak)
+        turn_into_peak(profile);
     free(bytes.items);
     return profile;
 }

@@ -6,7 +6,7 @@
 
 enum file_part {
     FILE_WHOLE,
-    FILE_PEAK,    // the heap at its high-water mark, if the file has a ledger; else as FILE_WHOLE
+    FILE_PEAK,    // the heap at its high-water mark, if the file has that; else as FILE_WHOLE
     FILE_OUTLINE, // the stacks may be left out, as by pprof_read_outline
 };
 

@@ -238,7 +238,7 @@ def test_every_command_that_reads_a_heap_takes_the_flag():
     commands = re.findall(r"^  (\w+)  +\w", heaptally("--help").stdout.split("Examples")[0], re.M)
     without = {name for name in commands if " --all " not in heaptally(name, "--help").stdout}
     # `check` takes in every process of its command anyway, and the other two read no heap.
-    assert without == {"check", "ps", "rate"}
+    assert without == {"check", "ps", "rate", "why"}
 
 
 def test_info_lists_the_processes(host):

@@ -34,7 +34,8 @@ def test_an_idle_process_dumps_on_the_signal(program):
     first, second = Profile(first), Profile(second)
     assert (first.total(leaf="hold"), second.total(leaf="hold")) == (1000, 2000)
     assert first.types == ["alloc_objects", "alloc_space", "inuse_objects", "inuse_space",
-                           "mapped_space", "mapped_resident", "freed_objects", "temporary_objects"]
+                           "mapped_space", "mapped_resident", "freed_objects", "temporary_objects",
+                           "peak_objects", "peak_space", "pinned_space"]
     assert (first.default_type, first.period, first.duration_ns) == ("inuse_space", 1, 0)
     assert first.mappings[0].file == str(program)
     assert first.mappings[0].build_id in run("readelf", "-n", program).stdout

@@ -1,6 +1,8 @@
 #include "tools/analysis/answers/leaks.h"
 
+#include "tools/analysis/stats/peak.h"
 #include "tools/analysis/stats/recycling.h"
+#include "tools/analysis/stats/runtime_notes.h"
 #include "tools/base/memory.h"
 #include "tools/base/message.h"
 
@@ -140,6 +142,10 @@ bool find_leaks(struct leaks_answer *answer, struct series *series,
         if (!dump->profile)
             continue;
         find_details_in(answer, dump - answer->dumps.items);
+        if (!question->type && dump == &answer->dumps.items[answer->dumps.count - 1]) {
+            mention_past_peak(&answer->caveats, dump->profile, &question->naming);
+            add_runtime_notes(&answer->caveats, dump->profile);
+        }
         if (answer->report->process_count > 1)
             continue;
         // The only process's dump may tell of others that are missing from the study.

@@ -6,4 +6,7 @@ tools_sources += files(
   'lifetimes.c',
   'selection.c',
   'top.c',
+  'why.c',
+  'why_advice.c',
+  'why_rows.c',
 )

@@ -2,6 +2,8 @@
 
 #include "tools/analysis/filter/age.h"
 #include "tools/analysis/stats/ending.h"
+#include "tools/analysis/stats/peak.h"
+#include "tools/analysis/stats/runtime_notes.h"
 
 bool find_top(struct top_answer *answer, struct profile *profile, const char *name,
               const struct top_question *question, struct failure *failure) {
@@ -14,6 +16,8 @@ bool find_top(struct top_answer *answer, struct profile *profile, const char *na
         caveats_set_coverage(&selection->caveats, coverage_of(&residence));
         if (is_ending(profile))
             caveats_note(&selection->caveats, ENDING_NOTE);
+        mention_past_peak(&selection->caveats, profile, &question->naming);
+        add_runtime_notes(&selection->caveats, profile);
     }
     struct failure cause;
     if ((question->least_age_ns || question->has_most_age) &&

@@ -91,6 +91,7 @@ enum leak_pattern {
     PATTERN_NO_BIRTHS,
     PATTERN_MAY_BE_FILLING,
     PATTERN_NO_TREND,
+    PATTERN_POOL,
     // Steady.
     PATTERN_STOPPED,
     PATTERN_INHERITED,

@@ -66,6 +66,9 @@ static const struct {
     [PATTERN_NO_TREND] = {VERDICT_UNCLEAR, false,
                           "Growth cannot be told from noise in %s of dumps; a longer series would "
                           "tell"},
+    [PATTERN_POOL] = {VERDICT_UNCLEAR, false,
+                      "GLib hands this out again, to callers that are not seen; start the program "
+                      "with G_SLICE=always-malloc, as `heaptally run` does"},
     [PATTERN_STOPPED] = {VERDICT_STEADY, false,
                          "It was mostly allocated early in %s of running and then stopped "
                          "growing, like a table or a pool"},

@@ -218,8 +218,12 @@ static void judge_row(struct judge *judge, struct records records, struct leak_r
     struct outcome worst = {0};
     row->name = string_table_get(&judge->study->names, records.levels->key.row);
     for (size_t i = 0; i < process_count; i++) {
-        struct outcome outcome = judge->outcomes[i] =
+        struct outcome outcome =
             judge_process(judge, take(&records, BY_PROCESS), LEAK_FALSE_ALARMS / process_count);
+        if (strcmp(row->name, NAME_GLIB_POOLS) == 0)
+            outcome =
+                (struct outcome){{.pattern = PATTERN_POOL}, outcome.live_bytes, outcome.dump, 0};
+        judge->outcomes[i] = outcome;
         verdicts[finding_verdict(outcome.finding)]++;
         if (i == 0 || speaks_for_row(outcome, worst))
             worst = outcome;

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "tools/analysis/names/skipped_frames.h"
 #include "tools/base/memory.h"
 
 // The callers of one sample, nearest first.
@@ -86,14 +87,15 @@ struct chain callers_chain(struct callers *callers, uint32_t row,
     for (struct path *path = path_at(callers, *first); path; path = path_at(callers, path->next))
         total += path->weight;
     struct chain chain = {0};
-    for (; chain.count < CHAIN_MAX; chain.count++) {
+    for (size_t depth = 0; depth < CHAIN_MAX; depth++) {
         uint32_t name = 0;
-        int64_t weight = find_heaviest(callers, *first, chain.count, total < 0 ? -1 : 1, &name);
+        int64_t weight = find_heaviest(callers, *first, depth, total < 0 ? -1 : 1, &name);
         if (weight == 0)
             break;
         chain.names[chain.count] = string_table_get(names, name);
         chain.shares[chain.count] = (float)fmin(1, (double)weight / fmax(1, fabs((double)total)));
-        keep_paths_through(callers, first, chain.count, name);
+        keep_paths_through(callers, first, depth, name);
+        chain.count += !is_start_up_frame(chain.names[chain.count]);
     }
     // Above main there is only the C library's start-up, the same for every row.
     if (strcmp(string_table_get(names, row), "main") == 0)

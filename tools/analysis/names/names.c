@@ -3,8 +3,10 @@
 #include "dump/profile/address_name.h"
 #include "dump/profile/heap_profile.h"
 #include "dump/profile/kinds.h"
+#include "tools/analysis/names/cython_names.h"
 #include "tools/analysis/names/name_pattern.h"
 #include "tools/analysis/names/python_frames.h"
+#include "tools/analysis/names/runtime_frames.h"
 #include "tools/analysis/names/skipped_frames.h"
 #include "tools/base/memory.h"
 
@@ -26,7 +28,8 @@ enum role {
     ROLE_CUT,     // no code: it marks a stack that is not whole
 };
 
-enum language { NATIVE, PYTHON, PYTHON_INTERPRETER };
+// A script is code in Python, Cython, JavaScript or Java, and an interpreter is what runs that.
+enum language { NATIVE, SCRIPT, INTERPRETER };
 
 struct frame {
     uint32_t name;
@@ -35,6 +38,9 @@ struct frame {
     enum language language;
     uint32_t mapping;
     bool is_in_program; // in the program's own executable or script, and not in a library
+    bool is_users;      // named, and neither installed nor built from installed source
+    bool is_pool;       // it refills a pool, so its callers are not whom the memory is for
+    const struct profile_line *line; // or NULL
 };
 
 struct namer {
@@ -46,6 +52,7 @@ struct namer {
     uint32_t *groups; // by sample, or NULL
     uint32_t *traces; // the same
     bool prefers_own; // the naming's `own`
+    bool passes_installed;
     bool keeps_extensions;
     bool is_time;             // so what allocates is code like any other, with a cost of its own
     bool shows_library_calls; // see prefer_library_call
@@ -108,11 +115,15 @@ static void mark_wrapper(struct namer *namer, struct fold *fold) {
     free(matches);
 }
 
-static const char *module_of(const struct profile *profile,
-                             const struct profile_location *location) {
+static const char *path_of(const struct profile *profile, const struct profile_location *location) {
     if (location->mapping == PROFILE_NONE)
         return "";
-    return basename(profile_string(profile, profile->mappings.items[location->mapping].file));
+    return profile_string(profile, profile->mappings.items[location->mapping].file);
+}
+
+static const char *module_of(const struct profile *profile,
+                             const struct profile_location *location) {
+    return basename(path_of(profile, location));
 }
 
 static uint32_t name_address(struct namer *namer, const struct profile_location *location,
@@ -137,10 +148,40 @@ static struct frame name_python_frame(struct namer *namer, const struct naming *
                          naming->lines ? path : python_short_path(path), line->number),
         .bare_name = string_table_add(&namer->pool, name),
         .role = origin == PYTHON_FOUNDATION ? ROLE_LIBRARY : ROLE_OWN,
-        .language = PYTHON,
+        .language = SCRIPT,
         .mapping = mapping,
         .is_in_program = origin == PYTHON_OWN,
+        .is_users = origin == PYTHON_OWN,
+        .line = line,
     };
+}
+
+// Native code that stands for a function of a script, or that runs those.
+static void tell_language(struct namer *namer, const struct profile_location *location,
+                          const char *path, struct frame *frame) {
+    const char *name = namer_text(namer, frame->bare_name), *module = basename(path);
+    enum generated_origin generated = location->mapping == PROFILE_NONE && location->address
+                                          ? generated_origin_of(name)
+                                          : GENERATED_UNKNOWN;
+    char *cython_name = cython_function_name(name, module);
+    if (cython_name) {
+        enum python_origin origin = python_origin_of(path);
+        frame->name = add_name(namer, "%s%s", cython_name,
+                               namer_text(namer, frame->name) + strlen(name)); // with its line
+        frame->bare_name = string_table_add(&namer->pool, cython_name);
+        frame->language = SCRIPT;
+        frame->role = origin == PYTHON_FOUNDATION ? ROLE_LIBRARY : ROLE_OWN;
+        frame->is_in_program = frame->is_users = origin == PYTHON_OWN;
+        free(cython_name);
+    } else if (generated > GENERATED_RUNTIME) {
+        frame->language = SCRIPT;
+        frame->role = generated == GENERATED_STANDARD ? ROLE_LIBRARY : ROLE_OWN;
+        frame->is_in_program = frame->is_users = generated == GENERATED_OWN;
+    } else if (generated == GENERATED_RUNTIME || is_generating_runtime(module) ||
+               is_python_interpreter(module, name) || is_cython_helper(name)) {
+        frame->language = INTERPRETER;
+        frame->is_users = false;
+    }
 }
 
 // `line` is NULL for a location that has none.
@@ -165,8 +206,12 @@ static struct frame name_frame(struct namer *namer, const struct naming *naming,
         frame.role = ROLE_LIBRARY;
     frame.mapping = location->mapping;
     frame.is_in_program = *module && !is_shared_library(module);
-    if (is_python_interpreter(module, namer_text(namer, frame.bare_name)))
-        frame.language = PYTHON_INTERPRETER;
+    const char *path = path_of(profile, location);
+    frame.line = line;
+    frame.is_users = frame.role == ROLE_OWN && *path && !is_installed(path) &&
+                     !is_installed_source(profile_string(profile, file));
+    if (!naming->raw)
+        tell_language(namer, location, path, &frame);
     return frame;
 }
 
@@ -181,6 +226,49 @@ static void name_locations(struct namer *namer, const struct naming *naming) {
         for (uint32_t j = 0; j < namer->locations[i].count; j++)
             frames[j] = name_frame(namer, naming, location,
                                    lines.count ? &profile->lines.items[lines.first + j] : NULL);
+        // Without debug information, which is how `top` sees it, only the outer function shows.
+        for (uint32_t j = namer->locations[i].count, has_outer = false; j-- > 0;) {
+            frames[j].is_users &= !has_outer;
+            has_outer |= frames[j].is_users;
+        }
+    }
+}
+
+// With its pools on, g_slice_alloc takes whole pages less 16 bytes, and not through g_malloc.
+static bool refills_glib_pool(const struct namer *namer, size_t sample, profile_text size_key) {
+    enum { PAGE_SPARE_BYTES = 16, DEEPEST = 4 };
+    const struct profile *profile = namer->profile;
+    const struct profile_label *size = profile_find_label(profile, sample, size_key);
+    struct profile_span frames = profile->samples.items[sample].frames;
+    if (!size || __builtin_popcountll((uint64_t)size->number + PAGE_SPARE_BYTES) != 1)
+        return false;
+    for (uint32_t i = 0; i < frames.count && i < DEEPEST; i++) {
+        struct profile_span run = namer->locations[profile->frames.items[frames.first + i]];
+        for (uint32_t j = 0; j < run.count; j++) {
+            const char *name = namer_text(namer, namer->frames.items[run.first + j].bare_name);
+            if (strncmp(name, "g_malloc", strlen("g_malloc")) == 0)
+                return false;
+            if (strcmp(name, "g_slice_alloc") == 0)
+                return size->number > 4 * PAGE_SPARE_BYTES;
+        }
+    }
+    return false;
+}
+
+static void name_pools(struct namer *namer) {
+    const struct profile *profile = namer->profile;
+    profile_text size_key = profile_find_string(profile, LABEL_BYTES);
+    if (profile_find_string(profile, "g_slice_alloc") == PROFILE_NONE)
+        return;
+    for (size_t sample = 0; sample < profile->samples.count; sample++) {
+        if (!refills_glib_pool(namer, sample, size_key))
+            continue;
+        uint32_t leaf = profile->frames.items[profile->samples.items[sample].frames.first];
+        struct frame *frame = &namer->frames.items[namer->locations[leaf].first];
+        frame->name = string_table_add(&namer->pool, NAME_GLIB_POOLS);
+        frame->role = ROLE_OWN;
+        frame->is_pool = true;
+        frame->line = NULL;
     }
 }
 
@@ -236,6 +324,7 @@ struct namer *namer_new(const struct profile *profile, const struct naming *nami
     struct namer *namer = calloc(1, sizeof *namer);
     namer->profile = profile;
     namer->prefers_own = naming->own;
+    namer->passes_installed = naming->passes_installed;
     if (profile->types.count) {
         struct kind kind = kind_of(profile, profile->types.count - 1);
         namer->is_time = kind_is_time(&kind);
@@ -247,6 +336,8 @@ struct namer *namer_new(const struct profile *profile, const struct naming *nami
     namer->locations = calloc(profile->locations.count + 1, sizeof *namer->locations);
     name_functions(namer, naming->raw);
     name_locations(namer, naming);
+    if (!naming->raw)
+        name_pools(namer);
     ARRAY_EACH (fold, naming->folds)
         mark_wrapper(namer, fold);
     if (naming->group_label)
@@ -286,23 +377,23 @@ static enum frame_use use_of(const struct frame *frames, size_t count) {
     return is_own ? FRAME_NAMES_ROW : FRAME_CALLER_ONLY;
 }
 
-// In a stack with Python frames, the interpreter's own are left out, and so is the C runtime that
-// started it. A Python function names the row: the innermost that may, or else the innermost of
-// all.
-static void prefer_python(struct namer *namer, size_t depth) {
+// In a stack with a script's frames, the interpreter's own are left out, and so is the C runtime
+// that started it. A script's function names the row: the innermost that may, or else the innermost
+// of all.
+static void prefer_script(struct namer *namer, size_t depth) {
     size_t row = depth;
     for (size_t i = depth; i-- > 0;)
-        if (namer->stack[i].language == PYTHON && namer->stack[i].role != ROLE_WRAPPER &&
+        if (namer->stack[i].language == SCRIPT && namer->stack[i].role != ROLE_WRAPPER &&
             (row == depth || namer->stack[i].role == ROLE_OWN ||
              namer->stack[row].role != ROLE_OWN))
             row = i;
     if (row == depth)
         return;
     size_t outermost = depth - 1;
-    while (namer->stack[outermost].language != PYTHON)
+    while (namer->stack[outermost].language != SCRIPT)
         outermost--;
     for (size_t i = 0; i < depth; i++) {
-        if (namer->stack[i].language == PYTHON_INTERPRETER ||
+        if (namer->stack[i].language == INTERPRETER ||
             (i > outermost && namer->stack[i].role == ROLE_LIBRARY))
             namer->uses[i] = FRAME_FOLDED;
         else if (i < row && !namer->keeps_extensions)
@@ -311,13 +402,18 @@ static void prefer_python(struct namer *namer, size_t depth) {
     namer->uses[row] = FRAME_NAMES_ROW;
 }
 
+static bool is_preferred(const struct namer *namer, const struct frame *frame) {
+    return namer->prefers_own ? frame->is_in_program : frame->is_users;
+}
+
 // With --own, libraries' frames cannot name the row, unless the stack has nothing else that can.
+// The same goes for installed code, where that is passed over.
 static void prefer_program(struct namer *namer, size_t depth) {
     bool has_program = false;
     for (size_t i = 0; i < depth; i++)
-        has_program |= namer->uses[i] == FRAME_NAMES_ROW && namer->stack[i].is_in_program;
+        has_program |= namer->uses[i] == FRAME_NAMES_ROW && is_preferred(namer, &namer->stack[i]);
     for (size_t i = 0; has_program && i < depth; i++)
-        if (namer->uses[i] == FRAME_NAMES_ROW && !namer->stack[i].is_in_program)
+        if (namer->uses[i] == FRAME_NAMES_ROW && !is_preferred(namer, &namer->stack[i]))
             namer->uses[i] = FRAME_CALLER_ONLY;
 }
 
@@ -341,10 +437,12 @@ struct frame_uses namer_uses(struct namer *namer, size_t sample) {
     }
     for (size_t i = 0; i < depth; i++)
         namer->uses[i] = use_of(namer->stack + i, depth - i);
+    if (depth && namer->stack[0].is_pool)
+        return (struct frame_uses){namer->uses, depth};
     if (namer->shows_library_calls)
         prefer_library_call(namer, depth);
-    prefer_python(namer, depth);
-    if (namer->prefers_own)
+    prefer_script(namer, depth);
+    if (namer->prefers_own || namer->passes_installed)
         prefer_program(namer, depth);
     return (struct frame_uses){namer->uses, depth};
 }
@@ -370,6 +468,26 @@ struct named_stack namer_stack(struct namer *namer, size_t sample) {
 const char *namer_row(struct namer *namer, size_t sample) {
     struct named_stack stack = namer_stack(namer, sample);
     return stack.count ? namer_text(namer, stack.names[0]) : NULL;
+}
+
+struct row_origin namer_origin(struct namer *namer, size_t sample) {
+    const struct profile *profile = namer->profile;
+    struct frame_uses uses = namer_uses(namer, sample);
+    struct row_origin origin = {0};
+    for (size_t i = 0; i < uses.count; i++) {
+        const struct frame *frame = &namer->stack[i];
+        if (uses.items[i] != FRAME_NAMES_ROW) {
+            if (frame->role == ROLE_OWN && frame->language != INTERPRETER)
+                origin.library_call = namer_text(namer, frame->name);
+            continue;
+        }
+        profile_text file = frame->line ? profile->functions.items[frame->line->function].file : 0;
+        origin.file = file ? profile_string(profile, file) : NULL;
+        origin.line = file ? frame->line->number : 0;
+        origin.is_in_name = frame->name != frame->bare_name;
+        return origin;
+    }
+    return (struct row_origin){0};
 }
 
 uint32_t namer_frame(const struct namer *namer, uint32_t location, uint32_t inlined) {

@@ -7,6 +7,8 @@
 #define NAME_NO_LABEL "(none)"     // the group of samples that lack the label
 #define NAME_NO_STACK "[no stack]" // for formats in which every sample needs a frame
 
+#define NAME_GLIB_POOLS "[GLib's pools]" // whose stacks are those of a block's first user
+
 // More frames to pass over, as a pattern of whole names. Each namer notes here what came of it.
 struct fold {
     const char *pattern;
@@ -17,11 +19,12 @@ typedef ARRAY(struct fold) fold_list;
 
 // A zeroed one gives the default names.
 struct naming {
-    bool raw;        // pprof's names: no frame is passed over, and no suffix removed
-    bool lines;      // "function file:line", where the profile knows them
-    bool own;        // pass over every library, up to the program's executable or script
-    bool extensions; // start at the native code that a Python function called, if any
-    bool traces;     // puts a key at the head of each stack, so that each whole stack is a row
+    bool raw;              // pprof's names: no frame is passed over, and no suffix removed
+    bool lines;            // "function file:line", where the profile knows them
+    bool own;              // pass over every library, up to the program's executable or script
+    bool passes_installed; // pass over installed code, up to named code that is the user's own
+    bool extensions;       // start at the native code that a Python function called, if any
+    bool traces; // puts a key at the head of each stack, so that each whole stack is a row
     fold_list folds;
     const char *group_label; // puts this label's value at the head of each stack
 };
@@ -54,6 +57,16 @@ void namer_free(struct namer *namer); // accepts NULL
 struct named_stack namer_stack(struct namer *namer, size_t sample);
 // The name of the sample's row, or NULL.
 const char *namer_row(struct namer *namer, size_t sample);
+
+// Where a sample's row is. Its text lasts as long as the namer and the profile.
+struct row_origin {
+    const char *file;         // or NULL
+    int64_t line;             // or 0
+    bool is_in_name;          // the row's name shows both already
+    const char *library_call; // what the row called to allocate, unless that is a mere wrapper
+};
+
+struct row_origin namer_origin(struct namer *namer, size_t sample);
 
 // The name of one frame of a location, whether or not stacks pass over it. 0 is the innermost.
 uint32_t namer_frame(const struct namer *namer, uint32_t location, uint32_t inlined);

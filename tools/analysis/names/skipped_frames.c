@@ -57,6 +57,27 @@ static const char *const RUNTIME_MODULES[] = {
     "libc++abi.so*", "libgcc_s.so*", "libjemalloc.so*", "libtcmalloc*", "libheaptally.so*",
 };
 
+static const char *const INSTALLED_MODULES[] = {
+    "/usr/lib*", "/usr/bin/*", "/usr/sbin/*", "/usr/local/lib*", "/lib/*", "/lib64/*", "/bin/*",
+    "/sbin/*", "[*",
+};
+
+static const char *const INSTALLED_SOURCES[] = {
+    "/usr/include/*", "/usr/local/include/*", "/usr/lib*", "/rustc/*", "/rust/deps/*",
+};
+
+// Anywhere in a path.
+static const char *const PACKAGE_FOLDERS[] = {
+    "/site-packages/", "/dist-packages/", "/lib-dynload/", "/node_modules/", "/.cargo/",
+    "/go/pkg/mod/", "/vendor/", "/third_party/", "/_deps/",
+};
+
+static const char *const START_UP_FRAMES[] = {
+    "_start", "__libc_start_*", "start_thread", "clone", "clone3", "__clone*", "libc.so.6+*",
+    "execute_native_thread_routine", "std::rt::lang_start*", "std::sys::backtrace::__rust_begin*",
+    "std::sys_common::backtrace::__rust_begin*", "runtime.main", "runtime.goexit*",
+};
+
 static const char *const CLONE_SUFFIXES[] = {
     ".cold", ".part", ".isra", ".constprop", ".lto_priv", ".localalias", ".llvm", ".__uniq",
     ".specialized",
@@ -86,6 +107,28 @@ bool is_shared_library(const char *file_name) {
     const char *extension = strrchr(file_name, '.');
     return *file_name == '[' || strstr(file_name, ".so.") || // "[vdso]", "libz.so.1"
            (extension && (strcmp(extension, ".so") == 0 || strcmp(extension, ".node") == 0));
+}
+
+static bool is_in_package_folder(const char *path) {
+    for (size_t i = 0; i < COUNT_OF(PACKAGE_FOLDERS); i++)
+        if (strstr(path, PACKAGE_FOLDERS[i]))
+            return true;
+    return false;
+}
+
+bool is_installed(const char *module_path) {
+    return is_listed(module_path, INSTALLED_MODULES, COUNT_OF(INSTALLED_MODULES)) ||
+           is_in_package_folder(module_path);
+}
+
+bool is_installed_source(const char *source_path) {
+    return is_listed(source_path, INSTALLED_SOURCES, COUNT_OF(INSTALLED_SOURCES)) ||
+           is_in_package_folder(source_path);
+}
+
+bool is_start_up_frame(const char *name) {
+    return is_listed(name, START_UP_FRAMES, COUNT_OF(START_UP_FRAMES)) ||
+           strstr(name, " <frozen importlib.") || strstr(name, " <frozen runpy>");
 }
 
 // Rust's "<Type as Trait>::method" belongs to its type, or to its trait if the type is a parameter

@@ -11,6 +11,11 @@ bool is_standard_library_function(const char *name);
 bool is_runtime_module(const char *file_name);
 // Any library or plugin, as against a program's executable, by the same.
 bool is_shared_library(const char *file_name);
+// Whether the path of a module, or of a source file, is where packages are installed.
+bool is_installed(const char *module_path);
+bool is_installed_source(const char *source_path);
+// A function that starts every program, thread or import, and so tells nothing in a chain.
+bool is_start_up_frame(const char *name);
 
 // Removes, in place, what differs between builds: a compiler's clone suffix, and Rust's hash.
 void strip_build_suffixes(char *name);

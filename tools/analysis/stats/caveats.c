@@ -17,7 +17,8 @@ static void add_once(sentence_list *list, const char *text) {
 }
 
 bool is_live_heap(const struct measure *measure) {
-    return measure->kind.family == FAMILY_HEAP && !measure->is_cumulative && !measure->is_peak;
+    return measure->kind.family == FAMILY_HEAP && !measure->is_cumulative && !measure->is_peak &&
+           !measure->kind.is_free_space;
 }
 
 void caveats_warn(struct caveats *caveats, const char *text) {

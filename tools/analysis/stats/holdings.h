@@ -18,6 +18,7 @@ typedef ARRAY(struct holder) holder_list; // the largest first
 struct holding {
     int64_t live, lost, doubtful, held;     // `live` is the sum of the other three
     int64_t lost_in_cycles, never_released; // parts of `lost`
+    char *lost_through; // what most of its loss hangs from, if that is something else; or NULL
     holder_list holders, doubts;
 };
 

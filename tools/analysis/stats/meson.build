@@ -10,6 +10,8 @@ tools_sources += files(
   'lifetimes.c',
   'members.c',
   'memory_account.c',
+  'peak.c',
   'rows.c',
+  'runtime_notes.c',
   'sampling.c',
 )

@@ -27,7 +27,7 @@ struct measure measure_of(const struct profile *profile, size_t type) {
         .unit = kind.unit,
         .is_bytes = strcmp(kind.unit, "bytes") == 0,
         .is_cumulative = kind.accumulates,
-        .is_peak = profile_fact(profile, FACT_PEAK),
+        .is_peak = kind.is_peak || profile_fact(profile, FACT_PEAK),
         .rate = is_sampled ? coarsest_rate(profile) : 0,
         .objects_type = kind.counted_by ? find_type(profile, kind.counted_by) : NO_TYPE,
     };

@@ -1,6 +1,7 @@
 #include "dump/profile/address_name.h"
 #include "dump/profile/heap_profile.h"
 #include "tools/analysis/names/python_frames.h"
+#include "tools/analysis/names/runtime_frames.h"
 #include "tools/analysis/names/skipped_frames.h"
 #include "tools/analysis/stats/sampling.h"
 #include "tools/base/message.h"
@@ -27,7 +28,8 @@ static bool has_module(const struct profile *profile, const char *name) {
 
 // Most machines have no symbols for a language's own libraries, and rows pass over them.
 static bool needs_no_names(const char *module, bool has_python_frames) {
-    return is_runtime_module(module) || (has_python_frames && is_python_interpreter(module, ""));
+    return is_runtime_module(module) || unread_language_of(module) ||
+           (has_python_frames && is_python_interpreter(module, ""));
 }
 
 static const char *how_to_name_generated_code(const struct profile *profile) {

@@ -1,0 +1,5 @@
+tools_sources += files(
+  'ask_command.c',
+  'ask_process.c',
+  'looks.c',
+)
