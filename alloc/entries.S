@@ -3,9 +3,18 @@
 //
 // Anything unusual jumps to the C function NAME_slowly with the stack as the caller left it, and
 // with the countdown as it was.
-#include "alloc/jemalloc/proof.h" // written by probe.c
+#include "alloc/base/allocator.h"
 #include "dump/runtime/protections.inc"
 #include "sampler/heap/address_filter.h"
+
+// A program that wraps malloc reaches the C library's under the __libc_ names. Those need more
+// care where the next malloc may be such a wrapper, and alloc/own/exports.c has them.
+#ifdef OWN_MALLOC
+#define ALIAS(name) hook_##name
+#else
+#include "alloc/jemalloc/proof.h" // written by probe.c
+#define ALIAS(name) __libc_##name
+#endif
 
 #if defined(__x86_64__)
 #include "alloc/steps_x86_64.inc"
@@ -44,13 +53,13 @@
 #else
 
 .macro malloc_or slowly
-    if_passed_over FIRST, je_malloc
+    if_passed_over FIRST, BENEATH(malloc)
     go_to \slowly
 .endm
 
 .macro free_or slowly
     test_filter
-    if_equal je_free
+    if_equal BENEATH(free)
     go_to \slowly
 .endm
 
@@ -80,28 +89,27 @@
 
     .text
 
-// A program that wraps malloc reaches the C library's under the __libc_ names.
-begin malloc, __libc_malloc
+begin malloc, ALIAS(malloc)
     malloc_or malloc_slowly
-finish malloc, __libc_malloc
+finish malloc, ALIAS(malloc)
 
-begin free, __libc_free, cfree
+begin free, ALIAS(free), cfree
     free_or free_slowly
-finish free, __libc_free, cfree
+finish free, ALIAS(free), cfree
 
 // A product that overflows counts down some other number, which biases nothing: the call fails.
-begin calloc, __libc_calloc
+begin calloc, ALIAS(calloc)
     multiply_arguments
-    if_passed_over PRODUCT, je_calloc
+    if_passed_over PRODUCT, BENEATH(calloc)
     go_to calloc_slowly
-finish calloc, __libc_calloc
+finish calloc, ALIAS(calloc)
 
-begin realloc, __libc_realloc
+begin realloc, ALIAS(realloc)
     test_filter
     if_unequal realloc_slowly
     unless_passed_over SECOND, realloc_slowly, \
-        call_and_check SECOND, call_function, je_realloc, realloc_gave_null
-finish realloc, __libc_realloc
+        call_and_check SECOND, call_function, BENEATH(realloc), realloc_gave_null
+finish realloc, ALIAS(realloc)
 
 // As in the C library, these go through the program's realloc and free, which may not be ours.
 begin reallocarray

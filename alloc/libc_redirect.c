@@ -20,11 +20,6 @@ static const char *const NAMES[] = {
 };
 // clang-format on
 
-static int protection_of(const ElfW(Phdr) * segment) {
-    return PROT_READ | (segment->p_flags & PF_W ? PROT_WRITE : 0) |
-           (segment->p_flags & PF_X ? PROT_EXEC : 0);
-}
-
 // The part of libc's symbol table that changes.
 struct span {
     uintptr_t start, end;
@@ -73,8 +68,8 @@ void redirect_libc(bool includes_malloc) {
     // with code, as on aarch64, other threads may be running there, and it stays executable.
     char *start = (char *)(span.start & -getauxval(AT_PAGESZ));
     size_t size = span.end - (uintptr_t)start;
-    if (!segment || !pages_protect(start, size, protection_of(segment) | PROT_WRITE))
+    if (!segment || !pages_protect(start, size, segment_protection(segment) | PROT_WRITE))
         return;
     each_symbol(includes_malloc, point_at_ours, NULL);
-    pages_protect(start, size, protection_of(segment));
+    pages_protect(start, size, segment_protection(segment));
 }

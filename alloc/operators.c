@@ -1,9 +1,9 @@
 // C++'s operator new and delete, under their linker names. entries.S has the fast halves of the
 // commonest six.
 //
-// As a rule each goes straight to jemalloc. But the standard builds them on one another, and all on
-// malloc, and a program that replaces some relies on that: its operator delete must also get what
-// the sized form is given. In such a program ours only forward.
+// As a rule each goes straight to the allocator. But the standard builds them on one another, and
+// all on malloc, and a program that replaces some relies on that: its operator delete must also get
+// what the sized form is given. In such a program ours only forward.
 //
 // The size that delete is given goes unused, though it would save jemalloc a look-up. It is wrong
 // when an object is deleted through a base class with no virtual destructor. glibc ignores it, so
@@ -79,7 +79,7 @@ static const char *const LINKER_NAMES[] = {ALL_OPERATORS(LINKER_NAME)};
 
 static enum mode {
     UNDECIDED,
-    DIRECT,     // the program replaces nothing, so each operator goes straight to jemalloc
+    DIRECT,     // the program replaces nothing, so each operator goes straight to the allocator
     FORWARDING, // each does what the standard library's would
 } mode;
 
@@ -129,7 +129,7 @@ void operators_init(void) {
     __atomic_store_n(&mode, is_replaced ? FORWARDING : DIRECT, __ATOMIC_RELEASE);
     if (!is_replaced) {
         __atomic_store_n(&lowest_fast_delete, 0, __ATOMIC_RELAXED);
-        __atomic_store_n(&fast_new_allocator, je_malloc, __ATOMIC_RELAXED);
+        __atomic_store_n(&fast_new_allocator, BENEATH(malloc), __ATOMIC_RELAXED);
     }
 }
 
@@ -143,7 +143,7 @@ static bool is_forwarding(void) {
 // `alignment` is 0 in the forms that take none.
 static void *try_new(size_t size, size_t alignment) {
     if (mode == DIRECT)
-        return alignment ? je_aligned_alloc(alignment, size) : je_malloc(size);
+        return alignment ? BENEATH(aligned_alloc)(alignment, size) : BENEATH(malloc)(size);
     size = size ? size : 1;
     return alignment ? aligned_alloc(alignment, size) : malloc(size);
 }

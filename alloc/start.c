@@ -1,12 +1,10 @@
 #include "alloc/base/start.h"
 
+#include "alloc/base/allocator.h"
 #include "alloc/base/ledger_file_life.h"
 #include "alloc/base/own_work.h"
 #include "alloc/environment.h"
 #include "alloc/hooks/dump_triggers.h"
-#include "alloc/jemalloc/give_back.h"
-#include "alloc/jemalloc/handle.h"
-#include "alloc/libc_redirect.h"
 #include "alloc/operators.h"
 #include "alloc/own_imports.h"
 #include "dump/base/quiet_write.h"
@@ -45,7 +43,7 @@ static void start_sampler(void) {
         warn_user("no memory for the profiler, so nothing will be profiled");
         return;
     }
-    ledger_publish_address(LEDGER_ADDRESS_JEMALLOC, &jemalloc_handle);
+    allocator_publish();
     pthread_atfork(sampler_before_fork, sampler_after_fork_in_parent, sampler_after_fork_in_child);
     ledger_file_life_start(&settings);
 }
@@ -56,8 +54,8 @@ static void take_over_allocation(void) {
     runtime_init(&errno, getauxval(AT_PAGESZ), strerrordesc_np);
     own_imports_repair();
     operators_init();
-    give_back_init();
-    redirect_libc(program_definition("malloc").module == own_module());
+    allocator_init();
+    allocator_redirect_libc(program_definition("malloc").module == own_module());
     errno = saved_errno;
 }
 
@@ -95,7 +93,7 @@ static bool malloc_reaches_us(void) {
 static void start_the_rest(void) {
     bool is_our_malloc = malloc_reaches_us();
     if (is_our_malloc)
-        redirect_libc(true);
+        allocator_redirect_libc(true);
     if (!is_our_malloc) {
         sampler_stop_sampling();
         ledger_set_flag(LEDGER_FOREIGN_MALLOC);
@@ -112,6 +110,8 @@ static void start_the_rest(void) {
 
 __attribute__((constructor)) static void start(void) {
     static char *no_variables[] = {NULL};
+    if (allocator_awaits_attach())
+        return;
     int saved_errno = errno, state = own_work_begin();
     char **variables = environ; // NULL now means that a constructor has cleared it
     environ = variables ? variables : no_variables;

@@ -7,6 +7,10 @@ void __libc_free(void *pointer);
 
 _Thread_local struct guard guard;
 
+__attribute__((weak)) void guard_finish_free(void *pointer) {
+    __libc_free(pointer);
+}
+
 void guard_defer_free(void *pointer) {
     *(void **)pointer = __atomic_exchange_n(&guard.deferred_frees, pointer, __ATOMIC_RELAXED);
 }
@@ -27,7 +31,7 @@ __attribute__((cold)) void guard_run_deferred_frees(void) {
     void *pointer = __atomic_exchange_n(&guard.deferred_frees, NULL, __ATOMIC_RELAXED);
     while (pointer) {
         void *next = *(void **)pointer;
-        __libc_free(pointer);
+        guard_finish_free(pointer);
         pointer = next;
     }
 }

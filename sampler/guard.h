@@ -53,6 +53,8 @@ static inline void guard_leave(int saved_errno) {
 
 // For a handler that finds its thread inside: has `pointer` freed once the thread has left.
 void guard_defer_free(void *pointer);
+// Is given each such pointer then. alloc/own/ has one of its own.
+void guard_finish_free(void *pointer);
 
 // The same for other work, of which there may be one kind. It is run inside the guard.
 static inline void guard_defer_work(void (*work)(void)) {

@@ -1,8 +1,8 @@
 // The calls of heaptally.h, apart from snapshots. They may allocate and block.
 #include "heaptally.h"
 
+#include "alloc/base/allocator.h"
 #include "alloc/base/start.h"
-#include "alloc/jemalloc/statistics.h"
 #include "dump/runtime/runtime.h"
 #include "dump/self/own_profile.h"
 #include "sampler/heap/countdown.h"
@@ -29,7 +29,7 @@ static int dump(const char *path, bool peak) {
     if (!is_running())
         return fail_with(ENOTSUP);
     int saved_errno = errno;
-    const struct own_request request = {"call", peak, jemalloc_ask_counters};
+    const struct own_request request = {"call", peak, allocator_ask_counters};
     own_allocations_begin();
     runtime_align_clocks(clock_gettime);
     int error = own_profile_dump(&request, path) == 0 ? 0 : errno;

@@ -2,9 +2,9 @@
 #include "heaptally.h"
 
 #include "alloc/api/ticker.h"
+#include "alloc/base/allocator.h"
 #include "alloc/base/own_work.h"
 #include "alloc/base/start.h"
-#include "alloc/jemalloc/statistics.h"
 #include "dump/base/label_list.h"
 #include "dump/profile/address_name.h"
 #include "dump/profile/heap_profile.h"
@@ -94,7 +94,7 @@ static bool name_frames(heaptally_snapshot *snapshot) {
 
 // Returns 0 or an errno value.
 static int fill(heaptally_snapshot *snapshot) {
-    const struct own_request request = {"call", false, jemalloc_ask_counters};
+    const struct own_request request = {"call", false, allocator_ask_counters};
     runtime_align_clocks(clock_gettime);
     struct private_heap *outer = private_heap_enter(true);
     int error = own_profile_take(&snapshot->own, &request) == 0 ? 0 : errno;

@@ -18,12 +18,16 @@ struct hook {
 __attribute__((visibility("hidden"))) extern struct hook __start_hooks[], __stop_hooks[];
 
 // NOLINTBEGIN(bugprone-macro-parentheses): the arguments are declarators
-#define DEFINE_HOOK(type, name, parameters, export)                                                \
+// Lists a hook_NAME that is defined and exported elsewhere.
+#define HOOK_IN_ASSEMBLY(type, name, parameters)                                                   \
     __attribute__((visibility("default"))) type hook_##name parameters;                            \
-    __asm__(export);                                                                               \
     static struct hook name##_hook                                                                 \
         __attribute__((section("hooks"), used, aligned(sizeof(void *)))) = {#name, hook_##name, 0, \
-                                                                            false};                \
+                                                                            false}
+
+#define DEFINE_HOOK(type, name, parameters, export) \
+    HOOK_IN_ASSEMBLY(type, name, parameters);       \
+    __asm__(export);                                \
     type hook_##name parameters
 // NOLINTEND(bugprone-macro-parentheses)
 

@@ -2,6 +2,7 @@
 // for, and leave errno as jemalloc does.
 #pragma once
 
+#include "alloc/base/allocator.h"
 #include "alloc/base/start.h"
 #include "alloc/jemalloc/calls.h"
 #include "sampler/heap/events.h"

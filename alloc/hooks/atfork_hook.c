@@ -16,7 +16,7 @@ HOOK(int, __register_atfork,
      (fork_handler * prepare, fork_handler *parent, fork_handler *child, void *module)) {
     if (module != __dso_handle) {
         start_sampler_once();
-        nallocx(1, 0); // starts jemalloc, and allocates nothing
+        allocator_start();
     }
     // Ours name no module, or exit would remove them. A fork in another thread just then would run
     // only half of them, and glibc aborts it if the list has shrunk.

@@ -12,8 +12,6 @@
 #include <stdarg.h>
 #include <sys/mman.h>
 
-_Thread_local size_t size_of_jemallocs_call;
-
 // Another library's constructor may call before ours has run, and the sampler then starts here. But
 // not under a malloc of the program's own, which may be the caller and is not ready for a call
 // back.
@@ -23,11 +21,9 @@ static void start_if_early(void) {
         start_early();
 }
 
-static bool is_hosts_call(size_t size) {
-    if (size && size == size_of_jemallocs_call) {
-        size_of_jemallocs_call = 0;
+static bool is_hosts_call(size_t size, void *caller) {
+    if (allocator_is_mapping(size, arch_code_address((uintptr_t)caller)))
         return false;
-    }
     start_if_early();
     return true;
 }
@@ -49,7 +45,7 @@ static void note_new_mapping(void *start, size_t size, int flags, const struct r
     HOOK_ANY_VERSION(                                                                      \
         ENTRY void *, name,                                                                \
         (void *address, size_t size, int protection, int flags, int file, off_t offset)) { \
-        bool is_hosts = is_hosts_call(size);                                               \
+        bool is_hosts = is_hosts_call(size, __builtin_return_address(0));                  \
         forget_pages_if(flags &MAP_FIXED);                                                 \
         void *start = NEXT(name)(address, size, protection, flags, file, offset);          \
         forget_pages_if(flags &MAP_FIXED);                                                 \
@@ -62,7 +58,7 @@ HOOK_MMAP(mmap)
 HOOK_MMAP(mmap64)
 
 HOOK_ANY_VERSION(int, munmap, (void *start, size_t size)) {
-    bool is_hosts = is_hosts_call(size);
+    bool is_hosts = is_hosts_call(size, __builtin_return_address(0));
     uint64_t before = sampler_before_unmap();
     probed_forget();
     int result = NEXT(munmap)(start, size);
@@ -79,12 +75,12 @@ HOOK_ANY_VERSION(ENTRY void *, mremap,
     va_start(rest, flags);
     void *wanted = flags & (MREMAP_FIXED | MREMAP_DONTUNMAP) ? va_arg(rest, void *) : NULL;
     va_end(rest);
-    start_if_early(); // jemalloc never remaps, so the call is the host's
+    bool is_hosts = is_hosts_call(0, __builtin_return_address(0)); // jemalloc never remaps
     uint64_t before = sampler_before_unmap();
     probed_forget();
     void *start = NEXT(mremap)(old_start, old_size, size, flags, wanted);
     probed_forget();
-    if (start == MAP_FAILED)
+    if (!is_hosts || start == MAP_FAILED)
         return start;
     if (!(flags & MREMAP_DONTUNMAP))
         sampler_note_unmap(old_start, old_size, before);

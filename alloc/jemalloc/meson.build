@@ -1,4 +1,4 @@
-alloc_sources += files(
+jemalloc_sources += files(
   'give_back.c',
   'handle.c',
   'statistics.c',
@@ -35,7 +35,7 @@ jemalloc_probe = executable('jemalloc_probe',
   link_with: dump_archive,
   dependencies: declare_dependency(link_args: [jemalloc_archive, '-lm']),
 )
-alloc_sources += custom_target('jemalloc_proof',
+jemalloc_sources += custom_target('jemalloc_proof',
   output: 'proof.h',
   command: [jemalloc_probe],
   env: {'MALLOC_CONF': ''},

@@ -43,6 +43,8 @@ enum ledger_flag {
     LEDGER_UNKNOWN_PYTHON = 2048,  // the interpreter is of a version whose frames cannot be read
     LEDGER_MAY_EXIT_UNSEEN = 4096, // a Go program: its exit leaves the file as a kill does
     LEDGER_COARSE_CLOCK = 8192,    // later births and lifetimes are good only to a few milliseconds
+    LEDGER_OWN_MALLOC = 1 << 20,   // the allocator is the program's own, and not our jemalloc
+    LEDGER_ATTACHED = 1 << 21,     // the process is older than the ledger
 };
 
 // Threads that contend move to separate lanes, so that they share no lock and no cache line.
@@ -132,6 +134,7 @@ struct ledger_header {
     struct ledger_mapping_totals mappings;
     uint64_t dropped_lifetimes; // samples that were freed when their cell could not be made
     struct ledger_python python;
+    uint64_t anonymous_bytes_at_attach; // resident or swapped out
 };
 #define LEDGER_VERSION_1_HEADER_BYTES offsetof(struct ledger_header, addresses)
 

@@ -11,6 +11,8 @@ static const struct {
 } FLAG_WARNINGS[] = {
     {LEDGER_FOREIGN_MALLOC,
      "the program has a malloc of its own, so heaptally sees nothing of its heap"},
+    {LEDGER_ATTACHED, "heaptally was attached to a running process, so this has only what has been "
+                      "allocated since; an object that replaces an older one looks new"},
     {LEDGER_WAS_UNSAMPLED, "some time was spent at rate 0, and what was allocated then is missing"},
     {LEDGER_NO_UNWINDER, "libunwind could not be started, so each stack is cut after one frame"},
     {LEDGER_MISSED_NESTED, "a signal or fork handler allocated while its thread was inside "
@@ -195,6 +197,10 @@ void snapshot_add_facts(const struct snapshot *snapshot, const struct profile_re
     add_count(profile, "#" FACT_UPTIME, snapshot->uptime_ns);
     if (header->forked_ns)
         add_count(profile, "#" FACT_FORKED, header->forked_ns);
+    if (header->flags & LEDGER_OWN_MALLOC)
+        add_count(profile, "#" FACT_OWN_MALLOC, 1);
+    if (header->flags & LEDGER_ATTACHED)
+        add_count(profile, "#" FACT_ATTACHED, header->anonymous_bytes_at_attach);
     add_count(profile, "#" FACT_FINEST_RATE,
               header->finest_rate ? header->finest_rate : snapshot->rate);
     add_count(profile, "#" FACT_COARSEST_RATE,

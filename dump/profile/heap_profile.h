@@ -67,7 +67,10 @@ enum heap_type {
 #define FACT_STARTED "started"     // when the heap began, in nanoseconds since 1970; fork keeps it
 #define FACT_UPTIME "uptime"       // nanoseconds from then to the dump, on the clock of `born`
 #define FACT_FORKED "forked"       // in a forked child: the moment of the fork, on that clock
-#define FACT_MERGED "merged"       // in a sum: how many profiles are in it
+#define FACT_OWN_MALLOC "own_malloc" // present if the allocator is not heaptally's jemalloc
+// Present if FACT_STARTED is the moment of an attach: the process's anonymous bytes then.
+#define FACT_ATTACHED "attached"
+#define FACT_MERGED "merged" // in a sum: how many profiles are in it
 // The profile's period is the rate at the dump. These bound every rate that has been in force.
 #define FACT_FINEST_RATE "finest_rate"
 #define FACT_COARSEST_RATE "coarsest_rate"

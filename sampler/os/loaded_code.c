@@ -6,16 +6,35 @@
 #include <sys/auxv.h>
 #include <sys/mman.h>
 
-// A shared library is linked at address 0, so its ELF header is at its load bias.
+// A shared library is linked at address 0, so its ELF header is at its load bias. The program may
+// be linked anywhere.
 const ElfW(Phdr) *
     library_segment(const struct link_map *library, unsigned type, const void *address) {
     const ElfW(Ehdr) *header = (const void *)library->l_addr;
-    const ElfW(Phdr) *segments = (const void *)(library->l_addr + header->e_phoff);
-    for (size_t i = 0; i < header->e_phnum; i++)
+    bool is_program = library == _r_debug.r_map;
+    const ElfW(Phdr) *segments =
+        (const void *)(is_program ? getauxval(AT_PHDR) : library->l_addr + header->e_phoff);
+    size_t count = is_program ? getauxval(AT_PHNUM) : header->e_phnum;
+    for (size_t i = 0; i < count; i++)
         if (segments[i].p_type == type &&
             (uintptr_t)address - library->l_addr - segments[i].p_vaddr < segments[i].p_memsz)
             return &segments[i];
     return NULL;
+}
+
+int segment_protection(const ElfW(Phdr) * segment) {
+    return PROT_READ | (segment->p_flags & PF_W ? PROT_WRITE : 0) |
+           (segment->p_flags & PF_X ? PROT_EXEC : 0);
+}
+
+bool library_move_symbol(const struct link_map *library, ElfW(Sym) * symbol, void *address) {
+    const ElfW(Phdr) *segment = library_segment(library, PT_LOAD, symbol);
+    size_t page_bytes = getauxval(AT_PAGESZ);
+    char *page = (char *)((uintptr_t)&symbol->st_value & -page_bytes);
+    if (!segment || !pages_protect(page, page_bytes, segment_protection(segment) | PROT_WRITE))
+        return false;
+    symbol->st_value = (uintptr_t)address - library->l_addr;
+    return pages_protect(page, page_bytes, segment_protection(segment));
 }
 
 // The loader has made the RELRO segment read-only, except for a last page that it only partly
@@ -40,7 +59,10 @@ static bool rebind_listed(const struct link_map *library, int list_tag, int size
     size_t count = dynamic_value(library, size_tag) / sizeof *list;
     for (size_t i = 0; i < count; i++) {
         const ElfW(Sym) *symbol = &symbols[ELF64_R_SYM(list[i].r_info)];
-        if (symbol->st_shndx != SHN_UNDEF || ELF64_ST_TYPE(symbol->st_info) != STT_FUNC)
+        // A weak reference has no type if the linker saw no definition.
+        unsigned type = ELF64_ST_TYPE(symbol->st_info);
+        if (symbol->st_shndx != SHN_UNDEF || !symbol->st_name ||
+            (type != STT_FUNC && type != STT_NOTYPE))
             continue;
         void **slot = (void **)(library->l_addr + list[i].r_offset);
         void *chosen = choose(names + symbol->st_name, *slot, context);

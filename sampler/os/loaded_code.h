@@ -9,6 +9,12 @@
 const ElfW(Phdr) *
     library_segment(const struct link_map *library, unsigned type, const void *address);
 
+// As mprotect takes it.
+int segment_protection(const ElfW(Phdr) * segment);
+
+// Has later look-ups of one of the library's symbols find `address`.
+bool library_move_symbol(const struct link_map *library, ElfW(Sym) * symbol, void *address);
+
 // Is given each function that a library imports, and returns the address that it should have.
 typedef void *import_choice(const char *name, void *bound, void *context);
 

@@ -12,11 +12,21 @@ void *pages_map_at(void *address, size_t size, int protection, int flags, int de
     return result == -1 ? NULL : (void *)result;
 }
 
+static const struct pages_keeper *keeper;
+
+void pages_keep_with(const struct pages_keeper *new_keeper) {
+    keeper = new_keeper;
+}
+
 void *pages_map(size_t size) {
+    if (keeper)
+        return keeper->map(size);
     return pages_map_at(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1);
 }
 
 void pages_unmap(void *address, size_t size) {
+    if (keeper)
+        keeper->forget(address);
     syscall(SYS_munmap, address, size);
 }
 

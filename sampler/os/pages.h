@@ -14,6 +14,14 @@ void *pages_map_at(void *address, size_t size, int protection, int flags, int de
 void *pages_map(size_t size);
 void pages_unmap(void *address, size_t size);
 bool pages_extend(void *address, size_t size, size_t new_size); // without moving them
+
+// For a library that must be able to take back all that pages_map has given out.
+struct pages_keeper {
+    void *(*map)(size_t size);     // stands in for pages_map
+    void (*forget)(void *address); // is told of each pages_unmap
+};
+void pages_keep_with(const struct pages_keeper *keeper);
+
 bool pages_protect(void *address, size_t size, int protection);
 bool pages_advise(void *address, size_t size, int advice);
 

@@ -328,8 +328,11 @@ static uintptr_t find_context_exit(void) {
 
 bool rule_probe_load(void) {
     // Some builds call their own functions by name, and would otherwise get any that the host has.
-    void *library =
-        dlopen(UNWIND_LIBRARY_PREFIX ARCH_UNWIND_LIBRARY, RTLD_NOW | RTLD_LOCAL | RTLD_DEEPBIND);
+    return rule_probe_use(
+        dlopen(UNWIND_LIBRARY_PREFIX ARCH_UNWIND_LIBRARY, RTLD_NOW | RTLD_LOCAL | RTLD_DEEPBIND));
+}
+
+bool rule_probe_use(void *library) {
     if (!library || !(libunwind.create_space = dlsym(library, NAME_OF(unw_create_addr_space))) ||
         !(libunwind.init_remote = dlsym(library, NAME_OF(unw_init_remote))) ||
         !(libunwind.each_state = dlsym(library, NAME_OF(unw_reg_states_iterate))) ||

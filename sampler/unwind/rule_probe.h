@@ -7,6 +7,8 @@
 
 // Loads libunwind, so it allocates and takes the loader's lock. On false, dlerror may say why.
 bool rule_probe_load(void);
+// The same, for a libunwind that has been opened already.
+bool rule_probe_use(void *library);
 bool rule_probe_is_loaded(void);
 
 // `object` holds the address, or is NULL for code outside any module. One thread at a time may be

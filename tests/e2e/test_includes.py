@@ -37,6 +37,7 @@ LIBRARY = [
     "alloc/hooks",
     "alloc",
     "alloc/api",
+    "alloc/own",
 ]
 # Each folder of tools/ may include these others, besides tools/base and what is in DUMP.
 NAMES, STATS, ANSWERS = "analysis/names", "analysis/stats", "analysis/answers"

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 from pprof_file import Profile
-from support import (KIB, LIBRARY, MIB, TIME_LIMIT, build_host, dumps_in, environment,
-                     profiled, started)
+from support import (KIB, LIBRARY, MIB, OWN_LIBRARY, TIME_LIMIT, build_host, dumps_in,
+                     environment, profiled, started)
 
 SURE = 16 * MIB  # SURE_BYTES of tests/hosts/hazard.h
 DEFAULT_RATE = 512 * KIB
@@ -101,13 +101,16 @@ def compare(*argv, warnings=0, launcher=(), library=LIBRARY, parent=Path(), mall
     Both must succeed with the same output, apart from at most `warnings` lines of heaptally's.
     A `launcher` runs with nothing preloaded. `prepare` fills each run's folder beforehand.
     The plain run has glibc's malloc, unless the program needs a `baseline` such as JEMALLOC.
-    Except at rate 1, there is a third run with OTHER_SETTINGS, which `also` can override.
+    Except at rate 1, there is a third run with OTHER_SETTINGS, which `also` can override,
+    and a fourth on the plain run's own malloc.
     """
     settings = {"at_exit": 1, "seed": 1} | settings
     ways = [("plain", baseline, environment()), ("profiled", library, profiled(**settings))]
     if settings.get("rate") != 1:
         ways.append(("other_settings", library,
                      profiled(**OTHER_SETTINGS | settings | (also or {}))))
+        if library == LIBRARY:
+            ways.append(("own_malloc", f"{OWN_LIBRARY} {baseline}", profiled(**settings)))
     runs = []
     for name, preload, env in ways:
         env.pop("LD_PRELOAD", None)

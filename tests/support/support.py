@@ -18,6 +18,7 @@ TOOL_PREFIX = "aarch64-linux-gnu-" if EMULATED else ""
 HOSTS = ROOT / "tests/hosts"
 # TESTED_LIBRARY puts another build of the library, such as clang's or a package's, to the tests.
 LIBRARY = Path(os.environ.get("TESTED_LIBRARY", BUILD / "libheaptally.so"))
+OWN_LIBRARY = BUILD / "libheaptally-own.so"
 COMMAND = BUILD / "heaptally"
 # TESTED_GLIBC names a system root with another glibc, on which the tests' programs then run.
 OTHER_GLIBC = os.environ.get("TESTED_GLIBC")

@@ -144,7 +144,7 @@ static void record_command(char **argv) {
     if (!(launch.is_found = inspect_program(argv[0], &launch.program)))
         launch_exec(&launch); // says why, and exits as a shell does
     if (!options.keeps_own_malloc)
-        launch.library = find_library_or_die();
+        launch.library = find_library_or_die(JEMALLOC_LIBRARY);
     if (options.output_path &&
         (job.out = output_open_or_die(options.output_path, OUTPUT_BINARY)) == stdout)
         die("standard output is the command's; use -o FILE");

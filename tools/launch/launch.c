@@ -20,6 +20,7 @@
 enum { EXIT_CANNOT_RUN = 126, EXIT_NOT_FOUND = 127 };
 
 static bool every_process_dumps, no_process_dumps, has_exit_pid;
+static int keeps_own_malloc;
 
 // NULL if the variable is unset or blank.
 static const char *get_setting(const char *name) {
@@ -79,11 +80,19 @@ const struct flag *setting_flags(void) {
     static struct flag *flags;
     if (flags)
         return flags;
-    flags = calloc(SETTING_COUNT + 2, sizeof *flags);
+    flags = calloc(SETTING_COUNT + 3, sizeof *flags);
     for (size_t i = 0; i < SETTING_COUNT; i++)
         flags[i] = flag_for(&SETTINGS[i]);
     flags[SETTING_COUNT] = (struct flag){"no-at-exit", &FLAG_SWITCH, &no_process_dumps,
                                          .help = "no process dumps at exit"};
+    static const char *const ALLOCATORS[] = {"jemalloc", "own", NULL};
+    flags[SETTING_COUNT + 1] = (struct flag){
+        "malloc",
+        &FLAG_CHOICE,
+        &keeps_own_malloc,
+        "WHOSE",
+        .choices = ALLOCATORS,
+        .help = "jemalloc, which is the default, or own: the one that the program would have had"};
     return flags;
 }
 
@@ -134,7 +143,8 @@ static void turn_pools_off(void) {
 }
 
 void launch_prepare_or_die(char **argv, struct launch *launch) {
-    *launch = (struct launch){.argv = argv, .library = find_library_or_die()};
+    const char *library = keeps_own_malloc ? OWN_MALLOC_LIBRARY : JEMALLOC_LIBRARY;
+    *launch = (struct launch){.argv = argv, .library = find_library_or_die(library)};
     struct settings *settings = &launch->settings;
     read_settings(settings);
     if (settings->peak && !get_setting("RATE"))

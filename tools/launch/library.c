@@ -38,20 +38,21 @@ static char *installed_folder(const char *bin_folder) {
     return format_text("%.*s/%s", length, bin_folder, to + shared);
 }
 
-char *find_library_or_die(void) {
-    // A package for running programs has only the second name.
-    static const char *const NAMES[] = {"libheaptally.so", "libheaptally.so.0"};
+char *find_library_or_die(const char *name) {
+    // A package for running programs has only the second.
+    static const char *const ENDINGS[] = {"", ".0"};
     char *own = own_folder(), *found = NULL;
     char *folders[] = {format_text("%s/", own), installed_folder(own)};
-    for (size_t i = 0; !found && i < COUNT_OF(folders) * COUNT_OF(NAMES); i++) {
-        char *path = format_text("%s%s", folders[i / COUNT_OF(NAMES)], NAMES[i % COUNT_OF(NAMES)]);
+    for (size_t i = 0; !found && i < COUNT_OF(folders) * COUNT_OF(ENDINGS); i++) {
+        char *path = format_text("%s%s%s", folders[i / COUNT_OF(ENDINGS)], name,
+                                 ENDINGS[i % COUNT_OF(ENDINGS)]);
         if (access(path, R_OK) == 0)
             found = path;
         else
             free(path);
     }
     if (!found)
-        die("%s is neither in %s nor in %s", NAMES[0], folders[0], folders[1]);
+        die("%s is neither in %s nor in %s", name, folders[0], folders[1]);
     free(folders[0]);
     free(folders[1]);
     free(own);

@@ -73,7 +73,8 @@ static void note_mapping(const char *line, struct proc_maps *maps) {
     if (!strstr(line, "heaptally") || !map_area_parse(line, &area) || area.name[0] != '/')
         return;
     const char *name = basename(area.name);
-    if (strcmp(area.access, "rw-p") == 0 && fnmatch("libheaptally*", name, 0) == 0) {
+    if (strcmp(area.access, "rw-p") == 0 &&
+        (fnmatch("libheaptally*", name, 0) == 0 || fnmatch("memfd:libheaptally*", name, 0) == 0)) {
         if (area.start != maps->data_limit) // else the kernel has split one mapping in two
             maps->data_start = area.start;
         maps->data_limit = area.end;

@@ -19,6 +19,12 @@ bool heap_open(struct target *target, const struct ledger_header *header,
     const char *name = target->name;
     if (header->flags & LEDGER_FOREIGN_MALLOC)
         return fail(failure, "%s: it has a malloc of its own, so its heap cannot be scanned", name);
+    if (header->flags & LEDGER_OWN_MALLOC)
+        return fail(
+            failure,
+            "%s: it is profiled on its own malloc, and only jemalloc's heap can be scanned; "
+            "start it with `heaptally run` and the default --malloc jemalloc",
+            name);
     uint64_t handle = header->addresses[LEDGER_ADDRESS_JEMALLOC];
     if (!handle)
         return fail(failure, "%s: its ledger does not say where the heap is", name);

@@ -48,7 +48,7 @@ NAMED static void fail_to_grow(void *block) {
     void *(*rallocx)(void *, size_t, int) = dlsym(RTLD_DEFAULT, "rallocx");
     SHOW(realloc(keep(block), too_many));
     SHOW(realloc(keep(block), beyond_memory));
-    if (is_profiled()) {
+    if (rallocx) {
         CHECK(!rallocx(block, beyond_memory, 0) && errno == ENOMEM);
         CHECK(xallocx(block, beyond_memory, 0, 0) == SURE_BYTES);
     }
@@ -56,7 +56,7 @@ NAMED static void fail_to_grow(void *block) {
 
 NAMED static void shrink_in_place(void) {
     size_t (*xallocx)(void *, size_t, size_t, int) = dlsym(RTLD_DEFAULT, "xallocx");
-    if (is_profiled())
+    if (xallocx)
         CHECK(xallocx(keep(malloc(2 * SURE_BYTES)), SURE_BYTES, 0, 0) == SURE_BYTES);
 }
 

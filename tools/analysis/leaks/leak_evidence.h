@@ -81,6 +81,7 @@ enum leak_pattern {
     PATTERN_MAYBE_BUFFER,
     PATTERN_GREW,
     PATTERN_MAYBE_TOOTH,
+    PATTERN_MAYBE_REPLACING,
     // Unclear, for want of evidence.
     PATTERN_FEW_SAMPLES,
     PATTERN_SLOW_TURNOVER,

@@ -43,6 +43,10 @@ static const struct {
     [PATTERN_MAYBE_TOOTH] = {VERDICT_UNCLEAR, true,
                              "It grew through the last %s of dumps, but may have given back as "
                              "much before, as a slow cycle does; a longer series would tell"},
+    [PATTERN_MAYBE_REPLACING] =
+        {VERDICT_UNCLEAR, true,
+         "It rose for %s, but may only be replacing what it held before the "
+         "attach, as a full cache does; dumps over a longer time would tell"},
     [PATTERN_SLOW_TURNOVER] = {VERDICT_UNCLEAR, false,
                                "It holds objects from late in %s of running, which may be a slow "
                                "cache or a leak that began late; later dumps would tell"},

@@ -20,6 +20,7 @@
 // The times of one process's dumps, in order.
 struct schedule {
     double *times_ns;
+    struct whole_heap *heaps;
     size_t count;
     size_t births_used; // rows and stacks are judged in the order of the sorted births
 };
@@ -28,6 +29,7 @@ struct judge {
     struct leak_study *study;
     struct schedule *schedules; // for each process
     double *times_ns;           // what the schedules point into
+    struct whole_heap *heaps;   // likewise
     uint32_t *places;           // for each dump, its place in its schedule
     struct level *levels;       // room for the history being judged
     struct birth *births;
@@ -68,12 +70,14 @@ static void schedule_dumps(struct judge *judge, uint32_t *order) {
         struct schedule *schedule = &judge->schedules[dump->process];
         if (schedule->count == 0) {
             schedule->times_ns = &judge->times_ns[i];
+            schedule->heaps = &judge->heaps[i];
             origin_ns = study->processes.items[dump->process].has_births ? 0 : dump->time_ns;
         }
         double at_ns = dump->time_ns - origin_ns;
         judge->places[order[i]] = UNUSED_DUMP;
         if (schedule->count == 0 || at_ns > schedule->times_ns[schedule->count - 1]) {
             judge->places[order[i]] = schedule->count;
+            schedule->heaps[schedule->count] = dump->heap;
             schedule->times_ns[schedule->count++] = at_ns;
             study->report.dump_count++;
         }
@@ -142,6 +146,9 @@ static struct outcome judge_records(struct judge *judge, struct records records,
     struct finding finding = finding_of(&history);
     if (process->grows_in_place && finding_verdict(finding) != VERDICT_LEAK)
         finding = finding_without_births(history, judge->levels);
+    if (process->was_attached && finding_verdict(finding) == VERDICT_LEAK &&
+        !grows_beyond_turnover(&history, schedule->heaps))
+        finding.pattern = PATTERN_MAYBE_REPLACING;
     return (struct outcome){.finding = finding,
                             .live_bytes = last_level(&history)->bytes,
                             .dump = judge->study->dumps.items[process->last_dump].source};
@@ -318,6 +325,7 @@ const struct leak_report *leak_study_finish(struct leak_study *study) {
         .study = study,
         .schedules = calloc(dump_room, sizeof *judge.schedules),
         .times_ns = calloc(dump_room, sizeof *judge.times_ns),
+        .heaps = calloc(dump_room, sizeof *judge.heaps),
         .places = calloc(dump_room, sizeof *judge.places),
         .levels = calloc(dump_room, sizeof *judge.levels),
         .births = calloc(birth_room, sizeof *judge.births),
@@ -330,6 +338,7 @@ const struct leak_report *leak_study_finish(struct leak_study *study) {
     free(order);
     free(judge.schedules);
     free(judge.times_ns);
+    free(judge.heaps);
     free(judge.places);
     free(judge.levels);
     free(judge.births);

@@ -22,8 +22,8 @@ struct reading {
     profile_text size_key, born_key, merged_key, member_key;
     int64_t member; // of a service, whose samples alone are read; -1 for the whole profile
     const char *run;
-    bool is_ending;
-    double rate_bytes;
+    bool is_ending, was_attached;
+    double rate_bytes, growth_bytes;
     bool has_births, grows_in_place;
     int64_t uptime_ns; // -1 if births cannot be placed in time
     int64_t forked_ns; // both are on the clock of births
@@ -110,7 +110,9 @@ static struct reading reading_of(const struct profile *profile, const char *type
         .member = -1,
         .run = profile_fact(profile, FACT_RUN),
         .is_ending = is_ending(profile),
+        .was_attached = profile_fact(profile, FACT_ATTACHED),
         .rate_bytes = rate > 1 ? rate : 0,
+        .growth_bytes = growth_since_attach(profile),
         .uptime_ns = is_one_dump(profile) ? count_fact(profile, FACT_UPTIME, -1) : -1,
     };
     if (type)
@@ -250,6 +252,7 @@ static void add_samples(struct leak_study *study, const struct leak_dump *dump,
             continue;
         struct birth birth = {0};
         struct level level = read_sample(reading, sample, &birth);
+        level_add(&study->dumps.items[number].heap.level, &level);
         if (process)
             process->latest_birth_ns = fmax(process->latest_birth_ns, birth.at_ns);
         const char *row = level.bytes != 0 || level.allocated_bytes > 0
@@ -302,6 +305,8 @@ static void add_reading(struct leak_study *study, const struct leak_dump *dump,
     struct study_process *process = process_of(study, reading);
     struct study_dump *added = APPEND(study->dumps);
     int64_t time_ns = dump->profile->time_ns > 0 ? dump->profile->time_ns : 0;
+    added->heap.growth_bytes =
+        profile_fact(dump->profile, FACT_FILTERED) ? NAN : reading->growth_bytes;
     added->source = study->sources.count - 1;
     added->process = process - study->processes.items;
     added->time_ns = reading->uptime_ns >= 0 ? reading->uptime_ns - reading->forked_ns : time_ns;
@@ -313,6 +318,7 @@ static void add_reading(struct leak_study *study, const struct leak_dump *dump,
         process->last_dump = study->dumps.count - 1;
         process->has_births = reading->has_births;
         process->grows_in_place = reading->grows_in_place;
+        process->was_attached = reading->was_attached;
         process->has_allocated = has_allocated_totals(reading);
         process->misses_allocations = !study->type && misses_allocations(dump->profile);
         process->is_ending = reading->is_ending;
@@ -336,6 +342,8 @@ static size_t add_members(struct leak_study *study, const struct leak_dump *dump
         reading.forked_ns = member.began_ns;
         reading.uptime_ns = member.uptime_ns;
         reading.is_ending = member.is_ending;
+        reading.was_attached = member.was_attached;
+        reading.growth_bytes = member.growth_bytes;
         reading.rate_bytes = !study->type && member.rate_bytes > 1 ? (double)member.rate_bytes : 0;
         study->has_service = true;
         add_reading(study, dump, &reading);

@@ -11,8 +11,15 @@ struct study_process {
     // A mapping's pages become resident at any time after its birth. So births can show a leak of
     // them, but cannot rule one out.
     bool grows_in_place;
+    bool was_attached;
     double rate_bytes, latest_birth_ns; // like the flags, these are of the last dump
     ARRAY(struct study_birth) births;
+};
+
+// All that one dump has of a process that was attached to.
+struct whole_heap {
+    struct level level;
+    double growth_bytes; // of its anonymous memory since the attach; NAN if that is not known
 };
 
 // One process at one moment: a profile or, of a service's profile, one member.
@@ -20,6 +27,7 @@ struct study_dump {
     uint32_t source; // the number of the profile
     uint32_t process;
     int64_t time_ns; // the uptime where there are birth times, and otherwise since 1970
+    struct whole_heap heap;
 };
 
 // Stacks with nothing live are many and need no verdict, so those of a row share one record.
@@ -56,3 +64,6 @@ struct leak_study {
 // For qsort: orders records that begin with a study_key, by row, then process, then stack.
 int study_key_order(const void *left, const void *right);
 void level_add(struct level *sum, const struct level *part);
+
+// leak_turnover.c. There is a heap for each of the history's levels.
+bool grows_beyond_turnover(const struct history *history, const struct whole_heap *heaps);

@@ -7,6 +7,7 @@ leak_sources = files(
   'leak_series.c',
   'leak_steady.c',
   'leak_study.c',
+  'leak_turnover.c',
   'timeline.c',
   'trend.c',
 )

@@ -107,6 +107,8 @@ static struct member member_of(const struct profile *profile, int64_t started_ns
                           bounded_fact(profile, FACT_MEMORY_SHARED),
         .rate_bytes = count_fact(profile, FACT_COARSEST_RATE, profile->period),
         .is_ending = is_ending(profile),
+        .was_attached = profile_fact(profile, FACT_ATTACHED),
+        .growth_bytes = growth_since_attach(profile),
         .program = strdup(profile_fact(profile, FACT_PROGRAM) ?: ""),
     };
 }

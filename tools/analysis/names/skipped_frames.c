@@ -54,7 +54,8 @@ static const char *const NAMESPACES[] = {
 
 static const char *const RUNTIME_MODULES[] = {
     "libc.so*", "libc-2.*", "libpthread*", "ld-linux*", "ld-2.*", "libstdc++.so*", "libc++.so*",
-    "libc++abi.so*", "libgcc_s.so*", "libjemalloc.so*", "libtcmalloc*", "libheaptally.so*",
+    "libc++abi.so*", "libgcc_s.so*", "libjemalloc.so*", "libtcmalloc*", "libmimalloc*",
+    "libheaptally*",
 };
 
 static const char *const INSTALLED_MODULES[] = {

@@ -67,6 +67,7 @@ struct residence residence_of(const struct profile *profile) {
                                   .leaves_python_out = leaves_python_out(profile),
                                   .is_sum = count_fact(profile, FACT_PROCESSES, 0) > 1,
                                   .has_mappings = find_type(profile, "mapped_resident") != NO_TYPE};
+    residence.was_attached = profile_fact(profile, FACT_ATTACHED);
     for (size_t i = 0; i < account.line_count; i++)
         residence.bytes[place_of(account.lines[i].key)] += (double)account.lines[i].bytes;
     // The account goes by jemalloc's count of live bytes, which includes what no sample shows.
@@ -122,7 +123,8 @@ static struct coverage describe(const struct residence *residence, bool is_growt
                  "RSS %s %s, of which the live heap explains %.0f%%%s.",
                  is_growth ? "grew by" : "is", human_bytes(total).text, percent,
                  residence->is_sum ? " (both count what is shared for each process)" : "");
-    warn_if_mostly_elsewhere(residence, &coverage);
+    if (is_growth || !residence->was_attached)
+        warn_if_mostly_elsewhere(residence, &coverage);
     return coverage;
 }
 

@@ -21,7 +21,8 @@ enum place {
 struct residence {
     bool is_known; // false wherever memory_account_of fails, so take it before any filter
     bool leaves_python_out, has_mappings;
-    bool is_sum; // over several processes, which count the pages that they share again
+    bool was_attached; // so most of RSS may be older than the profile
+    bool is_sum;       // over several processes, which count the pages that they share again
     double bytes[PLACE_COUNT];
 };
 

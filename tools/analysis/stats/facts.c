@@ -1,6 +1,7 @@
 #include "tools/analysis/stats/facts.h"
 
 #include "dump/base/units.h"
+#include "dump/memory/resident.h"
 #include "dump/profile/heap_profile.h"
 
 #include <math.h>
@@ -19,6 +20,11 @@ bool is_merged_by_pprof(const struct profile *profile) {
 bool misses_allocations(const struct profile *profile) {
     return profile_fact(profile, FACT_UNSAMPLED) ||
            count_fact(profile, FACT_SAMPLES_DROPPED, 0) > 0;
+}
+
+double growth_since_attach(const struct profile *profile) {
+    return number_fact(profile, FACT_MEMORY_ANONYMOUS) + number_fact(profile, FACT_MEMORY_SWAPPED) -
+           number_fact(profile, FACT_LEDGER_BYTES) - number_fact(profile, FACT_ATTACHED);
 }
 
 // Released dumps have no fact for this, only the words.

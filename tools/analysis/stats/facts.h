@@ -10,6 +10,9 @@ bool is_merged_by_pprof(const struct profile *profile);
 
 // Whether some time was spent at rate 0, or samples were dropped. No interval allows for either.
 bool misses_allocations(const struct profile *profile);
+// By how much the process's anonymous memory, less heaptally's, has grown since heaptally was
+// attached to it. NAN if it was not, or if that is not known.
+double growth_since_attach(const struct profile *profile);
 // Whether a warning is the one of a profile that has no samples at all. It is false of a report or
 // a sum that also has other profiles.
 bool says_nothing_was_sampled(const char *warning);

@@ -1,7 +1,12 @@
 #include "tools/analysis/stats/members.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <stdio.h>
+#include <stdlib.h>
+
+// With a member's run after it: present if that was attached to, with its growth since.
+#define FACT_GROWTH_OF "growth.%016" PRIx64
 
 void member_add(struct profile *service, const struct member *member) {
     profile_add_fact(
@@ -9,6 +14,10 @@ void member_add(struct profile *service, const struct member *member) {
         "%016" PRIx64 " %" PRId64 " %" PRId64 " %" PRId64 " %" PRId64 " %" PRId64 " %d %s",
         member->run, member->pid, member->began_ns, member->uptime_ns, member->resident_bytes,
         member->rate_bytes, member->is_ending, member->program);
+    char key[32];
+    snprintf(key, sizeof key, "#" FACT_GROWTH_OF, member->run);
+    if (member->was_attached)
+        profile_add_fact(service, key, "%.0f", member->growth_bytes);
 }
 
 bool member_next(const struct profile *service, size_t *position, struct member *member) {
@@ -22,6 +31,11 @@ bool member_next(const struct profile *service, size_t *position, struct member 
         return false;
     member->is_ending = is_ending;
     member->program = text + used;
+    char key[32];
+    snprintf(key, sizeof key, FACT_GROWTH_OF, member->run);
+    const char *growth = profile_fact(service, key);
+    member->was_attached = growth;
+    member->growth_bytes = growth ? strtod(growth, NULL) : NAN;
     return member->began_ns >= 0 && member->uptime_ns >= member->began_ns;
 }
 

@@ -23,7 +23,9 @@ struct member {
     int64_t resident_bytes;      // 0 if that is not known
     int64_t rate_bytes;          // the coarsest that has been in force
     bool is_ending;              // its dump was taken as it ended
-    const char *program;         // lasts as long as the profile
+    bool was_attached;
+    double growth_bytes; // then, as growth_since_attach gives it
+    const char *program; // lasts as long as the profile
 };
 
 void member_add(struct profile *service, const struct member *member);

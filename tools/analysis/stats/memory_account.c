@@ -163,6 +163,18 @@ static void add_jemalloc_lines(const struct profile *profile, struct memory_acco
              fact_or_zero(profile, FACT_MEMORY_METADATA));
 }
 
+static void add_own_malloc_lines(const struct profile *profile, struct memory_account *account) {
+    bool was_attached = profile_fact(profile, FACT_ATTACHED);
+    add_live_lines(profile, account, whole_bytes(live_heap_of(profile).requested_bytes), 0);
+    account->line_count--; // the allocator's rounding is not known
+    if (was_attached)
+        add_note(account, "What was allocated before the attach is not placed.");
+    add_note(account,
+             "This process has its own malloc, so rounding, free space and the allocator's "
+             "records are not placed. To see those, start it with `heaptally run` and the "
+             "default --malloc jemalloc.");
+}
+
 // Thread caches are filled with objects that nobody has touched yet, and our hash tables are
 // touched sparsely. Neither can be measured, so where the lines add up to too much, the excess is
 // taken from these two in proportion. Returns the part that is taken from the tables.
@@ -251,7 +263,8 @@ static void place_the_rest(const struct profile *profile, struct memory_account 
 static void leave_the_rest(const struct profile *profile, struct memory_account *account,
                            int64_t rest) {
     add_line(account, "unplaced", "not placed", rest);
-    if (!misses_allocations(profile) && is_notable(account, rest) &&
+    if (!misses_allocations(profile) && !profile_fact(profile, FACT_ATTACHED) &&
+        is_notable(account, rest) &&
         rest > MOST_OVERHEAD_FACTOR * fact_or_zero(profile, FACT_PEAK_BYTES))
         add_note(account, "What is not placed is far more than the heap has ever held. Most likely "
                           "it " PRIVATE_ALLOCATOR);
@@ -272,6 +285,8 @@ bool memory_account_of(const struct profile *profile, struct memory_account *acc
                  "inherited over fork, count here for each of them.");
     if (has_jemalloc) {
         add_jemalloc_lines(profile, account);
+    } else if (profile_fact(profile, FACT_OWN_MALLOC)) {
+        add_own_malloc_lines(profile, account);
     } else {
         struct live_heap live = live_heap_of(profile);
         add_live_lines(profile, account, whole_bytes(live.requested_bytes),
