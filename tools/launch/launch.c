@@ -159,7 +159,7 @@ void launch_prepare_or_die(char **argv, struct launch *launch) {
 }
 
 char *launch_prepare_watched_or_die(char **argv, struct launch *launch) {
-    free(find_library_or_die()); // before there is a folder to leave behind
+    free(find_library_or_die(JEMALLOC_LIBRARY)); // before there is a folder to leave behind
     char *folder = make_scratch_folder();
     if (!folder)
         die("cannot make a directory for the command's profiles: %s", strerror(errno));
