@@ -112,6 +112,25 @@ shared_library('heaptally-own', alloc_sources, own_malloc_sources, sealed_dump[0
   c_args: [library_arguments, '-DOWN_MALLOC'],
   kwargs: library_options,
 )
+# What `heaptally check` preloads: the same objects, and alloc/check. It has the library's soname,
+# so that a program which is linked to that loads no second copy. Hence a folder of its own, which
+# ldconfig does not look in.
+if get_option('command')
+  subdir('alloc/check')
+  shared_module('heaptally-check', check_sources, libc_versions[0], jemalloc,
+    objects: library.extract_all_objects(recursive: false),
+    include_directories: includes,
+    c_args: library_arguments,
+    gnu_symbol_visibility: 'hidden',
+    link_whole: sampler_archive,
+    link_with: dump_archive,
+    dependencies: libm,
+    link_args: [library_options['link_args'], check_link_arguments],
+    link_depends: export_map,
+    install: true,
+    install_dir: get_option('libdir') / 'heaptally',
+  )
+endif
 install_headers('include/heaptally.h')
 # The library must stay even in a program that allocates only through other libraries. The flag
 # is not undone with --pop-state, since CMake moves all flags in front of the libraries.

@@ -97,7 +97,8 @@ static void start_the_rest(void) {
     if (!is_our_malloc) {
         sampler_stop_sampling();
         ledger_set_flag(LEDGER_FOREIGN_MALLOC);
-        warn_user("%s has a malloc of its own, so its profiles will be empty", ledger->program);
+        if (!&is_under_check) // which says so once, and not on the stderr of each compiler
+            warn_user("%s has a malloc of its own, so its profiles will be empty", ledger->program);
     } else if (!rule_probe_load()) {
         const char *cause = dlerror();
         ledger_set_flag(LEDGER_NO_UNWINDER);

@@ -43,10 +43,11 @@ add_under_private_names() {
 
 unwinder=$(gcc -print-file-name="libunwind-$processor.so.8")
 # An RPATH, unlike a RUNPATH, holds for the libraries' libraries too, and beats LD_LIBRARY_PATH.
+# Its second folder is for the library of `check`, which is among the private ones.
 # shellcheck disable=SC2016 # the loader expands it
 configure build/archive --prefix=/ -Dstrip=true -Dpkgconfig.relocatable=true \
     -Dc_args="-DUNWIND_LIBRARY_PREFIX='\"private-\"'" \
-    -Dc_link_args='-Wl,--disable-new-dtags,-rpath,$ORIGIN/../lib/heaptally'
+    -Dc_link_args='-Wl,--disable-new-dtags,-rpath,$ORIGIN/../lib/heaptally:$ORIGIN/../heaptally'
 rm -rf "$stage" build/package/*.tar.gz
 ninja -C build/archive --quiet
 meson install -C build/archive --no-rebuild --quiet --destdir "$top"

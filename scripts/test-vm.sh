@@ -87,7 +87,7 @@ make_checkout_disk() {
     rm -rf "$tree" "$machine/checkout.img"
     copy_checkout "$tree"
     mkdir "$tree/build"
-    cp -a "$1"/{heaptally,libheaptally{,-own}.so{,.0,.*[0-9].[0-9]}} "$tree/build"
+    cp -a "$1"/{heaptally,libheaptally-check.so,libheaptally{,-own}.so{,.0,.*[0-9].[0-9]}} "$tree/build"
     [[ $architecture != amd64 ]] || cp build/package/{libheaptally0,heaptally}_*.deb "$tree/build"
     echo "TEST_VM=1 TEST_TIME_LIMIT=600 python3 -m pytest --color=no -v -ra -p no:cacheprovider $(printf '%q ' "${@:2}")" >"$tree/run"
     mke2fs -q -t ext4 -d "$tree" "$machine/checkout.img" 2G >/dev/null

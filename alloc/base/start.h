@@ -14,3 +14,6 @@ static inline void start_sampler_once(void) {
     if (__builtin_expect(!__atomic_load_n(&has_started, __ATOMIC_RELAXED), 0))
         start_early();
 }
+
+// Only libheaptally-check.so has this, so its address tells.
+__attribute__((weak, visibility("hidden"))) extern const bool is_under_check;

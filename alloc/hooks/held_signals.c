@@ -45,10 +45,17 @@ HOOK_ANY_VERSION(int, sigaction,
     return change_action(number, action, old);
 }
 
+// Often only the kernel keeps this stack's address, and a scan would call it lost.
+static _Thread_local void *volatile signal_stack;
+
 HOOK(int, sigaltstack, (const stack_t *stack, stack_t *old)) {
     int result = NEXT(sigaltstack)(stack, old);
-    if (result == 0 && stack)
-        note_stack_if_known();
+    if (result != 0 || !stack)
+        return result;
+    signal_stack = stack->ss_flags & SS_DISABLE ? NULL : stack->ss_sp;
+    if (signal_stack && note_made_stack)
+        note_made_stack(stack);
+    note_stack_if_known();
     return result;
 }
 

@@ -32,3 +32,6 @@ void held_signals_restore_default(int number);
 
 // In a forked child.
 void held_signals_forget_other_threads(void);
+
+// Only libheaptally-check.so has this. It is told of each stack that the program makes.
+__attribute__((weak, visibility("hidden"))) void note_made_stack(const stack_t *stack);

@@ -60,6 +60,7 @@ struct ledger_lane {
 enum ledger_address_name {
     LEDGER_ADDRESS_JEMALLOC,
     LEDGER_ADDRESS_LABEL_RINGS,
+    LEDGER_ADDRESS_CHECK_NOTES,
     LEDGER_ADDRESS_SLOTS = 16,
 };
 

@@ -7,6 +7,7 @@ import time
 from pathlib import Path
 
 import against_glibc
+import agreement
 import columns
 import costs
 import cpu_profile
@@ -56,6 +57,7 @@ SECTIONS = {
     "series": (series.series, series.ROWS),
     "page": (report_page.page, []),
     "check": (scanning.check, names(scanning.CHECKED)),
+    "agreement": (agreement.agreement, agreement.ROWS),
     "scan": (scanning.scan, list(scanning.SIZES)),
     "holders": (scanning.accuracy, []),
     "rate-1": (costs.rate_1, ["python", "g++", "threads"]),

@@ -38,6 +38,7 @@ LIBRARY = [
     "alloc",
     "alloc/api",
     "alloc/own",
+    "alloc/check",
 ]
 # Each folder of tools/ may include these others, besides tools/base and what is in DUMP.
 NAMES, STATS, ANSWERS = "analysis/names", "analysis/stats", "analysis/answers"

@@ -158,6 +158,39 @@ void launch_prepare_or_die(char **argv, struct launch *launch) {
     launch->is_found = inspect_program(argv[0], &launch->program);
 }
 
+// The check's library takes the place of any other of ours.
+static void stop_preloading_heaptally(void) {
+    char *list = strdup(getenv("LD_PRELOAD") ?: ""), *kept = calloc(strlen(list) + 2, 1),
+         *end = kept;
+    for (char *rest = list, *name; (name = strsep(&rest, " :"));)
+        if (*name && strncmp(basename(name), "libheaptally", strlen("libheaptally")) != 0)
+            end = stpcpy(stpcpy(end, *kept ? ":" : ""), name);
+    if (*list)
+        setenv("LD_PRELOAD", kept, true);
+    free(list);
+    free(kept);
+}
+
+void launch_prepare_checked_or_die(char **argv, struct launch *launch) {
+    // What is lost inside a pool stays within the pool's reach. Python's stays on: without it,
+    // 3.12 and later lose thousands of their own objects in every run.
+    static const char *const MORE_POOLS_OFF[][2] = {
+        {"G_DEBUG", "gc-friendly"}, // GLib then clears what it removes from an array or a table
+        {"GLIBCXX_FORCE_NEW", "1"},
+        {"USE_ZEND_ALLOC", "0"},
+        {"NSS_DISABLE_ARENA_FREE_LIST", "1"},
+        {"DBUS_DISABLE_MEM_POOLS", "1"},
+        {"SYSTEMD_MEMPOOL", "0"},
+    };
+    for (size_t i = 0; i < COUNT_OF(MORE_POOLS_OFF); i++)
+        setenv(MORE_POOLS_OFF[i][0], MORE_POOLS_OFF[i][1], false);
+    stop_preloading_heaptally();
+    launch_prepare_or_die(argv, launch);
+    free(launch->library);
+    launch->library = find_library_or_die(CHECK_LIBRARY);
+    launch->is_quiet = true;
+}
+
 char *launch_prepare_watched_or_die(char **argv, struct launch *launch) {
     free(find_library_or_die(JEMALLOC_LIBRARY)); // before there is a folder to leave behind
     char *folder = make_scratch_folder();

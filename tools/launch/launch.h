@@ -27,6 +27,9 @@ const struct flag *setting_flags(void);
 // has been started by then. LD_PRELOAD is not yet touched.
 void launch_prepare_or_die(char **argv, struct launch *launch);
 
+// The same for `check`, with its library.
+void launch_prepare_checked_or_die(char **argv, struct launch *launch);
+
 // The same for a command that is run to be asked about. Each of its processes leaves a dump or a
 // ledger file in a scratch folder, whose path it returns.
 char *launch_prepare_watched_or_die(char **argv, struct launch *launch);

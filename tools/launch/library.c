@@ -42,7 +42,8 @@ char *find_library_or_die(const char *name) {
     // A package for running programs has only the second.
     static const char *const ENDINGS[] = {"", ".0"};
     char *own = own_folder(), *found = NULL;
-    char *folders[] = {format_text("%s/", own), installed_folder(own)};
+    char *installed = installed_folder(own);
+    char *folders[] = {format_text("%s/", own), installed, format_text("%sheaptally/", installed)};
     for (size_t i = 0; !found && i < COUNT_OF(folders) * COUNT_OF(ENDINGS); i++) {
         char *path = format_text("%s%s%s", folders[i / COUNT_OF(ENDINGS)], name,
                                  ENDINGS[i % COUNT_OF(ENDINGS)]);
@@ -53,8 +54,8 @@ char *find_library_or_die(const char *name) {
     }
     if (!found)
         die("%s is neither in %s nor in %s", name, folders[0], folders[1]);
-    free(folders[0]);
-    free(folders[1]);
+    for (size_t i = 0; i < COUNT_OF(folders); i++)
+        free(folders[i]);
     free(own);
     return found;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #define JEMALLOC_LIBRARY "libheaptally.so"
+#define CHECK_LIBRARY "libheaptally-check.so"
 #define OWN_MALLOC_LIBRARY "libheaptally-own.so"
 
 // Looks beside this command, as in the build tree, and then where it is installed relative to it.

@@ -16,6 +16,10 @@ struct brim_evidence {
 
 enum { RANK_COUNT = UINT8_MAX + 1, ROOT_RANK = 0 };
 
+// Nearly every pointer is to a page with no suspect. A bit for each page, modulo this many, tells
+// so from within the processor's cache.
+enum { PAGE_FILTER_BITS = 1 << 20 };
+
 struct sighting {
     uint32_t id;
     uint8_t fate, rank, field;
@@ -28,6 +32,7 @@ struct recheck {
     ARRAY(struct sighting) sightings; // from roots, and from objects that are no suspects
     uint8_t *seen_as;                 // the best fate in those, for each object; or 0
     uint8_t *ranks;                   // of each suspect that is still there; or 0
+    uint64_t near_suspects[PAGE_FILTER_BITS / 64];
     struct brim_evidence brims[RANK_COUNT][FIELD_ANY + 1];
     // About the words that are being read:
     const struct swept_object *object; // NULL for a root
@@ -35,6 +40,25 @@ struct recheck {
     enum fate plain_fate; // what a plain pointer among them gives
     uint64_t last_word, next_address;
 };
+
+void edges_start(struct edges *edges, uint32_t id_count) {
+    *edges = (struct edges){.first = calloc(id_count + 1, sizeof *edges->first)};
+    APPEND(edges->list); // so that the items are never NULL
+    edges->list.count = 0;
+}
+
+// Edges that are added from now on are this object's. Objects come in order, and last of all comes
+// the count of ids.
+static void edges_move_to(struct edges *edges, uint32_t id) {
+    while (edges->next_id <= id)
+        edges->first[edges->next_id++] = (uint32_t)edges->list.count;
+}
+
+void edges_end(struct edges *edges) {
+    free(edges->list.items);
+    free(edges->first);
+    *edges = (struct edges){0};
+}
 
 static bool improves(enum fate fate, enum fate own) {
     return fate != FATE_FREE && is_suspect(own) && fate < own;
@@ -66,10 +90,30 @@ static uint8_t rank_of_source(const struct recheck *recheck) {
     return recheck->object ? size_rank(recheck->object->size_bytes) : ROOT_RANK;
 }
 
+static void mark_pages_of_suspects(struct recheck *recheck) {
+    const struct suspects *suspects = recheck->suspects;
+    ARRAY_EACH (extent, suspects->map->extents) {
+        bool has_suspect = false;
+        for (uint32_t slot = 0; slot < extent->object_count; slot++)
+            has_suspect |= is_suspect(suspects->fates[extent->first_id + slot]);
+        uint64_t end = extent->first_object + extent->object_count * extent->object_bytes;
+        for (uint64_t page = extent->first_object >> MAP_PAGE_BITS;
+             has_suspect && page <= end >> MAP_PAGE_BITS; page++)
+            recheck->near_suspects[page % PAGE_FILTER_BITS / 64] |= UINT64_C(1) << page % 64;
+    }
+}
+
+// It also holds for the end of a suspect.
+static inline bool may_be_suspect(const struct recheck *recheck, uint64_t pointer) {
+    uint64_t page = pointer >> MAP_PAGE_BITS;
+    return heap_map_may_hold(recheck->suspects->map, pointer) &&
+           recheck->near_suspects[page % PAGE_FILTER_BITS / 64] >> page % 64 & 1;
+}
+
 // Returns whether the pointer leads to a suspect.
 static bool note(struct recheck *recheck, uint64_t pointer, enum fate fate, uint8_t field) {
     struct suspects *suspects = recheck->suspects;
-    uint32_t id = heap_map_find(suspects->map, pointer).id;
+    uint32_t id = heap_map_follow(suspects->map, pointer).id;
     if (id == NO_OBJECT || !is_suspect(suspects->fates[id]))
         return false;
     fate = MAX(fate, recheck->plain_fate);
@@ -114,7 +158,6 @@ static void note_end_pointer(struct recheck *recheck, uint64_t word) {
 }
 
 static void note_unaligned(struct recheck *recheck, struct words words) {
-    const struct heap_map *map = recheck->suspects->map;
     uint64_t low = words.address == recheck->next_address ? recheck->last_word : 0;
     for (size_t i = 0; i < words.count; low = words.items[i++]) {
         uint64_t high = words.items[i];
@@ -123,7 +166,7 @@ static void note_unaligned(struct recheck *recheck, struct words words) {
 #pragma GCC unroll 7
         for (unsigned shift = 8; shift < 64; shift += 8) {
             uint64_t pointer = low >> shift | high << (64 - shift);
-            if (heap_map_may_hold(map, pointer))
+            if (may_be_suspect(recheck, pointer))
                 note(recheck, pointer, FATE_UNALIGNED, NO_FIELD);
         }
     }
@@ -131,22 +174,29 @@ static void note_unaligned(struct recheck *recheck, struct words words) {
     recheck->next_address = words.address + words.count * 8;
 }
 
+// Whether the next two words could be the end and the capacity of what this one points to.
+static bool may_be_vector(struct words words, size_t at) {
+    return at + 2 < words.count && words.items[at] && words.items[at + 1] && words.items[at + 2];
+}
+
 static void note_words(struct recheck *recheck, struct words words, bool may_have_vectors) {
     const struct heap_map *map = recheck->suspects->map;
     for (size_t i = 0; i < words.count; i++) {
         uint64_t word = words.items[i], untagged = word % (UINT64_C(1) << ADDRESS_BITS);
         if (word != untagged) {
-            if (heap_map_may_hold(map, untagged))
+            if (may_be_suspect(recheck, untagged))
                 note(recheck, untagged, FATE_TAGGED, NO_FIELD);
             continue;
         }
-        if (!heap_map_may_hold(map, word) && !heap_map_may_hold(&recheck->sweep->map, word))
+        bool is_near = may_be_suspect(recheck, word);
+        if (is_near)
+            note(recheck, word, FATE_MOVING, NO_FIELD);
+        else if (!may_have_vectors || !may_be_vector(words, i))
             continue;
-        note(recheck, word, FATE_MOVING, NO_FIELD);
         struct heap_place place = heap_map_find(&recheck->sweep->map, word);
-        if (place.id == NO_OBJECT)
+        if (place.id == NO_OBJECT && !map->asked_bytes)
             note_end_pointer(recheck, word);
-        else if (may_have_vectors && note_vector(recheck, words, i, place))
+        else if (place.id != NO_OBJECT && may_have_vectors && note_vector(recheck, words, i, place))
             i += 2;
     }
     note_unaligned(recheck, words);
@@ -173,7 +223,8 @@ static bool read_root(void *context, const struct root_span *span, struct words 
     if (is_dead && scanned->target->kind == TARGET_EXITING)
         return true;
     recheck->plain_fate = is_dead ? FATE_DEAD_STACK : FATE_MOVING;
-    note_words(recheck, words, scanned->modules.has_cxx && !span->words && span->kind != ROOT_CODE);
+    note_words(recheck, words,
+               has_vector_brims(scanned) && !span->words && span->kind != ROOT_CODE);
     return still_fits(recheck);
 }
 
@@ -195,7 +246,7 @@ static bool start_object(void *context, const struct swept_object *object) {
 static bool read_object(void *context, const struct swept_object *object, struct words words) {
     struct recheck *recheck = context;
     recheck->object = object;
-    note_words(recheck, words, recheck->sweep->scanned->modules.has_cxx);
+    note_words(recheck, words, has_vector_brims(recheck->sweep->scanned));
     return still_fits(recheck);
 }
 
@@ -237,6 +288,7 @@ bool suspects_recheck(struct suspects *suspects, struct sweep *sweep, size_t *sp
     recheck->failure = failure;
     recheck->seen_as = calloc(id_count + 1, sizeof *recheck->seen_as);
     recheck->ranks = calloc(id_count + 1, sizeof *recheck->ranks);
+    mark_pages_of_suspects(recheck);
     edges_end(&suspects->edges);
     edges_start(&suspects->edges, id_count);
     bool is_read =

@@ -20,6 +20,23 @@ static inline bool is_suspect(enum fate fate) {
     return fate >= FATE_DEAD_STACK;
 }
 
+// The edges of object `id` are items[first[id]] up to items[first[id + 1]].
+struct edges {
+    ARRAY(struct edge) list;
+    uint32_t *first;
+    uint32_t next_id; // while they are being added
+};
+
+void edges_start(struct edges *edges, uint32_t id_count);
+void edges_end(struct edges *edges);
+
+// NOLINTBEGIN(bugprone-macro-parentheses): `item` is a declarator
+#define EDGES_EACH(item, edges, id)                                              \
+    for (struct edge *item = (edges).list.items + (edges).first[id],             \
+                     *item##_end = (edges).list.items + (edges).first[(id) + 1]; \
+         item < item##_end; item++)
+// NOLINTEND(bugprone-macro-parentheses)
+
 // Objects have the numbers that the first pass gave them.
 struct suspects {
     const struct heap_map *map; // of the first pass

@@ -4,12 +4,14 @@
 #include "tools/base/memory.h"
 #include "tools/scan/allowance.h"
 
+#include <string.h>
+#include <sys/mman.h>
 #include <sys/param.h>
+#include <unistd.h>
 
 enum {
-    // An index into the edges, a rank, a class, two sets of marks, a path and a second root.
-    BYTES_PER_ID = 4 + 1 + 2 + 2 + 4 + 4,
-    WAITING_BYTES = 12, // for an edge that waits its turn in the search for holders
+    BYTES_PER_ID = sizeof(struct node) + 1, // and a mark
+    WAITING_BYTES = 8, // for an edge that waits its turn in the search for holders
     USUAL_EDGES_PER_OBJECT = 2,
     // std::make_shared puts its counts, which have a vtable too, before the object.
     WORDS_WITH_VTABLE = 3,
@@ -20,23 +22,6 @@ enum {
 };
 
 #define FIXED_BYTES (32 * MIB) // buffers, symbols and the tables of groups
-
-void edges_start(struct edges *edges, uint32_t id_count) {
-    *edges = (struct edges){.first = calloc(id_count + 1, sizeof *edges->first)};
-    APPEND(edges->list); // so that the items are never NULL
-    edges->list.count = 0;
-}
-
-void edges_move_to(struct edges *edges, uint32_t id) {
-    while (edges->next_id <= id)
-        edges->first[edges->next_id++] = (uint32_t)edges->list.count;
-}
-
-void edges_end(struct edges *edges) {
-    free(edges->list.items);
-    free(edges->first);
-    *edges = (struct edges){0};
-}
 
 static uint64_t needed_bytes(const struct heap_map *map, uint64_t edge_count,
                              uint64_t root_edge_count) {
@@ -53,6 +38,7 @@ struct reader {
     struct graph *graph;
     struct sweep *sweep;
     struct failure *failure;
+    uint32_t next_id;                   // the first whose node has not been begun
     const struct root_span *named_span; // the last, if all of its words have one name
     uint32_t span_name;
     struct {
@@ -70,12 +56,12 @@ struct reader {
 static bool still_fits(const struct reader *reader) {
     const struct graph *graph = reader->graph;
     const struct scanned_heap *scanned = reader->sweep->scanned;
-    if (graph->edges.list.count + graph->root_edges.count > INT32_MAX)
+    if (graph->edges.count + graph->root_edges.count > INT32_MAX)
         return fail(reader->failure, "%s: its heap has too many pointers to scan",
                     scanned->target->name);
     return allowance_covers(
         scanned->allowed_bytes,
-        needed_bytes(&reader->sweep->map, graph->edges.list.count, graph->root_edges.count),
+        needed_bytes(&reader->sweep->map, graph->edges.count, graph->root_edges.count),
         scanned->target->name, reader->failure);
 }
 
@@ -150,13 +136,14 @@ static bool points_back(const struct reader *reader, uint64_t pointer, struct he
 
 static void add_root_edge(struct reader *reader, const struct root_span *span, uint64_t address,
                           uint64_t pointer, struct heap_place place) {
-    enum root_trust trust = trust_in(reader, span);
+    bool names_roots = !reader->sweep->scanned->modules.names_nothing;
+    enum root_trust trust = names_roots ? trust_in(reader, span) : TRUST_MAPPING;
     if (trust == TRUST_MAPPING && reader->is_in_mapping[place.id])
         return;
     reader->is_in_mapping[place.id] |= trust == TRUST_MAPPING;
     bool is_two_way =
         trust <= TRUST_STACK && !span->words && points_back(reader, pointer, place, address);
-    uint32_t name = root_name(reader, span, address);
+    uint32_t name = names_roots ? root_name(reader, span, address) : 0;
     *APPEND(reader->graph->root_edges) =
         (struct root_edge){place.id, name, trust,
                            (place.offset ? EDGE_INTERIOR : 0) | (is_two_way ? EDGE_TWO_WAY : 0)};
@@ -166,7 +153,7 @@ static void read_code(struct reader *reader, const struct root_span *span, struc
     for (size_t at = 0; at + 8 <= words.count * 8; at++) {
         uint64_t pointer;
         __builtin_memcpy(&pointer, (const char *)words.items + at, sizeof pointer);
-        struct heap_place place = heap_map_find(&reader->sweep->map, pointer);
+        struct heap_place place = heap_map_follow(&reader->sweep->map, pointer);
         if (place.id != NO_OBJECT)
             add_root_edge(reader, span, words.address + at, pointer, place);
     }
@@ -174,7 +161,7 @@ static void read_code(struct reader *reader, const struct root_span *span, struc
 
 static bool read_root(void *context, const struct root_span *span, struct words words) {
     struct reader *reader = context;
-    bool has_cxx = reader->sweep->scanned->modules.has_cxx;
+    bool has_brims = has_vector_brims(reader->sweep->scanned);
     if (span->kind == ROOT_DEAD_STACK)
         return true;
     if (span->kind == ROOT_CODE) {
@@ -182,11 +169,11 @@ static bool read_root(void *context, const struct root_span *span, struct words 
         return still_fits(reader);
     }
     for (size_t i = 0; i < words.count; i++) {
-        struct heap_place place = heap_map_find(&reader->sweep->map, words.items[i]);
+        struct heap_place place = heap_map_follow(&reader->sweep->map, words.items[i]);
         if (place.id == NO_OBJECT)
             continue;
         add_root_edge(reader, span, words.address + i * 8, words.items[i], place);
-        i += has_cxx && !span->words && is_vector_to_the_brim(words, i, place) ? 2 : 0;
+        i += has_brims && !span->words && is_vector_to_the_brim(words, i, place) ? 2 : 0;
     }
     return still_fits(reader);
 }
@@ -207,10 +194,17 @@ static uint16_t class_of(struct reader *reader, uint64_t word) {
     return cached->class = number <= UINT16_MAX ? (uint16_t)number : 0;
 }
 
+// Objects come in order, and last of all comes the count of ids.
+static void begin_nodes_up_to(struct reader *reader, uint32_t id) {
+    struct graph *graph = reader->graph;
+    while (reader->next_id <= id)
+        graph->nodes[reader->next_id++] = (struct node){.first_edge = (uint32_t)graph->edges.count};
+}
+
 static bool start_object(void *context, const struct swept_object *object) {
-    struct graph *graph = ((struct reader *)context)->graph;
-    edges_move_to(&graph->edges, object->id);
-    graph->ranks[object->id] = size_rank(object->size_bytes);
+    struct reader *reader = context;
+    begin_nodes_up_to(reader, object->id);
+    reader->graph->nodes[object->id].rank = size_rank(object->size_bytes);
     return true;
 }
 
@@ -218,52 +212,75 @@ static bool read_object(void *context, const struct swept_object *object, struct
     enum { EDGES_BETWEEN_CHECKS = 1 << 16 };
     struct reader *reader = context;
     struct graph *graph = reader->graph;
+    struct node *node = &graph->nodes[object->id];
     bool has_cxx = reader->sweep->scanned->modules.has_cxx;
-    size_t count_before = graph->edges.list.count;
+    bool has_brims = has_vector_brims(reader->sweep->scanned);
+    size_t count_before = graph->edges.count;
     uint32_t previous = object->id;
     for (size_t i = 0; i < words.count; i++) {
-        struct heap_place place = heap_map_find(&reader->sweep->map, words.items[i]);
+        struct heap_place place = heap_map_follow(&reader->sweep->map, words.items[i]);
         if (place.id == NO_OBJECT) {
             if (i < WORDS_WITH_VTABLE && has_cxx && words.address == object->address &&
-                !graph->classes[object->id])
-                graph->classes[object->id] = class_of(reader, words.items[i]);
+                !node->class)
+                node->class = class_of(reader, words.items[i]);
             continue;
         }
-        if (place.id != previous && place.id != object->id)
-            *APPEND(graph->edges.list) =
-                (struct edge){place.id, field_at(object, words.address + i * 8),
-                              place.offset ? EDGE_INTERIOR : 0};
+        if (place.id != previous && place.id != object->id) {
+            if (graph->edges.count == node->first_edge)
+                node->first_target = place.id;
+            PUSH(graph->edges, (struct edge){place.id, field_at(object, words.address + i * 8),
+                                             place.offset ? EDGE_INTERIOR : 0});
+        }
         previous = place.id;
-        i += has_cxx && is_vector_to_the_brim(words, i, place) ? 2 : 0;
+        i += has_brims && is_vector_to_the_brim(words, i, place) ? 2 : 0;
     }
-    return count_before / EDGES_BETWEEN_CHECKS == graph->edges.list.count / EDGES_BETWEEN_CHECKS ||
+    return count_before / EDGES_BETWEEN_CHECKS == graph->edges.count / EDGES_BETWEEN_CHECKS ||
            still_fits(reader);
+}
+
+// With small pages, a step of the search would miss the processor's table of pages too. The advice
+// covers whole pages, so that the block stays one mapping, which realloc can move.
+static void prefer_huge_pages(void *block, size_t size) {
+    uintptr_t page_bytes = (uintptr_t)sysconf(_SC_PAGESIZE), lead = (uintptr_t)block % page_bytes;
+    if (size >= 4 * MIB)
+        madvise((char *)block - lead, size + lead, MADV_HUGEPAGE);
+}
+
+// Under `check`, these are what the program has told LeakSanitizer to leave alone, the profiler's
+// own, and what a forked child has inherited.
+static void add_unrecorded_roots(struct graph *graph, const struct heap_map *map) {
+    uint32_t name = string_table_add(&graph->root_names, "memory that is not checked");
+    for (uint32_t id = 0; id < map->id_count; id++)
+        if (!map->asked_bytes[id] && heap_map_is_used(map, id))
+            PUSH(graph->root_edges, (struct root_edge){id, name, .trust = TRUST_RUNTIME});
 }
 
 bool graph_read(struct graph *graph, struct sweep *sweep, struct failure *failure) {
     uint32_t id_count = sweep->map.id_count;
-    *graph = (struct graph){.id_count = id_count,
-                            .ranks = calloc(id_count + 1, sizeof *graph->ranks),
-                            .classes = calloc(id_count + 1, sizeof *graph->classes)};
-    edges_start(&graph->edges, id_count);
+    *graph = (struct graph){id_count, .nodes = malloc((id_count + 1) * sizeof *graph->nodes)};
+    ARRAY_RESERVE(graph->edges, (size_t)sweep->map.used_count * USUAL_EDGES_PER_OBJECT + 1);
+    prefer_huge_pages(graph->nodes, (id_count + 1) * sizeof *graph->nodes);
+    prefer_huge_pages(graph->edges.items, graph->edges.capacity * sizeof(struct edge));
     struct reader reader = {graph, sweep, failure, .is_in_mapping = calloc(id_count + 1, 1)};
     bool is_read =
         sweep_run(sweep, &(struct sweep_visitor){read_root, start_object, read_object, &reader});
-    edges_move_to(&graph->edges, id_count);
+    begin_nodes_up_to(&reader, id_count);
+    if (sweep->map.asked_bytes)
+        add_unrecorded_roots(graph, &sweep->map);
     free(reader.is_in_mapping);
     return is_read;
 }
 
 void graph_shed(struct graph *graph) {
-    edges_end(&graph->edges);
+    free(graph->edges.items);
     free(graph->root_edges.items);
-    free(graph->ranks);
-    free(graph->classes);
-    *graph = (struct graph){.root_names = graph->root_names, .class_names = graph->class_names};
+    memset(&graph->edges, 0, sizeof graph->edges);
+    memset(&graph->root_edges, 0, sizeof graph->root_edges);
 }
 
 void graph_end(struct graph *graph) {
     graph_shed(graph);
+    free(graph->nodes);
     string_table_end(&graph->root_names);
     string_table_end(&graph->class_names);
 }

@@ -1,6 +1,7 @@
 // Who points to whom: the edges between a heap's objects, and those that come from roots.
 #pragma once
 
+#include "tools/base/memory.h"
 #include "tools/scan/sweep.h"
 
 // The first pass keeps only plain pointers. Later ones also keep the doubtful kinds.
@@ -17,24 +18,32 @@ struct __attribute__((packed)) edge {
     uint8_t flags;
 };
 
-// The edges of object `id` are items[first[id]] up to items[first[id + 1]].
-struct edges {
-    ARRAY(struct edge) list;
-    uint32_t *first;
-    uint32_t next_id; // while they are being added
+// Most steps of a search go to an object that is not in the processor's cache. So all that a step
+// needs of an object is in one place, and says where the next step's will be.
+struct node {
+    uint32_t first_edge;   // its edges end where the next node's begin
+    uint32_t first_target; // of that edge, only to prefetch by
+    uint32_t path;         // as in ownership.h; 0 if no root reaches it
+    union {
+        struct {
+            uint16_t class; // its C++ class, or 0
+            uint8_t rank;   // its size_rank
+            uint8_t links;  // see links.h
+        };
+        uint32_t other_root; // once all have their paths: one more root that reaches it, or 0
+    };
 };
 
-void edges_start(struct edges *edges, uint32_t id_count);
-// Edges that are added from now on are this object's. Objects come in order, and last of all comes
-// the count of ids.
-void edges_move_to(struct edges *edges, uint32_t id);
-void edges_end(struct edges *edges);
-
 // NOLINTBEGIN(bugprone-macro-parentheses): `item` is a declarator
-#define EDGES_EACH(item, edges, id)                                              \
-    for (struct edge *item = (edges).list.items + (edges).first[id],             \
-                     *item##_end = (edges).list.items + (edges).first[(id) + 1]; \
+#define NODE_EDGES_EACH(item, graph, id)                                                       \
+    for (struct edge *item = (graph)->edges.items + (graph)->nodes[id].first_edge,             \
+                     *item##_end = (graph)->edges.items + (graph)->nodes[(id) + 1].first_edge; \
          item < item##_end; item++)
+
+// As APPEND, but with no call as long as there is room.
+#define PUSH(array, ...)                                                                     \
+    (*((array).count < (array).capacity ? &(array).items[(array).count++] : APPEND(array)) = \
+         (__VA_ARGS__))
 // NOLINTEND(bugprone-macro-parentheses)
 
 // How far a root's word is believed, the most first.
@@ -48,18 +57,40 @@ struct root_edge {
 
 struct graph {
     uint32_t id_count;
-    struct edges edges;
+    struct node *nodes; // one more than there are ids
+    ARRAY(struct edge) edges;
     ARRAY(struct root_edge) root_edges;
-    uint8_t *ranks;    // each object's size_rank
-    uint16_t *classes; // each object's C++ class, or 0
     struct string_table root_names, class_names;
 };
+
+// How many steps ahead a loop over edges or objects prefetches.
+enum { LOOK_AHEAD = 24 };
+
+// Unless it is inlined first, gcc drops a call that only prefetches, as having no effect.
+#define PREFETCHER __attribute__((always_inline)) static inline void
+
+PREFETCHER prefetch_node(const struct graph *graph, uint32_t id) {
+    __builtin_prefetch(&graph->nodes[id]);
+    __builtin_prefetch(&graph->nodes[id + 1]);
+}
+
+// Prefetches the first step out of an object, whose own node should be at hand.
+PREFETCHER prefetch_onward(const struct graph *graph, uint32_t id) {
+    __builtin_prefetch(&graph->edges.items[graph->nodes[id].first_edge]);
+    prefetch_node(graph, graph->nodes[id].first_target);
+}
+
+// For a loop over edges in their order.
+PREFETCHER prefetch_later_target(const struct graph *graph, const struct edge *edge) {
+    if (graph->edges.items + graph->edges.count - edge > LOOK_AHEAD)
+        prefetch_node(graph, edge[LOOK_AHEAD].target);
+}
 
 // What the first pass and the search for holders will take, before anything has been read.
 uint64_t graph_expected_bytes(const struct heap_map *map);
 
 // Fills `graph`, which needs graph_end whatever the result.
 bool graph_read(struct graph *graph, struct sweep *sweep, struct failure *failure);
-// Frees all but the names.
+// Frees the edges.
 void graph_shed(struct graph *graph);
 void graph_end(struct graph *graph);

@@ -5,6 +5,7 @@
 #include "tools/scan/allowance.h"
 
 #include <inttypes.h>
+#include <sys/param.h>
 
 enum {
     TABLE_COUNT = 1 << (ADDRESS_BITS - MAP_TABLE_BITS),
@@ -66,13 +67,16 @@ static void index_pages(struct heap_map *map, uint64_t start, uint64_t limit) {
 static void number_objects(struct heap_map *map, const struct jemalloc_extent *extent) {
     *APPEND(map->extents) = (struct heap_extent){extent->first_object, extent->object_bytes,
                                                  map->id_count, extent->object_count};
-    for (uint32_t slot = 0; slot < extent->object_count; slot++, map->id_count++) {
-        if (map->id_count % 64 == 0)
-            APPEND(map->used);
-        uint64_t is_used = extent->used[slot / 64] >> slot % 64 & 1;
-        map->used.items[map->id_count / 64] |= is_used << map->id_count % 64;
-        map->used_count += is_used;
-        map->used_bytes += is_used * extent->object_bytes;
+    for (uint32_t slot = 0; slot < extent->object_count; slot += 64) {
+        uint32_t count = MIN(64, extent->object_count - slot), shift = map->id_count % 64;
+        uint64_t bits = extent->used[slot / 64] & UINT64_MAX >> (64 - count);
+        if (shift)
+            map->used.items[map->used.count - 1] |= bits << shift;
+        if (!shift || shift + count > 64)
+            *APPEND(map->used) = shift ? bits >> (64 - shift) : bits;
+        map->id_count += count;
+        map->used_count += __builtin_popcountll(bits);
+        map->used_bytes += __builtin_popcountll(bits) * extent->object_bytes;
     }
     map->own_bytes += sizeof(struct heap_extent) + extent->object_count / 8;
 }
@@ -101,14 +105,17 @@ static bool add_extent(void *context, const struct jemalloc_extent *extent) {
     return true;
 }
 
-static bool drop_cached_object(void *context, uint64_t address) {
-    struct heap_map *map = context;
+void heap_map_drop(struct heap_map *map, uint64_t address) {
     struct heap_place place = heap_map_find(map, address);
     if (place.id != NO_OBJECT) {
         map->used.items[place.id / 64] &= ~(UINT64_C(1) << place.id % 64);
         map->used_count--;
         map->used_bytes -= place.object_bytes;
     }
+}
+
+static bool drop_cached_object(void *map, uint64_t address) {
+    heap_map_drop(map, address);
     return true;
 }
 
@@ -142,5 +149,6 @@ void heap_map_end(struct heap_map *map) {
     free(map->spans.items);
     free(map->metadata.items);
     free(map->used.items);
+    free(map->asked_bytes);
     *map = (struct heap_map){0};
 }

@@ -29,6 +29,9 @@ struct heap_map {
     // From an address to its extent: for each GiB, NULL or the extent's index plus 1 for each page.
     uint32_t **pages;
     uint64_t lowest, extent_of_all; // no object lies outside [lowest, lowest + extent_of_all)
+    // NULL, except under `check`: the size that the program asked for, by number. It is at least 1
+    // and at most UINT32_MAX, or 0 for an object that has no record.
+    uint32_t *asked_bytes;
 };
 
 // Opens the heap whose handle the ledger names, or says why it cannot be walked.
@@ -38,6 +41,8 @@ bool heap_open(struct target *target, const struct ledger_header *header,
 // Fills `map`, which needs heap_map_end whatever the result.
 bool heap_map_read(struct heap_map *map, const struct jemalloc_heap *heap, const char *name,
                    uint64_t allowed_bytes, struct failure *failure);
+// Notes that an object which jemalloc counts as in use is not.
+void heap_map_drop(struct heap_map *map, uint64_t address);
 void heap_map_end(struct heap_map *map);
 
 enum { MAP_PAGE_BITS = 12, MAP_TABLE_BITS = 30, ADDRESS_BITS = 48 };
@@ -69,6 +74,16 @@ static inline struct heap_place heap_map_find(const struct heap_map *map, uint64
         return nowhere;
     return (struct heap_place){extent->first_id + (uint32_t)slot, within % extent->object_bytes,
                                extent->object_bytes};
+}
+
+// What a pointer holds. Where sizes are known, one that is past an object's end holds nothing,
+// except for `new T[0]`, which gives the end of a block that has only the count in it.
+static inline struct heap_place heap_map_follow(const struct heap_map *map, uint64_t pointer) {
+    struct heap_place place = heap_map_find(map, pointer);
+    uint32_t asked = place.offset && map->asked_bytes ? map->asked_bytes[place.id] : 0;
+    bool is_past_end =
+        asked && asked < UINT32_MAX && place.offset >= asked && place.offset != sizeof(size_t);
+    return is_past_end ? (struct heap_place){.id = NO_OBJECT} : place;
 }
 
 // A small number that differs for each of jemalloc's size classes: four to a doubling.

@@ -3,9 +3,9 @@
 
 #include "tools/scan/graph.h"
 
-// Sets EDGE_TWO_WAY and EDGE_IN_CHAIN. Returns, for each object, those two flags of the edges that
-// make it a node of such a structure. The caller frees them.
-uint8_t *mark_links(struct graph *graph);
+// Sets EDGE_TWO_WAY and EDGE_IN_CHAIN. An object's `links` get those two flags of the edges that
+// make it a node of such a structure.
+void mark_links(struct graph *graph);
 
 // Whether an edge comes into a structure from outside, at a node that a neighbour accounts for.
 static inline bool is_intruding(uint8_t edge_flags, uint8_t links_of_target) {

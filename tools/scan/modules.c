@@ -135,7 +135,8 @@ static void add_module(struct modules *modules, struct target *target, const str
     size_t length = strlen(name) - (matches("*" DELETED, name) ? strlen(DELETED) : 0);
     module.file_name = strndup(name, length);
     module.is_runtime = is_runtime_file(name);
-    read_symbols(modules, &module);
+    if (!modules->names_nothing)
+        read_symbols(modules, &module);
     *APPEND(modules->list) = module;
 }
 

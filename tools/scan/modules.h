@@ -28,6 +28,7 @@ struct modules {
     ARRAY(struct module) list; // by address
     struct finder finder;
     bool names_fields;
+    bool names_nothing; // no symbols are read
     bool has_cxx;
 };
 

@@ -55,18 +55,20 @@ struct group {
     uint64_t members;
 };
 
+struct waiting_edge {
+    uint32_t target, path;
+};
+
+typedef ARRAY(struct waiting_edge) waiting_list;
+
 struct field {
     struct step step;
     uint32_t target_group; // 0 until it has claimed something
     uint32_t hits, last_target;
     uint32_t plain; // for an intruding field: the one that is otherwise alike, and counts its hits
-    uint32_t waiting; // the head of a list, or 0
-    uint8_t turn;     // the earliest that it is queued for
-    bool is_touched;  // edges have joined it since it was last queued
-};
-
-struct waiting_edge {
-    uint32_t target, path, next;
+    waiting_list waiting;
+    uint8_t turn;    // the earliest that it is queued for
+    bool is_touched; // edges have joined it since it was last queued
 };
 
 struct queue {
@@ -77,13 +79,11 @@ struct queue {
 struct search {
     struct graph *graph;
     struct ownership *result;
-    uint8_t *links;
     // Item 0 of each is unused, so that 0 can stand for none.
     ARRAY(struct group) groups;
     ARRAY(struct field) fields;
-    ARRAY(struct waiting_edge) waiting;
     struct hash_index group_index, field_index, path_index;
-    uint32_t free_waiting;
+    waiting_list spare; // empty; a long list takes a turn for each node, and must not allocate
     ARRAY(uint32_t) touched;
     struct queue queues[TURN_COUNT];
     uint32_t claimed_count;
@@ -201,7 +201,7 @@ static enum turn turn_of(const struct search *search, const struct field *field)
 
 static void enqueue(struct search *search, uint32_t number, enum turn turn) {
     search->fields.items[number].turn = turn;
-    *APPEND(search->queues[turn].fields) = number;
+    PUSH(search->queues[turn].fields, number);
 }
 
 static void enqueue_touched(struct search *search) {
@@ -217,46 +217,44 @@ static void enqueue_touched(struct search *search) {
 
 static void offer(struct search *search, struct step step, uint32_t target, uint8_t edge_flags,
                   uint32_t path) {
-    step.target_rank = search->graph->ranks[target];
+    const struct node *node = &search->graph->nodes[target];
+    step.target_rank = node->rank;
     step.flags |= (edge_flags & EDGE_INTERIOR ? STEP_INTERIOR : 0) |
                   (edge_flags & EDGE_TWO_WAY ? STEP_TWO_WAY : 0);
     struct field *field = find_field(search, step);
     // Members that all point to one object share it, and none of them owns it.
     field->hits += target != field->last_target;
     field->last_target = target;
-    if (search->result->path_of[target])
+    if (node->path)
         return;
-    if (is_intruding(edge_flags, search->links[target])) {
+    if (is_intruding(edge_flags, node->links)) {
         uint32_t plain = (uint32_t)(field - search->fields.items);
         step.flags |= STEP_INTRUDING;
         field = find_field(search, step);
         field->plain = plain;
     }
-    uint32_t slot = search->free_waiting;
-    if (slot) {
-        search->free_waiting = search->waiting.items[slot].next;
-    } else {
-        slot = (uint32_t)search->waiting.count;
-        APPEND(search->waiting);
-    }
-    search->waiting.items[slot] = (struct waiting_edge){target, path, field->waiting};
-    field->waiting = slot;
+    if (field->waiting.count < LOOK_AHEAD) // too few for take_turn to look ahead in
+        prefetch_onward(search->graph, target);
+    PUSH(field->waiting, (struct waiting_edge){target, path});
     if (!field->is_touched)
-        *APPEND(search->touched) = (uint32_t)(field - search->fields.items);
+        PUSH(search->touched, (uint32_t)(field - search->fields.items));
     field->is_touched = true;
 }
 
 static void claim(struct search *search, uint32_t id, uint32_t group, uint32_t path) {
     enum { CLAIMS_BETWEEN_PROGRESS = 1 << 16 };
     const struct graph *graph = search->graph;
-    search->result->path_of[id] = path = extend_path(search, path, graph->classes[id]);
-    uint64_t size_bytes = size_of_rank(graph->ranks[id]);
+    struct node *node = &graph->nodes[id];
+    node->path = path = extend_path(search, path, node->class);
+    uint64_t size_bytes = size_of_rank(node->rank);
     search->groups.items[group].members +=
         size_bytes > MOST_FIELDS * sizeof(uint64_t) ? size_bytes / ARRAY_BYTES_PER_MEMBER : 1;
-    EDGES_EACH(edge, graph->edges, id) {
+    NODE_EDGES_EACH(edge, graph, id) {
+        if (edge_end - edge > LOOK_AHEAD)
+            prefetch_later_target(graph, edge);
         // Links back to where the search came from are half of all edges in a tree.
-        if (!(edge->flags & EDGE_TWO_WAY) || !search->result->path_of[edge->target])
-            offer(search, (struct step){group, graph->ranks[id], .word = edge->field}, edge->target,
+        if (!(edge->flags & EDGE_TWO_WAY) || !graph->nodes[edge->target].path)
+            offer(search, (struct step){group, node->rank, .word = edge->field}, edge->target,
                   edge->flags, path);
     }
     if (++search->claimed_count % CLAIMS_BETWEEN_PROGRESS == 0)
@@ -274,22 +272,38 @@ static uint32_t target_group(struct search *search, struct field *field) {
     return field->target_group;
 }
 
+// For a loop over objects in any order, given three that it will come to, the latest first.
+PREFETCHER prefetch_in_stages(const struct graph *graph, uint32_t far, uint32_t middle,
+                              uint32_t near) {
+    enum { MOST_EDGES = 8 };
+    prefetch_node(graph, far);
+    prefetch_onward(graph, middle);
+    uint32_t first = graph->nodes[near].first_edge;
+    uint32_t limit = MIN(graph->nodes[near + 1].first_edge, first + MOST_EDGES);
+    for (uint32_t edge = first + 1; edge < limit; edge++)
+        __builtin_prefetch(&graph->nodes[graph->edges.items[edge].target]);
+}
+
 static void take_turn(struct search *search, uint32_t number) {
+    enum { MOST_SPARE_EDGES = 32 };
     struct field *field = &search->fields.items[number];
-    uint32_t group = target_group(search, field), slot = field->waiting;
-    field->waiting = 0;
+    uint32_t group = target_group(search, field);
+    waiting_list waiting = field->waiting;
+    field->waiting = search->spare;
     field->turn = NO_TURN;
-    while (slot) {
-        struct waiting_edge edge = search->waiting.items[slot];
-        search->waiting.items[slot].next = search->free_waiting;
-        search->free_waiting = slot;
-        slot = edge.next;
-        uint32_t ahead = search->waiting.items[slot].target;
-        __builtin_prefetch(&search->graph->edges.first[ahead]);
-        __builtin_prefetch(&search->result->path_of[ahead]);
-        if (!search->result->path_of[edge.target])
-            claim(search, edge.target, group, edge.path);
+    while (waiting.count) {
+        const struct waiting_edge *edge = &waiting.items[--waiting.count];
+        if (waiting.count >= LOOK_AHEAD)
+            prefetch_in_stages(search->graph, edge[-LOOK_AHEAD].target,
+                               edge[-LOOK_AHEAD * 2 / 3].target, edge[-LOOK_AHEAD / 3].target);
+        if (!search->graph->nodes[edge->target].path)
+            claim(search, edge->target, group, edge->path);
     }
+    if (waiting.capacity > MOST_SPARE_EDGES) {
+        free(waiting.items);
+        waiting = (waiting_list){0};
+    }
+    search->spare = waiting;
     enqueue_touched(search);
 }
 
@@ -314,10 +328,10 @@ static uint32_t next_field(struct search *search) {
 }
 
 static void find_paths(struct ownership *ownership, struct graph *graph) {
-    struct search search = {.graph = graph, .result = ownership, .links = mark_links(graph)};
+    struct search search = {.graph = graph, .result = ownership};
+    mark_links(graph);
     APPEND(search.groups);
     APPEND(search.fields);
-    APPEND(search.waiting);
     APPEND(ownership->paths);
     ARRAY_EACH (edge, graph->root_edges)
         offer(&search, (struct step){edge->root, .word = edge->trust, .flags = STEP_FROM_ROOT},
@@ -328,10 +342,11 @@ static void find_paths(struct ownership *ownership, struct graph *graph) {
 
     for (enum turn turn = 0; turn < TURN_COUNT; turn++)
         free(search.queues[turn].fields.items);
-    free(search.links);
+    ARRAY_EACH (field, search.fields)
+        free(field->waiting.items);
     free(search.groups.items);
     free(search.fields.items);
-    free(search.waiting.items);
+    free(search.spare.items);
     free(search.touched.items);
     free(search.group_index.slots);
     free(search.field_index.slots);
@@ -340,45 +355,79 @@ static void find_paths(struct ownership *ownership, struct graph *graph) {
 
 typedef ARRAY(uint32_t) id_list;
 
-static void note_root(struct ownership *ownership, uint32_t id, uint32_t root, id_list *shared) {
-    if (ownership->other_root[id] || root == ownership->paths.items[ownership->path_of[id]].root)
+static inline void note_root(const struct ownership *ownership, struct node *nodes, uint32_t id,
+                             uint32_t root, id_list *shared) {
+    if (nodes[id].other_root || root == ownership->paths.items[nodes[id].path].root)
         return;
-    ownership->other_root[id] = root;
-    *APPEND(*shared) = id;
+    nodes[id].other_root = root;
+    PUSH(*shared, id);
 }
 
 // An object has a second root if a root or an object of another root points to it, or if an
 // object of its own root that has a second one does.
-static void find_other_roots(struct ownership *ownership, const struct graph *graph) {
+static void find_other_roots(const struct ownership *ownership, struct graph *graph) {
+    struct node *nodes = graph->nodes;
     id_list shared = {0};
     progress_show("finding what several roots reach");
-    ownership->other_root = calloc(graph->id_count + 1, sizeof *ownership->other_root);
+    for (uint32_t id = 0; id < graph->id_count; id++)
+        nodes[id].other_root = 0;
     ARRAY_EACH (edge, graph->root_edges)
-        note_root(ownership, edge->target, edge->root, &shared);
+        note_root(ownership, nodes, edge->target, edge->root, &shared);
     for (uint32_t id = 0; id < graph->id_count; id++) {
-        uint32_t root = ownership->paths.items[ownership->path_of[id]].root;
-        if (ownership->path_of[id])
-            EDGES_EACH(edge, graph->edges, id)
-        note_root(ownership, edge->target, root, &shared);
+        if (!nodes[id].path)
+            continue;
+        uint32_t root = ownership->paths.items[nodes[id].path].root;
+        NODE_EDGES_EACH(edge, graph, id) {
+            prefetch_later_target(graph, edge);
+            note_root(ownership, nodes, edge->target, root, &shared);
+        }
     }
     for (size_t next = 0; next < shared.count; next++) {
-        uint32_t id = shared.items[next];
-        EDGES_EACH(edge, graph->edges, id)
-        note_root(ownership, edge->target, ownership->other_root[id], &shared);
+        const uint32_t *ids = &shared.items[next], id = *ids;
+        if (shared.count - next > LOOK_AHEAD)
+            prefetch_in_stages(graph, ids[LOOK_AHEAD], ids[LOOK_AHEAD * 2 / 3],
+                               ids[LOOK_AHEAD / 3]);
+        else
+            prefetch_onward(graph, id);
+        NODE_EDGES_EACH(edge, graph, id) {
+            if (edge_end - edge > LOOK_AHEAD)
+                prefetch_later_target(graph, edge);
+            note_root(ownership, nodes, edge->target, nodes[id].other_root, &shared);
+        }
     }
     free(shared.items);
 }
 
 void ownership_find(struct ownership *ownership, struct graph *graph) {
-    *ownership =
-        (struct ownership){.path_of = calloc(graph->id_count + 1, sizeof *ownership->path_of)};
+    *ownership = (struct ownership){0};
     find_paths(ownership, graph);
     find_other_roots(ownership, graph);
 }
 
+static inline void reach(struct graph *graph, uint32_t id, id_list *pending) {
+    if (graph->nodes[id].path)
+        return;
+    graph->nodes[id].path = 1;
+    graph->nodes[id].other_root = 0;
+    prefetch_onward(graph, id);
+    PUSH(*pending, id);
+}
+
+void ownership_reach(struct ownership *ownership, struct graph *graph) {
+    *ownership = (struct ownership){0};
+    ARRAY_EXTEND(ownership->paths, 2);
+    id_list pending = {0};
+    ARRAY_EACH (edge, graph->root_edges)
+        reach(graph, edge->target, &pending);
+    while (pending.count) {
+        uint32_t id = pending.items[--pending.count];
+        NODE_EDGES_EACH(edge, graph, id)
+        reach(graph, edge->target, &pending);
+    }
+    free(pending.items);
+}
+
 void ownership_end(struct ownership *ownership) {
     free(ownership->paths.items);
-    free(ownership->path_of);
-    free(ownership->other_root);
     *ownership = (struct ownership){0};
 }

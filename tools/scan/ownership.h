@@ -15,10 +15,10 @@ enum { PATH_LENGTH_MAX = 4 }; // classes: enough to find the container, and shor
 
 struct ownership {
     ARRAY(struct path) paths;
-    uint32_t *path_of;    // each object's, or 0 if no root reaches it
-    uint32_t *other_root; // for each object: one more root that reaches it, or 0
 };
 
-// It sets flags on the graph's edges.
+// Sets `path` and `other_root` in the graph's nodes, and flags on its edges.
 void ownership_find(struct ownership *ownership, struct graph *graph);
+// Much quicker, and it only tells what can be reached: all of that gets a path with no name.
+void ownership_reach(struct ownership *ownership, struct graph *graph);
 void ownership_end(struct ownership *ownership);

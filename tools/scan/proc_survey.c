@@ -112,4 +112,9 @@ static bool add_descriptor(pid_t number, void *context) {
 
 void survey_descriptors(const struct proc_folder *folder, struct address_space *space) {
     each_id_in("fd", add_descriptor, &(struct listing){.folder = folder, .space = space});
+    struct line_reader reader = {.file = proc_open(folder, "timers", O_RDONLY)};
+    char line[256];
+    for (uint64_t data; line_reader_next(&reader, line, sizeof line);)
+        if (sscanf(line, "signal: %*d/%" SCNx64, &data) == 1)
+            *APPEND(space->timer_data) = data;
 }

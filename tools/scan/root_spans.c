@@ -67,8 +67,16 @@ static void add_holes(root_spans *holes, struct target *target, const struct hea
         (struct root_span){ledger, ledger + MIN(size_bytes, LEDGER_MAX_BYTES), .kind = ROOT_NONE};
 }
 
+static void add_kernel_data(root_spans *spans, const char *name, const uint64_t *words,
+                            size_t count) {
+    if (count)
+        *APPEND(*spans) = (struct root_span){
+            .limit = count * sizeof *words, .kind = ROOT_KERNEL, .name = name, .words = words};
+}
+
 root_spans find_root_spans(struct target *target, const struct address_space *space,
-                           const struct heap_map *map, const struct modules *modules) {
+                           const struct heap_map *map, const struct modules *modules,
+                           struct span ours) {
     root_spans spans = {0}, covers = {0};
     add_regions(&spans, space);
     ARRAY_EACH (module, modules->list)
@@ -77,7 +85,13 @@ root_spans find_root_spans(struct target *target, const struct address_space *sp
     overlay(&spans, &covers);
     add_thread_spans(&covers, target, space, map, modules);
     overlay(&spans, &covers);
+    ARRAY_EACH (thread, space->threads)
+        if (thread->made_stack_start)
+            *APPEND(covers) = (struct root_span){roundup(thread->made_stack_start, 8),
+                                                 thread->stack_pointer, .kind = ROOT_DEAD_STACK};
+    overlay(&spans, &covers);
     add_holes(&covers, target, map);
+    *APPEND(covers) = (struct root_span){ours.start, ours.limit, .kind = ROOT_NONE};
     overlay(&spans, &covers);
     free(covers.items);
 
@@ -87,10 +101,8 @@ root_spans find_root_spans(struct target *target, const struct address_space *sp
                                             .thread_id = thread->id,
                                             .name = thread->name,
                                             .words = thread->registers};
-    if (space->epoll_data.count)
-        *APPEND(spans) = (struct root_span){.limit = space->epoll_data.count * sizeof(uint64_t),
-                                            .kind = ROOT_EPOLL,
-                                            .words = space->epoll_data.items};
+    add_kernel_data(&spans, "epoll data", space->epoll_data.items, space->epoll_data.count);
+    add_kernel_data(&spans, "timer data", space->timer_data.items, space->timer_data.count);
     return spans;
 }
 
@@ -125,8 +137,8 @@ char *name_root(const struct root_span *span, uint64_t address, const struct add
         return name_thread_part("stack", span, space);
     case ROOT_REGISTERS:
         return name_thread_part("registers", span, space);
-    case ROOT_EPOLL:
-        return format_text("epoll data");
+    case ROOT_KERNEL:
+        return strdup(span->name);
     case ROOT_CODE:
         return format_text("generated code");
     default:

@@ -13,7 +13,7 @@ enum root_kind {
     ROOT_MAPPING,
     ROOT_CODE, // generated code, which has pointers at any offset
     ROOT_REGISTERS,
-    ROOT_EPOLL,
+    ROOT_KERNEL, // values that the program has left with the kernel
 };
 
 struct root_span {
@@ -21,15 +21,16 @@ struct root_span {
     enum root_kind kind;
     pid_t thread_id;         // 0 for a thread that has ended
     uint64_t program_locals; // of a thread-local span: where the program's own begin
-    const char *name;        // a thread's or a mapped file's, or NULL; it is the address space's
-    const uint64_t *words;   // for registers and epoll data, which have no address; else NULL
+    const char *name;        // a thread's, a file's or the kernel's, or NULL; it is not owned
+    const uint64_t *words;   // for registers and the kernel's, which have no address; else NULL
 };
 
 typedef ARRAY(struct root_span) root_spans;
 
-// The caller frees the items.
+// `ours` is more of the profiler's memory to leave out. The caller frees the items.
 root_spans find_root_spans(struct target *target, const struct address_space *space,
-                           const struct heap_map *map, const struct modules *modules);
+                           const struct heap_map *map, const struct modules *modules,
+                           struct span ours);
 
 #define ANONYMOUS_MAPPING "anonymous mapping"
 

@@ -5,6 +5,7 @@
 #include "tools/scan/allowance.h"
 
 #include <inttypes.h>
+#include <sys/param.h>
 
 // A pointer that moves all the time escapes one pass in three, at worst. Passes go on until so
 // many in a row have spared no suspect, and while they are cheap, until more have.
@@ -26,13 +27,24 @@ static int by_birth(const void *left, const void *right) {
     return (a->born > b->born) - (a->born < b->born);
 }
 
-static bool read_samples(struct target *target, struct snapshot *snapshot,
+static bool read_samples(struct target *target, struct snapshot *snapshot, bool sorts,
                          struct failure *failure) {
     progress_show("reading the ledger");
     if (!target->snapshot(target, snapshot, failure))
         return false;
-    SORT(snapshot->samples, by_birth);
+    if (sorts)
+        SORT(snapshot->samples, by_birth);
     return true;
+}
+
+static void read_notes(struct scanned_heap *scanned, const struct ledger_header *header) {
+    uint64_t address = header->addresses[LEDGER_ADDRESS_CHECK_NOTES];
+    if (!address || scanned->target->kind != TARGET_EXITING)
+        return;
+    scanned->notes_address = address;
+    scanned->notes = malloc(sizeof *scanned->notes);
+    if (!memory_read(&scanned->target->memory, address, scanned->notes, sizeof *scanned->notes))
+        *scanned->notes = (struct check_notes){0}; // it has gone, as the next read will say
 }
 
 static void drop_inherited(struct snapshot *snapshot) {
@@ -54,8 +66,10 @@ static bool prepare(struct scan *scan, const struct scan_options *options,
         !allowance_covers(scanned->allowed_bytes,
                           header.size_bytes / sizeof(struct ledger_sample) * BYTES_PER_SAMPLE,
                           target->name, failure) ||
-        !read_samples(target, &scan->snapshot, failure))
+        !read_samples(target, &scan->snapshot, !options->only_finds_losses, failure))
         return false;
+    read_notes(scanned, &header);
+    scanned->modules.names_nothing = options->only_finds_losses;
     scanned->modules.finder.options = &options->symbols;
     scanned->modules.names_fields = options->names_fields;
     struct address_space space = {0};
@@ -77,6 +91,7 @@ static bool fail_damaged(const struct scan *scan, const char *what, uint64_t wro
 }
 
 static void find_sampled_objects(struct scan *scan) {
+    free(scan->objects);
     scan->objects = calloc(scan->snapshot.samples.count + 1, sizeof *scan->objects);
     for (size_t i = 0; i < scan->snapshot.samples.count; i++) {
         const struct snapshot_sample *sample = &scan->snapshot.samples.items[i];
@@ -86,6 +101,15 @@ static void find_sampled_objects(struct scan *scan) {
     }
 }
 
+static void note_asked_sizes(struct scan *scan) {
+    struct heap_map *map = &scan->first.map;
+    map->asked_bytes = calloc(map->id_count + 1, sizeof *map->asked_bytes);
+    for (size_t i = 0; i < scan->snapshot.samples.count; i++)
+        if (scan->objects[i] != SAMPLE_NOT_FOUND)
+            map->asked_bytes[scan->objects[i]] =
+                (uint32_t)MAX(1, MIN(scan->snapshot.samples.items[i].size, UINT32_MAX));
+}
+
 // A sample that was freed meanwhile was not lost, and its address may be another object's by now.
 // This also finds out if the process has gone, in which case nothing that was read means anything.
 static bool drop_freed_samples(struct scan *scan, struct failure *failure) {
@@ -93,7 +117,7 @@ static bool drop_freed_samples(struct scan *scan, struct failure *failure) {
     if (target->kind != TARGET_RUNNING) // a kill ends even a process that is stopped
         return target->header(target, &(struct ledger_header){0}, failure);
     struct snapshot now = {0};
-    bool is_read = read_samples(target, &now, failure);
+    bool is_read = read_samples(target, &now, true, failure);
     size_t at = 0;
     for (size_t i = 0; is_read && i < scan->snapshot.samples.count; i++) {
         if (scan->suspects.fates && scan_fate(scan, i) == FATE_HELD &&
@@ -122,18 +146,19 @@ static bool first_pass(struct scan *scan, struct failure *failure) {
         is_too_many(map->mismatches, map->extents.count + map->mismatches))
         return fail_damaged(scan, "extents disagree with its page map", map->mismatches,
                             map->extents.count + map->mismatches, failure);
-    if (!graph_read(&scan->graph, &scan->first, failure))
-        return false;
     find_sampled_objects(scan);
-    if (!drop_freed_samples(scan, failure))
+    if (scanned->notes)
+        note_asked_sizes(scan);
+    if (!graph_read(&scan->graph, &scan->first, failure) || !drop_freed_samples(scan, failure))
         return false;
-    ownership_find(&scan->ownership, &scan->graph);
+    (scanned->modules.names_nothing ? ownership_reach : ownership_find)(&scan->ownership,
+                                                                        &scan->graph);
     graph_shed(&scan->graph);
     scan->suspects = (struct suspects){map, .fates = calloc(map->id_count + 1, 1)};
     edges_start(&scan->suspects.edges, map->id_count);
     for (uint32_t id = 0; id < map->id_count; id++)
         if (heap_map_is_used(map, id))
-            scan->suspects.fates[id] = scan->ownership.path_of[id] ? FATE_HELD : FATE_LOST;
+            scan->suspects.fates[id] = scan->graph.nodes[id].path ? FATE_HELD : FATE_LOST;
     return true;
 }
 
@@ -232,7 +257,36 @@ static bool take_samples(struct scan *scan, struct failure *failure) {
     snapshot_end(&scan->snapshot);
     scan->snapshot = (struct snapshot){0};
     return (!target->pause || target->pause(target, failure)) &&
-           read_samples(target, &scan->snapshot, failure);
+           read_samples(target, &scan->snapshot, true, failure);
+}
+
+// Naming a frame can take longer than all the rest, so those that no sample has are blanked.
+static void blank_unused_frames(struct snapshot *snapshot) {
+    bool *is_used = calloc(snapshot->frames.count + 1, sizeof *is_used);
+    ARRAY_EACH (sample, snapshot->samples) {
+        struct profile_span frames = snapshot->sites.items[sample->site].frames;
+        for (uint32_t i = 0; i < frames.count; i++)
+            is_used[snapshot->stack_frames.items[frames.first + i]] = true;
+    }
+    for (size_t i = 0; i < snapshot->frames.count; i++)
+        if (!is_used[i])
+            snapshot->frames.items[i] = (struct ledger_frame){0};
+    free(is_used);
+}
+
+static void drop_held_samples(struct scan *scan) {
+    snapshot_sample_list *samples = &scan->snapshot.samples;
+    size_t kept = 0;
+    for (size_t i = 0; i < samples->count; i++) {
+        if (scan_fate(scan, i) == FATE_HELD)
+            scan->dropped_bytes += samples->items[i].weight_bytes;
+        else
+            samples->items[kept++] = samples->items[i];
+    }
+    samples->count = kept;
+    SORT(*samples, by_birth);
+    find_sampled_objects(scan);
+    blank_unused_frames(&scan->snapshot);
 }
 
 bool scan_heap(struct scan *scan, struct target *target, const struct scan_options *options,
@@ -253,7 +307,10 @@ bool scan_heap(struct scan *scan, struct target *target, const struct scan_optio
     if (target->resume)
         target->resume(target);
     progress_clear();
-    return is_done && check_samples(scan, failure);
+    is_done = is_done && check_samples(scan, failure);
+    if (is_done && options->only_finds_losses)
+        drop_held_samples(scan);
+    return is_done;
 }
 
 void scan_end(struct scan *scan) {
@@ -264,6 +321,7 @@ void scan_end(struct scan *scan) {
     graph_end(&scan->graph);
     sweep_end(&scan->first);
     free(scan->objects);
+    free(scan->scanned.notes);
     profile_free(scan->account);
     snapshot_end(&scan->snapshot);
     modules_end(&scan->scanned.modules);

@@ -9,6 +9,9 @@ struct scan_options {
     uint64_t allowed_bytes; // 0 for half of what is free
     bool names_fields;      // reads DWARF, which can take longer than the scan
     bool skips_inherited;   // leaves out what a forked child got from its parent
+    // Finds no holders, and keeps only the samples that are not held. It is for a process that is
+    // ending, and several times as quick.
+    bool only_finds_losses;
     struct symbolize_options symbols;
 };
 
@@ -26,6 +29,7 @@ struct scan {
     struct ownership ownership;
     struct suspects suspects;
     struct python_scan python;
+    uint64_t dropped_bytes; // of the samples that only_finds_losses left out
     unsigned pass_count;
     bool is_settled; // the last passes found no suspect to be held
     bool has_unread_swap;
@@ -47,6 +51,14 @@ static inline enum python_fate scan_python_fate(const struct scan *scan, size_t 
                ? scan->python.findings[sample].fate
                : PYTHON_FOREIGN;
 }
+
+enum loss_flag {
+    LOSS_DIRECT = 1,   // no other lost object points to it, or it is the first of its cycle
+    LOSS_IN_CYCLE = 2, // it is in a cycle that nothing else points to, or hangs from one
+};
+
+// Each object's loss_flags, which the caller frees; or NULL if no sample is lost.
+uint8_t *scan_losses(const struct scan *scan);
 
 // The heap as it was when the scan began, with the findings as labels. NULL on failure.
 struct profile *scan_profile(const struct scan *scan, struct failure *failure);

@@ -11,11 +11,6 @@
 
 #include <inttypes.h>
 
-enum loss_flag {
-    LOSS_DIRECT = 1,   // no other lost object points to it, or it is the first of its cycle
-    LOSS_IN_CYCLE = 2, // it is in a cycle that nothing else points to, or hangs from one
-};
-
 // Each lost object that has no leader yet becomes one, and takes all that it reaches, earlier
 // leaders included. Those that are left in the end are the direct losses.
 
@@ -155,7 +150,7 @@ static enum reason reason_for_loss(const struct labeller *labeller, uint32_t sit
 // To the passes, Python's pools are a mapping like any other, with all their stale words.
 static bool is_held_by_a_mapping(const struct scan *scan, size_t sample) {
     uint32_t path =
-        scan_fate(scan, sample) == FATE_HELD ? scan->ownership.path_of[scan->objects[sample]] : 0;
+        scan_fate(scan, sample) == FATE_HELD ? scan->graph.nodes[scan->objects[sample]].path : 0;
     return path && scan->ownership.paths.items[path].root ==
                        string_table_find(&scan->graph.root_names, ANONYMOUS_MAPPING);
 }
@@ -201,8 +196,8 @@ static struct finding find(const struct labeller *labeller, size_t sample) {
     if (id == SAMPLE_NOT_FOUND) {
         finding.reason = REASON_NOT_FOUND;
     } else if (finding.reason == REASON_ROOT) {
-        finding.path = scan->ownership.path_of[id];
-        finding.other_root = scan->ownership.other_root[id];
+        finding.path = scan->graph.nodes[id].path;
+        finding.other_root = scan->graph.nodes[id].other_root;
     } else if (finding.reason == REASON_LOST) {
         finding.reason = reason_for_loss(
             labeller, finding.site,
@@ -283,9 +278,18 @@ static uint32_t site_of(struct labeller *labeller, struct finding finding) {
     return first + number;
 }
 
+uint8_t *scan_losses(const struct scan *scan) {
+    ARRAY(uint32_t) lost = {0};
+    for (size_t i = 0; i < scan->snapshot.samples.count; i++)
+        if (scan_fate(scan, i) == FATE_LOST)
+            *APPEND(lost) = scan->objects[i];
+    uint8_t *losses = lost.count ? classify_losses(&scan->suspects, lost.items, lost.count) : NULL;
+    free(lost.items);
+    return losses;
+}
+
 static void study_losses(struct labeller *labeller) {
     const struct scan *scan = labeller->scan;
-    ARRAY(uint32_t) lost = {0};
     labeller->movement = calloc(scan->snapshot.sites.count + 1, sizeof *labeller->movement);
     for (size_t i = 0; i < scan->snapshot.samples.count; i++) {
         enum fate fate = scan_fate(scan, i);
@@ -295,11 +299,8 @@ static void study_losses(struct labeller *labeller) {
         labeller->movement[scan->snapshot.samples.items[i].site] +=
             has_moved - (fate == FATE_LOST || in_python == PYTHON_LOST);
         labeller->has_python_loss |= in_python == PYTHON_LOST;
-        if (fate == FATE_LOST)
-            *APPEND(lost) = scan->objects[i];
     }
-    labeller->losses = lost.count ? classify_losses(&scan->suspects, lost.items, lost.count) : NULL;
-    free(lost.items);
+    labeller->losses = scan_losses(scan);
 }
 
 static void label_samples(struct labeller *labeller) {

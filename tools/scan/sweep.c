@@ -11,6 +11,34 @@
 #define BUFFER_BYTES (128 * KIB)
 #define SMALLEST_PAGE_BYTES (4 * KIB)
 
+// The start of the made stack that an address is in, or 0. Of several that fit, some are gone, and
+// the highest start takes the least for dead.
+static uint64_t made_stack_at(const struct check_notes *notes, uint64_t address) {
+    uint64_t start = 0;
+    for (size_t i = 0; notes->has_made_stacks && i < MADE_STACK_SLOTS; i++) {
+        const struct made_stack *stack = &notes->made_stacks[i];
+        if (stack->start <= address && address < stack->limit)
+            start = MAX(start, stack->start);
+    }
+    return start;
+}
+
+static void apply_notes(struct sweep *sweep, const struct check_notes *notes) {
+    for (size_t i = 0; i < QUARANTINE_SLOTS; i++)
+        heap_map_drop(&sweep->map, notes->quarantine[i]);
+    ARRAY_EACH (thread, sweep->space.threads)
+        if ((thread->made_stack_start = made_stack_at(notes, thread->stack_pointer)))
+            *APPEND(sweep->dead_in_heap) =
+                (struct span){roundup(thread->made_stack_start, 8), thread->stack_pointer / 8 * 8};
+    for (size_t i = 0; sweep->dead_in_heap.count && i < DEPARTURE_SLOTS; i++) {
+        const struct departure *left = &notes->departures[i];
+        if (left->stack_pointer && !made_stack_at(notes, left->stack_pointer) &&
+            memory_word(&sweep->scanned->target->memory, left->stack_pointer) ==
+                left->return_address)
+            *APPEND(sweep->space.departures) = left->stack_pointer;
+    }
+}
+
 bool sweep_start(struct sweep *sweep, struct scanned_heap *scanned, unsigned number,
                  struct failure *failure) {
     struct target *target = scanned->target;
@@ -20,7 +48,13 @@ bool sweep_start(struct sweep *sweep, struct scanned_heap *scanned, unsigned num
     if (!target->survey(target, &sweep->space, failure) ||
         !heap_map_read(&sweep->map, &scanned->heap, target->name, scanned->allowed_bytes, failure))
         return false;
-    sweep->roots = find_root_spans(target, &sweep->space, &sweep->map, &scanned->modules);
+    struct span notes = {0};
+    if (scanned->notes) {
+        apply_notes(sweep, scanned->notes);
+        notes =
+            (struct span){scanned->notes_address, scanned->notes_address + sizeof *scanned->notes};
+    }
+    sweep->roots = find_root_spans(target, &sweep->space, &sweep->map, &scanned->modules, notes);
     sweep->buffer = malloc(BUFFER_BYTES);
     return true;
 }
@@ -29,6 +63,7 @@ void sweep_end(struct sweep *sweep) {
     address_space_end(&sweep->space);
     heap_map_end(&sweep->map);
     free(sweep->roots.items);
+    free(sweep->dead_in_heap.items);
     free(sweep->buffer);
     *sweep = (struct sweep){0};
 }
@@ -85,6 +120,24 @@ static bool sweep_root(struct sweep *sweep, const struct sweep_visitor *visitor,
     return true;
 }
 
+static inline bool sweep_part(struct sweep *sweep, const struct sweep_visitor *visitor,
+                              const struct swept_object *object, struct span rest, uint64_t bound) {
+    if (rest.start >= sweep->buffered.start && rest.limit <= sweep->buffered.limit)
+        return visitor->object(
+            visitor->context, object,
+            (struct words){sweep->buffer + (rest.start - sweep->buffered.start) / 8,
+                           (rest.limit - rest.start) / 8, rest.start});
+    for (struct words words; next_words(sweep, &rest, bound, &words);)
+        if (!visitor->object(visitor->context, object, words))
+            return false;
+    return true;
+}
+
+static int by_start(const void *left, const void *right) {
+    const struct span *a = left, *b = right;
+    return (a->start > b->start) - (a->start < b->start);
+}
+
 static bool sweep_extent(struct sweep *sweep, const struct sweep_visitor *visitor,
                          const struct heap_extent *extent, uint64_t bound) {
     for (uint32_t slot = 0; slot < extent->object_count; slot++) {
@@ -96,9 +149,15 @@ static bool sweep_extent(struct sweep *sweep, const struct sweep_visitor *visito
         if (!visitor->start_object(visitor->context, &object))
             return false;
         struct span rest = {object.address, object.address + object.size_bytes};
-        for (struct words words; next_words(sweep, &rest, bound, &words);)
-            if (!visitor->object(visitor->context, &object, words))
+        ARRAY_EACH (dead, sweep->dead_in_heap) {
+            if (dead->start < rest.start || dead->limit > rest.limit || dead->start >= dead->limit)
+                continue;
+            if (!sweep_part(sweep, visitor, &object, (struct span){rest.start, dead->start}, bound))
                 return false;
+            rest.start = dead->limit;
+        }
+        if (!sweep_part(sweep, visitor, &object, rest, bound))
+            return false;
     }
     return true;
 }
@@ -108,6 +167,7 @@ static uint64_t end_of_objects(const struct heap_extent *extent) {
 }
 
 bool sweep_run(struct sweep *sweep, const struct sweep_visitor *visitor) {
+    SORT(sweep->dead_in_heap, by_start);
     ARRAY_EACH (span, sweep->roots)
         if (!sweep_root(sweep, visitor, span))
             return false;

@@ -1,6 +1,7 @@
 // One pass over a target: lists its objects and roots as they are now, and reads their words.
 #pragma once
 
+#include "dump/base/check_notes.h"
 #include "tools/scan/root_spans.h"
 
 // What stays the same from pass to pass.
@@ -9,7 +10,14 @@ struct scanned_heap {
     struct jemalloc_heap heap;
     struct modules modules;
     uint64_t allowed_bytes;
+    struct check_notes *notes; // NULL unless the process has libheaptally-check.so and is ending
+    uint64_t notes_address;
 };
+
+// Whether the end of a full vector can be the start of its neighbour.
+static inline bool has_vector_brims(const struct scanned_heap *scanned) {
+    return scanned->modules.has_cxx && !scanned->notes;
+}
 
 struct sweep {
     struct scanned_heap *scanned;
@@ -17,6 +25,7 @@ struct sweep {
     struct address_space space;
     struct heap_map map;
     root_spans roots;
+    ARRAY(struct span) dead_in_heap; // of stacks there, below a thread's stack pointer
     uint64_t *buffer;
     struct span buffered;
     uint64_t empty_from; // nothing is stored from here up to `buffered`

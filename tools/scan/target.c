@@ -8,5 +8,7 @@ void address_space_end(struct address_space *space) {
     free(space->regions.items);
     free(space->threads.items);
     free(space->epoll_data.items);
+    free(space->timer_data.items);
+    free(space->departures.items);
     *space = (struct address_space){0};
 }

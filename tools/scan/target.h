@@ -18,8 +18,9 @@ enum { THREAD_REGISTERS_MAX = 128 }; // words: the general registers, then the v
 
 struct scanned_thread {
     pid_t id;
-    char name[16];          // may be empty
-    uint64_t stack_pointer; // the lowest address in use, or 0 if that is not known
+    char name[16];             // may be empty
+    uint64_t stack_pointer;    // the lowest address in use, or 0 if that is not known
+    uint64_t made_stack_start; // if it is on a fiber's or a signal's stack, and that is known
     uint64_t registers[THREAD_REGISTERS_MAX]; // 0 where they are not known
 };
 
@@ -27,7 +28,8 @@ struct scanned_thread {
 struct address_space {
     ARRAY(struct region) regions; // by address
     ARRAY(struct scanned_thread) threads;
-    ARRAY(uint64_t) epoll_data;
+    ARRAY(uint64_t) epoll_data, timer_data;
+    ARRAY(uint64_t) departures; // stack pointers at which threads left their own stacks for fibers
     pid_t main_thread;
     bool uses_io_uring;
 };

@@ -14,7 +14,7 @@ enum { CONTROL_BLOCK_BYTES = 2304, CONTROL_BLOCK_TID = 720, LOCALS_COME_LAST = f
 #else
 enum { CONTROL_BLOCK_BYTES = 1792, CONTROL_BLOCK_TID = 208, LOCALS_COME_LAST = true };
 #endif
-enum { LOCALS_ALIGNMENT = 64, SEARCH_BYTES = 8192 };
+enum { LOCALS_ALIGNMENT = 64, SEARCH_BYTES = 8192, TID_OF_JOINED = -1 };
 
 #define USUAL_STACK_BYTES (8 * MIB)
 // How far from jemalloc's thread state the block is sought. Only the program's own
@@ -143,9 +143,21 @@ static void add_span(root_spans *spans, struct root_span span, uint64_t start, u
         *APPEND(*spans) = span;
 }
 
-static void add_stack(root_spans *spans, struct root_span whose, struct span stack,
-                      const struct scanned_thread *thread) {
-    uint64_t live = thread && runs_on(thread, stack) ? thread->stack_pointer / 8 * 8 : stack.start;
+// A fiber's stack may be a part of the thread's own, with frames in use below it.
+static uint64_t lowest_in_use(const struct address_space *space, struct span stack,
+                              const struct scanned_thread *thread) {
+    if (thread && runs_on(thread, stack) && !thread->made_stack_start)
+        return thread->stack_pointer / 8 * 8;
+    uint64_t lowest = stack.limit;
+    ARRAY_EACH (departure, space->departures)
+        if (thread && thread->made_stack_start && *departure >= stack.start)
+            lowest = MIN(lowest, *departure);
+    return lowest < stack.limit ? lowest : stack.start;
+}
+
+static void add_stack(root_spans *spans, const struct address_space *space, struct root_span whose,
+                      struct span stack, const struct scanned_thread *thread) {
+    uint64_t live = lowest_in_use(space, stack, thread);
     add_span(spans, whose, stack.start, live, ROOT_DEAD_STACK);
     add_span(spans, whose, live, stack.limit, ROOT_STACK);
 }
@@ -211,10 +223,15 @@ static void add_block_spans(root_spans *spans, const struct search *search,
     if (has_ended)
         add_span(spans, whose, parts.stack.start, parts.stack.limit, ROOT_DEAD_STACK);
     else if (!is_main)
-        add_stack(spans, whose, parts.stack, thread);
+        add_stack(spans, search->space, whose, parts.stack, thread);
     add_span(spans, whose, parts.locals.start, parts.locals.limit,
              has_ended ? ROOT_DEAD_STACK : ROOT_THREAD_LOCAL);
-    add_span(spans, whose, parts.block.start, parts.block.limit, ROOT_THREAD_LOCAL);
+    // Once a thread is joined, glibc has no use for its argument and its result, but only for the
+    // table of its thread-locals. The block's first two words lead to that.
+    bool is_spent = has_ended && block->tid == TID_OF_JOINED && !LOCALS_COME_LAST;
+    uint64_t used_to = is_spent ? block->address + 2 * sizeof(uint64_t) : parts.block.limit;
+    add_span(spans, whose, parts.block.start, used_to, ROOT_THREAD_LOCAL);
+    add_span(spans, whose, used_to, parts.block.limit, ROOT_DEAD_STACK);
 }
 
 // A thread on a stack of the program's own making. What lies below may be other stacks.
@@ -251,8 +268,8 @@ void add_thread_spans(root_spans *spans, struct target *target, const struct add
     ARRAY_EACH (region, space->regions) {
         struct span stack = {region->start, region->limit};
         if (region->is_main_stack)
-            add_stack(spans, (struct root_span){.thread_id = space->main_thread}, stack,
-                      find_thread(space, stack, 0));
+            add_stack(spans, space, (struct root_span){.thread_id = space->main_thread}, stack,
+                      find_thread(space, stack, space->main_thread));
     }
     for (size_t i = 0; space->regions.count && i < space->threads.count; i++)
         add_unknown_stack(spans, &search, &space->threads.items[i]);

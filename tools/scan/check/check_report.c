@@ -7,6 +7,7 @@
 #include "tools/analysis/stats/facts.h"
 #include "tools/base/memory.h"
 #include "tools/render/report_parts.h"
+#include "tools/scan/check/valgrind_stacks.h"
 
 #include <inttypes.h>
 #include <sys/wait.h>
@@ -140,15 +141,29 @@ static void print_frame(FILE *out, const json_t *frame) {
     fputc('\n', out);
 }
 
-static void print_loss(FILE *out, const struct lost_stack *lost, const json_t *stack) {
+// Wrappers and the language's runtime are left out, unless the stack has nothing else.
+static void print_stack(FILE *out, const json_t *stack, struct frame_uses uses) {
+    bool has_own = false;
+    for (size_t i = 0; i < uses.count; i++)
+        has_own |= uses.items[i] == FRAME_NAMES_ROW;
+    for (size_t i = 0; i < uses.count; i++) {
+        const json_t *frame = json_array_get(stack, i);
+        if (!has_own || uses.items[i] == FRAME_NAMES_ROW ||
+            strcmp(json_string_value(json_object_get(frame, "function")), FRAME_CUT) == 0)
+            print_frame(out, frame);
+    }
+}
+
+static void print_loss(FILE *out, const struct lost_stack *lost, const json_t *stack,
+                       struct frame_uses uses, const char *suppression) {
     set_style(out, STYLE_BOLD);
     fprintf(out, "%s in %s object%s lost %s", human_bytes((double)lost->bytes).text,
             human_count((double)lost->objects).text, plural(lost->objects, "s"),
             lost->is_direct ? "directly" : "indirectly");
     set_style(out, STYLE_PLAIN);
     fprintf(out, "%s, allocated at\n", lost->is_direct && lost->is_in_cycle ? ", in a cycle" : "");
-    for (size_t i = 0; i < json_array_size(stack); i++)
-        print_frame(out, json_array_get(stack, i));
+    print_stack(out, stack, uses);
+    fputs(suppression ?: "", out);
     fputc('\n', out);
 }
 
@@ -174,17 +189,21 @@ static void report_losses(struct report *report, const struct profile *profile,
         if (lost >= list.items + count)
             continue;
         json_t *stack = json_stack(profile, namer, lost->sample);
+        const char *name = namer_row(namer, lost->sample);
+        char *suppression =
+            options->prints_suppressions ? valgrind_suppression(profile, lost->sample, name) : NULL;
         if (options->json)
             json_array_append_new(
                 report->losses,
-                with_process(json_pack("{s:o, s:I, s:I, s:b, s:b, s:O}", "name",
-                                       json_text(namer_row(namer, lost->sample)), "bytes",
-                                       lost->bytes, "objects", lost->objects, "direct",
-                                       lost->is_direct, "in_cycle", lost->is_in_cycle, "stack",
-                                       stack),
+                with_process(json_pack("{s:o, s:I, s:I, s:b, s:b, s:O, s:s*}", "name",
+                                       json_text(name), "bytes", lost->bytes, "objects",
+                                       lost->objects, "direct", lost->is_direct, "in_cycle",
+                                       lost->is_in_cycle, "stack", stack, "suppression",
+                                       suppression),
                              profile));
         else
-            print_loss(report->out, lost, stack);
+            print_loss(report->out, lost, stack, namer_uses(namer, lost->sample), suppression);
+        free(suppression);
         json_decref(stack);
     }
     if (!options->json)
@@ -221,13 +240,10 @@ static void add_run_warnings(struct report *report, const struct check *check) {
         add_warning(report, format_text("the command was ended by a signal: %s",
                                         strsignal(WTERMSIG(check->run.status))));
     if (check->run.has_seen_children)
-        add_warning(report, format_text("the command's child processes were not checked; "
-                                        "--children checks them too"));
-    if (check->unprofiled_count)
-        add_warning(report, format_text("%zu child process%s ran without libheaptally.so, and "
-                                        "went unchecked",
-                                        check->unprofiled_count,
-                                        plural((int64_t)check->unprofiled_count, "es")));
+        add_warning(report, format_text("the command's child processes were not checked, as "
+                                        "--no-children asks"));
+    for (uint32_t i = 1; i < string_table_count(&check->remarks); i++)
+        caveats_warn(&report->caveats, string_table_get(&check->remarks, i));
     if (check->run.running_count)
         add_warning(report, format_text("%zu child process%s outlived the command, and went "
                                         "unchecked",
@@ -259,10 +275,10 @@ static void print_summary(const struct report *report, const struct check *check
     ARRAY_EACH (suppression, *suppressions) {
         if (!suppression->objects)
             continue;
-        fprintf(out, "suppressed %s in %s object%s by leak:",
-                human_bytes((double)suppression->bytes).text,
-                human_count((double)suppression->objects).text,
-                plural((int64_t)suppression->objects, "s"));
+        fprintf(
+            out, "suppressed %s in %s object%s by %s", human_bytes((double)suppression->bytes).text,
+            human_count((double)suppression->objects).text,
+            plural((int64_t)suppression->objects, "s"), suppression->frames.count ? "" : "leak:");
         print_text(out, suppression->pattern);
         fputc('\n', out);
     }
@@ -275,8 +291,10 @@ static void print_summary(const struct report *report, const struct check *check
                 human_bytes((double)report->direct_bytes).text);
     else
         fputs(check->gaps.count ? "incomplete, so there is no verdict" : "nothing was lost", out);
-    if (check->checked_count > 1)
-        fprintf(out, "; %zu processes were checked", check->checked_count);
+    if (check->checked_count > 1 || (check->checked_count && check->has_unchecked))
+        fprintf(out, "; %zu process%s checked%s", check->checked_count,
+                check->checked_count > 1 ? "es were" : " was",
+                check->has_unchecked ? ", but not all" : "");
     else if (check->checked_count)
         fprintf(out, "; %s still held", human_bytes((double)report->held_bytes).text);
     if (report->doubtful_bytes)
@@ -286,7 +304,8 @@ static void print_summary(const struct report *report, const struct check *check
 
 bool check_report(const struct check *check, const suppression_list *suppressions,
                   const struct check_form *options, FILE *out) {
-    struct report report = {options, out, json_array(), .losses = json_array()};
+    struct report report = {options, out, json_array(), .losses = json_array(),
+                            .held_bytes = (int64_t)check->dropped_bytes};
     ARRAY_EACH (profile, check->profiles)
         report_process(&report, *profile);
     add_run_warnings(&report, check);

@@ -7,7 +7,7 @@
 struct check_form {
     struct naming naming;
     struct row_limit limit;
-    bool json;
+    bool json, prints_suppressions;
 };
 
 // Returns whether anything was lost. The options' filter is not used.

@@ -4,8 +4,15 @@
 #include "tools/scan/check/suppressions.h"
 #include "tools/scan/check/tracer.h"
 
+enum children {
+    // Neither a loss in the system's own code nor a process that cannot be scanned fails the check.
+    CHILDREN_BUT_THE_SYSTEMS,
+    CHILDREN_ALL,
+    CHILDREN_NONE,
+};
+
 struct check_options {
-    bool follows_children;
+    enum children children;
     suppression_list suppressions;
     struct scan_options scanning;
 };
@@ -15,8 +22,11 @@ struct check {
     // With holder labels, lines and readable names: each process that lost memory, in the order in
     // which they ended, and the command in any case.
     ARRAY(struct profile *) profiles;
-    size_t checked_count, unprofiled_count; // of processes; the second counts only children
-    ARRAY(char *) gaps;                     // sentences on what could not be checked
+    size_t checked_count;   // of processes
+    uint64_t dropped_bytes; // held, and left out of the profiles
+    ARRAY(char *) gaps;     // sentences on what could not be checked, which rule out an all-clear
+    struct string_table remarks; // sentences on what else was passed over
+    bool has_unchecked;          // processes, of which the remarks tell
 };
 
 // `check` needs check_end.

@@ -41,6 +41,8 @@ static int visit_frame(Dwfl_Frame *frame, void *context) {
         dwfl_frame_reg(frame, STACK_POINTER, &stack_pointer) == 0) {
         memset(walk->thread->registers, 0, sizeof walk->thread->registers);
         memcpy(walk->thread->registers, walk->saved, sizeof walk->saved);
+        // It may be all that points to a fiber's stack.
+        walk->thread->registers[COUNT_OF(CALLEE_SAVED)] = stack_pointer;
         walk->thread->stack_pointer = stack_pointer;
     }
     bool is_interrupted;

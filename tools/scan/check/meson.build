@@ -3,5 +3,7 @@ tools_sources += files(
   'checker.c',
   'exit_caller.c',
   'suppressions.c',
+  'system_code.c',
   'tracer.c',
+  'valgrind_stacks.c',
 )

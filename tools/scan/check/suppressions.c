@@ -22,16 +22,84 @@ static char *trim(char *text) {
     return text;
 }
 
-static void add_line(suppression_list *list, char *line, const char *path, size_t number) {
-    if (strncmp(line, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)) == 0)
-        line += strlen(BYTE_ORDER_MARK);
-    line = trim(line);
+static bool starts_with(const char *text, const char *start) {
+    return strncmp(text, start, strlen(start)) == 0;
+}
+
+// NULL unless the line is leak:PATTERN.
+static char *pattern_in(char *line) {
+    char *pattern =
+        strncasecmp(line, PREFIX, strlen(PREFIX)) == 0 ? trim(line + strlen(PREFIX)) : "";
+    return *pattern ? pattern : NULL;
+}
+
+static void suppression_end(struct suppression *suppression) {
+    ARRAY_EACH (frame, suppression->frames)
+        free(*frame);
+    free(suppression->frames.items);
+    free(suppression->pattern);
+}
+
+struct parser {
+    suppression_list *list;
+    const char *path;
+    size_t number;                                                    // of the line
+    enum { OUTSIDE, AT_NAME, AT_KIND, IN_LEAK, IN_OTHER_KIND } place; // in a block of valgrind's
+    struct suppression block;
+};
+
+__attribute__((noreturn)) static void refuse(const struct parser *parser, const char *expected,
+                                             const char *line) {
+    die("%s:%zu: expected %s, and found '%.80s'", parser->path, parser->number, expected, line);
+}
+
+static void add_to_leak_block(struct parser *parser, const char *line) {
+    struct suppression *block = &parser->block;
+    if (starts_with(line, "match-leak-kinds:")) {
+        block->skips_direct = !strstr(line, "definite") && !strstr(line, "all");
+        block->skips_indirect = !strstr(line, "indirect") && !strstr(line, "all");
+    } else if (is_frame_pattern(line)) {
+        *APPEND(block->frames) = strdup(line);
+    } else if (strcmp(line, "}") == 0 && block->frames.count) {
+        *APPEND(*parser->list) = *block;
+        parser->place = OUTSIDE;
+    } else {
+        refuse(parser, "fun:, obj:, src: or ...", line);
+    }
+}
+
+static void add_line(struct parser *parser, char *line) {
+    line = trim(line + (starts_with(line, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0));
     if (!*line || *line == '#')
         return;
-    if (strncasecmp(line, PREFIX, strlen(PREFIX)) != 0 || !*trim(line + strlen(PREFIX)))
-        die("%s:%zu: expected leak:PATTERN, as in LeakSanitizer's files, and found '%.80s'", path,
-            number, line);
-    APPEND(*list)->pattern = strdup(trim(line + strlen(PREFIX)));
+    switch (parser->place) {
+    case OUTSIDE:
+        if (strcmp(line, "{") == 0)
+            parser->place = AT_NAME;
+        else if (pattern_in(line))
+            APPEND(*parser->list)->pattern = strdup(pattern_in(line));
+        else
+            refuse(parser, "leak:PATTERN, as in LeakSanitizer's files, or { as in valgrind's",
+                   line);
+        break;
+    case AT_NAME:
+        parser->block = (struct suppression){.pattern = strdup(line)};
+        parser->place = AT_KIND;
+        break;
+    case AT_KIND:
+        if (!strchr(line, ':'))
+            refuse(parser, "a tool and a kind, such as Memcheck:Leak", line);
+        parser->place = fnmatch("*Memcheck*:Leak", line, 0) == 0 ? IN_LEAK : IN_OTHER_KIND;
+        break;
+    case IN_LEAK:
+        add_to_leak_block(parser, line);
+        break;
+    case IN_OTHER_KIND:
+        if (strcmp(line, "}") == 0) {
+            suppression_end(&parser->block);
+            parser->place = OUTSIDE;
+        }
+    }
 }
 
 // gzgets passes plain text through.
@@ -40,24 +108,80 @@ void suppressions_read_or_die(suppression_list *list, const char *path) {
     if (!file)
         die("%s: %s", path, strerror(errno));
     char line[LINE_MAX_BYTES];
+    struct parser parser = {list, .path = path};
     // zlib 1.3.2 calls a whole file cut off if it is read again at its end.
-    for (size_t number = 1; !gzeof(file) && gzgets(file, line, sizeof line); number++) {
-        if (strlen(line) == sizeof line - 1 || number > MOST_LINES)
-            die("%s:%zu: more than %d lines, or %d bytes in a line", path, number, MOST_LINES,
-                LINE_MAX_BYTES);
+    while (!gzeof(file) && gzgets(file, line, sizeof line)) {
+        if (++parser.number > MOST_LINES || strlen(line) == sizeof line - 1)
+            die("%s:%zu: more than %d lines, or %d bytes in a line", path, parser.number,
+                MOST_LINES, LINE_MAX_BYTES);
         for (char *rest = line; rest;)
-            add_line(list, strsep(&rest, "\r"), path, number);
+            add_line(&parser, strsep(&rest, "\r"));
     }
     int status;
     const char *problem = gzerror(file, &status);
     if (status != Z_OK)
         die("%s", problem); // it starts with the path
+    if (parser.place != OUTSIDE)
+        die("%s: its last block has no }", path);
     gzclose(file);
+}
+
+// Options are parted by any of these, and a value may be in quotes. The last one counts.
+void suppressions_read_lsan_options_or_die(suppression_list *list) {
+    static const char SEPARATORS[] = " ,:\t\n\r", NAME[] = "suppressions=";
+    char *path = NULL;
+    for (const char *at = getenv("LSAN_OPTIONS") ?: ""; *(at += strspn(at, SEPARATORS));) {
+        bool is_wanted = starts_with(at, NAME);
+        at += strcspn(at, "=");
+        at += *at != '\0';
+        char quote[] = {*at == '"' || *at == '\'' ? *at++ : '\0', '\0'};
+        size_t length = strcspn(at, *quote ? quote : SEPARATORS);
+        if (is_wanted) {
+            free(path);
+            path = strndup(at, length);
+        }
+        at += length + (at[length] != '\0');
+    }
+    if (path && *path)
+        suppressions_read_or_die(list, path);
+    free(path);
+}
+
+static void add_programs_own(suppression_list *list, const char *pattern) {
+    ARRAY_EACH (known, *list) {
+        if (!known->frames.count && strcmp(known->pattern, pattern) == 0) {
+            known->is_idle = false;
+            return;
+        }
+    }
+    *APPEND(*list) = (struct suppression){.pattern = strdup(pattern), .is_programs_own = true};
+}
+
+void suppressions_take_programs_own(suppression_list *list, const struct scan *scan) {
+    enum { PIECE_BYTES = 256, MOST_BYTES = 1 << 20 }; // an aligned piece lies within one page
+    ARRAY_EACH (known, *list)
+        known->is_idle = known->is_programs_own;
+    uint64_t address = scan->scanned.notes ? scan->scanned.notes->default_suppressions : 0;
+    ARRAY(char) text = {0};
+    for (size_t size; address && text.count < MOST_BYTES; address += size) {
+        size = PIECE_BYTES - address % PIECE_BYTES;
+        char *piece = ARRAY_EXTEND(text, size);
+        if (!memory_read(&scan->scanned.target->memory, address, piece, size) ||
+            memchr(piece, '\0', size))
+            break;
+    }
+    APPEND(text);
+    for (char *rest = text.items; rest;) {
+        const char *pattern = pattern_in(trim(strsep(&rest, "\n")));
+        if (pattern && strlen(pattern) < LINE_MAX_BYTES)
+            add_programs_own(list, pattern);
+    }
+    free(text.items);
 }
 
 void suppressions_end(suppression_list *list) {
     ARRAY_EACH (suppression, *list)
-        free(suppression->pattern);
+        suppression_end(suppression);
     free(list->items);
 }
 
@@ -85,10 +209,14 @@ static bool matches_function(const char *pattern, const struct profile *profile,
            suppression_matches(pattern, signature);
 }
 
+static bool is_line_in_force(const struct suppression *suppression) {
+    return !suppression->frames.count && !suppression->is_idle;
+}
+
 static struct suppression *match_location(suppression_list *list, const struct profile *profile,
                                           const struct profile_location *location) {
     ARRAY_EACH (suppression, *list)
-        if (location->mapping != PROFILE_NONE &&
+        if (is_line_in_force(suppression) && location->mapping != PROFILE_NONE &&
             suppression_matches(
                 suppression->pattern,
                 profile_string(profile, profile->mappings.items[location->mapping].file)))
@@ -99,7 +227,8 @@ static struct suppression *match_location(suppression_list *list, const struct p
             &profile->functions.items[profile->lines.items[location->lines.first + i].function];
         char *signature = demangle_name(profile_string(profile, function->system_name), true);
         ARRAY_EACH (suppression, *list)
-            if (!found && matches_function(suppression->pattern, profile, function, signature))
+            if (!found && is_line_in_force(suppression) &&
+                matches_function(suppression->pattern, profile, function, signature))
                 found = suppression;
         free(signature);
     }
@@ -113,7 +242,7 @@ struct match {
 
 // The profile's locations are numbered as the snapshot's frames are.
 static struct suppression *match_site(suppression_list *list, const struct snapshot *snapshot,
-                                      const struct profile *profile, uint32_t site,
+                                      const struct profile *profile, uint32_t site, bool is_direct,
                                       struct match *by_frame) {
     struct profile_span frames = snapshot->sites.items[site].frames;
     for (uint32_t i = 0; i < frames.count; i++) {
@@ -124,19 +253,30 @@ static struct suppression *match_site(suppression_list *list, const struct snaps
         if (by_frame[frame].suppression)
             return by_frame[frame].suppression;
     }
+    ARRAY_EACH (block, *list)
+        if (block->frames.count && !(is_direct ? block->skips_direct : block->skips_indirect) &&
+            valgrind_stack_matches(&block->frames, profile,
+                                   snapshot->stack_frames.items + frames.first, frames.count))
+            return block;
     return NULL;
 }
 
 void suppressions_apply(suppression_list *list, struct scan *scan, const struct profile *profile) {
     const struct snapshot *snapshot = &scan->snapshot;
     struct match *by_frame = calloc(snapshot->frames.count + 1, sizeof *by_frame);
+    struct match(*by_site)[2] = calloc(snapshot->sites.count + 1, sizeof *by_site);
+    uint8_t *losses = scan_losses(scan);
     ARRAY(uint32_t) excused = {0};
     for (size_t i = 0; i < snapshot->samples.count; i++) {
+        if (scan_fate(scan, i) != FATE_LOST)
+            continue;
         const struct snapshot_sample *sample = &snapshot->samples.items[i];
-        struct suppression *suppression =
-            scan_fate(scan, i) == FATE_LOST
-                ? match_site(list, snapshot, profile, sample->site, by_frame)
-                : NULL;
+        bool is_direct = losses[scan->objects[i]] & LOSS_DIRECT;
+        struct match *match = &by_site[sample->site][is_direct];
+        if (!match->is_known)
+            *match = (struct match){
+                match_site(list, snapshot, profile, sample->site, is_direct, by_frame), true};
+        struct suppression *suppression = match->suppression;
         if (!suppression)
             continue;
         suppression->bytes += sample->weight_bytes;
@@ -146,5 +286,7 @@ void suppressions_apply(suppression_list *list, struct scan *scan, const struct 
     ARRAY_EACH (id, excused)
         suspects_spare(&scan->suspects, *id, FATE_EXCUSED);
     free(excused.items);
+    free(losses);
+    free(by_site);
     free(by_frame);
 }

@@ -26,7 +26,7 @@ struct traced_process {
 
 struct tracer {
     pid_t command;
-    bool has_ended;
+    bool has_ended, has_child_programs;
     struct tracer_result result;
     ARRAY(struct traced_process) processes;
     void (*at_end)(const struct ending *, void *context);
@@ -100,7 +100,9 @@ static void wait_until_keeper_is_first(const struct traced_process *process) {
 static void finish_process(struct tracer *tracer, struct traced_process *process) {
     if (process->keeper) {
         wait_until_keeper_is_first(process);
-        tracer->at_end(&(struct ending){process->pid, process->pid == tracer->command,
+        bool is_command = process->pid == tracer->command;
+        tracer->at_end(&(struct ending){process->pid, is_command,
+                                        is_command && tracer->has_child_programs,
                                         process->cut_off.items, process->cut_off.count},
                        tracer->context);
         let_go(process->keeper);
@@ -158,6 +160,7 @@ static void on_exec(struct tracer *tracer, pid_t pid) {
     process->living.count = process->cut_off.count = 0;
     *APPEND(process->living) = pid;
     tracer->result.has_started = true;
+    tracer->has_child_programs |= pid != tracer->command;
 }
 
 static bool stops_a_job(int signal) {

@@ -8,6 +8,7 @@
 struct ending {
     pid_t pid;
     bool is_command;
+    bool is_runner; // it is the command, and a process that it made has started a program
     const struct scanned_thread *threads;
     size_t thread_count;
 };
