@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-pytest.register_assert_rewrite("support", "hazards", "allocators")
+pytest.register_assert_rewrite("support", "hazards", "allocators", "attaching")
 
 from support import TIME_LIMIT  # noqa: E402 (after its asserts have been registered)
 

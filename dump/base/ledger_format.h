@@ -81,6 +81,7 @@ enum python_pools {
     PYTHON_POOLS_DEBUG_HOOKS,
     PYTHON_POOLS_MIMALLOC, // as in every free-threaded build
     PYTHON_POOLS_OTHER_ALLOCATOR,
+    PYTHON_POOLS_ATTACHED,
 };
 
 struct ledger_python {

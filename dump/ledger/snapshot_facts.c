@@ -83,6 +83,9 @@ static void add_python_facts(enum python_pools pools, struct profile *profile) {
     else if (pools == PYTHON_POOLS_MIMALLOC)
         warning = "Python's objects are missing, because it takes them from its own mimalloc, as "
                   "every free-threaded build does; only what extensions get from malloc is shown";
+    else if (pools == PYTHON_POOLS_ATTACHED)
+        warning = "Python's objects of up to 512 bytes are missing, because heaptally was "
+                  "attached; start it with `heaptally run` to see them";
     else if (pools > PYTHON_POOLS_OFF)
         warning = "Python's small objects are missing, because its allocator is not the usual one; "
                   "PYTHONMALLOC=malloc shows them";

@@ -1,6 +1,7 @@
 #include "dump/runtime/sandbox.h"
 
-#include "dump/runtime/seccomp_filter.h"
+#include "dump/base/seccomp_filter.h"
+#include "dump/runtime/arch.h"
 
 #include <linux/seccomp.h>
 #include <stdatomic.h>
@@ -59,7 +60,8 @@ static bool any_filter(bool (*objects)(uint32_t action), long number, const uint
     for (const struct sandbox_filter *filter = newest; filter; filter = filter->older) {
         bool binds = !first_escaped || filter->number < first_escaped;
         if (binds && !filter->is_withdrawn &&
-            objects(filter_action(&filter->program, number, arguments)))
+            objects(
+                filter_action(&filter->program, number, arguments, (uintptr_t)arch_system_call)))
             return true;
     }
     return false;

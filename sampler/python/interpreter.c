@@ -68,6 +68,8 @@ void python_consider_locked(const struct dl_find_object *object) {
     SHARE(found.limit, is_program ? UINTPTR_MAX : (uintptr_t)object->dlfo_map_end);
     SHARE(found.calls_our_hooks, is_program && is_munmap_ours);
     SHARE(python_interpreter, &found);
+    if (SHARED(ledger->flags) & LEDGER_ATTACHED && !SHARED(ledger->python.pools))
+        SHARE(ledger->python.pools, PYTHON_POOLS_ATTACHED);
     SHARE(ledger->python.runtime, (uintptr_t)exported(module, "_PyRuntime"));
     SHARE(ledger->python.object_header_bytes, found.layout.object_header_bytes);
     SHARE(ledger->python.minor_version, found.layout.minor_version);

@@ -63,6 +63,7 @@ COMMAND = {
     "record": f"{NAMES} proc proc/symbols agent cli",
     "agent/serve": f"{NAMES} {STATS} analysis/merge proc source agent record render/page cli",
     "agent/push": f"{NAMES} {STATS} analysis/merge agent record render cli",
+    "attach": "proc proc/symbols record",
     "launch": "proc/symbols agent/push agent/serve cli",
     "scan/check": f"{NAMES} {STATS} proc scan launch render",
     "inquiry": f"{NAMES} {STATS} {ANSWERS} proc source scan launch",

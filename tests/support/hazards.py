@@ -1,6 +1,7 @@
 """Runs a program with no preload and under heaptally, and checks that it cannot tell."""
 import functools
 import os
+import re
 import subprocess
 import select
 from pathlib import Path
@@ -8,7 +9,7 @@ from pathlib import Path
 import pytest
 from pprof_file import Profile
 from support import (KIB, LIBRARY, MIB, OWN_LIBRARY, TIME_LIMIT, build_host, dumps_in,
-                     environment, profiled, started)
+                     environment, profiled, run, started)
 
 SURE = 16 * MIB  # SURE_BYTES of tests/hosts/hazard.h
 DEFAULT_RATE = 512 * KIB
@@ -31,6 +32,18 @@ def require_namespaces():
     refusal = subprocess.run(probe, capture_output=True, text=True, timeout=TIME_LIMIT)
     if refusal.returncode:
         pytest.skip(f"private namespaces are not permitted here: {refusal.stderr.strip()}")
+
+
+@functools.cache
+def numbers_of_calls():
+    macros = run("gcc", "-E", "-dM", "-", input="#include <asm/unistd.h>").stdout
+    return dict(re.findall(r"#define __NR_(\w+) (\d+)", macros))
+
+
+def allowing(calls):
+    """A launcher whose filter the library cannot read."""
+    numbers = " ".join(number for name, number in numbers_of_calls().items() if name in calls)
+    return [build_host("processes/allow_only.c"), numbers]
 
 
 def build_plugin(source="loader/plugin.c", *flags):
@@ -119,9 +132,8 @@ def compare(*argv, warnings=0, launcher=(), library=LIBRARY, parent=Path(), mall
         assert runs[-1].status == 0, f"{name}: {runs[-1].stderr} {runs[-1].warnings}"
         assert (runs[-1].stdout, runs[-1].stderr) == (runs[0].stdout, runs[0].stderr), name
         assert len(runs[-1].warnings) <= warnings, (name, runs[-1].warnings)
-    plain, run = runs[:2]
-    run.plain = plain
-    return run
+    runs[1].plain = runs[0]
+    return runs[1]
 
 
 def stack_of(profile, under):

@@ -1,4 +1,5 @@
 tools_sources += files(
+  'attach.c',
   'check.c',
   'convert.c',
   'diff.c',

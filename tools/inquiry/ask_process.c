@@ -16,7 +16,6 @@
 
 // Two looks this far apart show whether RSS grows where the profile cannot see.
 #define GLANCE_NS NS_PER_SECOND
-#define WATCH_RATE (32 * KIB)
 enum { WATCH_LOOKS = 10 };
 
 static void sleep_until(uint64_t end_ns) {
@@ -58,8 +57,8 @@ static bool answer_from_proc(pid_t pid, struct why_answer *answer, const struct 
     account.bytes_per_hour =
         growth >= (int64_t)MIB ? (double)growth * 3600 * NS_PER_SECOND / GLANCE_NS : 0;
     char *next_step = failure->cause == CAUSE_UNPROFILED
-                          ? strdup("It is not profiled. Start it with `heaptally run --`, and ask "
-                                   "again once it has grown.")
+                          ? strdup("It is not profiled. Add --attach to watch it now, or start it "
+                                   "with `heaptally run --`.")
                           : format_text("%s.", failure->text);
     find_why_unprofiled(answer, account.process_count ? &account : &before, next_step);
     free(next_step);

@@ -2,7 +2,10 @@
 // Each call fills an answer, which needs why_answer_end whatever the result.
 #pragma once
 
+#include "dump/base/units.h"
 #include "tools/analysis/answers/why.h"
+
+#define WATCH_RATE (32 * KIB)
 
 struct inquiry {
     struct symbolize_options symbols;

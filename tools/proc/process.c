@@ -89,7 +89,7 @@ static bool open_memory(struct process *process, int flags, struct proc_folder *
     if (!code && !maps->data_limit)
         return fail_because(failure, CAUSE_UNPROFILED,
                             "%s: it does not run with libheaptally.so; start it with `heaptally "
-                            "run` or LD_PRELOAD",
+                            "run` or LD_PRELOAD, or use `heaptally attach`",
                             process->name);
     if (!code && (process->memory = proc_open(folder, "mem", flags)) < 0)
         code = errno;
@@ -115,9 +115,10 @@ static bool find_ledger(struct process *process, const struct proc_maps *maps,
         return true;
     if (is_gone(process))
         return fail_gone(process, failure);
-    return fail_because(failure, CAUSE_UNPROFILED,
-                        "%s: it has no ledger; it is still starting, or had no memory for one",
-                        process->name);
+    return fail_because(
+        failure, CAUSE_UNPROFILED,
+        "%s: it has no ledger; it was detached, is still starting, or had no memory for one",
+        process->name);
 }
 
 // A child of vfork, or one that has not yet returned from fork, still shows its parent's ledger.

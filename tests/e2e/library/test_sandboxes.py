@@ -6,8 +6,8 @@ import signal
 import subprocess
 
 import pytest
-from hazards import (IN_NAMESPACES, NO_TIMER, OTHER_SETTINGS, SURE, both_rates, compare, needs_root,
-                     next_line, require_namespaces, stack_of)
+from hazards import (IN_NAMESPACES, NO_TIMER, OTHER_SETTINGS, SURE, allowing, both_rates, compare,
+                     needs_root, next_line, require_namespaces, stack_of)
 from pprof_file import Profile
 from support import (LIBRARY, TIME_LIMIT, build_host, dump_by_signal, dumps_in, profiled, run,
                      started)
@@ -17,22 +17,10 @@ WITH_THREAD = [OTHER_SETTINGS, {"thread": "always"}, {"near_limit": "90%"}]
 
 
 @functools.cache
-def numbers_of_calls():
-    macros = run("gcc", "-E", "-dM", "-", input="#include <asm/unistd.h>").stdout
-    return dict(re.findall(r"#define __NR_(\w+) (\d+)", macros))
-
-
-@functools.cache
 def systemds_group(name):
     listed = run("systemd-analyze", "syscall-filter", name).stdout
     words = re.findall(r"^ +([@\w-]+)$", listed, re.M)
     return {call for word in words for call in (systemds_group(word) if word[0] == "@" else [word])}
-
-
-def allowing(calls):
-    """A launcher whose filter the library cannot read."""
-    numbers = " ".join(number for name, number in numbers_of_calls().items() if name in calls)
-    return [build_host("processes/allow_only.c"), numbers]
 
 
 def as_in_redis_unit():

@@ -232,10 +232,16 @@ static void add_outside_the_heap(struct drawing *drawing, const struct leak_repo
     add_mappings(drawing, verdicts);
     add_unseen(drawing, PLACE_STACKS, (int64_t)bytes[PLACE_STACKS], strdup("threads' stacks"),
                "Count the threads, and see that each one that ends is joined or detached.");
-    add_unseen(drawing, PLACE_UNKNOWN, (int64_t)bytes[PLACE_UNKNOWN],
-               strdup("memory that no sample shows"),
-               "It was allocated while nothing was sampled, or is the allocator's free space. "
-               "Start the program with `heaptally run` to see all of it.");
+    bool was_attached = profile_fact(drawing->profile, FACT_ATTACHED);
+    add_unseen(
+        drawing, PLACE_UNKNOWN, (int64_t)bytes[PLACE_UNKNOWN],
+        strdup(was_attached ? "memory from before the attach, or not from malloc"
+                            : "memory that no sample shows"),
+        profile_fact(drawing->profile, FACT_OWN_MALLOC) && !was_attached
+            ? "It is the allocator's free space and padding, or static data. `heaptally run` with "
+              "the default --malloc jemalloc tells those apart."
+            : "It was allocated while nothing was sampled, or is the allocator's free space. "
+              "Start the program with `heaptally run` to see all of it.");
     add_unseen(drawing, PLACE_FILES, line_bytes(drawing, "shared"), strdup("shared memory"),
                "`heaptally top --type mapped_resident` shows who mapped it.");
 }

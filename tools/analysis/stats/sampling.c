@@ -38,6 +38,11 @@ struct measure measure_of(const struct profile *profile, size_t type) {
 
 static bool fail_for_missing_type(const struct profile *profile, const char *name,
                                   struct failure *failure) {
+    if (strcmp(name, TYPE_PINNED_SPACE) == 0 && profile_fact(profile, FACT_OWN_MALLOC))
+        return fail(failure,
+                    "is of a program on its own malloc, and %s needs `heaptally run` with the "
+                    "default --malloc jemalloc",
+                    name);
     char names[256] = "";
     for (size_t type = 0; type < profile->types.count; type++) {
         size_t used = strlen(names);

@@ -1,6 +1,4 @@
-#include "dump/runtime/seccomp_filter.h"
-
-#include "dump/runtime/arch.h"
+#include "dump/base/seccomp_filter.h"
 
 #include <linux/audit.h>
 #include <linux/seccomp.h>
@@ -84,8 +82,9 @@ static uint32_t run_filter(const struct sock_fprog *program, const struct seccom
     return SECCOMP_RET_KILL_PROCESS;
 }
 
-uint32_t filter_action(const struct sock_fprog *program, long number, const uint64_t arguments[6]) {
-    struct seccomp_data call = {(int)number, OWN_AUDIT_ARCH, (uintptr_t)arch_system_call, {0}};
+uint32_t filter_action(const struct sock_fprog *program, long number, const uint64_t arguments[6],
+                       uint64_t pc) {
+    struct seccomp_data call = {(int)number, OWN_AUDIT_ARCH, pc, {0}};
     memcpy(call.args, arguments, sizeof call.args);
     return run_filter(program, &call) & SECCOMP_RET_ACTION_FULL;
 }

@@ -1,0 +1,174 @@
+#include "tools/attach/stops.h"
+
+#include "dump/base/clock.h"
+#include "tools/base/memory.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/ptrace.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+
+// A thread that waits for a disk, or for a child of vfork, stops only afterwards. The others are
+// not kept waiting for it longer than this.
+#define PATIENCE_NS (250 * NS_PER_MS)
+enum { MOST_TRIES = 8 };
+
+// These fail with EINTR after any stop, though no handler has run. None has done anything by then.
+static bool may_be_made_again(unsigned long long number) {
+    static const unsigned CALLS[] = {
+        SYS_epoll_wait,
+        SYS_epoll_pwait,
+        SYS_epoll_pwait2,
+        SYS_rt_sigtimedwait,
+        SYS_semop,
+        SYS_semtimedop,
+        SYS_io_getevents,
+        SYS_io_uring_enter,
+        // On a socket that has a timeout.
+        SYS_accept,
+        SYS_accept4,
+        SYS_connect,
+        SYS_read,
+        SYS_readv,
+        SYS_recvfrom,
+        SYS_recvmsg,
+        SYS_recvmmsg,
+        SYS_write,
+        SYS_writev,
+        SYS_sendto,
+        SYS_sendmsg,
+        SYS_sendmmsg,
+        SYS_sendfile,
+        SYS_splice,
+    };
+    for (size_t i = 0; i < COUNT_OF(CALLS); i++)
+        if (CALLS[i] == number)
+            return true;
+    return false;
+}
+
+static bool take_stop(pid_t id, int status, struct stopped_thread *thread) {
+    if (!WIFSTOPPED(status))
+        return false;
+    bool is_event = status >> 16, is_call = WSTOPSIG(status) == (SIGTRAP | 0x80);
+    *thread = (struct stopped_thread){.id = id,
+                                      .signal = is_event || is_call ? 0 : WSTOPSIG(status),
+                                      .is_process_stop = is_event && WSTOPSIG(status) != SIGTRAP};
+    struct user_regs_struct *registers = &thread->registers;
+    if (ptrace(PTRACE_GETREGS, id, 0, registers) != 0)
+        return false;
+    if (!is_call && (long)registers->rax == -EINTR && may_be_made_again(registers->orig_rax)) {
+        registers->rax = RESTART_UNLESS_HANDLED;
+        ptrace(PTRACE_SETREGS, id, 0, registers);
+    }
+    return true;
+}
+
+bool await_stop(pid_t id, struct stopped_thread *thread) {
+    int status;
+    return waitpid(id, &status, __WALL) == id && take_stop(id, status, thread);
+}
+
+static bool ask_to_stop(pid_t id, struct failure *failure) {
+    if (ptrace(PTRACE_SEIZE, id, 0, PTRACE_O_TRACESYSGOOD) == 0) {
+        ptrace(PTRACE_INTERRUPT, id, 0, 0);
+        return true;
+    }
+    // ptrace refuses a thread that has ended with the same error as one that it may not touch.
+    int error = errno;
+    if (!*thread_status_field(id, "VmSize"))
+        return fail_because(failure, CAUSE_GONE, "it has exited");
+    if (strcmp(thread_status_field(id, "TracerPid"), "0") != 0)
+        return fail(failure, "process %s is debugging it", thread_status_field(id, "TracerPid"));
+    return fail_because(failure, CAUSE_REFUSED, "ptrace: %s", strerror(error));
+}
+
+bool stop_thread(pid_t id, struct stopped_thread *thread, struct failure *failure) {
+    return ask_to_stop(id, failure) &&
+           (await_stop(id, thread) || fail_because(failure, CAUSE_GONE, "it has exited"));
+}
+
+void release_thread(const struct stopped_thread *thread) {
+    ptrace(PTRACE_DETACH, thread->id, 0, (long)thread->signal);
+}
+
+void release_all_threads(stopped_threads *threads) {
+    ARRAY_EACH (thread, *threads)
+        release_thread(thread);
+    threads->count = 0;
+}
+
+// Returns how many have still to stop or end. The worker has SIGCHLD blocked, and no children.
+static size_t collect_stops(size_t awaited, uint64_t deadline_ns, stopped_threads *threads) {
+    sigset_t child;
+    sigemptyset(&child);
+    sigaddset(&child, SIGCHLD);
+    for (uint64_t now_ns; awaited;) {
+        int status;
+        struct stopped_thread thread;
+        pid_t id = waitpid(-1, &status, __WALL | WNOHANG);
+        if (id < 0)
+            return 0;
+        if (id > 0 && take_stop(id, status, &thread))
+            *APPEND(*threads) = thread;
+        awaited -= id > 0;
+        if (id == 0 && (now_ns = clock_ns(CLOCK_MONOTONIC)) >= deadline_ns)
+            break;
+        if (id == 0)
+            sigtimedwait(&child, NULL, &(struct timespec){.tv_nsec = (long)(deadline_ns - now_ns)});
+    }
+    return awaited;
+}
+
+static int by_id(const void *left, const void *right) {
+    const struct stopped_thread *a = left, *b = right;
+    return a->id - b->id;
+}
+
+// Returns how many were asked. It sets `has_failed` if one may not be stopped.
+static size_t ask_the_rest(const struct attachee *attachee, stopped_threads *stopped,
+                           bool *has_failed, struct failure *failure) {
+    size_t asked = 0;
+    SORT(*stopped, by_id);
+    thread_id_list ids = attachee_threads(attachee);
+    ARRAY_EACH (id, ids) {
+        struct stopped_thread key = {.id = *id};
+        if (*has_failed ||
+            (stopped->count && bsearch(&key, stopped->items, stopped->count, sizeof key, by_id)))
+            continue;
+        if (ask_to_stop(*id, failure))
+            asked++;
+        else
+            *has_failed = failure->cause != CAUSE_GONE;
+    }
+    free(ids.items);
+    return asked;
+}
+
+// A thread that is not yet stopped can start another, and /proc's list skips one when others end
+// meanwhile. So this goes on until the count agrees.
+static bool are_all_stopped(const struct attachee *attachee, const stopped_threads *threads) {
+    size_t count = strtoul(thread_status_field(attachee->pid, "Threads"), NULL, 10);
+    return count <= threads->count + (attachee->folder.thread != attachee->pid);
+}
+
+bool stop_all_threads(const struct attachee *attachee, stopped_threads *threads,
+                      struct failure *failure) {
+    bool has_failed = false;
+    for (int try = 0; try < MOST_TRIES && !has_failed; try++) {
+        uint64_t deadline_ns = clock_ns(CLOCK_MONOTONIC) + PATIENCE_NS;
+        size_t late = 0;
+        while (!late && !has_failed && clock_ns(CLOCK_MONOTONIC) < deadline_ns) {
+            late = collect_stops(ask_the_rest(attachee, threads, &has_failed, failure), deadline_ns,
+                                 threads);
+            if (!late && !has_failed && are_all_stopped(attachee, threads))
+                return true;
+        }
+        // A thread can be let go only once it has stopped.
+        for (release_all_threads(threads); late; release_all_threads(threads))
+            late -= 1 - collect_stops(1, clock_ns(CLOCK_MONOTONIC) + PATIENCE_NS, threads);
+    }
+    return !has_failed && fail(failure, "its threads could not all be stopped at once");
+}
