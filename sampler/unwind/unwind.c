@@ -1,5 +1,6 @@
 #include "sampler/unwind/unwind.h"
 
+#include "sampler/ledger/ledger.h"
 #include "sampler/os/pages.h"
 #include "sampler/python/walk.h"
 #include "sampler/unwind/rule_cache.h"
@@ -141,6 +142,14 @@ static enum outcome recover_sp(struct walk *walk) {
 
 static enum outcome step_by_guess(struct walk *walk) {
     uintptr_t record = walk->fp, return_address;
+    // Go calls C on another stack, and leaves the frame pointer on the goroutine's. Its chain of
+    // frames ends with a null one.
+    if (SHARED(ledger->flags) & LEDGER_MAY_EXIT_UNSEEN) {
+        if (!record && walk->has_guessed)
+            return WAS_WHOLE;
+        if (record < ADDRESS_LIMIT && !is_in_own_stack(record, record))
+            walk->sp = record;
+    }
     distrust(walk, walk->sp);
     walk->has_guessed = true;
     if (!read_word(walk, record, &walk->fp) ||

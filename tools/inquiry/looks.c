@@ -1,5 +1,6 @@
 #include "tools/inquiry/looks.h"
 
+#include "dump/base/clock.h"
 #include "dump/base/units.h"
 #include "tools/analysis/stats/estimate.h"
 #include "tools/base/human.h"
@@ -12,11 +13,14 @@
 
 enum { MOST_LOOKS = 16 };
 
-// What a scan takes, all its passes together, as measured on the benchmark's machine.
-#define SCAN_NS_PER_OBJECT 300.0
-#define SCAN_NS_PER_BYTE 1.5
+// What a scan takes, all its passes together, as measured on the benchmark's machine. Python's
+// objects are searched once more, by their types.
+#define SCAN_NS_PER_OBJECT 150.0
+#define SCAN_NS_PER_PYTHON_OBJECT 400.0
+#define SCAN_NS_PER_BYTE 2.2
 // What it may take: this long for a heap of up to 1 GiB, and in proportion for a larger one.
-#define SCAN_NS_PER_GIB (3.5 * NS_PER_SECOND)
+#define SCAN_NS_PER_GIB (4.0 * NS_PER_SECOND)
+#define UNHURRIED_NS NS_PER_SECOND // for passes that only add certainty
 #define LONGEST_SCAN_NS (30.0 * NS_PER_SECOND)
 
 struct looks looks_begin(pid_t root, const struct inquiry *inquiry) {
@@ -73,7 +77,8 @@ void looks_scan(struct looks *looks) {
     double bytes = (double)column_total(latest, KINDS[HEAP_INUSE_SPACE].name);
     double expected_ns =
         SCAN_NS_PER_BYTE * bytes +
-        SCAN_NS_PER_OBJECT * (double)column_total(latest, KINDS[HEAP_INUSE_OBJECTS].name);
+        (profile_fact(latest, FACT_PYTHON_POOLS) ? SCAN_NS_PER_PYTHON_OBJECT : SCAN_NS_PER_OBJECT) *
+            (double)column_total(latest, KINDS[HEAP_INUSE_OBJECTS].name);
     if (expected_ns > fmin(SCAN_NS_PER_GIB * fmax(1, bytes / GIB), LONGEST_SCAN_NS)) {
         char *cause = format_text("that takes about %s; run `heaptally holders --all %d`",
                                   human_duration(expected_ns).text, looks->root);
@@ -84,6 +89,7 @@ void looks_scan(struct looks *looks) {
     struct failure failure;
     char *argument = format_text("%d", looks->root);
     struct scan_flags flags = {.all = true, .options.symbols = looks->inquiry->symbols};
+    flags.options.hurry_ns = clock_ns(CLOCK_MONOTONIC) + UNHURRIED_NS;
     struct profile *scanned = scan_argument(argument, &flags, &failure);
     free(argument);
     if (!scanned) {

@@ -36,6 +36,15 @@ static char *holder_text(const struct holder *holder) {
                        holder->chain ? holder->chain : "");
 }
 
+static char *loss_text(const struct holding *holding) {
+    if (holding->lost_through)
+        return format_text("lost through %s%s%s", holding->lost_through,
+                           holding->lost_with ? ", with " : "", holding->lost_with ?: "");
+    return format_text("lost%s", holding->lost_in_cycles > holding->lost / 2   ? ", in cycles"
+                                 : holding->never_released > holding->lost / 2 ? ", never released"
+                                                                               : "");
+}
+
 static int compare_phrases(const void *left, const void *right) {
     const struct phrase *a = left, *b = right;
     int by_amount = larger_first(a->amount, b->amount);
@@ -55,11 +64,7 @@ char *holding_text(const struct holding *holding) {
     size_t count = 0, size;
     double notable = NOTABLE_SHARE * (double)holding->live;
     if (holding->lost)
-        phrases[count++] = (struct phrase){
-            holding->lost,
-            format_text("lost%s", holding->lost_in_cycles > holding->lost / 2   ? ", in cycles"
-                                  : holding->never_released > holding->lost / 2 ? ", never released"
-                                                                                : "")};
+        phrases[count++] = (struct phrase){holding->lost, loss_text(holding)};
     if ((double)holding->doubtful >= notable)
         phrases[count++] = (struct phrase){
             holding->doubtful,

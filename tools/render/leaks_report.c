@@ -44,7 +44,7 @@ static void remark_on_holding(struct table *table, const struct leak_row *row,
     free(summary);
 }
 
-static void print_summary(const struct leaks_answer *answer, FILE *out) {
+static void print_summary(const struct leaks_answer *answer, size_t notable_count, FILE *out) {
     const struct leak_report *report = answer->report;
     ARRAY_EACH (dump, answer->dumps) {
         if (dump->profile && report->process_count == 1) {
@@ -55,7 +55,7 @@ static void print_summary(const struct leaks_answer *answer, FILE *out) {
     }
     size_t counts[VERDICT_STEADY + 1] = {0};
     ARRAY_EACH (row, report->rows)
-        counts[row->verdict]++;
+        counts[row->verdict] += !row->is_faint || row < report->rows.items + notable_count;
     fprintf(out, "%zu dump%s", report->dump_count, report->dump_count == 1 ? "" : "s");
     if (report->process_count > 1)
         fprintf(out, " of %zu processes", report->process_count);
@@ -84,7 +84,19 @@ static void print_reasons(json_t *reasons, FILE *out) {
     }
 }
 
-static void print_rows(const struct leaks_answer *answer, size_t count, FILE *out) {
+static void print_faint_rows(const struct leak_report *report, size_t first, FILE *out) {
+    size_t count = report->rows.count - first;
+    double bytes = 0;
+    for (size_t i = first; i < report->rows.count; i++)
+        bytes += report->rows.items[i].live_bytes;
+    if (count)
+        fprintf(out,
+                "(%s small row%s, with at most two samples each and %s in all; -n 0 shows all)\n",
+                human_count((double)count).text, count == 1 ? "" : "s", human_bytes(bytes).text);
+}
+
+static void print_rows(const struct leaks_answer *answer, size_t count, size_t notable_count,
+                       FILE *out) {
     static const enum style STYLES[] = {[VERDICT_LEAK] = STYLE_RED,
                                         [VERDICT_UNCLEAR] = STYLE_YELLOW,
                                         [VERDICT_STEADY] = STYLE_GREEN};
@@ -119,7 +131,8 @@ static void print_rows(const struct leaks_answer *answer, size_t count, FILE *ou
         remark_on_holding(&table, row, answer->details[i].holding);
     }
     table_print(&table, out);
-    print_rows_left_out(out, answer->report->rows.count - count, "row");
+    print_rows_left_out(out, notable_count - count, "row");
+    print_faint_rows(answer->report, notable_count, out);
     print_reasons(reasons, out);
     if (has_recycled)
         explain_recycled(out, has_holders);
@@ -127,17 +140,27 @@ static void print_rows(const struct leaks_answer *answer, size_t count, FILE *ou
     json_decref(stacks);
 }
 
+// Rows with next to nothing live come last, and are clutter unless they were asked for.
+static size_t count_notable_rows(const struct leaks_answer *answer) {
+    size_t count = answer->report->rows.count;
+    for (; count > 1; count--) {
+        const struct leak_row *row = &answer->report->rows.items[count - 1];
+        const struct holding *holding = answer->details[count - 1].holding;
+        if ((!row->is_faint && row->live_bytes > 0) || (holding && holding->lost))
+            break;
+    }
+    return count;
+}
+
 static void print_as_text(const struct leaks_answer *answer, struct row_limit limit, FILE *out) {
     const struct leak_report *report = answer->report;
-    size_t count = rows_to_show(limit, false, report->rows.count);
-    // Rows with nothing live come last, and are clutter unless they were asked for.
-    while (!limit.is_given && count > 1 && report->rows.items[count - 1].live_bytes == 0)
-        count--;
-    print_summary(answer, out);
+    size_t notable_count = limit.is_given ? report->rows.count : count_notable_rows(answer);
+    size_t count = rows_to_show(limit, false, notable_count);
+    print_summary(answer, notable_count, out);
     fputs(count ? "\n" : "\nNothing to show.\n", out);
     if (!count)
         return;
-    print_rows(answer, count, out);
+    print_rows(answer, count, notable_count, out);
     ARRAY_EACH (note, report->notes) {
         fputc('\n', out);
         print_paragraph(out, *note, 0);

@@ -8,6 +8,7 @@
 enum {
     GAP = 2,              // between columns
     ASIDE_MIN_WIDTH = 30, // with less room than this after its row, an aside takes the next line
+    NAME_MIN_WIDTH = 16,  // with less room than this, the last cell runs over and is not cut
     ASIDE_INDENT = 6,     // of such a line
 };
 
@@ -65,6 +66,9 @@ static void print_row(const struct table *table, struct table_cell *cells, FILE 
     size_t used = 0, spaces = 0; // spaces wait for more text, so that no line ends in any
     for (size_t i = 0; i < table->columns.count; i++) {
         const struct table_column *column = &table->columns.items[i];
+        if (i + 1 == table->columns.count && column->alignment == ALIGN_LEFT &&
+            line_width >= used + spaces + NAME_MIN_WIDTH)
+            text_shorten(cells[i].text, line_width - used - spaces);
         size_t width = text_width(cells[i].text), padding = column->width - width;
         spaces += column->alignment == ALIGN_RIGHT ? padding : 0;
         if (*cells[i].text) {

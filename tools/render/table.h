@@ -37,5 +37,5 @@ __attribute__((format(printf, 3, 4))) void table_cell(struct table *table, enum 
 // its own if there is little room.
 void table_aside(struct table *table, const char *text);
 
-// Prints the table and empties it.
+// Prints the table and empties it. On a terminal, a last column of text is cut to fit.
 void table_print(struct table *table, FILE *out);

@@ -5,6 +5,7 @@ tools_sources += files(
   'graph.c',
   'heap_map.c',
   'links.c',
+  'loss_paths.c',
   'modules.c',
   'ownership.c',
   'proc_survey.c',

@@ -1,6 +1,7 @@
 // The memory outside the heap in which the program can keep pointers, and what each part of it is.
 #pragma once
 
+#include "dump/profile/holder_labels.h"
 #include "tools/scan/heap_map.h"
 #include "tools/scan/modules.h"
 
@@ -32,7 +33,7 @@ root_spans find_root_spans(struct target *target, const struct address_space *sp
                            const struct heap_map *map, const struct modules *modules,
                            struct span ours);
 
-#define ANONYMOUS_MAPPING "anonymous mapping"
+#define ANONYMOUS_MAPPING HOLDER_ANONYMOUS
 
 // What a report calls the word at an address of the span. The caller frees the text.
 char *name_root(const struct root_span *span, uint64_t address, const struct address_space *space,

@@ -169,12 +169,16 @@ static bool has_sampled_suspect(const struct scan *scan) {
     return false;
 }
 
+static bool are_passes_cheap(const struct scan *scan, uint64_t spent_ns) {
+    return spent_ns < CHEAP_NS && (!scan->hurry_ns || clock_ns(CLOCK_MONOTONIC) < scan->hurry_ns);
+}
+
 static bool wants_pass(const struct scan *scan, unsigned quiet_count, uint64_t spent_ns) {
     if (!has_sampled_suspect(scan))
         return false;
     if (scan->scanned.target->kind != TARGET_RUNNING)
         return scan->pass_count == 1; // to find the doubtful pointers
-    if (spent_ns < CHEAP_NS)
+    if (are_passes_cheap(scan, spent_ns))
         return quiet_count < AMPLE_QUIET_PASSES && scan->pass_count < MOST_PASSES;
     return quiet_count < LEAST_QUIET_PASSES && scan->pass_count < USUAL_MOST_PASSES;
 }
@@ -213,12 +217,12 @@ static bool wants_python_search(const struct scan *scan, unsigned quiet_count, u
         has_unclear |=
             scan_python_fate(scan, i) == PYTHON_UNCLEAR && scan_fate(scan, i) == FATE_HELD;
     }
-    unsigned wanted_count =
-        has_loss      ? (spent_ns < CHEAP_NS ? AMPLE_QUIET_PASSES : 1 + LEAST_QUIET_PASSES)
-        : has_unclear ? 2
-                      : 0;
+    bool is_cheap = are_passes_cheap(scan, spent_ns);
+    unsigned wanted_count = has_loss      ? (is_cheap ? AMPLE_QUIET_PASSES : 1 + LEAST_QUIET_PASSES)
+                            : has_unclear ? 2
+                                          : 0;
     return kind == TARGET_RUNNING && quiet_count < wanted_count &&
-           python->search_count < (spent_ns < CHEAP_NS ? MOST_PASSES : USUAL_MOST_PASSES);
+           python->search_count < (is_cheap ? MOST_PASSES : USUAL_MOST_PASSES);
 }
 
 static bool search_python(struct scan *scan, struct failure *failure) {
@@ -295,6 +299,7 @@ bool scan_heap(struct scan *scan, struct target *target, const struct scan_optio
     uint64_t allowed_bytes =
         options->allowed_bytes ? options->allowed_bytes : free_memory_bytes() / 2;
     *scan = (struct scan){.scanned = {.target = target, .allowed_bytes = allowed_bytes}};
+    scan->hurry_ns = options->hurry_ns;
     scan->account = profile_new();
     bool is_done = prepare(scan, options, failure) && take_samples(scan, failure);
     if (is_done && target->measure)

@@ -12,6 +12,7 @@ struct scan_options {
     // Finds no holders, and keeps only the samples that are not held. It is for a process that is
     // ending, and several times as quick.
     bool only_finds_losses;
+    uint64_t hurry_ns; // from then on, by CLOCK_MONOTONIC, only passes that are needed; or 0
     struct symbolize_options symbols;
 };
 
@@ -31,6 +32,7 @@ struct scan {
     struct python_scan python;
     uint64_t dropped_bytes; // of the samples that only_finds_losses left out
     unsigned pass_count;
+    uint64_t hurry_ns;
     bool is_settled; // the last passes found no suspect to be held
     bool has_unread_swap;
 };

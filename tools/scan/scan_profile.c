@@ -7,8 +7,10 @@
 #include "tools/base/key_table.h"
 #include "tools/base/memory.h"
 #include "tools/scan/fates.h"
+#include "tools/scan/loss_paths.h"
 #include "tools/scan/scan.h"
 
+#include <fnmatch.h>
 #include <inttypes.h>
 
 // Each lost object that has no leader yet becomes one, and takes all that it reaches, earlier
@@ -90,6 +92,7 @@ enum reason {
     REASON_STILL_MOVING,
     REASON_SWAP,
     REASON_NOT_FOUND,
+    REASON_GO_HEAP,
     REASON_PYTHON_DOUBTFUL,
     REASON_PYTHON_CYCLE,
     REASON_LOST,
@@ -115,6 +118,7 @@ static const struct {
     [REASON_STILL_MOVING] = {HELD_DOUBTFUL, "[still moving]"},
     [REASON_SWAP] = {HELD_DOUBTFUL, "[swap was not read]"},
     [REASON_NOT_FOUND] = {HELD_DOUBTFUL, "[not in the heap]"},
+    [REASON_GO_HEAP] = {HELD_DOUBTFUL, "[only Go's heap, which may be garbage, leads to it]"},
     [REASON_PYTHON_DOUBTFUL] = {HELD_DOUBTFUL, "[only a stale or inner pointer leads to it]"},
     [REASON_PYTHON_CYCLE] = {HELD_DOUBTFUL, HOLDER_UNCOLLECTED},
     [REASON_NEVER_RELEASED] = {HELD_LOST, HOLDER_NEVER_RELEASED},
@@ -124,6 +128,7 @@ static const struct {
 
 struct finding {
     uint32_t site, reason, path, other_root, is_direct;
+    struct loss_path loss_path;
     struct python_finding python;
 };
 
@@ -131,6 +136,7 @@ struct labeller {
     const struct scan *scan;
     struct snapshot labelled;
     uint8_t *losses;
+    struct loss_paths loss_paths;
     int64_t *movement; // for each site: its samples that were moving, less those that seem lost
     bool has_python_loss;
     struct key_table findings; // one for each site that has been added
@@ -155,6 +161,15 @@ static bool is_held_by_a_mapping(const struct scan *scan, size_t sample) {
                        string_table_find(&scan->graph.root_names, ANONYMOUS_MAPPING);
 }
 
+// Go's heap is a mapping, full of garbage until the next collection. Its goroutines' stacks lie in
+// it, so it can also pass for the stack of a thread.
+static bool is_held_by_go(const struct scan *scan, uint32_t id) {
+    uint32_t root = scan->ownership.paths.items[scan->graph.nodes[id].path].root;
+    return scan->snapshot.header.flags & LEDGER_MAY_EXIT_UNSEEN &&
+           fnmatch("@(" ANONYMOUS_MAPPING "|mapping of ?anon*|stack of *)",
+                   string_table_get(&scan->graph.root_names, root), FNM_EXTMATCH) == 0;
+}
+
 // False if the search of Python's objects leaves the sample to the passes.
 static bool find_in_python(const struct labeller *labeller, size_t sample,
                            struct finding *finding) {
@@ -175,7 +190,7 @@ static bool find_in_python(const struct labeller *labeller, size_t sample,
     return true;
 }
 
-static struct finding find(const struct labeller *labeller, size_t sample) {
+static struct finding find(struct labeller *labeller, size_t sample) {
     static const enum reason BY_FATE[] = {
         [FATE_FREE] = REASON_FREED,
         [FATE_HELD] = REASON_ROOT,
@@ -195,6 +210,8 @@ static struct finding find(const struct labeller *labeller, size_t sample) {
         return finding;
     if (id == SAMPLE_NOT_FOUND) {
         finding.reason = REASON_NOT_FOUND;
+    } else if (finding.reason == REASON_ROOT && is_held_by_go(scan, id)) {
+        finding.reason = REASON_GO_HEAP;
     } else if (finding.reason == REASON_ROOT) {
         finding.path = scan->graph.nodes[id].path;
         finding.other_root = scan->graph.nodes[id].other_root;
@@ -203,6 +220,8 @@ static struct finding find(const struct labeller *labeller, size_t sample) {
             labeller, finding.site,
             labeller->losses[id] & LOSS_IN_CYCLE ? REASON_LOST_IN_CYCLES : REASON_LOST);
         finding.is_direct = labeller->losses[id] & LOSS_DIRECT;
+        if (finding.reason >= REASON_LOST)
+            finding.loss_path = loss_path_of(&labeller->loss_paths, id);
     }
     return finding;
 }
@@ -263,6 +282,11 @@ static void add_site(struct labeller *labeller, const struct finding *finding) {
         add_python_label(labeller, LABEL_TYPE, finding->python.type);
     if (finding->reason >= REASON_LOST)
         add_label(labelled, LABEL_LOSS, finding->is_direct ? LOSS_IS_DIRECT : LOSS_IS_INDIRECT);
+    if (finding->loss_path.top) {
+        add_label(labelled, LABEL_LOSS_TOP,
+                  string_table_get(&labeller->loss_paths.texts, finding->loss_path.top));
+        add_label(labelled, LABEL_LOSS_DEPTH, (char[]){(char)('0' + finding->loss_path.depth), 0});
+    }
     for (const char *own = plain->text.items + site->labels; *own; own = label_next(own))
         if (strcmp(own, LABEL_HELD) != 0 && strcmp(own, LABEL_HOLDER) != 0)
             add_label(labelled, own, label_value(own));
@@ -357,6 +381,8 @@ static void add_facts(const struct labeller *labeller, struct profile *profile) 
 struct profile *scan_profile(const struct scan *scan, struct failure *failure) {
     struct labeller labeller = {.scan = scan, .labelled = scan->snapshot};
     study_losses(&labeller);
+    if (labeller.losses)
+        loss_paths_find(&labeller.loss_paths, &scan->scanned, &scan->suspects, labeller.losses);
     label_samples(&labeller);
     struct target *target = scan->scanned.target;
     struct profile *profile = target->profile(target, &labeller.labelled, failure);
@@ -366,6 +392,7 @@ struct profile *scan_profile(const struct scan *scan, struct failure *failure) {
     free(labeller.labelled.samples.items);
     free(labeller.labelled.text.items);
     free(labeller.losses);
+    loss_paths_end(&labeller.loss_paths);
     free(labeller.movement);
     key_table_end(&labeller.findings);
     return profile;

@@ -111,14 +111,14 @@ int main(int argc, char **argv) {
     if (strcmp(trouble, "spike") == 0)
         export_all();
     int ready_at = strcmp(trouble, "fragments") == 0 || strcmp(trouble, "spike") == 0 ? 0 : STEPS;
-    for (int step = 0; step < MOST_STEPS; step++) {
+    for (int step = 0;; step++) {
         if (step == ready_at && strcmp(ending, "kill") == 0)
             raise(SIGKILL);
         if (step == ready_at && *ending)
             _exit(3);
         if (step == ready_at && (puts("ready") < 0 || fflush(stdout)))
             return 1;
-        if (ready_at)
+        if (ready_at && step < MOST_STEPS)
             take_step(trouble, step);
         if (poll(&(struct pollfd){*ending ? -1 : STDIN_FILENO, POLLIN, 0}, 1, 10) > 0)
             break;

@@ -1,6 +1,22 @@
 #include "tools/analysis/answers/selection.h"
 
+#include "tools/base/memory.h"
 #include "tools/source/load.h"
+
+// Some tools leave the live columns of their profiles empty.
+static void mention_types_with_data(struct selection *selection, const struct profile *profile) {
+    char names[256] = "";
+    for (size_t type = 0; type < profile->types.count; type++) {
+        struct measure measure = measure_of(profile, type);
+        size_t used = strlen(names);
+        if (profile_has_type(profile, type) && estimate_total(&measure).amount)
+            snprintf(names + used, sizeof names - used, "%s%s", used ? ", " : "", measure.name);
+    }
+    char *note = format_text("Its default type is empty, but --type can choose: %s.", names);
+    if (*names)
+        caveats_note(&selection->caveats, note);
+    free(note);
+}
 
 bool selection_begin(struct selection *selection, const struct profile *profile, const char *name,
                      const char *type, struct failure *failure) {
@@ -13,6 +29,8 @@ bool selection_begin(struct selection *selection, const struct profile *profile,
         selection->whole += amount;
         selection->whole_magnitude += llabs(amount);
     }
+    if (!type && !selection->whole_magnitude && !profile_fact(profile, FACT_RUN))
+        mention_types_with_data(selection, profile);
     caveats_add_warnings_for(&selection->caveats, profile, selection->measure.name);
     selection->own_warning_count = selection->caveats.warnings.count;
     return true;

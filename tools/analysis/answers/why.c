@@ -26,7 +26,7 @@
 // A row that pins less of the free space than this may be a dense table that has some bad luck.
 #define LEAST_PINNED_SHARE 0.1
 // The account's own errors are about this large.
-#define LEAST_UNSEEN_GROWTH_BYTES ((double)MIB)
+#define LEAST_GROWTH_BYTES ((double)MIB)
 // So that the answer fits a screen.
 enum { MOST_TROUBLES = 4, MOST_ROWS = 6, MOST_PINNERS = 2 };
 
@@ -129,11 +129,21 @@ static void end_rows(why_finding_list *rows) {
     free(rows->items);
 }
 
+// Whether RSS grows, and mostly in this place.
+static bool grows_in(const struct drawing *drawing, enum place place) {
+    double total = 0, here = drawing->growth.bytes[place];
+    for (int each = 0; each < PLACE_COUNT; each++)
+        total += drawing->growth.bytes[each];
+    return MIN(here, total) >= LEAST_GROWTH_BYTES && here >= total / 2;
+}
+
 static why_finding_list rows_of(const struct drawing *drawing, const char *type,
                                 const struct leak_report *verdicts, const struct profile *scanned) {
     why_finding_list rows = {0};
+    double pace =
+        grows_in(drawing, PLACE_LIVE) ? drawing->growth.bytes[PLACE_LIVE] / drawing->hours : 0;
     why_find_rows(&(struct row_question){drawing->profile, type, verdicts, scanned,
-                                         drawing->least_bytes, .member = -1},
+                                         drawing->least_bytes, pace, .member = -1},
                   &rows);
     return rows;
 }
@@ -168,14 +178,6 @@ static void add_fragmentation(struct drawing *drawing) {
                          "A finer rate, such as `heaptally run --rate 16K`, would name them."
                        : NULL);
     end_rows(&rows);
-}
-
-// Whether RSS grows, and mostly in this place.
-static bool grows_in(const struct drawing *drawing, enum place place) {
-    double total = 0, here = drawing->growth.bytes[place];
-    for (int each = 0; each < PLACE_COUNT; each++)
-        total += drawing->growth.bytes[each];
-    return MIN(here, total) >= LEAST_UNSEEN_GROWTH_BYTES && here >= total / 2;
 }
 
 static void add_unseen(struct drawing *drawing, enum place place, int64_t bytes, char *phrase,
@@ -510,6 +512,8 @@ static void draw_up(struct why_study *study, const struct profile *latest,
     caveats_add_warnings_of(&answer->caveats, latest);
     if (scanned)
         caveats_add_warnings_of(&answer->caveats, scanned);
+    if (latest->samples.count && count_fact(latest, FACT_SAMPLES_TAKEN, 1))
+        caveats_drop_nothing_sampled(&answer->caveats);
     if (is_ending(latest))
         caveats_note(&answer->caveats, ENDING_NOTE);
     add_runtime_notes(&answer->caveats, latest);

@@ -10,11 +10,10 @@ const char *why_kind_name(enum why_kind kind) {
     return NAMES[kind];
 }
 
-static char *advice_for_loss(enum why_cause cause, const char *through) {
+static char *advice_for_loss(enum why_cause cause) {
     if (cause == CAUSE_THROUGH_ANOTHER)
-        return format_text("It hangs from %s, which nothing points to. Release that, and add no "
-                           "free here.",
-                           through);
+        return strdup("Nothing points to those objects. Release them, and this goes too: it needs "
+                      "no free of its own.");
     if (cause == CAUSE_IN_CYCLES)
         return strdup("Only its own links point to it. Free it where the last pointer to it is "
                       "dropped or, if its "
@@ -44,17 +43,17 @@ static const char *advice_for_growth(enum why_cause cause) {
 }
 
 char *why_advice_for_row(const struct why_finding *finding, enum why_cause cause,
-                         const char *detail) {
+                         const char *reason) {
     switch (finding->kind) {
     case WHY_LOST:
-        return advice_for_loss(cause, detail);
+        return advice_for_loss(cause);
     case WHY_GROWING:
         return strdup(advice_for_growth(cause));
     case WHY_UNCLEAR:
         if (cause == CAUSE_AT_PEAK)
             return strdup("It was all live at once. To lower the peak, handle it in pieces, or let "
                           "go of it sooner.");
-        return detail ? strdup(detail) : NULL;
+        return reason ? strdup(reason) : NULL;
     default:
         return NULL;
     }

@@ -29,6 +29,7 @@ struct row_question {
     const struct leak_report *verdicts; // of the rows of WHY_NAMING, or NULL
     const struct profile *scanned;      // or NULL
     int64_t least_bytes;                // smaller findings get only their name
+    double heap_bytes_per_hour;         // the pace at which the live heap is seen to grow, or 0
     int64_t member;                     // of a service, whose samples alone count; or -1
 };
 
@@ -37,6 +38,6 @@ struct row_question {
 void why_find_rows(const struct row_question *question, why_finding_list *findings);
 void why_finding_end(struct why_finding *finding);
 
-// The caller frees it. `detail` is a verdict's reason, or what a loss hangs from. May be NULL.
+// The caller frees it. `reason` is that of the row's verdict. Both may be NULL.
 char *why_advice_for_row(const struct why_finding *finding, enum why_cause cause,
-                         const char *detail);
+                         const char *reason);

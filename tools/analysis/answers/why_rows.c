@@ -4,6 +4,7 @@
 #include "dump/profile/holder_labels.h"
 #include "tools/analysis/answers/why_parts.h"
 #include "tools/analysis/names/callers.h"
+#include "tools/analysis/names/runtime_frames.h"
 #include "tools/analysis/stats/estimate.h"
 #include "tools/analysis/stats/holdings.h"
 #include "tools/analysis/stats/members.h"
@@ -51,7 +52,9 @@ struct sorting {
     struct string_table names;    // of rows and holders
     ARRAY(struct row_facts) rows; // by those
     struct leak_study *holder_study, *stack_study;
+    double total_bytes;
     char stack_name[32];
+    struct holdings holdings; // of the scanned view
     ARRAY(struct part) parts;
     struct key_table group_keys;
     ARRAY(struct group) groups;
@@ -96,6 +99,7 @@ static void add_parts(struct sorting *sorting, const struct view *view) {
         uint32_t row = number_of(sorting, namer_row(view->namer, sample));
         struct row_facts *facts = &sorting->rows.items[row];
         *(view == &sorting->main ? &facts->bytes : &facts->scanned_bytes) += bytes;
+        sorting->total_bytes += view == &sorting->main ? bytes : 0;
         *APPEND(sorting->parts) = (struct part){view, sample, row, .bytes = bytes};
     }
 }
@@ -158,6 +162,14 @@ static enum why_kind kind_by(const struct leak_row *verdict) {
     return verdict->verdict == VERDICT_LEAK ? WHY_GROWING : WHY_STEADY;
 }
 
+// A buffer that grows by realloc has no old births. But if one look suspects that, and it is most
+// of a heap that is seen to grow, two signs agree.
+static bool is_growing_buffer(const struct sorting *sorting, const struct part *part) {
+    return part->verdict && part->verdict->may_be_buffer &&
+           sorting->question->heap_bytes_per_hour > 0 &&
+           part->verdict->live_bytes > sorting->total_bytes / 2;
+}
+
 static void place_part(struct sorting *sorting, struct part *part) {
     const char *holder = python_holder_of((void *)part->view, part->sample);
     struct group_key key = {.is_holder = holder != NULL,
@@ -169,6 +181,12 @@ static void place_part(struct sorting *sorting, struct part *part) {
         part->verdict = of_holder;
     key.kind = has_label(part->view, part->sample, LABEL_HELD, HELD_LOST) ? WHY_LOST
                                                                           : kind_by(part->verdict);
+    if (key.kind == WHY_UNCLEAR && is_growing_buffer(sorting, part))
+        key.kind = WHY_GROWING;
+    const struct holding *holding =
+        holding_of(&sorting->holdings, string_table_get(&sorting->names, part->row));
+    if (key.kind == WHY_LOST && holding && holding->is_other_nearer) // that is where the fix goes
+        key.name = number_of(sorting, holding->lost_with);
     struct group *group = KEYED_ITEM(sorting->group_keys, sorting->groups, key);
     part->group = group - sorting->groups.items;
     group->key = key;
@@ -188,6 +206,10 @@ static void share_out_paces(struct sorting *sorting) {
             sorting->groups.items[part->group].bytes_per_hour +=
                 part->verdict->bytes_per_hour * part->bytes /
                 *KEYED_ITEM(verdicts, totals, (uintptr_t){(uintptr_t)part->verdict});
+    ARRAY_EACH (group, sorting->groups)
+        if (group->key.kind == WHY_GROWING && !group->bytes_per_hour)
+            group->bytes_per_hour =
+                sorting->question->heap_bytes_per_hour * group->bytes / sorting->total_bytes;
     key_table_end(&verdicts);
     free(totals.items);
 }
@@ -203,7 +225,19 @@ static double say_of(const struct part *part) {
     return part->bytes * (label_of(part->view, part->sample, LABEL_RECYCLED) ? RECYCLED_SAY : 1);
 }
 
-// Moves the parts with the heaviest key to the front, and returns those.
+// Moves the parts that have a key to the front, and returns those.
+static struct run those_with(struct run run, part_key *key_of, uint64_t key) {
+    struct run those = {run.first, run.first};
+    for (struct part *part = run.first; part < run.end; part++) {
+        if (key_of(part) != key)
+            continue;
+        struct part displaced = *those.end;
+        *those.end++ = *part;
+        *part = displaced;
+    }
+    return those;
+}
+
 static struct run heaviest_by(struct run run, part_key *key_of, bool counts_recycled) {
     struct key_table keys = {0};
     ARRAY(double) sums = {0};
@@ -217,15 +251,7 @@ static struct run heaviest_by(struct run run, part_key *key_of, bool counts_recy
     }
     key_table_end(&keys);
     free(sums.items);
-    struct run heaviest = {run.first, run.first};
-    for (struct part *part = run.first; part < run.end; part++) {
-        if (key_of(part) != best)
-            continue;
-        struct part displaced = *heaviest.end;
-        *heaviest.end++ = *part;
-        *part = displaced;
-    }
-    return heaviest;
+    return those_with(run, key_of, best);
 }
 
 static double bytes_of(struct run run) {
@@ -282,6 +308,8 @@ static void find_place(const struct sorting *sorting, struct run run, struct why
     struct row_origin origin = namer_origin(run.first->view->namer, run.first->sample);
     finding->file = origin.file ? strdup(origin.file) : NULL;
     finding->line = origin.line;
+    if (!origin.file)
+        finding->file = script_file_in(finding->name, &finding->line);
     finding->library_call = origin.library_call ? strdup(origin.library_call) : NULL;
     finding->place = origin.file && origin.line && !origin.is_in_name
                          ? format_text("%s %s:%lld", finding->name, basename(origin.file),
@@ -302,7 +330,7 @@ static enum why_cause find_holder(struct run all, struct why_finding *finding) {
                                                           : CAUSE_PLAIN;
     if (has_label(view, run.first->sample, LABEL_HELD, HELD_DOUBTFUL))
         return strcmp(root, HOLDER_UNCOLLECTED) == 0 ? CAUSE_UNCOLLECTED : CAUSE_DOUBTFUL;
-    if (*root == '[')
+    if (*root == '[' || strcmp(root, HOLDER_ANONYMOUS) == 0)
         return CAUSE_PLAIN;
     size_t sample = heaviest_by(run, by_chain, true).first->sample;
     const char *chain = label_of(view, sample, LABEL_HOLDER_CHAIN),
@@ -314,23 +342,35 @@ static enum why_cause find_holder(struct run all, struct why_finding *finding) {
     return CAUSE_HELD;
 }
 
-static void describe(const struct sorting *sorting, struct run run, const struct holdings *holdings,
+static char *hanging_text(const struct holding *holding, const char *row, const char *shown_row) {
+    if (strcmp(row, shown_row) != 0)
+        return format_text("hangs from lost %s; most was allocated in %s", holding->lost_through,
+                           row);
+    return format_text("hangs from lost %s%s%s", holding->lost_through,
+                       holding->lost_with ? ", with what is allocated in " : "",
+                       holding->lost_with ?: "");
+}
+
+static void describe(const struct sorting *sorting, struct run run, struct group_key key,
                      struct why_finding *finding) {
-    find_place(sorting, run, finding);
+    const char *heaviest_row =
+        string_table_get(&sorting->names, heaviest_by(run, by_row, true).first->row);
+    struct run own = those_with(run, by_row, key.name);
+    find_place(sorting, own.end > own.first ? own : run, finding);
     enum why_cause cause = find_holder(run, finding);
     const struct leak_row *verdict = heaviest_by(run, by_verdict, true).first->verdict;
-    const char *detail = verdict ? verdict->reason : NULL;
-    const struct holding *holding = holding_of(holdings, finding->name);
+    const struct holding *holding = holding_of(&sorting->holdings, heaviest_row);
     if (finding->kind == WHY_LOST && cause != CAUSE_NEVER_RELEASED && holding &&
         holding->lost_through) {
         cause = CAUSE_THROUGH_ANOTHER;
-        detail = holding->lost_through;
+        finding->holder = strdup(holding->lost_through);
+        finding->holding = hanging_text(holding, heaviest_row, finding->name);
     } else if (finding->kind != WHY_LOST && profile_fact(sorting->main.profile, FACT_PEAK)) {
         cause = CAUSE_AT_PEAK;
     } else if (strcmp(finding->type, TYPE_MAPPED_RESIDENT) == 0) {
         cause = CAUSE_MAPPED;
     }
-    finding->advice = why_advice_for_row(finding, cause, detail);
+    finding->advice = why_advice_for_row(finding, cause, verdict ? verdict->reason : NULL);
 }
 
 static int by_group(const void *left, const void *right) {
@@ -344,12 +384,28 @@ static int largest_first(const void *left, const void *right) {
     return larger_first(a->bytes, b->bytes) ?: strcmp(a->name, b->name);
 }
 
-static void add_findings(struct sorting *sorting, why_finding_list *findings) {
-    struct holdings holdings = {0};
-    if (sorting->scanned.profile) {
-        struct measure measure = measure_of(sorting->scanned.profile, sorting->scanned.column);
-        holdings_find(&holdings, &measure, sorting->scanned.namer);
+// Workers can reach one container by different names, and a row can be freed while it is scanned.
+static void join_findings_of_one_line(why_finding_list *findings) {
+    enum { MOST_COMPARED = 100 }; // only a finding with 1% of the total has a line
+    size_t kept = 0;
+    ARRAY_EACH (finding, *findings) {
+        struct why_finding *same = NULL;
+        for (size_t i = 0; i < kept && i < MOST_COMPARED && !same; i++)
+            if (findings->items[i].kind == finding->kind &&
+                strcmp(findings->items[i].place, finding->place) == 0)
+                same = &findings->items[i];
+        if (!same) {
+            findings->items[kept++] = *finding;
+            continue;
+        }
+        same->bytes += finding->bytes;
+        same->bytes_per_hour += finding->bytes_per_hour;
+        why_finding_end(finding);
     }
+    findings->count = kept;
+}
+
+static void add_findings(struct sorting *sorting, why_finding_list *findings) {
     SORT(sorting->parts, by_group);
     struct run run = {.end = sorting->parts.items};
     ARRAY_EACH (group, sorting->groups) {
@@ -365,14 +421,15 @@ static void add_findings(struct sorting *sorting, why_finding_list *findings) {
                                         .bytes_per_hour = group->bytes_per_hour,
                                         .type = sorting->question->type};
         if (finding->bytes >= sorting->question->least_bytes) {
-            describe(sorting, run, &holdings, finding);
+            describe(sorting, run, group->key, finding);
         } else {
             finding->name = strdup(string_table_get(&sorting->names, run.first->row));
             finding->place = strdup(finding->name);
         }
     }
     SORT(*findings, largest_first);
-    holdings_end(&holdings);
+    join_findings_of_one_line(findings);
+    SORT(*findings, largest_first);
 }
 
 static bool open_view(struct view *view, const struct profile *profile, const char *type) {
@@ -390,6 +447,8 @@ void why_find_rows(const struct row_question *question, why_finding_list *findin
     if (open_view(&sorting.scanned, question->scanned, question->type)) {
         add_parts(&sorting, &sorting.scanned);
         let_the_scan_divide_rows(&sorting);
+        struct measure measure = measure_of(question->scanned, sorting.scanned.column);
+        holdings_find(&sorting.holdings, &measure, sorting.scanned.namer);
     }
     if (question->verdicts) {
         ARRAY_EACH (verdict, question->verdicts->rows)
@@ -405,6 +464,7 @@ void why_find_rows(const struct row_question *question, why_finding_list *findin
         place_part(&sorting, part);
     share_out_paces(&sorting);
     add_findings(&sorting, findings);
+    holdings_end(&sorting.holdings);
     namer_free(sorting.main.namer);
     namer_free(sorting.scanned.namer);
     leak_study_free(sorting.holder_study);

@@ -17,6 +17,8 @@
 // which is more than their noise. Other stacks then hid some of the growth by shrinking.
 #define HIDDEN_GROWTH_FACTOR 1.5
 
+#define FAINT_SAMPLES 2.5 // two, allowing for weights above the rate
+
 // The times of one process's dumps, in order.
 struct schedule {
     double *times_ns;
@@ -223,6 +225,7 @@ static bool speaks_for_row(struct outcome outcome, struct outcome other) {
 static void judge_row(struct judge *judge, struct records records, struct leak_row *row) {
     size_t process_count = count_groups(records, BY_PROCESS), verdicts[VERDICT_STEADY + 1] = {0};
     struct outcome worst = {0};
+    double rate_bytes = judge->study->processes.items[records.levels->key.process].rate_bytes;
     row->name = string_table_get(&judge->study->names, records.levels->key.row);
     for (size_t i = 0; i < process_count; i++) {
         struct outcome outcome =
@@ -246,6 +249,9 @@ static void judge_row(struct judge *judge, struct records records, struct leak_r
         if (finding_verdict(each->finding) == row->verdict)
             row->bytes_per_hour += each->finding.bytes_per_ns * NS_PER_HOUR;
     }
+    row->may_be_buffer = worst.finding.pattern == PATTERN_MAYBE_BUFFER;
+    row->is_faint = row->verdict == VERDICT_UNCLEAR && !row->is_suspicious &&
+                    row->live_bytes <= FAINT_SAMPLES * rate_bytes;
     row->dump = worst.dump;
     row->stack = worst.stack;
 

@@ -13,6 +13,8 @@ struct leak_row {
     const char *name;
     enum leak_verdict verdict;
     bool is_suspicious;    // a leak, or unclear with some sign of one
+    bool may_be_buffer;    // unclear, and its objects are larger than all that it has freed
+    bool is_faint;         // unclear, and with no more than a sample or two
     double bytes_per_hour; // 0 for a steady row, and where nothing is known
     double
         live_bytes; // in the last dump of the process that the verdict is about, or of its service

@@ -151,7 +151,7 @@ static struct frame name_python_frame(struct namer *namer, const struct naming *
         .language = SCRIPT,
         .mapping = mapping,
         .is_in_program = origin == PYTHON_OWN,
-        .is_users = origin == PYTHON_OWN,
+        .is_users = origin == PYTHON_OWN && *path != '<', // which is code that was generated
         .line = line,
     };
 }
@@ -215,6 +215,11 @@ static struct frame name_frame(struct namer *namer, const struct naming *naming,
     return frame;
 }
 
+static bool is_main(const char *name) {
+    const char *colon = strrchr(name, ':');
+    return strcmp(colon ? colon + 1 : name, "main") == 0;
+}
+
 static void name_locations(struct namer *namer, const struct naming *naming) {
     const struct profile *profile = namer->profile;
     for (size_t i = 0; i < profile->locations.count; i++) {
@@ -227,9 +232,10 @@ static void name_locations(struct namer *namer, const struct naming *naming) {
             frames[j] = name_frame(namer, naming, location,
                                    lines.count ? &profile->lines.items[lines.first + j] : NULL);
         // Without debug information, which is how `top` sees it, only the outer function shows.
+        // But a row for all that was inlined into main would say nothing.
         for (uint32_t j = namer->locations[i].count, has_outer = false; j-- > 0;) {
             frames[j].is_users &= !has_outer;
-            has_outer |= frames[j].is_users;
+            has_outer |= frames[j].is_users && !is_main(namer_text(namer, frames[j].bare_name));
         }
     }
 }

@@ -3,6 +3,7 @@
 #include "dump/base/count_of.h"
 
 #include <fnmatch.h>
+#include <stdlib.h>
 #include <string.h>
 
 #define NOT_SHOWN(language) language "'s own frames are not shown, so rows name the interpreter. "
@@ -34,6 +35,16 @@ enum generated_origin generated_origin_of(const char *name) {
     if (!method || !matches(method, " [! (]*.*(*)*"))
         return GENERATED_UNKNOWN;
     return matches(method, " @(java|javax|jdk|sun|com.sun).*") ? GENERATED_STANDARD : GENERATED_OWN;
+}
+
+char *script_file_in(const char *name, int64_t *line) {
+    const char *path = strchr(name, '/');
+    if (!path || !matches(name, "?(* )?(file://)/*:[0-9]*"))
+        return NULL;
+    path += strspn(path, "/") - 1;
+    size_t length = strcspn(path, ":");
+    *line = strtoll(path + length + 1, NULL, 10);
+    return strndup(path, length);
 }
 
 bool is_generating_runtime(const char *module) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stdint.h>
 
 enum generated_origin {
     GENERATED_UNKNOWN,
@@ -13,6 +14,9 @@ enum generated_origin {
 
 // By the name that a perf map gives it.
 enum generated_origin generated_origin_of(const char *name);
+
+// The file and line in such a name of node's, or NULL. The caller frees the text.
+char *script_file_in(const char *name, int64_t *line);
 
 // node or the JVM itself, by the base name of a file.
 bool is_generating_runtime(const char *module);

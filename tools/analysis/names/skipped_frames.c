@@ -19,6 +19,8 @@ static const char *const WRAPPERS[] = {
     "tc_realloc", "tc_new*", "tc_memalign", "tc_posix_memalign", "tcmalloc::*",
     // Rust
     "__rust_alloc*", "__rust_realloc", "__rdl_*", "__rg_*", "__rustc::*",
+    // Go's way into C
+    "_cgo_*", "runtime.asmcgocall*", "runtime.cgocall",
     // Redis and Valkey
     "zmalloc*", "zcalloc*", "zrealloc*", "ztrymalloc*", "ztrycalloc*", "ztryrealloc*", "zstrdup",
     "valkey_malloc", "valkey_calloc", "valkey_realloc", "sdsnew*", "_sdsnewlen", "sdstrynewlen",
@@ -97,7 +99,8 @@ static bool is_listed(const char *name, const char *const *list, size_t count) {
 }
 
 bool is_allocation_wrapper(const char *name) {
-    return is_listed(name, WRAPPERS, COUNT_OF(WRAPPERS));
+    return is_listed(name, WRAPPERS, COUNT_OF(WRAPPERS)) || strstr(name, "._Cfunc_") ||
+           strstr(name, "._cgo_cmalloc");
 }
 
 bool is_runtime_module(const char *file_name) {

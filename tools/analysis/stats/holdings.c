@@ -2,6 +2,7 @@
 
 #include "dump/profile/holder_labels.h"
 #include "tools/analysis/stats/estimate.h"
+#include "tools/analysis/stats/loss_origins.h"
 #include "tools/base/memory.h"
 
 // One sample's part in a row.
@@ -138,6 +139,7 @@ void holdings_find(struct holdings *holdings, const struct measure *measure, str
         add_sample(holdings, &summing, sample, stack.count ? stack.names[0] : 0, amount);
     }
     list_holders(holdings, &summing);
+    find_loss_origins(holdings, measure, namer);
     free(summing.parts.items);
 }
 

@@ -18,7 +18,10 @@ typedef ARRAY(struct holder) holder_list; // the largest first
 struct holding {
     int64_t live, lost, doubtful, held;     // `live` is the sum of the other three
     int64_t lost_in_cycles, never_released; // parts of `lost`
-    char *lost_through; // what most of its loss hangs from, if that is something else; or NULL
+    // NULL unless most of its loss hangs from something else: what that is, and if samples tell,
+    // the nearest other row that hangs from it too.
+    const char *lost_through, *lost_with;
+    bool is_other_nearer; // than this row, so the missing free is most likely there
     holder_list holders, doubts;
 };
 

@@ -8,6 +8,7 @@ tools_sources += files(
   'holdings.c',
   'label_sums.c',
   'lifetimes.c',
+  'loss_origins.c',
   'members.c',
   'memory_account.c',
   'peak.c',

@@ -29,7 +29,16 @@ static bool has_module(const struct profile *profile, const char *name) {
 // Most machines have no symbols for a language's own libraries, and rows pass over them.
 static bool needs_no_names(const char *module, bool has_python_frames) {
     return is_runtime_module(module) || unread_language_of(module) ||
+           is_generating_runtime(module) ||
            (has_python_frames && is_python_interpreter(module, ""));
+}
+
+// Then the runtime lists its code already, and what has no name is its own stubs.
+static bool has_named_generated_code(const struct profile *profile) {
+    ARRAY_EACH (location, profile->locations)
+        if (location->mapping == PROFILE_NONE && location->address && location->lines.count)
+            return true;
+    return false;
 }
 
 static const char *how_to_name_generated_code(const struct profile *profile) {
@@ -70,7 +79,8 @@ void symbolize_hint(const struct profile *profile) {
     double all = weigh_frames(profile, measure.type, unnamed), missing = 0;
     double generated = unnamed[profile->mappings.count];
     // Only our own dumps list every module, so elsewhere such an address may be anything.
-    if (generated > all * TOLERATED_GENERATED_SHARE && profile_fact(profile, FACT_RUN))
+    if (generated > all * TOLERATED_GENERATED_SHARE && profile_fact(profile, FACT_RUN) &&
+        (has_module(profile, "libjvm") || !has_named_generated_code(profile)))
         say("%.0f%% of frames are in generated code and have no name: %s", 100 * generated / all,
             how_to_name_generated_code(profile));
     bool has_python_frames = has_module(profile, MAPPING_PYTHON);
