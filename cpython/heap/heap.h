@@ -64,7 +64,7 @@ struct block {
     };
     uint8_t state, depth;
     bool is_waiting : 1, is_stray : 1; // it is in one of the search's lists
-    bool has_doubtful_pointer : 1, is_kept_by_text : 1, is_foreign : 1;
+    bool has_doubtful_pointer : 1, has_inner_pointer : 1, is_kept_by_text : 1, is_foreign : 1;
 };
 
 // A longer path is cut: what lies deeper hangs from the last block on it.
@@ -89,6 +89,11 @@ struct root {
     enum root_kind kind;
     uint32_t span_or_fate;
     uint64_t address;
+};
+
+// A parent that a block will get, unless a better one is found first.
+struct pending_claim {
+    uint32_t id, parent;
 };
 
 struct heap {
@@ -119,6 +124,8 @@ struct heap {
     uint64_t pooled_count, total_bytes;
     ARRAY(uint64_t) modules;
 
+    // Pointers from C code's memory into objects that had not been reached, one for each.
+    ARRAY(struct pending_claim) inner_pointers;
     ARRAY(struct root) roots;
     uint32_t *order; // the blocks that have been reached, each after its parent
     uint32_t reached_count;

@@ -379,6 +379,7 @@ static size_t build_name(struct holder_namer *namer, const struct path *path, st
     bool is_namespace[MOST_DEPTH + 1] = {0};
     size_t counts[MOST_DEPTH]; // of the name's parts, on coming to each object
     size_t start = 0, named = 0;
+    bool is_at_end = false;
     start_at_root(namer, path, name);
     for (size_t at = 0; at < path->length; at++) {
         counts[at] = name->count;
@@ -387,7 +388,7 @@ static size_t build_name(struct holder_namer *namer, const struct path *path, st
             named = link;
             break;
         }
-        if (at + 1 == path->length)
+        if ((is_at_end = at + 1 == path->length))
             break;
         uint32_t from = path->objects[at];
         struct step step = step_between(namer, from, path->next[at], is_namespace[at]);
@@ -421,6 +422,9 @@ static size_t build_name(struct holder_namer *namer, const struct path *path, st
         if (step.text || named == at)
             named = at + 1;
     }
+    // A container's own table and nodes go with its items.
+    if (is_at_end && length_of(heap, path->objects[path->length - 1]) > SPREAD_PARTS)
+        named = path->length - 1;
     name->count = path->length ? counts[named] : name->count;
     return named;
 }

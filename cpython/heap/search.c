@@ -5,11 +5,7 @@
 
 #include <stdlib.h>
 
-struct doubt {
-    uint32_t id, parent;
-};
-
-typedef ARRAY(struct doubt) doubt_list;
+typedef ARRAY(struct pending_claim) doubt_list;
 
 struct search {
     struct heap *heap;
@@ -55,15 +51,22 @@ uint32_t block_kept_by(struct heap *heap, const struct reference *reference) {
     return spot.id;
 }
 
-// C code keeps some strings by their text alone, as numpy does its docstrings.
-static void note_pointer_inside(struct heap *heap, uint64_t address) {
+// C code keeps some strings by their text alone, as numpy does its docstrings, and an event loop
+// keeps a timer by a struct inside it. `parent` is the block that has the pointer, or NO_NODE.
+static void note_pointer_inside(struct heap *heap, uint64_t address, uint32_t parent) {
     struct spot spot = spot_at(heap, address);
     if (spot.id == NO_NODE || !is_object(&heap->blocks[spot.id]))
         return;
+    struct block *block = &heap->blocks[spot.id];
     const struct type *type = type_of(heap, spot.id);
-    heap->blocks[spot.id].has_doubtful_pointer |= spot.offset > type->prefix_bytes;
-    heap->blocks[spot.id].is_kept_by_text |=
-        type->kind == KIND_STR && spot.offset == heap->layout.ascii_text;
+    if (block->parent != NO_NODE || spot.offset <= type->prefix_bytes)
+        return;
+    block->has_doubtful_pointer = true;
+    block->is_kept_by_text |= type->kind == KIND_STR && spot.offset == heap->layout.ascii_text;
+    if (parent != NO_NODE && type->kind == KIND_OTHER && !block->has_inner_pointer) {
+        block->has_inner_pointer = true;
+        *ARRAY_EXTEND(heap->inner_pointers, 1) = (struct pending_claim){spot.id, parent};
+    }
 }
 
 static void follow(void *context, const struct reference *reference) {
@@ -71,7 +74,7 @@ static void follow(void *context, const struct reference *reference) {
     struct heap *heap = search->heap;
     uint32_t id = block_kept_by(heap, reference);
     if (id == NO_NODE && reference->kind == REFERENCE_FIELD)
-        note_pointer_inside(heap, reference->target);
+        note_pointer_inside(heap, reference->target, search->parent);
     search->hit_count += id != NO_NODE;
     if (id == NO_NODE || heap->blocks[id].parent != NO_NODE)
         return;
@@ -80,7 +83,7 @@ static void follow(void *context, const struct reference *reference) {
         claim(heap, id, search->parent);
     } else if (!heap->blocks[id].is_waiting) {
         heap->blocks[id].is_waiting = true;
-        *ARRAY_EXTEND(search->doubts, 1) = (struct doubt){id, search->parent};
+        *ARRAY_EXTEND(search->doubts, 1) = (struct pending_claim){id, search->parent};
     }
 }
 
@@ -273,7 +276,7 @@ static void claim_from_word(void *context, struct root root, uint64_t word) {
     struct heap *heap = context;
     uint32_t id = block_kept_by(heap, &(struct reference){REFERENCE_FIELD, .target = word});
     if (id == NO_NODE)
-        note_pointer_inside(heap, word);
+        note_pointer_inside(heap, word, NO_NODE);
     else if (heap->process->spans[root.span_or_fate].is_stale)
         heap->blocks[id].has_doubtful_pointer = true;
     else if (heap->blocks[id].parent == NO_NODE)

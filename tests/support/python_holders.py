@@ -22,16 +22,19 @@ def findings_in(*arguments):
     report = heaptally_json("holders", *arguments, "--focus", r"^site_", "--show", r"^site_")
     found = defaultdict(Counter)
     for row in report["rows"]:
-        site = found[row["name"].split()[0]]
+        site = found[re.match(r"\w+", row["name"])[0]]
         site.update({holder_text(holder): holder["bytes"] for holder in row["holders"]})
         site.update({doubt["reason"]: doubt["bytes"] for doubt in row["doubts"]})
         site["lost"] += row["lost"]
     return found
 
 
-def misses(found, answers):
-    """The sites of which less than 90% has the right finding, each with its commonest two."""
+def misses(found, answers, by_largest=False):
+    """The sites of which less than 90% has the right finding, or whose largest finding is wrong.
+    Each comes with its commonest two."""
     def is_right(site):
+        if by_largest:
+            return any(re.search(answers[site], text) for text, _ in found[site].most_common(1))
         right = sum(size for text, size in found[site].items() if re.search(answers[site], text))
         return right > RIGHT_SHARE * found[site].total()
     return {site: found[site].most_common(2) for site in answers if not is_right(site)}

@@ -51,7 +51,7 @@ class Prices:
         return number
 
 
-# answer: \.seen \(
+# answer: \.seen\b
 def site_middleware(request):
     request.remember(payload())
 
