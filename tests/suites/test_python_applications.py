@@ -1,7 +1,7 @@
 """Leaks that were planted in applications on other people's frameworks, scanned under load.
 
 A holder is right if it is its site's largest: libraries also keep things of their own there, such
-as weak references and cached statements. With -s, it prints each miss.
+as weak references and cached statements. With -rP, it prints each miss.
 """
 import contextlib
 import http.client

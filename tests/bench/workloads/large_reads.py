@@ -14,10 +14,10 @@ def sink(frames):
     if frames > 1:
         return sink(frames - 1)
     empty = os.open(os.devnull, os.O_RDONLY)
-    started_ns = time.perf_counter_ns()
+    started_ns = time.thread_time_ns()
     for _ in range(READS):
         os.read(empty, 2 << 20)
-    return (time.perf_counter_ns() - started_ns) / READS
+    return (time.thread_time_ns() - started_ns) / READS
 
 
 def through_layers():
