@@ -26,10 +26,11 @@ for target in "${targets[@]}"; do
     if [[ -f tests/fuzz/${target}_seeds.py ]]; then
         (cd "$corpus" && PYTHONPATH=$OLDPWD/tests/support "$PYTHON" "$OLDPWD/tests/fuzz/${target}_seeds.py")
     fi
-    # Unless it is told, libFuzzer cuts every input at 1 MiB.
+    # Unless it is told, libFuzzer cuts every input at 1 MiB. It keeps the corpus in memory.
     largest=$(find "$corpus" -type f -size +1M -printf '-max_len=%s\n' | sort -t= -k2n | tail -n 1)
     # A finding lands among the inputs, so ./dev test fails until it is fixed, and guards it after.
     # To libFuzzer 0 seconds means for ever, hence the extra one.
     "build/fuzz/tests/fuzz/$target" -max_total_time=$((minutes * 60 + 1)) -timeout=25 ${largest:+"$largest"} \
-        -close_fd_mask=3 -print_final_stats=1 -artifact_prefix="$inputs/" "$corpus" "$inputs"
+        -rss_limit_mb=6144 -close_fd_mask=3 -print_final_stats=1 \
+        -artifact_prefix="$inputs/" "$corpus" "$inputs"
 done

@@ -91,11 +91,6 @@ struct root {
     uint64_t address;
 };
 
-// A parent that a block will get, unless a better one is found first.
-struct pending_claim {
-    uint32_t id, parent;
-};
-
 struct heap {
     const struct python_process *process;
     const struct object_layout *objects;
@@ -124,8 +119,6 @@ struct heap {
     uint64_t pooled_count, total_bytes;
     ARRAY(uint64_t) modules;
 
-    // Pointers from C code's memory into objects that had not been reached, one for each.
-    ARRAY(struct pending_claim) inner_pointers;
     ARRAY(struct root) roots;
     uint32_t *order; // the blocks that have been reached, each after its parent
     uint32_t reached_count;

@@ -68,7 +68,6 @@ static void heap_end(struct heap *heap) {
     free(heap->known_pages);
     free(heap->blocks);
     free(heap->modules.items);
-    free(heap->inner_pointers.items);
     free(heap->roots.items);
     free(heap->order);
 }

@@ -373,14 +373,13 @@ static bool is_one_of_many(const struct heap *heap, uint32_t container, uint32_t
     return heap->blocks[item].weight < heap->blocks[container].weight / SPREAD_PARTS;
 }
 
-// Returns the holder's index in the path.
+// Goes on from the root's name, and returns the holder's index in the path, which is not empty.
 static size_t build_name(struct holder_namer *namer, const struct path *path, struct name *name) {
     struct heap *heap = namer->heap;
     bool is_namespace[MOST_DEPTH + 1] = {0};
-    size_t counts[MOST_DEPTH]; // of the name's parts, on coming to each object
+    size_t counts[MOST_DEPTH] = {0}; // of the name's parts, on coming to each object
     size_t start = 0, named = 0;
     bool is_at_end = false;
-    start_at_root(namer, path, name);
     for (size_t at = 0; at < path->length; at++) {
         counts[at] = name->count;
         size_t link = first_link(heap, path, is_namespace, start, at);
@@ -419,13 +418,14 @@ static size_t build_name(struct holder_namer *namer, const struct path *path, st
             start_name(name, step.text, step.place);
             start = at + 1;
         }
-        if (step.text || named == at)
+        if (step.text || (named == at && !name->is_whole))
             named = at + 1;
     }
     // A container's own table and nodes go with its items.
-    if (is_at_end && length_of(heap, path->objects[path->length - 1]) > SPREAD_PARTS)
+    if (is_at_end && !name->is_whole &&
+        length_of(heap, path->objects[path->length - 1]) > SPREAD_PARTS)
         named = path->length - 1;
-    name->count = path->length ? counts[named] : name->count;
+    name->count = counts[named];
     return named;
 }
 
@@ -503,11 +503,14 @@ struct python_finding describe_block(struct holder_namer *namer, uint32_t id) {
         !heap->process->spans[root->span_or_fate].is_interpreters)
         return (struct python_finding){.fate = PYTHON_FOREIGN};
     struct name name;
-    size_t holder = build_name(namer, &path, &name);
+    start_at_root(namer, &path, &name);
+    // The container may be C code's own, as an event loop's list of timers is.
+    bool is_in_c =
+        !path.length || (name.is_whole && is_one_of_many(heap, path.first, path.objects[0]));
+    size_t holder = is_in_c ? 0 : build_name(namer, &path, &name);
     finding.holder = join_name(heap, &name);
-    finding.size =
-        path.length ? describe_size(heap, path.objects[holder]) : add_text(heap, "its own data");
-    finding.chain = describe_chain(namer, &path, holder + 1);
+    finding.size = is_in_c ? add_text(heap, "C data") : describe_size(heap, path.objects[holder]);
+    finding.chain = describe_chain(namer, &path, is_in_c ? 0 : holder + 1);
     return finding;
 }
 

@@ -5,6 +5,11 @@
 
 #include <stdlib.h>
 
+// A parent that a block will get, unless a better one is found first.
+struct pending_claim {
+    uint32_t id, parent;
+};
+
 typedef ARRAY(struct pending_claim) doubt_list;
 
 struct search {
@@ -13,6 +18,7 @@ struct search {
     size_t hit_count;  // how many of its words have led to a block
     doubt_list doubts; // these are claimed when all that is sure has been
     doubt_list strays; // and these after them: the pointers in a buffer that is mostly other data
+    doubt_list inner;  // pointers into objects, which come after C's variables too
 };
 
 uint32_t add_root(struct heap *heap, struct root root) {
@@ -52,8 +58,8 @@ uint32_t block_kept_by(struct heap *heap, const struct reference *reference) {
 }
 
 // C code keeps some strings by their text alone, as numpy does its docstrings, and an event loop
-// keeps a timer by a struct inside it. `parent` is the block that has the pointer, or NO_NODE.
-static void note_pointer_inside(struct heap *heap, uint64_t address, uint32_t parent) {
+// keeps a timer by a struct inside it. `search` is NULL for a word that is in no block.
+static void note_pointer_inside(struct heap *heap, uint64_t address, struct search *search) {
     struct spot spot = spot_at(heap, address);
     if (spot.id == NO_NODE || !is_object(&heap->blocks[spot.id]))
         return;
@@ -63,9 +69,10 @@ static void note_pointer_inside(struct heap *heap, uint64_t address, uint32_t pa
         return;
     block->has_doubtful_pointer = true;
     block->is_kept_by_text |= type->kind == KIND_STR && spot.offset == heap->layout.ascii_text;
-    if (parent != NO_NODE && type->kind == KIND_OTHER && !block->has_inner_pointer) {
+    if (search && type->kind == KIND_OTHER && type->flags & TYPE_IS_IMMUTABLE &&
+        !block->has_inner_pointer) {
         block->has_inner_pointer = true;
-        *ARRAY_EXTEND(heap->inner_pointers, 1) = (struct pending_claim){spot.id, parent};
+        *ARRAY_EXTEND(search->inner, 1) = (struct pending_claim){spot.id, search->parent};
     }
 }
 
@@ -74,7 +81,7 @@ static void follow(void *context, const struct reference *reference) {
     struct heap *heap = search->heap;
     uint32_t id = block_kept_by(heap, reference);
     if (id == NO_NODE && reference->kind == REFERENCE_FIELD)
-        note_pointer_inside(heap, reference->target, search->parent);
+        note_pointer_inside(heap, reference->target, search);
     search->hit_count += id != NO_NODE;
     if (id == NO_NODE || heap->blocks[id].parent != NO_NODE)
         return;
@@ -167,6 +174,7 @@ void claim_with_all_below(struct heap *heap, uint32_t id, uint32_t parent) {
     explore_with_doubts(&search, first);
     free(search.doubts.items);
     free(search.strays.items);
+    free(search.inner.items);
 }
 
 static bool is_module(enum rank rank) {
@@ -276,7 +284,7 @@ static void claim_from_word(void *context, struct root root, uint64_t word) {
     struct heap *heap = context;
     uint32_t id = block_kept_by(heap, &(struct reference){REFERENCE_FIELD, .target = word});
     if (id == NO_NODE)
-        note_pointer_inside(heap, word, NO_NODE);
+        note_pointer_inside(heap, word, NULL);
     else if (heap->process->spans[root.span_or_fate].is_stale)
         heap->blocks[id].has_doubtful_pointer = true;
     else if (heap->blocks[id].parent == NO_NODE)
@@ -326,12 +334,18 @@ bool search_heap(struct heap *heap) {
     explore_with_doubts(&search, heap->reached_count);
     for (size_t span = 0; span < heap->process->span_count; span++) {
         uint32_t first = heap->reached_count;
+        if (heap->process->spans[span].is_anonymous) {
+            claim_all(heap, &search.inner);
+            explore_with_doubts(&search, first);
+            first = heap->reached_count;
+        }
         each_word(heap, span, heap, claim_from_word);
         explore_with_doubts(&search, first);
     }
     find_foreign_blocks(heap);
     free(search.doubts.items);
     free(search.strays.items);
+    free(search.inner.items);
     free(starts.items);
     return true;
 }

@@ -60,16 +60,6 @@ static void claim_by_count(struct tally *tally, enum python_fate fate) {
             claim_with_all_below(heap, *id, root);
 }
 
-// An object with a reference that no pointer explains is held by the C code that points into it.
-static void claim_by_inner_pointers(struct heap *heap) {
-    for (size_t i = 0; i < heap->inner_pointers.count; i++) { // each claim may add more
-        struct pending_claim pointer = heap->inner_pointers.items[i];
-        if (is_unreached(heap, pointer.id) && is_object(&heap->blocks[pointer.id]) &&
-            fate_by_count(heap, pointer.id) == PYTHON_DOUBTFUL)
-            claim_with_all_below(heap, pointer.id, pointer.parent);
-    }
-}
-
 // Does what reference counting would: takes away each block that nothing points to, and its
 // pointers. Whatever keeps a pointer is in a cycle, or hangs from one.
 static void claim_cycles(struct tally *tally) {
@@ -94,7 +84,6 @@ void explain_unreached(struct heap *heap) {
         if (heap->blocks[id].state != BLOCK_FREE && is_unreached(heap, id))
             *ARRAY_EXTEND(tally.unreached, 1) = id;
     count_pointers(&tally);
-    claim_by_inner_pointers(heap);
     claim_by_count(&tally, PYTHON_IMMORTAL);
     claim_by_count(&tally, PYTHON_TEXT);
     claim_by_count(&tally, PYTHON_DOUBTFUL);

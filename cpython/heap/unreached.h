@@ -3,6 +3,6 @@
 
 #include "cpython/heap/heap.h"
 
-// Gives those that it can explain a parent, as a rule a root FROM_NOWHERE, and leaves the rest with
+// Gives those that it can explain a root FROM_NOWHERE, and leaves the rest with
 // no parent.
 void explain_unreached(struct heap *heap);

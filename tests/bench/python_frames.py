@@ -79,6 +79,7 @@ def python_scan(plan, targets):
     row = Row("objects", "10,000,000 objects", scan_objects)
     results = rounds.by_column([row], [plan.build], plan.rounds(3))
     scale.print_figures([(row, plan.build)], [("wall_ns", "time", tables.milliseconds),
+                                              ("cpu_ns", "CPU time", tables.milliseconds),
                                               ("peak_bytes", "memory", tables.mebibytes)], results)
     targets.at_most("Ten million Python objects", plan.build,
                     results.series(row, plan.build.name, "wall_ns"), 8e9, tables.milliseconds)

@@ -58,6 +58,7 @@ SETTINGS = types.SimpleNamespace(plugins={"audit": [], "s3cret token": []})
 WEAK, PER_THREAD, TRAIL = weakref.WeakSet(), threading.local(), contextvars.ContextVar("trail")
 DOCUMENT, CHAIN, REPORT = ElementTree.Element("log"), None, functools.partial(print, [])
 BY_USER, SPARE, BUFFERS, STATS, OWNERS = collections.defaultdict(list), [], [], [], [[], []]
+WATCHERS = (ctypes.c_void_p * COUNT)()
 
 
 # answer: ^known_holders\.TICKETS \(list of 400\) -> Ticket$
@@ -225,6 +226,14 @@ def site_hidden_fields():
 def site_linked_list():
     global CHAIN
     CHAIN = Link(payload(), CHAIN)
+
+
+# answer: ^known_holders\.WATCHERS \(c_void_p_Array_400\) -> SimpleNamespace$
+def site_pointer_into_an_object():
+    """As an event loop in C keeps a timer, which has a reference to itself."""
+    timer = types.SimpleNamespace(text=payload() * 4)
+    ctypes.pythonapi.Py_IncRef(ctypes.py_object(timer))
+    WATCHERS[len(TICKETS) - 1] = id(timer) + 16
 
 
 def fail(body):
