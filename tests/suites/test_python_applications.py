@@ -69,9 +69,9 @@ def trial(interpreter, name):
         with under_load(port):
             for scan in range(SCANS):
                 heaptally("dump", "--all", "--holders", server.pid, "-o", f"{name}.{scan}.pb.gz")
-    lost = {row["name"]: row["lost"] for scan in range(SCANS)
-            for row in heaptally_json("holders", f"{name}.{scan}.pb.gz", "--ignore", TRULY_LOST)["rows"]
-            if row["lost"]}
+    reports = [heaptally_json("holders", f"{name}.{scan}.pb.gz", "--ignore", TRULY_LOST)
+               for scan in range(SCANS)]
+    lost = {row["name"]: row["lost"] for report in reports for row in report["rows"] if row["lost"]}
     answers = answers_in(source)
     found = findings_in(f"{name}.0.pb.gz")
     print(f"{name}: under 90% in", misses(found, answers))
