@@ -57,6 +57,8 @@ SECTIONS = {
     "series": (series.series, series.ROWS),
     "page": (report_page.page, []),
     "check": (scanning.check, names(scanning.CHECKED)),
+    "lsan": (scanning.check_against_sanitizer, names(scanning.AGAINST_SANITIZER)),
+    "shapes": (scanning.shapes, list(scanning.SHAPES)),
     "agreement": (agreement.agreement, agreement.ROWS),
     "scan": (scanning.scan, list(scanning.SIZES)),
     "holders": (scanning.accuracy, []),

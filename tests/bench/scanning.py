@@ -1,4 +1,6 @@
 """The sections on `heaptally holders` and `heaptally check`."""
+import contextlib
+import functools
 import json
 import os
 import signal
@@ -43,6 +45,69 @@ def check(plan, targets):
         targets.at_least(f"Its speed against valgrind: {row.title}", plan.build,
                          results.series(row, "valgrind") / results.series(row, "check"), 10,
                          tables.times)
+
+
+def sanitizer_row(name, title, target):
+    def run(column, folder):
+        if name == "clang":
+            source = launch.WORKLOADS / "compiled.cc"
+            return launch.execute(["clang++", "-std=c++17", "-O2", "-c", source], column, folder)
+        return launch.execute([launch.built("kept_objects.c"), OBJECTS[name]], column, folder)
+    return work.Row(name, title, run, "cpu_ns", target)
+
+
+# LeakSanitizer starts at the first malloc when it is preloaded, so even the tiny program has one.
+OBJECTS = {"tiny": 1, "objects": 300_000}
+AGAINST_SANITIZER = [sanitizer_row("tiny", "a tiny program", 1.5),
+                     sanitizer_row("clang", "clang++ -O2", 1),
+                     sanitizer_row("objects", "300,000 objects", 1.5)]
+
+
+def check_against_sanitizer(plan, targets):
+    """`heaptally check` against LeakSanitizer"""
+    ours = known.Column("check", {}, wrapper=(support.COMMAND, "check", "-o", "report", "--"))
+    sanitizer = known.Column("LeakSanitizer", {"LD_PRELOAD": "liblsan.so.0"})
+    rows, columns = plan.rows(AGAINST_SANITIZER), [known.GLIBC, ours, sanitizer]
+    results = rounds.by_row(rows, columns, plan.rounds(11))
+    tables.time_grid("CPU time of all processes", rows, columns, results)
+    for row in rows:
+        targets.at_most(f"Its time against LeakSanitizer's: {row.title}", plan.build,
+                        results.series(row, "check") / results.series(row, sanitizer.name),
+                        row.target, tables.times)
+
+
+@contextlib.contextmanager
+def scattered_list(env):
+    with support.started(launch.built("scattered_list.c"), 30_000_000, env=env) as host:
+        host.stdout.readline()
+        yield host.pid
+
+
+@contextlib.contextmanager
+def full_redis(env):
+    with launch.scratch() as folder, support.started(
+            "redis-server", "--port", 0, "--unixsocket", "socket", "--save", "",
+            "--enable-debug-command", "yes", env=env, cwd=folder) as server:
+        support.wait_for((folder / "socket").exists)
+        support.run("redis-cli", "-s", "socket", "debug", "populate", 3_000_000, cwd=folder)
+        yield server.pid
+
+
+SHAPES = {"scattered": ("a list of 30 million scattered nodes", scattered_list, 15e9),
+          "keys": ("redis with 3 million keys", full_redis, 3e9)}
+
+
+def shapes(plan, targets):
+    """`holders` on heaps that miss the processor's cache"""
+    ours = known.Column("holders", {}, wrapper=(support.COMMAND,))
+    for name in filter(plan.wants, SHAPES):
+        title, start, target_ns = SHAPES[name]
+        with start(plan.build.environment()) as pid:
+            run = functools.partial(launch.execute, ["holders", pid])
+            row = work.Row(name, title, run, "cpu_ns")
+            results = rounds.by_row([row], [ours], plan.rounds(3))
+        targets.at_most(f"CPU time: {title}", plan.build, results.series(row, ours.name), target_ns,
+                        tables.milliseconds)
 
 
 def steps_per_ns(host, during):
@@ -116,7 +181,7 @@ def accuracy(plan, targets):
     """Holders in programs that the rules were not tuned on"""
     lines = []
     for source in scans.UNTUNED:
-        for setting in "", "junk:free":
+        for setting in "", "zero:true":
             runs = [scans.marks_of(source, malloc_conf=setting) for _ in range(plan.rounds(5))]
             sites = sum(marks.held_sites for marks in runs)
             right = sites - sum(len(marks.wrong_holders) for marks in runs)

@@ -178,6 +178,10 @@ void process_keep_samples_apart(struct process *process) {
     process->source.keeps_samples_apart = true;
 }
 
+void process_note_stopped(struct process *process) {
+    process->source.is_running = false;
+}
+
 uint64_t process_ledger_address(const struct process *process) {
     return process->ledger_address;
 }

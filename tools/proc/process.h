@@ -21,6 +21,8 @@ pid_t process_pid(const struct process *process);
 
 // From now on, snapshots merge no samples, so each has its address.
 void process_keep_samples_apart(struct process *process);
+// For one that will not run again, whose ledger can be read in a third of the time.
+void process_note_stopped(struct process *process);
 
 // All of its memory. Reading a page that is not resident makes it so.
 struct memory_source process_memory(struct process *process);

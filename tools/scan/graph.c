@@ -227,7 +227,7 @@ static bool read_object(void *context, const struct swept_object *object, struct
         }
         if (place.id != previous && place.id != object->id) {
             if (graph->edges.count == node->first_edge)
-                node->first_target = place.id;
+                node->ahead = place.id;
             PUSH(graph->edges, (struct edge){place.id, field_at(object, words.address + i * 8),
                                              place.offset ? EDGE_INTERIOR : 0});
         }

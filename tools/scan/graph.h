@@ -21,9 +21,9 @@ struct __attribute__((packed)) edge {
 // Most steps of a search go to an object that is not in the processor's cache. So all that a step
 // needs of an object is in one place, and says where the next step's will be.
 struct node {
-    uint32_t first_edge;   // its edges end where the next node's begin
-    uint32_t first_target; // of that edge, only to prefetch by
-    uint32_t path;         // as in ownership.h; 0 if no root reaches it
+    uint32_t first_edge; // its edges end where the next node's begin
+    uint32_t ahead;      // to prefetch: that edge's target, or in a list the node after it
+    uint32_t path;       // as in ownership.h; 0 if no root reaches it
     union {
         struct {
             uint16_t class; // its C++ class, or 0
@@ -74,10 +74,24 @@ PREFETCHER prefetch_node(const struct graph *graph, uint32_t id) {
     __builtin_prefetch(&graph->nodes[id + 1]);
 }
 
-// Prefetches the first step out of an object, whose own node should be at hand.
-PREFETCHER prefetch_onward(const struct graph *graph, uint32_t id) {
+// For these two, the object's own node should be at hand.
+PREFETCHER prefetch_edges(const struct graph *graph, uint32_t id) {
     __builtin_prefetch(&graph->edges.items[graph->nodes[id].first_edge]);
-    prefetch_node(graph, graph->nodes[id].first_target);
+}
+
+PREFETCHER prefetch_onward(const struct graph *graph, uint32_t id) {
+    prefetch_edges(graph, id);
+    prefetch_node(graph, graph->nodes[id].ahead);
+}
+
+// For a loop over objects in any order, given three that it will come to, the latest first.
+PREFETCHER prefetch_in_stages(const struct graph *graph, uint32_t far, uint32_t middle,
+                              uint32_t near, uint32_t most_edges) {
+    prefetch_node(graph, far);
+    prefetch_edges(graph, middle);
+    for (uint32_t first = graph->nodes[near].first_edge, edge = first;
+         edge < graph->nodes[near + 1].first_edge && edge - first < most_edges; edge++)
+        __builtin_prefetch(&graph->nodes[graph->edges.items[edge].target]);
 }
 
 // For a loop over edges in their order.

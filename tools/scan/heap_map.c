@@ -139,6 +139,20 @@ bool heap_map_read(struct heap_map *map, const struct jemalloc_heap *heap, const
     return true;
 }
 
+void heap_map_prefetch(const struct heap_map *map, const uint64_t *words, size_t count) {
+    enum { BATCH = 512, MOST_CACHED_EXTENTS = 1 << 15 };
+    const struct heap_extent *found[BATCH];
+    for (size_t at = 0; at < count && map->extents.count > MOST_CACHED_EXTENTS;) {
+        size_t found_count = 0;
+        for (; at < count && found_count < BATCH; at++) {
+            if ((found[found_count] = heap_map_extent(map, words[at])))
+                __builtin_prefetch(found[found_count++]);
+        }
+        for (size_t i = 0; i < found_count; i++)
+            __builtin_prefetch(&map->used.items[found[i]->first_id / 64]);
+    }
+}
+
 void heap_map_end(struct heap_map *map) {
     uint64_t last = (map->lowest + map->extent_of_all - 1) >> MAP_TABLE_BITS;
     for (uint64_t table = map->lowest >> MAP_TABLE_BITS; map->extent_of_all && table <= last;

@@ -43,6 +43,9 @@ bool heap_map_read(struct heap_map *map, const struct jemalloc_heap *heap, const
                    uint64_t allowed_bytes, struct failure *failure);
 // Notes that an object which jemalloc counts as in use is not.
 void heap_map_drop(struct heap_map *map, uint64_t address);
+// Brings what heap_map_find will need for these words into the processor's cache. Loops that do
+// nothing else have many reads under way at once.
+void heap_map_prefetch(const struct heap_map *map, const uint64_t *words, size_t count);
 void heap_map_end(struct heap_map *map);
 
 enum { MAP_PAGE_BITS = 12, MAP_TABLE_BITS = 30, ADDRESS_BITS = 48 };
@@ -61,14 +64,20 @@ struct heap_place {
     uint64_t offset, object_bytes;
 };
 
-static inline struct heap_place heap_map_find(const struct heap_map *map, uint64_t address) {
-    struct heap_place nowhere = {.id = NO_OBJECT};
+// NULL if the address is on no extent's page.
+static inline const struct heap_extent *heap_map_extent(const struct heap_map *map,
+                                                        uint64_t address) {
     const uint32_t *table =
         heap_map_may_hold(map, address) ? map->pages[address >> MAP_TABLE_BITS] : NULL;
     uint32_t number = table ? table[address % (1U << MAP_TABLE_BITS) >> MAP_PAGE_BITS] : 0;
-    if (!number)
+    return number ? &map->extents.items[number - 1] : NULL;
+}
+
+static inline struct heap_place heap_map_find(const struct heap_map *map, uint64_t address) {
+    struct heap_place nowhere = {.id = NO_OBJECT};
+    const struct heap_extent *extent = heap_map_extent(map, address);
+    if (!extent)
         return nowhere;
-    const struct heap_extent *extent = &map->extents.items[number - 1];
     uint64_t within = address - extent->first_object, slot = within / extent->object_bytes;
     if (slot >= extent->object_count || !heap_map_is_used(map, extent->first_id + (uint32_t)slot))
         return nowhere;

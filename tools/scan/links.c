@@ -14,7 +14,7 @@ static bool is_node_sized(const struct graph *graph, uint32_t id) {
 static void mark_edge(struct graph *graph, uint32_t source, struct edge *edge) {
     struct node *target = &graph->nodes[edge->target];
     bool is_same_size = graph->nodes[source].rank == target->rank;
-    bool goes_on = false;
+    const struct edge *next = NULL;
     NODE_EDGES_EACH(onward, graph, edge->target) {
         if (onward->target == source) {
             edge->flags |= EDGE_TWO_WAY;
@@ -24,10 +24,12 @@ static void mark_edge(struct graph *graph, uint32_t source, struct edge *edge) {
             target->links |= is_to_container ? 0 : EDGE_TWO_WAY;
             return;
         }
-        goes_on |= is_same_size && onward->field == edge->field && edge->field != FIELD_ANY &&
-                   graph->nodes[onward->target].rank == target->rank;
+        if (is_same_size && onward->field == edge->field && edge->field != FIELD_ANY &&
+            graph->nodes[onward->target].rank == target->rank)
+            next = onward;
     }
-    if (goes_on) {
+    if (next) {
+        graph->nodes[source].ahead = next->target;
         edge->flags |= EDGE_IN_CHAIN;
         target->links |= EDGE_IN_CHAIN;
     }
@@ -42,9 +44,9 @@ void mark_links(struct graph *graph) {
         if (!is_node_sized(graph, id))
             continue;
         NODE_EDGES_EACH(edge, graph, id) {
-            prefetch_later_target(graph, edge);
-            if (last - edge > LOOK_AHEAD / 2)
-                prefetch_onward(graph, edge[LOOK_AHEAD / 2].target);
+            if (last - edge > LOOK_AHEAD)
+                prefetch_in_stages(graph, edge[LOOK_AHEAD].target, edge[LOOK_AHEAD * 2 / 3].target,
+                                   edge[LOOK_AHEAD / 3].target, 1);
             if (is_node_sized(graph, edge->target))
                 mark_edge(graph, id, edge);
         }

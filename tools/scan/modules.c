@@ -113,9 +113,14 @@ static struct module_files open_files(struct modules *modules, struct target *ta
     char *path = is_own_link      ? format_text("%s/exe", target->folder)
                  : target->folder ? format_text("%s/root%s", target->folder, first->path)
                                   : format_text("%s", first->path);
-    struct module_files files = finder_open_module(&modules->finder, path, build_id);
+    struct module_files files = {0};
+    if (modules->names_nothing)
+        object_file_open(&files.binary, path);
+    else
+        files = finder_open_module(&modules->finder, path, build_id);
     free(path);
-    if (!build_id[0] && !starts_as_loaded(target, &files.binary, first->start))
+    bool is_verified = build_id[0] && !modules->names_nothing;
+    if (!is_verified && !starts_as_loaded(target, &files.binary, first->start))
         module_files_close(&files);
     return files;
 }

@@ -43,6 +43,8 @@ enum turn {
 // Past this many fields, new ones are told apart only by their targets, which bounds the memory.
 #define MOST_FIELDS_IN_ALL (1 << 18)
 
+enum { MOST_PREFETCHED_EDGES = 8 }; // of one object
+
 enum step_flag { STEP_INTERIOR = 1, STEP_TWO_WAY = 2, STEP_INTRUDING = 4, STEP_FROM_ROOT = 8 };
 
 struct step {
@@ -87,6 +89,7 @@ struct search {
     ARRAY(uint32_t) touched;
     struct queue queues[TURN_COUNT];
     uint32_t claimed_count;
+    uint32_t ahead; // the last node that was prefetched; along a list, the next to be offered
 };
 
 // This runs for every edge, where hash_bytes would take most of the time.
@@ -233,8 +236,11 @@ static void offer(struct search *search, struct step step, uint32_t target, uint
         field = find_field(search, step);
         field->plain = plain;
     }
-    if (field->waiting.count < LOOK_AHEAD) // too few for take_turn to look ahead in
+    if (field->waiting.count < LOOK_AHEAD) { // too few for take_turn to look ahead in
         prefetch_onward(search->graph, target);
+        prefetch_edges(search->graph, search->ahead);
+        search->ahead = node->ahead;
+    }
     PUSH(field->waiting, (struct waiting_edge){target, path});
     if (!field->is_touched)
         PUSH(search->touched, (uint32_t)(field - search->fields.items));
@@ -272,18 +278,6 @@ static uint32_t target_group(struct search *search, struct field *field) {
     return field->target_group;
 }
 
-// For a loop over objects in any order, given three that it will come to, the latest first.
-PREFETCHER prefetch_in_stages(const struct graph *graph, uint32_t far, uint32_t middle,
-                              uint32_t near) {
-    enum { MOST_EDGES = 8 };
-    prefetch_node(graph, far);
-    prefetch_onward(graph, middle);
-    uint32_t first = graph->nodes[near].first_edge;
-    uint32_t limit = MIN(graph->nodes[near + 1].first_edge, first + MOST_EDGES);
-    for (uint32_t edge = first + 1; edge < limit; edge++)
-        __builtin_prefetch(&graph->nodes[graph->edges.items[edge].target]);
-}
-
 static void take_turn(struct search *search, uint32_t number) {
     enum { MOST_SPARE_EDGES = 32 };
     struct field *field = &search->fields.items[number];
@@ -295,7 +289,8 @@ static void take_turn(struct search *search, uint32_t number) {
         const struct waiting_edge *edge = &waiting.items[--waiting.count];
         if (waiting.count >= LOOK_AHEAD)
             prefetch_in_stages(search->graph, edge[-LOOK_AHEAD].target,
-                               edge[-LOOK_AHEAD * 2 / 3].target, edge[-LOOK_AHEAD / 3].target);
+                               edge[-LOOK_AHEAD * 2 / 3].target, edge[-LOOK_AHEAD / 3].target,
+                               MOST_PREFETCHED_EDGES);
         if (!search->graph->nodes[edge->target].path)
             claim(search, edge->target, group, edge->path);
     }
@@ -385,8 +380,8 @@ static void find_other_roots(const struct ownership *ownership, struct graph *gr
     for (size_t next = 0; next < shared.count; next++) {
         const uint32_t *ids = &shared.items[next], id = *ids;
         if (shared.count - next > LOOK_AHEAD)
-            prefetch_in_stages(graph, ids[LOOK_AHEAD], ids[LOOK_AHEAD * 2 / 3],
-                               ids[LOOK_AHEAD / 3]);
+            prefetch_in_stages(graph, ids[LOOK_AHEAD], ids[LOOK_AHEAD * 2 / 3], ids[LOOK_AHEAD / 3],
+                               MOST_PREFETCHED_EDGES);
         else
             prefetch_onward(graph, id);
         NODE_EDGES_EACH(edge, graph, id) {

@@ -83,6 +83,8 @@ static void fill_buffer(struct sweep *sweep, uint64_t start, uint64_t bound) {
         if (is_read || memory_read(&target->memory, start, sweep->buffer, in_page)) {
             sweep->buffered = (struct span){start, start + (is_read ? size : in_page)};
             sweep->swept_bytes += sweep->buffered.limit - start;
+            if (sweep->number == 1) // later passes look up few of the words
+                heap_map_prefetch(&sweep->map, sweep->buffer, (sweep->buffered.limit - start) / 8);
             return;
         }
         start += in_page;

@@ -152,6 +152,8 @@ struct target *target_open_process(pid_t pid, const struct process_access *acces
     if (!process)
         return NULL;
     process_keep_samples_apart(process);
+    if (access->last_thread_count)
+        process_note_stopped(process);
     struct process_target *self = calloc(1, sizeof *self);
     self->target = (struct target){
         .kind = access->last_thread_count ? TARGET_EXITING

@@ -55,7 +55,7 @@ def test_every_kind_of_root_and_pointer_gets_its_answer(known):
 
 
 def test_with_freed_memory_wiped_the_answers_are_sure():
-    with waiting("known.cc", malloc_conf="junk:free") as host:
+    with waiting("known.cc", malloc_conf="zero:true") as host:
         rows = scan(host.pid)
     marks = mark(rows, KNOWN)
     assert marks.wrong_holders == marks.falsely_lost == []
@@ -68,7 +68,7 @@ def test_with_freed_memory_wiped_the_answers_are_sure():
         assert rows[site]["summary"].startswith("held, likely by ")
 
 
-@pytest.mark.parametrize("malloc_conf", ["", "junk:free"])
+@pytest.mark.parametrize("malloc_conf", ["", "zero:true"])
 def test_containers_that_the_rules_were_not_tuned_on(malloc_conf):
     results = [marks_of(source, malloc_conf=malloc_conf) for source in UNTUNED]
     wrong = [site for marks in results for site in marks.wrong_holders]

@@ -5,6 +5,7 @@
 #include "tools/base/memory.h"
 #include "tools/base/message.h"
 #include "tools/proc/proc_files.h"
+#include "tools/scan/allowance.h"
 #include "tools/scan/check/system_code.h"
 
 #include <errno.h>
@@ -198,6 +199,8 @@ void check_command_or_die(struct check *check, char **argv, struct check_options
     struct launch launch;
     struct checker checker = {.check = check, .options = options, .program = &launch.program};
     set_environment();
+    // Once, since finding out takes a good part of the scan of a small process.
+    options->scanning.allowed_bytes = options->scanning.allowed_bytes ?: free_memory_bytes() / 2;
     launch_prepare_checked_or_die(argv, &launch);
     check->run =
         trace_command_or_die(&launch, options->children != CHILDREN_NONE, check_ending, &checker);
