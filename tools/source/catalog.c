@@ -46,6 +46,9 @@ struct dump_facts dump_facts_of(const struct profile *profile) {
         .pid = count_fact(profile, FACT_PID, 0),
         .run = run && !is_sum && !profile->duration_ns ? stable_hash_text(0, run) | 1 : 0,
         .pairing = pairing_key(profile),
+        .program = count_fact(profile, FACT_FORKED, 0)
+                       ? 0
+                       : stable_hash_text(0, profile_fact(profile, FACT_PROGRAM) ?: "") | 1,
         .has_run = profile_fact(profile, FACT_RUN),
         .is_anonymous = !run && !is_sum,
         .is_at_exit = strcmp(reason, "exit") == 0,
@@ -217,6 +220,13 @@ bool catalog_read_facts(struct catalog *catalog, struct failure *failure) {
             file->has_facts = true;
             profile_free(outline);
         }
+        if (file->facts.run && file->facts.time_ns > 0)
+            file->listed_ns = file->facts.time_ns;
+    }
+    SORT(catalog->files, by_time); // a copy has a new date, and may not state its time early
+    ARRAY_EACH (file, catalog->files) {
+        if (!file->has_facts || file->problem || file->is_gone)
+            continue;
         *APPEND(catalog->readable) = file;
         catalog->anonymous_count += file->facts.is_anonymous;
         if (file->facts.run)
@@ -249,13 +259,15 @@ static int oldest_process_first(const void *left, const void *right) {
     return (a->pid > b->pid) - (a->pid < b->pid);
 }
 
-struct profile *sum_dump_files(file_list *files, bool peak, enum process_labels labels,
-                               struct failure *failure) {
+struct profile *sum_dump_files(file_list *files, const bool *heirs, bool peak,
+                               enum process_labels labels, struct failure *failure) {
     struct service_sum *sum = service_sum_new(labels);
     bool is_good = true;
     SORT(*files, oldest_process_first);
     for (size_t i = 0; is_good && i < files->count; i++) {
         struct profile *profile = dump_file_load(files->items[i], peak, failure);
+        if (profile && heirs && !heirs[files->items[i]->process])
+            forget_inherited(profile, FORGET_EVERYTHING);
         is_good =
             profile ? service_sum_add(sum, profile, failure) : failure->cause == CAUSE_LEFT_OUT;
     }
@@ -289,7 +301,7 @@ static struct profile *sum_latest_dumps(struct catalog *catalog, bool peak,
     file_list files = {0};
     ARRAY_EACH (process, catalog->processes)
         *APPEND(files) = catalog->dumps.items[process->latest];
-    struct profile *sum = sum_dump_files(&files, peak, labels, failure);
+    struct profile *sum = sum_dump_files(&files, NULL, peak, labels, failure);
     free(files.items);
     if (sum && !catalog->is_of_ledgers)
         warn_of_ended_processes(catalog, sum);

@@ -11,6 +11,7 @@ struct dump_facts {
     int64_t pid;
     uint64_t run;     // a hash; 0 unless it is a whole dump of one process: no sum, and no window
     uint64_t pairing; // as pairing_key gives it
+    uint64_t program; // a hash of the name that it was started as; 0 for a forked child
     bool has_run, is_anonymous; // the second: another tool's, which names no process
     bool is_at_exit, is_by_timer, is_peak;
     struct dump_moment moment;
@@ -62,9 +63,10 @@ void catalog_warn(const struct catalog *catalog, struct profile *profile);
 
 // The rest return NULL on failure. A file that cannot be read gives CAUSE_LEFT_OUT.
 struct profile *dump_file_load(struct dump_file *file, bool peak, struct failure *failure);
-// Sums those that can be read, each of which is of another process.
-struct profile *sum_dump_files(file_list *files, bool peak, enum process_labels labels,
-                               struct failure *failure);
+// Sums those that can be read, each of which is of another process. If `heirs` is not NULL, it
+// says by process whether what that inherited counts.
+struct profile *sum_dump_files(file_list *files, const bool *heirs, bool peak,
+                               enum process_labels labels, struct failure *failure);
 // The newest file that can be read or, with `all`, the sum of each process's newest.
 struct profile *catalog_load_latest(struct catalog *catalog, const char *folder, bool all,
                                     bool peak, enum process_labels labels, struct failure *failure);

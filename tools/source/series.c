@@ -34,6 +34,23 @@ static size_t after_longest_pause(const struct catalog *catalog, size_t from, si
     return best;
 }
 
+// Whether a dump is the first of a service that was started again: all the earlier processes
+// had written their last before it began, and one of them was started as the same program.
+static bool is_restart(const struct catalog *catalog, size_t dump) {
+    const struct dump_file *file = catalog->dumps.items[dump];
+    if (!file->facts.program || catalog->processes.items[file->process].first != dump)
+        return false;
+    bool has_forerunner = false;
+    for (size_t i = 0; i < file->process; i++) {
+        const struct dump_facts *last =
+            &catalog->dumps.items[catalog->processes.items[i].latest]->facts;
+        if (last->time_ns > file->facts.began_ns)
+            return false;
+        has_forerunner |= last->program == file->facts.program;
+    }
+    return has_forerunner;
+}
+
 // `previous` has room for an index plus 1 for each process, and is zeroed.
 static void find_rounds(const struct catalog *catalog, size_t *previous, round_ends *ends) {
     size_t start = 0;
@@ -43,6 +60,8 @@ static void find_rounds(const struct catalog *catalog, size_t *previous, round_e
         size_t *seen = &previous[catalog->dumps.items[i]->process];
         if (*seen > start) {
             *APPEND(*ends) = start = after_longest_pause(catalog, *seen - 1, i);
+        } else if (ends->count && is_restart(catalog, i)) {
+            *APPEND(*ends) = start = i;
         }
         *seen = i + 1;
     }
@@ -52,8 +71,9 @@ static void find_rounds(const struct catalog *catalog, size_t *previous, round_e
 // A process that wrote nothing in a round, or after it, has ended. But timers tick each by itself,
 // so one of them may just miss a round.
 static bool is_running(const struct catalog *catalog, const round_ends *ends, size_t round,
-                       const struct catalogued_process *process) {
-    size_t rounds_back = catalog->dumps.items[process->latest]->facts.is_by_timer ? 2 : 1;
+                       const struct catalogued_process *process, bool follows_restart) {
+    bool may_miss = catalog->dumps.items[process->latest]->facts.is_by_timer && !follows_restart;
+    size_t rounds_back = may_miss ? 2 : 1;
     return round < rounds_back || process->latest_running >= ends->items[round - rounds_back];
 }
 
@@ -70,9 +90,10 @@ static void add_service_moments(moment_list *moments, const struct catalog *cata
                 latest[catalog->dumps.items[next_dump]->process] = next_dump + 1;
         struct moment *moment = APPEND(*moments);
         moment->is_sum = true;
+        bool follows_restart = round && is_restart(catalog, ends.items[round - 1]);
         for (size_t i = 0; i < catalog->processes.count; i++) {
             const struct catalogued_process *process = &catalog->processes.items[i];
-            if (latest[i] && is_running(catalog, &ends, round, process))
+            if (latest[i] && is_running(catalog, &ends, round, process, follows_restart))
                 *APPEND(moment->files) = catalog->dumps.items[latest[i] - 1];
             moment->passes_over_exit |= !back && process->latest_running != process->latest;
         }
@@ -115,7 +136,7 @@ struct profile *moment_load(struct moment *moment, const struct load_options *op
         return load_unprepared(moment->argument, options, failure);
     if (!moment->is_sum)
         return dump_file_load(moment->files.items[0], options->peak, failure);
-    profile = sum_dump_files(&moment->files, options->peak, WITH_PID, failure);
+    profile = sum_dump_files(&moment->files, moment->heirs, options->peak, WITH_PID, failure);
     if (profile && moment->passes_over_exit)
         profile_add_fact_once(profile, FACT_WARNING, EXIT_IS_PASSED_OVER);
     return profile;
@@ -357,6 +378,15 @@ static bool load_side(struct series *series, struct moment *moment, struct pair 
            prepare(series, pair->profiles[side], pair->names[side], failure);
 }
 
+// Only a process that ran in the round counts with what it inherited. A later worker would bring
+// its parent's growth to the side before, and hide it.
+static bool *heirs_in(const struct catalog *catalog, const struct moment *round) {
+    bool *heirs = calloc(catalog->processes.count, sizeof *heirs);
+    ARRAY_EACH (file, round->files)
+        heirs[(*file)->process] = true;
+    return heirs;
+}
+
 static bool load_service_pair(struct series *series, struct pair *pair, struct failure *failure) {
     const struct catalog *catalog = series->catalogs.items[0];
     struct service_change change = service_change_of(catalog);
@@ -365,10 +395,15 @@ static bool load_service_pair(struct series *series, struct pair *pair, struct f
         fail(failure, "%s: no process has two dumps there, so there is nothing to compare",
              series->sole_argument);
     for (int side = 0; side < 2; side++) {
-        struct moment sum = {
-            .folder = series->sole_argument, .files = change.files[side], .is_sum = true};
+        bool *heirs =
+            heirs_in(catalog, &series->moments.items[side ? series->moments.count - 1 : 0]);
+        struct moment sum = {.folder = series->sole_argument,
+                             .files = change.files[side],
+                             .is_sum = true,
+                             .heirs = heirs};
         is_loaded = is_loaded && load_side(series, &sum, pair, side, failure);
         free(sum.files.items);
+        free(heirs);
     }
     if (is_loaded)
         explain(&change, pair->profiles[1]);

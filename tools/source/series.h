@@ -12,6 +12,7 @@ struct moment {
     const char *folder;   // that directory
     file_list files;      // a directory's one, or the latest of each process that was running
     bool is_sum;
+    const bool *heirs;       // as sum_dump_files takes them
     struct profile *held;    // read already, since a pipe or a process cannot give the same twice
     struct dump_facts facts; // zeroed for a sum
     size_t place;            // before the moments were arranged

@@ -241,7 +241,8 @@ void compare_profiles(const struct measure *before, const struct measure *after,
     struct comparer comparer = {{{.measure = *before}, {.measure = *after}}, .result = comparison};
     // Between a moment and itself nothing can have happened unseen.
     if (comparison->is_paired && share_fact(before->profile, after->profile, FACT_UPTIME) &&
-        before->profile->time_ns == after->profile->time_ns)
+        before->profile->time_ns == after->profile->time_ns &&
+        members_are_unchanged(before->profile, after->profile))
         comparer.sides[BEFORE].measure.rate = comparer.sides[AFTER].measure.rate = 0;
     comparer.totals_carry_on =
         comparison->is_paired && members_have_stayed(before->profile, after->profile);

@@ -58,3 +58,13 @@ bool members_have_stayed(const struct profile *before, const struct profile *aft
     }
     return true;
 }
+
+bool members_are_unchanged(const struct profile *before, const struct profile *after) {
+    struct member old, now;
+    size_t in_after = 0;
+    for (size_t in_before = 0; member_next(before, &in_before, &old);)
+        if (!member_next(after, &in_after, &now) || now.run != old.run ||
+            now.uptime_ns != old.uptime_ns)
+            return false;
+    return !member_next(after, &in_after, &now);
+}

@@ -35,3 +35,5 @@ size_t member_count(const struct profile *service);
 
 // Whether every process of the first profile is in the second too. True unless they are services.
 bool members_have_stayed(const struct profile *before, const struct profile *after);
+// Whether both have the same dump of each process. Likewise true unless they are services.
+bool members_are_unchanged(const struct profile *before, const struct profile *after);
