@@ -39,7 +39,8 @@ static void add_mappings(const struct snapshot *snapshot, struct profile *profil
 static void name_location(struct profile *profile, uint32_t location, const char *name,
                           struct profile_function function, int64_t line_number) {
     function.name = function.system_name = profile_intern(profile, name);
-    struct profile_line line = {profile_add_function(profile, function), line_number};
+    struct profile_line line = {.function = profile_add_function(profile, function),
+                                .number = line_number};
     struct profile_span lines = profile_add_lines(profile, &line, 1);
     if (!profile->out_of_memory)
         profile->locations.items[location].lines = lines;

@@ -34,6 +34,7 @@ struct profile_function {
 struct profile_line {
     uint32_t function;
     int64_t number;
+    bool is_found_inline; // no file had it: this command has found it in debug information
 };
 
 // A run of items in one of the profile's pools. Runs may be shared.

@@ -58,10 +58,11 @@ COMMAND = {
     "scan": f"{NAMES} proc proc/symbols source cli",
     "render": f"{NAMES} {STATS} {ANSWERS} cli",
     "render/convert": f"{NAMES} {STATS}",
-    "render/page": f"{NAMES} {STATS} analysis/leaks render",
+    "render/page": f"{NAMES} {STATS} analysis/leaks {ANSWERS} render",
     "agent": f"{NAMES} analysis/merge proc",
     "record": f"{NAMES} proc proc/symbols agent cli",
-    "agent/serve": f"{NAMES} {STATS} analysis/merge proc source agent record render/page cli",
+    "agent/serve": f"{NAMES} {STATS} analysis/merge proc proc/symbols source scan agent record "
+                   "render/page cli",
     "agent/push": f"{NAMES} {STATS} analysis/merge agent record render cli",
     "attach": "proc proc/symbols record",
     "launch": "proc/symbols agent/push agent/serve cli",

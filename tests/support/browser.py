@@ -8,6 +8,7 @@ import shutil
 from pathlib import Path
 from urllib.parse import parse_qsl
 
+import pytest
 from selenium import webdriver
 from selenium.common.exceptions import StaleElementReferenceException
 from selenium.webdriver.chrome.service import Service
@@ -64,6 +65,15 @@ chosen_browser = firefox if IS_FIREFOX else chromium
 def as_bytes(text):
     number, unit = text.replace("−", "-").split()
     return float(number) * {"B": 1, "KiB": KIB, "MiB": MIB}[unit]
+
+
+def assert_interval(text, row):
+    """The page shows three digits."""
+    if row["low"] == row["high"]:
+        assert text == "exact"
+    else:
+        assert [as_bytes(end) for end in text.split(" to ")] == pytest.approx(
+            [row["low"], row["high"]], rel=0.006, abs=1)
 
 
 class Page:
@@ -155,9 +165,12 @@ class Page:
         box.send_keys(Keys.CONTROL, "a")
         box.send_keys(text or Keys.BACKSPACE)
 
-    def tap(self, element, across):
+    def tap(self, element, across, down=None):
+        """A share of the way across an element and, unless in its middle, so many pixels down."""
+        below_middle = 0 if down is None else int(down - element.size["height"] / 2)
         actions = ActionBuilder(self.driver, mouse=PointerInput("touch", "finger"), duration=0)
-        actions.pointer_action.move_to(element, int((across - 0.5) * element.size["width"]), 0)
+        actions.pointer_action.move_to(element, int((across - 0.5) * element.size["width"]),
+                                       below_middle)
         actions.pointer_action.pointer_down().pointer_up()
         actions.perform()
 

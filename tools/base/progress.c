@@ -11,8 +11,15 @@
 #define REDRAW_NS (100 * NS_PER_MS)
 #define WIDTH 78
 
-static uint64_t next_draw_ns;
-static bool is_shown;
+static _Thread_local uint64_t next_draw_ns;
+static _Thread_local progress_listener *listener;
+static _Thread_local void *listener_context;
+static bool is_shown, is_off;
+
+void progress_divert(progress_listener *new_listener, void *context) {
+    listener = new_listener;
+    listener_context = context;
+}
 
 void progress_show(const char *format, ...) {
     uint64_t now_ns = clock_ns(CLOCK_MONOTONIC);
@@ -20,7 +27,7 @@ void progress_show(const char *format, ...) {
         return;
     bool is_first = next_draw_ns == 0;
     next_draw_ns = now_ns + REDRAW_NS;
-    if (is_first || !isatty(STDERR_FILENO))
+    if (!listener && (is_first || is_off || !isatty(STDERR_FILENO)))
         return;
     char line[WIDTH + 1];
     va_list arguments;
@@ -30,6 +37,10 @@ void progress_show(const char *format, ...) {
     for (char *c = line; *c; c++)
         if (*c < ' ' || *c > '~') // a name from a profile must not steer the terminal
             *c = '?';
+    if (listener) {
+        listener(listener_context, line);
+        return;
+    }
     fprintf(stderr, "\r%s\033[K", line);
     is_shown = true;
 }
@@ -42,5 +53,5 @@ void progress_clear(void) {
 }
 
 void progress_turn_off(void) {
-    next_draw_ns = UINT64_MAX;
+    is_off = true;
 }

@@ -7,3 +7,7 @@ __attribute__((format(printf, 1, 2))) void progress_show(const char *format, ...
 void progress_clear(void);
 // Shows none from now on.
 void progress_turn_off(void);
+
+// Sends the calling thread's lines to a function instead, until that is NULL again.
+typedef void progress_listener(void *context, const char *line);
+void progress_divert(progress_listener *listener, void *context);

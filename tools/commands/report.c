@@ -12,26 +12,27 @@
 
 static const char *output_path;
 static struct load_options loading = {.symbols.wants_lines = true};
-static struct page_request request;
+static struct page_request request = {.gives_profiles = true};
 
-// Returns the last profile.
-static struct profile *add_moments(struct page_builder *builder, struct series *series) {
+static void add_moments(struct page_builder *builder, struct series *series,
+                        struct caveats *hints) {
     struct failure failure;
-    struct profile *last = NULL;
     for (struct loaded_moment loaded;;) {
         check_or_die(series_next(series, &loaded, &failure), &failure);
         if (!loaded.profile)
-            return last;
+            return;
         const struct moment *moment = loaded.moment;
+        if (moment->is_latest)
+            symbolize_add_hints(loaded.profile, hints);
         struct page_dump dump = {loaded.profile, moment->is_sum ? NULL : loaded.name,
-                                 moment->is_left_out, moment->is_latest};
+                                 moment->is_left_out, moment->is_latest,
+                                 .is_round = moment->is_sum};
         check_or_die(page_add(builder, &dump, &failure), &failure);
-        profile_free(last);
-        last = loaded.profile;
     }
 }
 
-static void write_page(struct page_builder *builder, struct series *series, FILE *out) {
+static void write_page(struct page_builder *builder, struct series *series,
+                       const struct caveats *hints, FILE *out) {
     struct pair pair;
     struct page page;
     struct failure failure;
@@ -39,6 +40,7 @@ static void write_page(struct page_builder *builder, struct series *series, FILE
     if (pair.profiles[1])
         page_set_pair(builder, pair.profiles);
     series_add_warnings(series, &pair.caveats);
+    caveats_add(&pair.caveats, hints);
     check_or_die(page_finish(builder, &pair.caveats, &page, &failure), &failure);
     fwrite(page.html, 1, page.size, out);
     free(page.html);
@@ -61,13 +63,15 @@ static int run_report(int count, char **operands) {
     check_dump_count(series.moments.count);
     request.ending_note = series.ending_note;
     struct page_builder *builder = page_builder_new(&request);
-    struct profile *last = add_moments(builder, &series);
-    write_page(builder, &series, out);
+    struct caveats hints = {0};
+    add_moments(builder, &series, &hints);
+    write_page(builder, &series, &hints, out);
     output_close_or_die(out);
-    symbolize_hint(last);
+    ARRAY_EACH (hint, hints.warnings)
+        say("%s", *hint);
     if (is_default_output)
         say("wrote %s", DEFAULT_OUTPUT);
-    profile_free(last);
+    caveats_end(&hints);
     page_builder_free(builder);
     series_end(&series);
     return EXIT_OK;

@@ -171,8 +171,9 @@ static void read_location(struct reader *reader, struct pprof_field field) {
         .lines = {profile->lines.count, message->n_line},
     };
     for (size_t i = 0; i < message->n_line; i++) {
-        struct profile_line line = {find_id(&reader->functions, message->line[i]->function_id),
-                                    message->line[i]->line};
+        struct profile_line line = {.function =
+                                        find_id(&reader->functions, message->line[i]->function_id),
+                                    .number = message->line[i]->line};
         if (line.function == PROFILE_NONE)
             refuse(reader, "damaged or cut off: it refers to a function that it does not have");
         profile_add_lines(profile, &line, 1);

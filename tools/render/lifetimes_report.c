@@ -6,9 +6,6 @@
 
 #include <math.h>
 
-// With fewer samples than this, a share can be off by more than 20 points.
-#define FEWEST_SAMPLES_FOR_SHARES 25
-
 struct report {
     const struct selection *selection;
     double seconds;
@@ -16,12 +13,6 @@ struct report {
     size_t shown;
     FILE *out;
 };
-
-// For n samples of one weight, the square of their sum is about n times its variance.
-static bool is_rough(const struct lifetime_row *row) {
-    double amount = (double)row->allocations.amount;
-    return amount * amount < FEWEST_SAMPLES_FOR_SHARES * row->allocations.gains.variance;
-}
 
 static json_t *json_bars(const histogram *bars, const char *low_key, const char *high_key) {
     json_t *list = json_array();
@@ -43,7 +34,7 @@ static json_t *json_row(const struct report *report, const struct lifetime_row *
     json_object_set_new(entry, "temporary", json_integer(row->temporary));
     json_object_set_new(entry, "temporary_share", json_real(row->temporary_share));
     json_object_set_new(entry, "median_ns", json_amount(row->median_ns));
-    json_object_set_new(entry, "few_samples", json_boolean(is_rough(row)));
+    json_object_set_new(entry, "few_samples", json_boolean(has_few_samples(row)));
     json_object_set_new(entry, "lifetimes", json_bars(&row->lifetimes, "from_ns", "to_ns"));
     json_object_set_new(entry, "sizes", json_bars(&row->sizes, "smallest", "largest"));
     json_object_set_new(entry, "callers", json_callers(&row->callers));
@@ -74,7 +65,7 @@ static void add_sizes_cell(struct table *table, const histogram *sizes) {
 static void add_row(const struct report *report, struct table *table,
                     const struct lifetime_row *row) {
     double allocations = (double)row->allocations.amount;
-    const char *mark = is_rough(row) ? "~" : "";
+    const char *mark = has_few_samples(row) ? "~" : "";
     table_cell(table, STYLE_PLAIN, "%s", human_count(allocations).text);
     if (!isnan(report->seconds) && allocations > 0 && allocations < report->seconds)
         table_cell(table, STYLE_PLAIN, "<1");
@@ -109,7 +100,7 @@ static void print_table(const struct report *report) {
     bool has_rough = false;
     for (size_t i = 0; i < report->shown; i++) {
         add_row(report, &table, &report->rows.items[i]);
-        has_rough |= is_rough(&report->rows.items[i]);
+        has_rough |= has_few_samples(&report->rows.items[i]);
     }
     table_print(&table, out);
     print_rows_left_out(out, report->rows.count - report->shown, "row");

@@ -1,6 +1,8 @@
 """What the page shows beyond a heap's stacks, each only where the file has it."""
 import contextlib
 import re
+import shutil
+import time
 from pathlib import Path
 
 import pytest
@@ -37,10 +39,26 @@ def series(tmp_path_factory):
     return dumps_in(folder)
 
 
+def findings(page):
+    """Each one's size, kind, place and details."""
+    return page.driver.execute_script(
+        "return [...document.querySelectorAll('#answer li')]"
+        ".map((row) => [...row.children].map((cell) => cell.innerText))")
+
+
 def answer(page):
-    return {name: (badge, holder) for name, badge, holder in zip(
-        page.texts("#answer .name"), page.texts("#answer .badge"), page.driver.execute_script(
-            "return [...document.querySelectorAll('#answer .holder')].map((e) => e.innerText)"))}
+    """Each row's kind and details."""
+    return {place.split()[0]: (kind, details) for _, kind, place, details in findings(page)[::-1]}
+
+
+def assert_answer_is_whys(page, source):
+    why = heaptally_json("why", source)
+    assert len(findings(page)) == len(why["findings"])
+    for (size, kind, place, details), finding in zip(findings(page), why["findings"]):
+        assert as_bytes(size) == pytest.approx(finding["bytes"], rel=0.006)
+        assert kind == finding["kind"] and place.startswith(finding["name"])
+        assert (finding["holding"] or "") in details
+        assert (finding["advice"] or "").split("`")[0] in details
 
 
 def test_another_tools_heap_gets_none_of_them(page):
@@ -50,18 +68,18 @@ def test_another_tools_heap_gets_none_of_them(page):
 
 def test_without_a_scan_memory_is_only_growing(page, series):
     page.report(*series[:-1])
-    assert answer(page)["open_session"] == answer(page)["render_page"] == ("growing", "")
-    assert "--holders" in page.text("#answer-basis")
+    assert answer(page)["open_session"][0] == answer(page)["render_page"][0] == "growing"
+    assert re.fullmatch(r"heaptally why \d+", page.text("#scan code"))
     assert not re.search("leak|lost", page.text("h2, .badge, .figure").lower())
 
 
 def test_the_first_screen_says_what_is_lost_and_who_holds_the_rest(page, series):
     page.report(*series)
     rows = answer(page)
-    assert rows["open_session"][0] == "lost" and rows["open_session"][1].startswith("lost, in cyc")
-    assert rows["render_page"][0] == "held" and "g_storefront" in rows["render_page"][1]
-    assert rows["render_page"][1] in heaptally("holders", series[-1]).stdout
-    assert page.find("#chart").rect["y"] < 450
+    assert rows["open_session"][0] == "lost"
+    assert rows["render_page"][0] == "growing" and "g_storefront" in rows["render_page"][1]
+    assert_answer_is_whys(page, series[0].parent)
+    assert page.find("#answer-card").rect["y"] < 250
     page.click("lost", "#labels [aria-label=held] .name")
     assert max(page.selves(), key=lambda name: as_bytes(page.selves()[name])) == "open_session"
     assert "load_catalogue" not in page.rows() and "Not every dump" in page.text("#warnings")
@@ -75,9 +93,11 @@ def test_a_leak_of_mappings_is_on_the_first_screen_and_leads_to_its_stacks(page)
     with storefront("dumps", "journals", requests=1):
         page.report("dumps")
     assert "is not in this profile" in page.text("#warnings")
-    assert page.texts("#answer .name")[0] == "open_journal"
-    assert page.texts("#answer .size")[0].startswith("64.0 MiB mapped")
-    page.click("Show the mappings")
+    assert page.texts("#answer .name")[0].startswith("open_journal storefront.cc:")
+    assert page.texts("#leaks .size")[0].startswith("64.0 MiB mapped")
+    assert_answer_is_whys(page, "dumps")
+    assert "--type" not in page.text("#warnings")
+    page.click("“Mapped and resident”", "#warnings button")
     assert page.selves()["open_journal"] == "64.0 MiB" and page.text("#warnings") == ""
     Select(page.find("#other-types")).select_by_value("mapped_space")
     assert page.text("#total h2") == "Address space mapped"
@@ -93,6 +113,9 @@ def test_lifetimes_are_those_of_the_command(page, series):
     shown = {text.split()[0]: text.split("\t")[1:] for text in page.texts("#lifetimes tr")}
     rows = heaptally_json("lifetimes", series[-2], "-n0")["rows"]
     assert page.texts("#lifetimes .name") == [row["name"] for row in rows]
+    assert {name for name, cells in shown.items() if cells[1].startswith("~")} == {
+        row["name"].split()[0] for row in rows if row["few_samples"]} != set()
+    assert "few samples" in page.text("#lifetime-notes")
     assert shown["parse_request"][1] == "100.0%" and shown["parse_request"][3] == "900 B"
     assert shown["load_catalogue"][1:3] == ["0.0%", "still live"]
 
@@ -186,3 +209,141 @@ def test_a_recording_has_the_commands_intervals_and_says_what_it_missed(page):
         assert ends == pytest.approx([row["low"], row["high"]], rel=0.006)
     page.press("?")
     assert not re.search("memory|alloc|leak|grow|heap ", page.text("body").lower())
+
+
+def test_inlined_functions_name_rows_only_with_lines_as_in_top(page):
+    run(build_host("inlined.cc"), env=profiled(rate=1, at_exit=1, out="heap"))
+    plain, with_lines = ({re.sub(r" \S+:\d+$", "", name) for name in flats("heap", "-n0", *flags)}
+                         for flags in ([], ["--lines"]))
+    page.report("heap")
+    assert set(page.selves()) == plain != with_lines
+    page.press("l")
+    assert {re.sub(r" \S+:\d+$", "", name) for name in page.selves()} == with_lines
+
+
+@pytest.mark.parametrize("flags", [[], ["--all"]])
+def test_a_leak_does_not_outlive_the_restart_that_mended_it(page, series, flags):
+    Path("dumps").mkdir()
+    with storefront("dumps", rounds=4, requests=0):
+        for number, dump in enumerate(series):
+            shutil.copy(dump, f"dumps/old{number}.pb.gz")
+    page.report("dumps", *flags)
+    assert "growing" not in page.texts(".badge") and "an hour" not in page.text("#figures")
+    assert_answer_is_whys(page, "dumps")
+    page.click("Show that")
+    assert "open_session" in page.texts("#leaks .name") and "an hour" in page.text("#leak-count")
+
+
+def test_a_worker_that_has_exited_no_longer_grows(page):
+    Path("dumps").mkdir()
+    with puppet(program=build_host("service.c"), out="dumps/") as host:
+        host.do("spawn")
+        for _ in range(8):
+            host.do(1, "hold", 500, 1024)
+            host.do(0, "dump")
+            host.do(1, "dump")
+            time.sleep(0.03)
+        page.report("dumps", "--all")
+        assert page.text("#leak-count .value") == "1 site"
+        host.do(1, "kill")
+        for _ in range(2):
+            host.do(0, "dump")
+    page.report("dumps", "--all")
+    assert "worker_holds" not in page.text("#leaks, #answer")
+    assert "an hour" not in page.text("#figures")
+
+
+def test_a_loss_is_never_called_held_or_steady(page):
+    Path("dumps").mkdir()
+    with puppet(program=build_host("service.c"), out="dumps/") as host:
+        host.do("spawn")
+        for process, lost in ((0, 2048), (1, 8192)):
+            host.do(process, "hold", 8192, 1024)
+            host.do(process, "lose", lost)
+        time.sleep(1.2)  # long enough for a verdict
+        heaptally("dump", host.pid, "--all", "--holders", "-o", "heap")
+    page.report("heap")
+    verdicts = {text.split("\n")[1]: text for text in page.texts("#leaks li")}
+    assert re.match(r"part lost\n.*\n2.00 MiB lost of 8.00 MiB", verdicts["master_holds"])
+    assert_answer_is_whys(page, "heap")
+    assert ("lost", "master_holds") in [(row[1], row[2].split()[0]) for row in findings(page)]
+    assert verdicts["worker_holds"].startswith("lost\n") and "pool" not in verdicts["worker_holds"]
+
+
+def test_a_filter_by_holder_gives_no_false_zero(page, series):
+    page.report(*series[-2:])
+    page.click("lost", "#labels [aria-label=held] .name")
+    page.click("Bytes allocated")
+    assert page.text("#total .value") == "Not known" and "interval" not in page.text("#figures")
+    page.click("Bytes in use")
+    assert as_bytes(page.text("#total .value")) > 0
+    Select(page.find("#base")).select_by_value("0")
+    assert page.text("#total .value") == "Not known" and "not scanned" in page.text("#flame-empty")
+
+
+def test_search_finds_a_name_with_spaces_beside_it_or_in_another_type(page):
+    builder = Builder(types=[("alloc_space", "bytes"), ("inuse_space", "bytes")])
+    page.report(builder.sample(["keep"], [MIB, MIB]).sample(["churn"], [MIB, 0]).write("heap"))
+    page.type("#search", " keep ")
+    assert page.text("#matched").startswith("100.0%")
+    page.type("#search", "churn")
+    assert page.text("#matched") == "No match in “Bytes in use”"
+    page.click("Show it in “Bytes allocated”")
+    assert page.text("#matched").startswith("50.0%")
+    assert page.texts("#leaks .size")[0] == "1.00 MiB in use"
+
+
+def test_a_profile_with_no_names_says_how_to_get_them(page):
+    builder = Builder().mapping("/gone/app", 0x400000)
+    page.report(builder.sample([0x400100, 0x400200], MIB).write("heap"))
+    assert "100% of frames have no name, above all in app" in page.text("#warnings")
+
+
+def test_that_nothing_was_sampled_is_not_said_of_mappings(page):
+    with puppet(program=build_host("service.c"), rate="1G", seed=1) as host:
+        host.do(0, "map", 150, MIB)
+        page.report(host.pid)
+    assert "nothing was sampled" in page.text("#warnings") and "--" not in page.text("#warnings")
+    page.click("“Address space mapped”", "#warnings button")
+    assert page.selves()["map_pages"] == "150 MiB" and page.text("#warnings") == ""
+
+
+def test_a_scan_in_the_middle_of_a_series_still_counts(page):
+    Path("dumps").mkdir()
+    with storefront("dumps", rounds=4, requests=2000) as process:
+        heaptally("dump", process.pid, "--holders", "-o", "dumps/scan.pb.gz")
+        heaptally("dump", process.pid, "-o", "dumps/later.pb.gz")
+    page.report("dumps")
+    assert answer(page)["open_session"][0] == "lost"
+    assert_answer_is_whys(page, "dumps")
+
+
+def test_the_first_screen_has_the_peak_pinned_memory_and_pythons_holders(page):
+    Path("app.py").write_text("""if True:
+        import ctypes, sys
+        malloc, free = ctypes.CDLL(None).malloc, ctypes.CDLL(None).free
+        malloc.restype, free.argtypes = ctypes.c_void_p, [ctypes.c_void_p]
+        def export():
+            return bytearray(400 << 20)
+        def make_tokens():
+            return [malloc(1024) for _ in range(100_000)]
+        def remember():
+            return [bytes(4000) for _ in range(5000)]
+        export()
+        for number, token in enumerate(tokens := make_tokens()):
+            if number % 4:
+                free(token)
+        SEEN = remember()
+        print(flush=True)
+        sys.stdin.read()""")
+    with started(PYTHON, "app.py", env=profiled(rate="64K", seed=1)) as process:
+        process.stdout.readline()
+        heaptally("dump", process.pid, "--holders", "-o", "heap")
+    page.report("heap")
+    assert_answer_is_whys(page, "heap")
+    assert "SEEN (list of 5,000)" in page.text("#answer .holder")
+    page.find("#answer .fragmented + button").click()
+    assert page.view()["type"] == "pinned_space" and page.selves()
+    assert re.search(r"peaked at 40\d MiB: 400 MiB in export", page.text("#answer-notes"))
+    page.click("Show the peak")
+    assert page.selves() == {"export app.py:6": "400 MiB"}

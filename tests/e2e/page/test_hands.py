@@ -1,7 +1,10 @@
 """The pointer, the finger and the keyboard do what was meant, and nothing else."""
+import re
+
 import pytest
 from selenium.webdriver.common.keys import Keys
 
+from browser import ROW_HEIGHT
 from pprof_builder import Builder
 from support import wait_for
 
@@ -73,3 +76,39 @@ def test_a_zoom_outlives_hiding_and_a_double_click(shop):
     shop.open(shop.driver.current_url)
     shop.click("Wrappers")
     assert shop.hover(1, 0.1)["name"] == "serve"
+
+
+def test_a_name_that_does_not_fit_loses_its_line_first_and_a_tap_shows_it_whole(page):
+    name = "example.org/company/storage/engine.(*Table).Insert a_long_name_of_a_file.go:2109"
+    page.report(Builder().sample([name], 40).sample(["other"], 60).write("heap"), width=400)
+    cell = page.element_with(name, "#table .name")
+    box, text = cell.rect, cell.find_element("css selector", "bdi").rect
+    assert text["x"] + text["width"] == pytest.approx(box["x"] + box["width"], abs=1)
+    page.tap(cell, 0.5)
+    wait_for(lambda: page.tooltip()["name"] == name, "the row's tooltip")
+    page.driver.execute_script(
+        "window.drawn = [];"
+        "CanvasRenderingContext2D.prototype.fillText = (text) => drawn.push(text);")
+    page.click("Bottom-up")
+    drawn = page.driver.execute_script("return drawn")
+    assert any(text.endswith("Insert") for text in drawn) and page.tooltip()["name"] == ""
+    page.tap(page.find("#flame-canvas"), 0.8, down=1.5 * ROW_HEIGHT)
+    wait_for(lambda: page.tooltip()["name"] == name, "the box's tooltip")
+
+
+def test_go_to_the_largest_goes_to_the_widest_box(page):
+    builder = Builder().sample(["heavy", "sought", "narrow"], 30)
+    for leaf in "abcd":
+        builder.sample([leaf, "sought", "wide"], 10)
+    page.report(builder.write("heap"), view="search=sought")
+    page.click("Go to the largest")
+    assert [page.hover(depth, 0.5)["name"] for depth in (1, 2)] == ["wide", "sought"]
+
+
+def test_times_have_dates_in_a_series_of_several_days(page):
+    noon_ns = 1_700_049_600 * 10 ** 9
+    page.report(*(Builder().set(9, noon_ns + day * 86400 * 10 ** 9).sample(["grow"], day + 1)
+                  .write(f"{day}.pb") for day in range(3)))
+    texts = [page.find("#dump option").text,
+             page.driver.find_elements("css selector", "#chart text")[-1].text]
+    assert all(re.search(r"\d+ Nov \d\d:\d\d:\d\d", text) for text in texts)

@@ -3,6 +3,8 @@ import contextlib
 import os
 import re
 import shutil
+import signal
+import time
 from pathlib import Path
 
 import pytest
@@ -22,7 +24,8 @@ def page(page):
     yield page
     complaints = page.complaints()
     page.driver.get("about:blank")
-    assert [text for text in complaints + page.complaints() if "net::ERR_" not in text] == []
+    assert [text for text in complaints + page.complaints()
+            if not re.search("net::ERR_|status of 503", text)] == []
 
 
 @pytest.fixture
@@ -223,10 +226,92 @@ def test_a_password_in_the_address_works_and_the_other_routes_are_linked(page, h
         page.click("Bottom-up")
         assert page.view() == {"direction": "bottom-up"}
         grow(page, host, "100 B")
-        page.click("/metrics", "a")
-        wait_for(lambda: "heaptally_site_live_bytes" in page.text("body"), "the metrics")
-        page.driver.back()
-        wait_for(lambda: page.text("#routes"), "the page")
-        page.click("/debug/pprof/", "a")
-        wait_for(lambda: "allocs" in page.texts("a"), "the index")
+        own = page.driver.current_window_handle
+        for link, text in (("/metrics", "heaptally_site_live_bytes"), ("/debug/pprof/", "allocs")):
+            page.click(link, "a")
+            [tab] = wait_for(lambda: set(page.driver.window_handles) - {own}, "a new tab")
+            page.driver.switch_to.window(tab)
+            try:
+                wait_for(lambda: text in page.text("body"), link)
+            finally:
+                page.driver.close()
+                page.driver.switch_to.window(own)
+        assert page.selves()["hold_second"] == "100 B"  # the page was never left
         assert [text for text in page.complaints() if "favicon" not in text] == []
+
+
+def test_a_snapshot_from_before_start_up_is_over_does_not_stay(page):
+    before_ms = time.time() * 1000
+    with service(free_port()) as (server, host):
+        host.do("first", 1, 100)
+        assert server.get("/").status == 200
+        host.do("second", 100, 1 << 16)
+        page.open(address_of(server))
+        wait_for_snapshots(page, 1)
+        assert min(moments(page)) >= before_ms + 990
+
+
+def test_a_moment_that_is_gone_is_not_called_pinned(page, host):
+    with serving(host.pid, *QUICK) as server:
+        page.open(f"{address_of(server)}#dump=1234")
+        assert page.text("#pin").startswith("Following") and "not hold" in page.text("#warnings")
+        page.find("#pin").click()
+        assert page.text("#pin").startswith("Pinned") and page.view() != {"dump": "1234"}
+
+
+def test_a_frozen_server_is_not_live_and_a_click_on_that_does_not_pause(page, host):
+    with serving(host.pid, *QUICK) as server:
+        page.open(address_of(server))
+        server.process.send_signal(signal.SIGSTOP)
+        try:
+            wait_for(lambda: page.text("#live.off") == "Not answering", "the header")
+            page.click("Not answering")
+        finally:
+            server.process.send_signal(signal.SIGCONT)
+        grow(page, host, "100 B")
+        wait_for(lambda: page.text("#live") == "Live", "the header")
+
+
+def test_a_page_of_an_empty_directory_waits_for_the_first_dump(page, exact):
+    Path("dumps").mkdir()
+    with serving("dumps") as server:
+        page.driver.get(address_of(server))
+        wait_for(lambda: page.text("h1") == "Waiting for a profile", "the notice")
+        add_dump(exact[1], 1)
+        wait_for(lambda: "remember_order" in page.rows(), "the report")
+
+
+@contextlib.contextmanager
+def losing_service():
+    with puppet(program=build_host("service.c")) as host:
+        host.do("spawn")
+        host.do(1, "hold", 4096, 1024)
+        host.do(1, "lose", 3072)
+        yield host
+
+
+def test_a_button_scans_the_heap_and_thinning_spares_the_scan(page):
+    with losing_service() as host, serving(
+            host.pid, "--all", "--allow-rate", *QUICK, "--history", 2) as server:
+        score = Path(f"/proc/{server.process.pid}/oom_score_adj")
+        score_before = score.read_text()
+        page.open(address_of(server))
+        page.driver.execute_script(
+            "window.seen = []; const status = document.getElementById('scan-status');"
+            "new MutationObserver(() => seen.push(status.textContent))"
+            ".observe(status, {childList: true})")
+        page.click("Lost or held? Scan the heap")
+        wait_for(lambda: "3.00 MiB lost" in page.text("#scan"), "the scan")
+        assert page.driver.execute_script("return seen")[0].startswith("Scanning")
+        wait_for_snapshots(page, 2)
+        assert "3.00 MiB lost" in page.text("#scan") and "lost" in page.texts("#answer .badge")
+        assert page.text("#scan-status") == "" and score.read_text() == score_before
+        assert server.get("/scan", "POST", Sec_Fetch_Site="cross-site").status == 403
+
+
+def test_where_no_scan_is_allowed_the_page_gives_the_command(page):
+    with losing_service() as host, serving(host.pid, "--all") as server:
+        page.open(address_of(server))
+        assert page.texts("#scan button") == [] and server.get("/scan", "POST").status == 403
+        assert page.texts("#scan code")[0] == f"heaptally why {host.pid}"
+        assert "PID" not in page.text("main")

@@ -10,7 +10,7 @@ import pytest
 from selenium.webdriver.common.keys import Keys
 from selenium.webdriver.support.select import Select
 
-from browser import IS_FIREFOX, as_bytes
+from browser import IS_FIREFOX, as_bytes, assert_interval
 from pprof_builder import Builder
 from pprof_file import Profile
 from shop import shop_dumps
@@ -223,15 +223,6 @@ def test_growth_is_red_loss_is_blue_and_noise_is_grey(page, sampled):
             for name, (badge, (red, _, blue, _)) in seen.items()}
     assert hues == {"remember_order": ("Grew", 1), "warm_up": ("Shrank", -1),
                     "fill_basket": ("Within sampling noise", 0), "load_catalogue": ("No change", 0)}
-
-
-def assert_interval(text, row):
-    """The page shows three digits."""
-    if row["low"] == row["high"]:
-        assert text == "exact"
-    else:
-        assert [as_bytes(end) for end in text.split(" to ")] == pytest.approx(
-            [row["low"], row["high"]], rel=0.006, abs=1)
 
 
 @pytest.mark.parametrize("rate", ["16K", "1M"])

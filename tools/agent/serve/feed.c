@@ -2,7 +2,9 @@
 
 #include "tools/agent/schedule.h"
 #include "tools/agent/serve/reading.h"
+#include "tools/analysis/stats/comparison.h"
 #include "tools/analysis/stats/facts.h"
+#include "tools/analysis/stats/holdings.h"
 #include "tools/base/memory.h"
 #include "tools/base/message.h"
 #include "tools/source/series.h"
@@ -16,6 +18,8 @@
 // A rest of three times the work holds the server to a quarter of a core.
 #define REST_FACTOR 3
 #define LONGEST_REST_NS NS_PER_SECOND
+// A program that is younger than this is taken to be still starting.
+#define START_UP_NS ((int64_t)NS_PER_SECOND)
 
 bool feed_start(struct feed *feed, const struct follow_target *target, size_t history_limit,
                 bool is_service, struct failure *failure) {
@@ -209,6 +213,30 @@ static bool is_blank(const struct kept_moment *moment) {
     return !moment->name && !has_sampled(moment->profile);
 }
 
+// Beside a snapshot of a program that has hardly begun, all that it loads at start-up would seem to
+// grow. A scan was asked for, and stays.
+static bool is_premature(const struct kept_moment *moment, const struct profile *later) {
+    return !moment->name && can_pair(moment->profile, later) &&
+           !has_holder_labels(moment->profile) &&
+           count_fact(moment->profile, FACT_UPTIME, START_UP_NS) < START_UP_NS;
+}
+
+void feed_add_snapshot(struct feed *feed, struct profile *profile) {
+    struct page_history *history = &feed->history;
+    for (size_t i = history->moments.count; has_sampled(profile) && i--;) {
+        const struct kept_moment *moment = &history->moments.items[i];
+        if (!moment->pin && (is_blank(moment) || is_premature(moment, profile)))
+            history_remove(history, i);
+    }
+    history_add(history, profile, NULL, 0);
+}
+
+// So a reader need not wait a whole interval to see more than the program's first moments.
+static bool has_started_since(const struct feed *feed, const struct kept_moment *latest) {
+    return count_fact(latest->profile, FACT_UPTIME, START_UP_NS) < START_UP_NS &&
+           steady_ns() - feed->snapshot_ns >= START_UP_NS;
+}
+
 static void add_snapshot(struct feed *feed, struct failure *failure) {
     struct profile *profile = feed_read(feed, 0, FOR_REPORT, failure);
     if (!profile)
@@ -220,10 +248,7 @@ static void add_snapshot(struct feed *feed, struct failure *failure) {
         return;
     }
     feed->snapshot_time_ns = profile->time_ns;
-    for (size_t i = history->moments.count; has_sampled(profile) && i--;)
-        if (is_blank(&history->moments.items[i]) && !history->moments.items[i].pin)
-            history_remove(history, i);
-    history_add(history, profile, NULL, 0);
+    feed_add_snapshot(feed, profile);
 }
 
 bool feed_update_history(struct feed *feed, uint64_t fresh_ns, struct failure *failure) {
@@ -235,6 +260,7 @@ bool feed_update_history(struct feed *feed, uint64_t fresh_ns, struct failure *f
     moments_end(&moments);
     size_t count = history->moments.count;
     if (!has_dumps && (!count || is_blank(&history->moments.items[count - 1]) ||
+                       has_started_since(feed, &history->moments.items[count - 1]) ||
                        steady_ns() - feed->snapshot_ns >= fresh_ns))
         add_snapshot(feed, failure);
     return history->moments.count;

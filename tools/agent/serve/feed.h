@@ -46,6 +46,9 @@ struct followed *feed_choose(const struct feed *feed, pid_t pid, enum process_st
 // Whether it has dumps to serve. It brings the catalog up to date.
 bool feed_has_dumps(struct feed *feed);
 
+// Takes a profile of the followed processes over, for the history.
+void feed_add_snapshot(struct feed *feed, struct profile *profile);
+
 // Makes the history that of the folder's dumps or, if there are none, adds a snapshot unless the
 // newest is younger than `fresh_ns`. Returns false if the history stays empty.
 bool feed_update_history(struct feed *feed, uint64_t fresh_ns, struct failure *failure);

@@ -1,6 +1,7 @@
 #include "tools/agent/serve/history.h"
 
 #include "dump/base/units.h"
+#include "tools/analysis/stats/holdings.h"
 #include "tools/base/memory.h"
 
 #include <stdlib.h>
@@ -25,16 +26,25 @@ static size_t bytes_in(const struct page_history *history) {
     return bytes;
 }
 
+// Its index, or SIZE_MAX.
+static size_t latest_scan(const struct page_history *history) {
+    size_t index = history->moments.count;
+    while (index-- && !has_holder_labels(history->moments.items[index].profile))
+        continue;
+    return index;
+}
+
 // The one whose loss leaves the smallest gap, or SIZE_MAX. The first goes last, the newest never.
-static size_t least_missed(const struct page_history *history, bool spares_pinned) {
+static size_t least_missed(const struct page_history *history, bool spares_chosen) {
     const struct kept_moment *moments = history->moments.items;
-    size_t least = SIZE_MAX;
+    size_t least = SIZE_MAX, scan = latest_scan(history);
     uint64_t least_gap_ns = UINT64_MAX;
     for (size_t i = 0; i + 1 < history->moments.count; i++) {
         uint64_t gap_ns =
             i ? (uint64_t)moments[i + 1].profile->time_ns - moments[i - 1].profile->time_ns
               : UINT64_MAX;
-        if (!(spares_pinned && moments[i].pin) && (least == SIZE_MAX || gap_ns < least_gap_ns)) {
+        bool is_spared = spares_chosen && (moments[i].pin || i == scan);
+        if (!is_spared && (least == SIZE_MAX || gap_ns < least_gap_ns)) {
             least = i;
             least_gap_ns = gap_ns;
         }
@@ -50,7 +60,8 @@ void history_remove(struct page_history *history, size_t index) {
     history->edition++;
 }
 
-// Pinned moments may take the history past its count, but never past its memory.
+// Pinned moments and the latest scan may take the history past its count, but never past its
+// memory.
 static void thin_out(struct page_history *history) {
     for (;;) {
         bool is_too_large = bytes_in(history) > MAX_BYTES;

@@ -9,6 +9,7 @@ tools_sources += files(
   'reading.c',
   'routes.c',
   'row_sizes.c',
+  'scan_route.c',
   'server.c',
   'standing_recording.c',
   'time_routes.c',

@@ -82,8 +82,9 @@ static enum page_source source_of(const struct feed *feed) {
     return feed_is_running(feed) ? PAGE_OF_RUNNING_PROCESS : PAGE_OF_ENDED_PROCESS;
 }
 
-static void render(const struct page_history *history, struct page_live live,
-                   struct http_reply *reply) {
+static void render(const struct feed *feed, struct page_live live, struct http_reply *reply) {
+    const struct page_history *history = &feed->history;
+    struct caveats hints = {0};
     moment_list order = {0};
     ARRAY_EACH (kept, history->moments)
         APPEND(order)->facts = dump_facts_of(kept->profile);
@@ -95,12 +96,14 @@ static void render(const struct page_history *history, struct page_live live,
     bool is_made = true;
     ARRAY_EACH (moment, order) {
         const struct kept_moment *kept = &history->moments.items[moment->place];
-        is_made = is_made && page_add(builder,
-                                      &(struct page_dump){kept->profile, kept->name,
-                                                          moment->is_left_out, moment->is_latest},
-                                      &failure);
+        struct page_dump dump = {kept->profile, kept->name, moment->is_left_out, moment->is_latest,
+                                 .is_round = feed->is_service};
+        is_made = is_made && page_add(builder, &dump, &failure);
+        if (moment->is_latest)
+            symbolize_add_hints(kept->profile, &hints);
     }
-    is_made = is_made && page_finish(builder, &(struct caveats){0}, &page, &failure);
+    is_made = is_made && page_finish(builder, &hints, &page, &failure);
+    caveats_end(&hints);
     page_builder_free(builder);
     free(ending_note);
     moments_end(&order);
@@ -127,19 +130,25 @@ static void route_page(struct served *served, const struct http_request *request
         if (chosen[i] && *chosen[i])
             history_pin(&feed->history, chosen[i]);
     if (feed_update_history(feed, refresh_ns / 2, &failure)) {
+        const struct followed *running = feed_choose(feed, 0, PROCESS_RUNNING);
         struct page_live live = {
             .refresh_seconds = (refresh_ns + NS_PER_SECOND - 1) / NS_PER_SECOND,
             .server = served->instance,
             .source = source_of(feed),
+            .pid = running ? running->pid : 0,
+            .allows_scan = served->allows_rate,
         };
         snprintf(reply->etag, sizeof reply->etag, "\"%" PRIx64 "-%d\"",
                  served->instance + feed->history.edition, (int)live.source);
         if (known && strcmp(known, reply->etag) == 0)
             reply->status = 304;
         else
-            render(&feed->history, live, reply);
+            render(feed, live, reply);
     } else {
-        http_fail(reply, 503, "%s", failure.text);
+        struct page page;
+        page_for_waiting(failure.text, &page);
+        *reply = (struct http_reply){
+            .status = 503, .type = TYPE_HTML, .body = page.html, .size = page.size};
     }
     feed_leave(feed);
 }
@@ -157,6 +166,7 @@ void route_request(void *served, const struct http_request *request, struct http
     } routes[] = {
         {"/", route_page},
         {"/metrics", route_metrics},
+        {"/scan", route_scan},
         {"/debug/pprof", route_to_index},
         {"/debug/pprof/", route_index},
         {"/debug/pprof/heap", route_heap},
@@ -169,7 +179,7 @@ void route_request(void *served, const struct http_request *request, struct http
             answer = routes[i].answer;
     if (!answer)
         http_fail(reply, 404, "Unknown profile; /debug/pprof/ lists those that there are");
-    else if (request->is_post && answer != route_symbol)
+    else if (request->is_post && answer != route_symbol && answer != route_scan)
         http_fail(reply, 405, "use GET");
     else
         answer(served, request, reply);

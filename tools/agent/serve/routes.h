@@ -8,6 +8,12 @@
 #include <stdatomic.h>
 #include <stdio.h>
 
+struct scan_progress {
+    atomic_bool is_running;
+    pthread_mutex_t lock; // guards the line
+    char line[80];
+};
+
 struct served {
     struct feed feed;
     uint64_t interval_ns;
@@ -16,6 +22,7 @@ struct served {
     struct record_kinds kinds;
     struct standing_recording *contention; // if that kind is on
     atomic_int open_windows;
+    struct scan_progress scan;
 };
 
 typedef void route(struct served *served, const struct http_request *request,
@@ -25,6 +32,8 @@ typedef void route(struct served *served, const struct http_request *request,
 route route_index, route_heap, route_allocs, route_symbol;
 // metrics.c
 route route_metrics;
+// scan_route.c
+route route_scan;
 // time_routes.c
 route route_time;
 bool is_time_path(const char *path);

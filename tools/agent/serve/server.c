@@ -65,7 +65,8 @@ bool server_run(const struct serve_settings *settings, const struct listener *li
     struct served served = {.interval_ns = settings->interval_ns,
                             .instance = random_word(),
                             .allows_rate = settings->allows_rate,
-                            .kinds = settings->kinds};
+                            .kinds = settings->kinds,
+                            .scan.lock = PTHREAD_MUTEX_INITIALIZER};
     struct http_server *http = NULL;
     if (feed_start(&served.feed, target, settings->history_limit, settings->all, failure) &&
         start_contention(&served, failure))

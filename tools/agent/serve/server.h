@@ -27,7 +27,7 @@ struct serve_settings {
     {"no-auth", &FLAG_SWITCH, &(settings)->listen.allows_no_token,                                 \
      .help = "listen beyond loopback without a token"},                                            \
     {"allow-rate", &FLAG_SWITCH, &(settings)->allows_rate,                                         \
-     .help = "let ?seconds=N&rate=BYTES change the sampling rate for that time"},                  \
+     .help = "let clients change the rate with ?seconds=N&rate=BYTES, and scan the heap"},         \
     {prefix "interval", &FLAG_DURATION, &(settings)->interval_ns, "TIME",                          \
      .help = "take a snapshot for the page this often (default: 1m)"},                             \
     {"history", &FLAG_COUNT, &(settings)->history_limit, "COUNT",                                  \

@@ -1,6 +1,7 @@
 // Draws up the account. Each finding takes its bytes out of the total, and what is left is "other".
 #include "dump/base/clock.h"
 #include "tools/analysis/answers/why_parts.h"
+#include "tools/analysis/stats/comparison.h"
 #include "tools/analysis/stats/ending.h"
 #include "tools/analysis/stats/estimate.h"
 #include "tools/analysis/stats/facts.h"
@@ -518,6 +519,8 @@ static void draw_up(struct why_study *study, const struct profile *latest,
         caveats_note(&answer->caveats, ENDING_NOTE);
     add_runtime_notes(&answer->caveats, latest);
 
+    leak_study_drop_ended(study->heap);
+    leak_study_drop_ended(study->mappings);
     add_outside_the_heap(&drawing, study->has_mappings ? leak_study_finish(study->mappings) : NULL);
     bool has_verdicts = study->has_heap && !answer->is_at_peak;
     int64_t unclear_bytes =
@@ -529,7 +532,7 @@ static void draw_up(struct why_study *study, const struct profile *latest,
     sum_up(&drawing, unclear_bytes);
 }
 
-static void study_free(struct why_study *study) {
+void why_study_free(struct why_study *study) {
     leak_study_free(study->heap);
     leak_study_free(study->mappings);
     free(study->run);
@@ -546,7 +549,7 @@ bool why_study_finish(struct why_study *study, const struct profile *latest,
         is_heap = profile_values(latest, sample)[column].amount >= 0;
     if (is_heap)
         draw_up(study, latest, scanned, column, answer);
-    study_free(study);
+    why_study_free(study);
     return is_heap || fail(failure, "it is not a profile of a live heap; try `heaptally top`");
 }
 
@@ -554,27 +557,35 @@ bool find_why(struct why_answer *answer, struct series *series, const struct pro
               struct failure *failure) {
     struct why_study *study = why_study_new();
     struct loaded_moment latest = {0}, next;
+    struct profile *last_scan = NULL; // of the latest run
     bool is_read;
     while ((is_read = series_next(series, &next, failure)) && next.profile) {
-        profile_free(latest.profile);
+        if (latest.profile != last_scan)
+            profile_free(latest.profile);
         latest = next;
+        bool is_scan = has_holder_labels(latest.profile);
+        if (is_scan || (last_scan && !can_pair(last_scan, latest.profile))) {
+            profile_free(last_scan);
+            last_scan = is_scan ? latest.profile : NULL;
+        }
         why_study_add(study, latest.profile);
     }
     *answer = (struct why_answer){0};
     struct failure cause;
     if (!is_read || !latest.profile) {
-        study_free(study);
+        why_study_free(study);
         is_read = false;
     } else {
         series_warn(series, latest.profile);
         warn_of_other_processes(latest.profile, latest.name, 0);
-        scanned = !scanned && has_holder_labels(latest.profile) ? latest.profile : scanned;
-        is_read = why_study_finish(study, latest.profile, scanned, answer, &cause) ||
+        is_read = why_study_finish(study, latest.profile, scanned ?: last_scan, answer, &cause) ||
                   fail(failure, "%s: %s", latest.name, cause.text);
     }
     if (is_read && !answer->program)
         answer->program = strdup(latest.name);
-    profile_free(latest.profile);
+    if (latest.profile != last_scan)
+        profile_free(latest.profile);
+    profile_free(last_scan);
     return is_read;
 }
 

@@ -67,6 +67,7 @@ struct why_answer {
 // Takes the profiles of one process or service, one at a time and the oldest first, and keeps only
 // what it needs. They must be prepared, as load.h has it, and best with source lines.
 struct why_study *why_study_new(void);
+void why_study_free(struct why_study *study); // in place of finishing it
 void why_study_add(struct why_study *study, const struct profile *profile);
 // In place of that, for a look that came just before the only one: it shows whether RSS grows.
 void why_study_glance(struct why_study *study, const struct profile *profile);

@@ -300,6 +300,16 @@ size_t leak_study_first_of(const struct leak_study *study, size_t source) {
     return study->dumps.items[study->processes.items[process].first_dump].source;
 }
 
+void leak_study_drop_ended(struct leak_study *study) {
+    size_t kept = 0;
+    ARRAY_EACH (level, study->levels) {
+        uint32_t last_dump = study->processes.items[level->key.process].last_dump;
+        if (study->dumps.items[last_dump].source == study->sources.count - 1)
+            study->levels.items[kept++] = *level;
+    }
+    study->levels.count = kept;
+}
+
 static void add_reading(struct leak_study *study, const struct leak_dump *dump,
                         const struct reading *reading) {
     struct study_process *process = process_of(study, reading);

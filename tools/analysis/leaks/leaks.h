@@ -60,5 +60,8 @@ size_t leak_study_first_of(const struct leak_study *study, size_t source);
 // Stands for a sample's stack in every dump of a process.
 uint64_t leak_stack_of(const struct profile *profile, size_t sample);
 
+// For what grows now: forgets each process that is not in the last dump that was added.
+void leak_study_drop_ended(struct leak_study *study);
+
 // Call it once. The report lasts as long as the study.
 const struct leak_report *leak_study_finish(struct leak_study *study);

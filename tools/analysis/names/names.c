@@ -225,6 +225,10 @@ static void name_locations(struct namer *namer, const struct naming *naming) {
     for (size_t i = 0; i < profile->locations.count; i++) {
         const struct profile_location *location = &profile->locations.items[i];
         struct profile_span lines = location->lines;
+        for (; naming->skips_found_inlines && lines.count > 1 &&
+               profile->lines.items[lines.first].is_found_inline;
+             lines.count--)
+            lines.first++;
         namer->locations[i] =
             (struct profile_span){namer->frames.count, lines.count + !lines.count};
         struct frame *frames = ARRAY_EXTEND(namer->frames, namer->locations[i].count);

@@ -26,7 +26,8 @@ struct naming {
     bool extensions;       // start at the native code that a Python function called, if any
     bool traces; // puts a key at the head of each stack, so that each whole stack is a row
     fold_list folds;
-    const char *group_label; // puts this label's value at the head of each stack
+    bool skips_found_inlines; // so that a profile with lines has the rows that it had without
+    const char *group_label;  // puts this label's value at the head of each stack
 };
 
 struct named_stack {

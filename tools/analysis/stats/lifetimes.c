@@ -128,6 +128,12 @@ static void row_end(struct lifetime_row *row) {
     free(row->sizes.items);
 }
 
+// For n samples of one weight, the square of their sum is about n times its variance.
+bool has_few_samples(const struct lifetime_row *row) {
+    double amount = (double)row->allocations.amount;
+    return amount * amount < FEWEST_SAMPLES_FOR_SHARES * row->allocations.gains.variance;
+}
+
 void find_lifetime_rows(const struct profile *profile, struct namer *namer, lifetime_rows *rows) {
     struct finder finder = {
         .profile = profile,

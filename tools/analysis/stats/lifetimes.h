@@ -27,6 +27,10 @@ struct lifetime_row {
 
 typedef ARRAY(struct lifetime_row) lifetime_rows;
 
+// With fewer samples than this, a share can be off by more than 20 points.
+#define FEWEST_SAMPLES_FOR_SHARES 25
+bool has_few_samples(const struct lifetime_row *row);
+
 // False for a profile that holds none: a peak, an older release's or another tool's.
 bool has_lifetimes(const struct profile *profile);
 

@@ -4,6 +4,7 @@
 #include "tools/analysis/names/runtime_frames.h"
 #include "tools/analysis/names/skipped_frames.h"
 #include "tools/analysis/stats/sampling.h"
+#include "tools/base/memory.h"
 #include "tools/base/message.h"
 #include "tools/proc/symbols/symbolize.h"
 
@@ -70,7 +71,12 @@ static double weigh_frames(const struct profile *profile, size_t type, double *u
     return all;
 }
 
-void symbolize_hint(const struct profile *profile) {
+static void add_hint(struct caveats *caveats, char *text) {
+    caveats_warn(caveats, text);
+    free(text);
+}
+
+void symbolize_add_hints(const struct profile *profile, struct caveats *caveats) {
     struct measure measure;
     struct failure ignored;
     if (!choose_measure(profile, NULL, &measure, &ignored))
@@ -81,8 +87,8 @@ void symbolize_hint(const struct profile *profile) {
     // Only our own dumps list every module, so elsewhere such an address may be anything.
     if (generated > all * TOLERATED_GENERATED_SHARE && profile_fact(profile, FACT_RUN) &&
         (has_module(profile, "libjvm") || !has_named_generated_code(profile)))
-        say("%.0f%% of frames are in generated code and have no name: %s", 100 * generated / all,
-            how_to_name_generated_code(profile));
+        add_hint(caveats, format_text("%.0f%% of frames are in generated code and have no name: %s",
+                                      100 * generated / all, how_to_name_generated_code(profile)));
     bool has_python_frames = has_module(profile, MAPPING_PYTHON);
     size_t worst = 0;
     for (size_t i = 0; i < profile->mappings.count; i++) {
@@ -96,12 +102,23 @@ void symbolize_hint(const struct profile *profile) {
         return;
     const struct profile_mapping *mapping = &profile->mappings.items[worst];
     const char *module = module_name(profile, worst);
-    if (mapping->build_id)
-        say("%.0f%% of frames have no name, above all in %s (build %s): run 'heaptally symbolize' "
-            "with its debug file under --debug-dir, or with DEBUGINFOD_URLS set",
-            100 * missing / all, module, profile_string(profile, mapping->build_id));
-    else
-        say("%.0f%% of frames have no name, above all in %s: run 'heaptally symbolize' with an "
-            "unstripped copy of the build that ran under --debug-dir",
-            100 * missing / all, *module ? module : "the program");
+    char *hint =
+        mapping->build_id
+            ? format_text("%.0f%% of frames have no name, above all in %s (build %s): run "
+                          "'heaptally symbolize' with its debug file under --debug-dir, or with "
+                          "DEBUGINFOD_URLS set",
+                          100 * missing / all, module, profile_string(profile, mapping->build_id))
+            : format_text("%.0f%% of frames have no name, above all in %s: run 'heaptally "
+                          "symbolize' with an unstripped copy of the build that ran under "
+                          "--debug-dir",
+                          100 * missing / all, *module ? module : "the program");
+    add_hint(caveats, hint);
+}
+
+void symbolize_hint(const struct profile *profile) {
+    struct caveats hints = {0};
+    symbolize_add_hints(profile, &hints);
+    ARRAY_EACH (hint, hints.warnings)
+        say("%s", *hint);
+    caveats_end(&hints);
 }

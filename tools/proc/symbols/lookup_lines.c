@@ -229,10 +229,11 @@ static void give_lines(struct reader *reader, struct lookup *lookup) {
     for (;;) {
         struct profile_function function = function_of(lookup, scope);
         function.file = dwarf_source_path(profile, &reader->unit, place.file);
+        bool is_inlined = scope && scope->caller != PROFILE_NONE;
         if (function.name)
-            lines[count++] =
-                (struct profile_line){profile_add_function(profile, function), place.line};
-        if (!scope || scope->caller == PROFILE_NONE)
+            lines[count++] = (struct profile_line){profile_add_function(profile, function),
+                                                   place.line, is_inlined};
+        if (!is_inlined)
             break;
         place = place_of_call(reader, &scope->entry);
         scope = &reader->scopes.items[scope->caller];

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "dump/profile/profile.h"
+#include "tools/analysis/stats/caveats.h"
 #include "tools/base/text_list.h"
 
 // Zeroed, it names the mappings that say they have no names, from the symbol tables on this
@@ -29,3 +30,5 @@ void symbolize(struct profile *profile, const struct symbolize_options *options)
 
 // Says on stderr how to get names, if much of the profile has none.
 void symbolize_hint(const struct profile *profile);
+// The same sentences, as warnings.
+void symbolize_add_hints(const struct profile *profile, struct caveats *caveats);

@@ -7,14 +7,21 @@
 
 enum { FRAME_NAME, FRAME_FILE, FRAME_LINE, FRAME_MODULE, FRAME_FIELDS };
 
+#define FRAME_ONLY_WITH_LINES FRAME_USE_COUNT // one more use, for a frame that `plain` skips
+
+struct taken_frame {
+    uint32_t number;
+    bool is_only_with_lines;
+};
+
 // What is kept while one profile is taken in.
 struct intake {
     struct catalogue *catalogue;
     const struct profile *profile;
-    struct namer *namer;
-    struct profile_span *locations; // by location: its stretch of `frames`, once it is used
-    u32_column frames;              // a location's inlined functions, the outermost first
-    u32_column list;                // the stack or label set that is being put together
+    struct namer *plain, *namer;      // without the inlined functions that were found, and with
+    struct profile_span *locations;   // by location: its stretch of `frames`, once it is used
+    ARRAY(struct taken_frame) frames; // a location's inlined functions, the outermost first
+    u32_column list;                  // the stack or label set that is being put together
 };
 
 // The number of a list in the set, to which it is added if it is new.
@@ -47,17 +54,22 @@ static uint32_t frame_of(struct intake *intake, uint32_t index, uint32_t inlined
 static struct profile_span frames_of(struct intake *intake, uint32_t location) {
     struct profile_span *run = &intake->locations[location];
     if (run->count == 0) {
-        uint32_t lines = intake->profile->locations.items[location].lines.count;
+        const struct profile *profile = intake->profile;
+        struct profile_span lines = profile->locations.items[location].lines;
         run->first = intake->frames.count;
-        for (uint32_t inlined = lines ? lines : 1; inlined-- > 0;)
-            *APPEND(intake->frames) = frame_of(intake, location, inlined);
+        for (uint32_t inlined = lines.count ?: 1; inlined-- > 0;)
+            *APPEND(intake->frames) = (struct taken_frame){
+                frame_of(intake, location, inlined),
+                inlined + 1 < lines.count &&
+                    profile->lines.items[lines.first + inlined].is_found_inline};
         run->count = intake->frames.count - run->first;
     }
     return *run;
 }
 
-static uint32_t stack_item(uint32_t frame, enum frame_use use) {
-    return frame * FRAME_USE_COUNT + use;
+// A frame, with its use as `top` has it, and as `top --lines` has it.
+static uint32_t stack_item(uint32_t frame, enum frame_use use, enum frame_use use_with_lines) {
+    return (frame * (FRAME_USE_COUNT + 1) + use) * FRAME_USE_COUNT + use_with_lines;
 }
 
 static uint32_t stack_of(struct intake *intake, size_t sample) {
@@ -65,19 +77,25 @@ static uint32_t stack_of(struct intake *intake, size_t sample) {
     struct profile_span locations = intake->profile->samples.items[sample].frames;
     u32_column *list = &intake->list;
     struct frame_uses uses = namer_uses(intake->namer, sample);
+    struct frame_uses plain =
+        intake->plain == intake->namer ? uses : namer_uses(intake->plain, sample);
     list->count = 0;
     uint32_t *item = ARRAY_EXTEND(*list, uses.count);
     for (uint32_t i = locations.count; i-- > 0;) {
         struct profile_span run =
             frames_of(intake, intake->profile->frames.items[locations.first + i]);
-        for (uint32_t j = 0; j < run.count; j++)
-            *item++ = stack_item(intake->frames.items[run.first + j], uses.items[--uses.count]);
+        for (uint32_t j = 0; j < run.count; j++) {
+            struct taken_frame frame = intake->frames.items[run.first + j];
+            enum frame_use use =
+                frame.is_only_with_lines ? FRAME_ONLY_WITH_LINES : plain.items[--plain.count];
+            *item++ = stack_item(frame.number, use, uses.items[--uses.count]);
+        }
     }
     if (locations.count == 0) {
         uint32_t frame[FRAME_FIELDS] = {[FRAME_NAME] =
                                             string_table_add(&catalogue->texts, NAME_NO_STACK)};
         uint32_t number = number_of(&catalogue->frames, frame, FRAME_FIELDS);
-        *APPEND(*list) = stack_item(number, FRAME_NAMES_ROW);
+        *APPEND(*list) = stack_item(number, FRAME_NAMES_ROW, FRAME_NAMES_ROW);
     }
     return number_of(&catalogue->stacks, list->items, list->count);
 }
@@ -97,9 +115,18 @@ static uint32_t label_set_of(struct intake *intake, size_t sample) {
     return number_of(&catalogue->label_sets, intake->list.items, intake->list.count);
 }
 
+static struct namer *namer_with_inlines(const struct profile *profile, struct naming naming) {
+    naming.skips_found_inlines = false;
+    ARRAY_EACH (line, profile->lines)
+        if (line->is_found_inline)
+            return namer_new(profile, &naming);
+    return NULL;
+}
+
 uint32_t *catalogue_add(struct catalogue *catalogue, const struct profile *profile,
-                        struct namer *namer) {
-    struct intake intake = {.catalogue = catalogue, .profile = profile, .namer = namer};
+                        struct namer *namer, const struct naming *naming) {
+    struct namer *with_inlines = namer_with_inlines(profile, *naming);
+    struct intake intake = {catalogue, profile, .plain = namer, .namer = with_inlines ?: namer};
     uint32_t *sites = calloc(profile->samples.count + 1, sizeof *sites);
     intake.locations = calloc(profile->locations.count + 1, sizeof *intake.locations);
     for (size_t sample = 0; sample < profile->samples.count; sample++) {
@@ -107,6 +134,7 @@ uint32_t *catalogue_add(struct catalogue *catalogue, const struct profile *profi
         uint32_t site[] = {stack, label_set_of(&intake, sample)};
         sites[sample] = number_of(&catalogue->sites, site, COUNT_OF(site));
     }
+    namer_free(with_inlines);
     free(intake.frames.items);
     free(intake.locations);
     free(intake.list.items);

@@ -9,7 +9,7 @@
 struct catalogue {
     struct string_table texts;
     struct key_table frames;     // name, file, line, module
-    struct key_table stacks;     // the root first: frame * FRAME_USE_COUNT + its enum frame_use
+    struct key_table stacks;     // the root first; see stack_item
     struct key_table label_sets; // key, value, key, value...
     struct key_table sites;      // stack, label set
 };
@@ -18,8 +18,8 @@ struct catalogue {
 void catalogue_end(struct catalogue *catalogue);
 
 // A site is a stack with a set of text labels.
-// Returns the site of each sample, for the caller to free.
+// Returns the site of each sample, for the caller to free. The namer has that naming.
 uint32_t *catalogue_add(struct catalogue *catalogue, const struct profile *profile,
-                        struct namer *namer);
+                        struct namer *namer, const struct naming *naming);
 
 json_t *catalogue_pack(const struct catalogue *catalogue, struct payload *payload);

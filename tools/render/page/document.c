@@ -1,6 +1,7 @@
 #include "tools/render/page/document.h"
 
 #include "tools/base/base64.h"
+#include "tools/base/memory.h"
 #include "tools/render/page/assets.h"
 
 #include <stdio.h>
@@ -89,4 +90,22 @@ bool write_document(const char *data, bool is_live, struct page *page) {
         page->html = NULL;
     }
     return written;
+}
+
+void page_for_waiting(const char *reason, struct page *page) {
+    FILE *out = open_memstream(&page->html, &page->size);
+    fputs("<!DOCTYPE html>\n<html lang=\"en\">\n<meta charset=\"utf-8\">\n"
+          "<meta http-equiv=\"refresh\" content=\"1\">\n"
+          "<meta name=\"color-scheme\" content=\"light dark\">\n"
+          "<meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n"
+          "<title>heaptally</title>\n<link rel=\"icon\" href=\"data:,\">\n"
+          "<h1>Waiting for a profile</h1>\n<p>heaptally says: ",
+          out);
+    for (const char *at = reason; *at; at++)
+        if (*at == '<' || *at == '&')
+            fprintf(out, "&#%d;", *at);
+        else
+            fputc(*at, out);
+    fputs(".\n<p>The report opens here as soon as there is one.\n</html>\n", out);
+    close_memory_stream(out);
 }

@@ -3,6 +3,7 @@ tools_sources += files(
   'catalogue.c',
   'document.c',
   'findings.c',
+  'judgement.c',
   'page.c',
   'payload.c',
   'spans.c',

@@ -5,10 +5,8 @@
 #include <string.h>
 
 #include "config.h"
-#include "dump/base/count_of.h"
 #include "dump/base/units.h"
 #include "dump/profile/heap_profile.h"
-#include "tools/analysis/leaks/leaks.h"
 #include "tools/analysis/stats/comparison.h"
 #include "tools/analysis/stats/facts.h"
 #include "tools/base/memory.h"
@@ -16,14 +14,11 @@
 #include "tools/render/page/catalogue.h"
 #include "tools/render/page/document.h"
 #include "tools/render/page/findings.h"
+#include "tools/render/page/judgement.h"
 #include "tools/render/page/spans.h"
 
 // Browsers hold no string much longer than twice this.
 #define MAX_DATA_BYTES (256 * MIB)
-
-// The heap is judged, and the first of the others that every dump has. What is resident matters
-// more than what is reserved, but ledger files and cores cannot tell it.
-static const char *const JUDGED_TYPES[] = {NULL, TYPE_MAPPED_RESIDENT, TYPE_MAPPED_SPACE};
 
 // One sample type through some profiles.
 struct track {
@@ -44,8 +39,8 @@ struct page_builder {
     struct naming naming;
     ARRAY(struct shared_type) types;
     struct catalogue catalogue;
-    struct leak_study *studies[COUNT_OF(JUDGED_TYPES)];
-    json_t *dumps, *lifetimes, *default_type, *pair_warnings;
+    struct judgement *judgement; // of the latest run, until the page is finished
+    json_t *dumps, *judgements, *default_type, *pair_warnings;
     struct dump_context context;
     uint64_t pairing; // of the latest dump
     size_t default_dump;
@@ -56,14 +51,14 @@ struct page_builder {
 struct page_builder *page_builder_new(const struct page_request *request) {
     struct page_builder *builder = malloc(sizeof *builder);
     const struct naming *naming = &request->naming;
-    *builder =
-        (struct page_builder){request,
-                              {.raw = naming->raw, .own = naming->own, .folds = naming->folds},
-                              .dumps = json_array()};
-    for (size_t i = 0; i < COUNT_OF(JUDGED_TYPES); i++) {
-        builder->studies[i] = leak_study_new();
-        leak_study_choose_type(builder->studies[i], JUDGED_TYPES[i]);
-    }
+    *builder = (struct page_builder){request,
+                                     {.raw = naming->raw,
+                                      .own = naming->own,
+                                      .folds = naming->folds,
+                                      .skips_found_inlines = true},
+                                     .dumps = json_array(),
+                                     .judgements = json_array()};
+    builder->judgement = judgement_new(request, &builder->naming);
     return builder;
 }
 
@@ -80,11 +75,11 @@ static void type_end(struct shared_type *type) {
 void page_builder_free(struct page_builder *builder) {
     ARRAY_EACH (type, builder->types)
         type_end(type);
-    for (size_t i = 0; i < COUNT_OF(JUDGED_TYPES); i++)
-        leak_study_free(builder->studies[i]);
+    if (builder->judgement)
+        json_decref(judgement_finish(builder->judgement));
     catalogue_end(&builder->catalogue);
     json_decref(builder->dumps);
-    json_decref(builder->lifetimes);
+    json_decref(builder->judgements);
     json_decref(builder->default_type);
     json_decref(builder->pair_warnings);
     free(builder->types.items);
@@ -109,8 +104,9 @@ static json_t *describe_live(const struct page_live *live) {
                                           [PAGE_OF_ENDED_PROCESS] = "ended"};
     if (!live)
         return json_null();
-    return json_pack("{si so ss}", "refresh_seconds", (int)live->refresh_seconds, "server",
-                     json_sprintf("%" PRIx64, live->server), "source", SOURCES[live->source]);
+    return json_pack("{si so ss sI sb}", "refresh_seconds", (int)live->refresh_seconds, "server",
+                     json_sprintf("%" PRIx64, live->server), "source", SOURCES[live->source], "pid",
+                     (json_int_t)live->pid, "allows_scan", live->allows_scan);
 }
 
 static bool find_measure(const struct profile *profile, const struct shared_type *type,
@@ -141,23 +137,24 @@ static void keep_shared_types(struct page_builder *builder, const struct profile
         type->column = measure.type;
         json_decref(type->description);
         type->description =
-            json_pack("{so so ss so sb}", "name", payload_text(measure.name), "title",
+            json_pack("{so so ss so sb sb}", "name", payload_text(measure.name), "title",
                       payload_text(measure.kind.title), "family", family_name(&measure.kind),
-                      "unit", payload_text(measure.unit), "is_cumulative", measure.is_cumulative);
+                      "unit", payload_text(measure.unit), "is_cumulative", measure.is_cumulative,
+                      "is_peak", measure.kind.is_peak);
         builder->types.items[kept++] = *type;
     }
     builder->types.count = kept;
 }
 
 static void add_amounts(struct page_builder *builder, const struct profile *profile,
-                        struct namer *namer, bool is_paired, bool is_of_pair) {
-    uint32_t *sites = catalogue_add(&builder->catalogue, profile, namer);
+                        struct namer *namer, enum succession succession, bool is_of_pair) {
+    uint32_t *sites = catalogue_add(&builder->catalogue, profile, namer, &builder->naming);
     ARRAY_EACH (type, builder->types) {
         struct track *track = is_of_pair ? &type->pair : &type->dumps;
         struct measure measure;
         if (!find_measure(profile, type, &measure))
             continue;
-        spans_add_dump(&track->spans, &measure, sites, is_paired);
+        spans_add_dump(&track->spans, &measure, sites, succession);
         json_array_append_new(track->rates,
                               measure.has_intervals ? json_real(measure.rate) : json_null());
     }
@@ -185,18 +182,20 @@ bool page_add(struct page_builder *builder, const struct page_dump *dump, struct
     bool is_paired = builder->pairing && builder->pairing == pairing_key(profile);
     builder->pairing = pairing_key(profile);
     if (!is_paired)
-        builder->context = (struct dump_context){number, residence_of(profile)};
+        builder->context = (struct dump_context){.series = number, .first = residence_of(profile)};
+    if (judgement_is_over(builder->judgement, profile)) {
+        json_array_append_new(builder->judgements, judgement_finish(builder->judgement));
+        builder->judgement = judgement_new(builder->request, &builder->naming);
+    }
+    builder->context.judgement = json_array_size(builder->judgements);
     builder->is_any_sampled |= count_fact(profile, FACT_SAMPLES_TAKEN, 1) > 0;
     struct namer *namer = namer_new(profile, &builder->naming);
-    add_amounts(builder, profile, namer, is_paired, false);
-    // A study passes over a dump that says nothing about leaks, such as a peak.
-    for (size_t i = 0; !dump->is_left_out && i < COUNT_OF(JUDGED_TYPES); i++)
-        leak_study_add_named(builder->studies[i], profile, namer);
+    enum succession succession = is_paired ? FOLLOWS_IN_RUN : FOLLOWS_NOTHING;
+    add_amounts(builder, profile, namer, dump->is_round ? FOLLOWS_IN_SERVICE : succession, false);
     if (!dump->is_left_out)
         builder->default_dump = number;
-    if (dump->is_default)
-        builder->lifetimes = describe_lifetimes(profile, &builder->naming);
     json_array_append_new(builder->dumps, describe_dump(dump, &builder->context, namer));
+    judgement_add(builder->judgement, dump, namer);
     namer_free(namer);
     return true;
 }
@@ -205,7 +204,9 @@ void page_set_pair(struct page_builder *builder, struct profile *const profiles[
     struct caveats caveats = {0};
     for (int i = 0; i < 2; i++) {
         struct namer *namer = namer_new(profiles[i], &builder->naming);
-        add_amounts(builder, profiles[i], namer, i && can_pair(profiles[0], profiles[1]), true);
+        add_amounts(builder, profiles[i], namer,
+                    i && can_pair(profiles[0], profiles[1]) ? FOLLOWS_IN_RUN : FOLLOWS_NOTHING,
+                    true);
         caveats_add_warnings_of(&caveats, profiles[i]);
         namer_free(namer);
     }
@@ -239,49 +240,13 @@ static json_t *pack_types(struct page_builder *builder, struct payload *payload)
     return types;
 }
 
-// `mapped_type` is NULL for a row of the heap.
-static json_t *describe_row(const struct leak_row *row, const char *mapped_type) {
-    return json_pack("{so ss so so so ss sb}", "name", payload_text(row->name), "verdict",
-                     leak_verdict_name(row->verdict), "bytes", json_amount(row->live_bytes),
-                     "bytes_per_hour", json_amount(row->bytes_per_hour), "reason",
-                     payload_text(row->reason), "type", mapped_type ? mapped_type : "inuse_space",
-                     "is_mapping", mapped_type != NULL);
-}
-
-// An index into JUDGED_TYPES, or 0 for none.
-static size_t mapped_type_to_judge(const struct page_builder *builder) {
-    for (size_t i = 1; i < COUNT_OF(JUDGED_TYPES); i++)
-        ARRAY_EACH (type, builder->types)
-            if (strcmp(type->name, JUDGED_TYPES[i]) == 0)
-                return i;
-    return 0;
-}
-
-// Every row of the heap, and those of direct mappings that look like leaks.
-static json_t *pack_verdicts(struct page_builder *builder) {
-    const struct leak_report *heap = leak_study_finish(builder->studies[0]);
-    json_t *rows = json_array();
-    ARRAY_EACH (row, heap->rows)
-        json_array_append_new(rows, describe_row(row, NULL));
-    size_t mapped = mapped_type_to_judge(builder);
-    const struct leak_report *mappings =
-        mapped ? leak_study_finish(builder->studies[mapped]) : NULL;
-    for (size_t i = 0; mappings && i < mappings->rows.count; i++)
-        if (mappings->rows.items[i].is_suspicious)
-            json_array_append_new(rows,
-                                  describe_row(&mappings->rows.items[i], JUDGED_TYPES[mapped]));
-    return json_pack("{sI so so}", "dump_count", (json_int_t)heap->dump_count, "rows", rows,
-                     "notes", payload_texts(heap->notes.items, heap->notes.count));
-}
-
 static void settle_warnings(const struct page_builder *builder, const struct caveats *caveats) {
-    for (size_t dump = 0; dump < json_array_size(builder->dumps); dump++) {
-        json_t *warnings = json_object_get(json_array_get(builder->dumps, dump), "warnings");
-        for (size_t i = json_array_size(warnings); builder->is_any_sampled && i-- > 0;)
-            if (says_nothing_was_sampled(json_string_value(json_array_get(warnings, i))))
-                json_array_remove(warnings, i);
+    for (size_t number = 0; number < json_array_size(builder->dumps); number++) {
+        json_t *dump = json_array_get(builder->dumps, number);
+        if (builder->is_any_sampled)
+            json_object_set_new(dump, "nothing_sampled", json_string(""));
         ARRAY_EACH (text, caveats->warnings)
-            json_array_append_new(warnings, payload_text(*text));
+            json_array_append_new(json_object_get(dump, "warnings"), payload_text(*text));
     }
 }
 
@@ -291,10 +256,12 @@ bool page_finish(struct page_builder *builder, const struct caveats *caveats, st
     struct payload payload;
     payload_begin(&payload);
     settle_warnings(builder, caveats);
+    json_array_append_new(builder->judgements, judgement_finish(builder->judgement));
+    builder->judgement = NULL;
     json_t *catalogue = catalogue_pack(&builder->catalogue, &payload);
     json_t *types = pack_types(builder, &payload);
     // clang-format off
-    json_t *document = json_pack("{ss so sO sI so sO so so so sO? sO?}",
+    json_t *document = json_pack("{ss so sO sI so sO so so sO sO?}",
         "version", HEAPTALLY_VERSION,
         "live", describe_live(request->live),
         "default_type", builder->default_type,
@@ -303,8 +270,7 @@ bool page_finish(struct page_builder *builder, const struct caveats *caveats, st
         "dumps", builder->dumps,
         "catalogue", catalogue,
         "types", types,
-        "leaks", pack_verdicts(builder),
-        "lifetimes", builder->lifetimes,
+        "judgements", builder->judgements,
         "pair_warnings", builder->pair_warnings);
     // clang-format on
     char *data = payload_finish(&payload, document);

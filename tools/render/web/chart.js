@@ -1,9 +1,9 @@
 // The chart of the heap over time, on which one picks a moment, or two to compare.
 import { findBands } from "heaptally/bands.js";
 import { chartShapes, hoverShape, pickShapes, positions } from "heaptally/chart_draw.js";
-import { dumpId } from "heaptally/data.js";
+import { dumpId, dumpIndex } from "heaptally/data.js";
 import { button, fill, find, html, nameElement, onKey, part, refill } from "heaptally/dom.js";
-import { amount, baseName, clock, moment } from "heaptally/format.js";
+import { amount, baseName, moment } from "heaptally/format.js";
 import { exactly } from "heaptally/patterns.js";
 import { remembered } from "heaptally/remembered.js";
 import { hideTooltip, showTooltip, terms } from "heaptally/tooltip.js";
@@ -42,7 +42,7 @@ const fillMenus = remembered(
         const dumps = data.dumps.map(({ name, time_ms }, index) => {
             const words = [
                 !data.live && index + 1,
-                time_ms && clock(time_ms),
+                time_ms && data.when(time_ms),
                 needsNames && baseName(name),
             ];
             return {
@@ -119,7 +119,10 @@ export class Chart {
         this.drawBands(this.bands(), chart.clientWidth);
         fill(layer("picks"), pickShapes(this.xs(), dump, base));
         fillMenus(data, runs);
-        const chosen = [data.live && !view.dump ? LATEST : String(dump), String(base)];
+        const chosen = [
+            data.live && dumpIndex(data, view.dump) < 0 ? LATEST : String(dump),
+            String(base),
+        ];
         [dumpMenu, baseMenu].forEach(
             (menu, at) => menu.value === chosen[at] || (menu.value = chosen[at]),
         );

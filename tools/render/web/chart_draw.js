@@ -1,8 +1,7 @@
 // Draws the heap over time: stacked areas for a process with several dumps, and otherwise columns.
 import { svg } from "heaptally/dom.js";
-import { amount, clock, day, scaleFor } from "heaptally/format.js";
+import { amount, scaleFor } from "heaptally/format.js";
 
-/** @import { Dump } from "heaptally/data.js" */
 /** @import { Bands } from "heaptally/bands.js" */
 /** @import { Model } from "heaptally/model.js" */
 /** @import { Run } from "heaptally/runs.js" */
@@ -10,11 +9,10 @@ import { amount, clock, day, scaleFor } from "heaptally/format.js";
 const CHART_HEIGHT = 168;
 const [LEFT, RIGHT, TOP, BOTTOM] = [64, 12, 32, CHART_HEIGHT - 22];
 const MARKS_TOP = 21; // below the names of the processes
-const LABEL_WIDTH = 96;
+const LABEL_GAP = 48;
 const NARROWEST_WITH_GAP = 6;
 const GAP_BETWEEN_RUNS = 8; // on each side of the line between them
 const LETTER_WIDTH = 6;
-const DAY_MS = 86400e3;
 
 /**
  * Each run has a share of the width for each of its dumps.
@@ -60,28 +58,20 @@ function gridStep(highest, unit) {
 }
 
 /**
- * @param {Dump[]} dumps
+ * @param {Model["data"]} data
  * @param {number[]} xs
  * @param {number} width
  */
-function timeLabels(dumps, xs, width) {
-    const times = dumps.map((dump) => dump.time_ms);
-    const known = times.filter(Boolean);
-    const format = Math.max(...known) - Math.min(...known) > 3 * DAY_MS ? day : clock;
+function timeLabels({ dumps, when }, xs, width) {
     let free = 0;
     return xs.flatMap((x, index) => {
         const tick = svg("line", { class: "tick", x1: x, x2: x, y1: BOTTOM, y2: BOTTOM + 4 });
         if (x < free) return [tick];
-        free = x + LABEL_WIDTH;
-        const anchor = x > width - LABEL_WIDTH / 3 ? "end" : "middle";
-        return [
-            tick,
-            svg(
-                "text",
-                { x, y: BOTTOM + 17, "text-anchor": anchor },
-                times[index] ? format(times[index]) : `dump ${index + 1}`,
-            ),
-        ];
+        const text = dumps[index].time_ms ? when(dumps[index].time_ms) : `dump ${index + 1}`;
+        const textWidth = text.length * LETTER_WIDTH;
+        free = x + textWidth + LABEL_GAP;
+        const anchor = x > width - textWidth / 2 - RIGHT ? "end" : "middle";
+        return [tick, svg("text", { x, y: BOTTOM + 17, "text-anchor": anchor }, text)];
     });
 }
 
@@ -161,7 +151,7 @@ export function chartShapes(model, bands, width) {
             ),
         );
     const areas = bandShapes(model.runs, bands, xs, y, (width - LEFT - RIGHT) / dumps.length);
-    return [...grid, ...areas, ...runShapes(model, width), ...timeLabels(dumps, xs, width)];
+    return [...grid, ...areas, ...runShapes(model, width), ...timeLabels(model.data, xs, width)];
 }
 
 /**

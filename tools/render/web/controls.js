@@ -21,7 +21,7 @@ function patternNote({ view, patterns }, name) {
     const { error, frames } = patterns[name];
     const box = find(name, HTMLInputElement).ariaLabel;
     if (error) return html("span", { class: "error" }, `${box}: ${error}. It is not applied.`);
-    const isIdle = name !== "search" && view[name] && !frames.includes(1);
+    const isIdle = name !== "search" && view[name].trim() && !frames.includes(1);
     return Boolean(isIdle) && `${box}: no function, file or module matches.`;
 }
 

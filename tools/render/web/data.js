@@ -1,4 +1,5 @@
 // Unpacks what the command put in the page. tools/render/page/payload.h describes the packing.
+import { clockFor } from "heaptally/format.js";
 
 /** @typedef {[key: string, value: string]} Label */
 
@@ -9,6 +10,9 @@
  * @property {Uint32Array} site
  * @property {Uint32Array} first
  * @property {Uint32Array} last
+ * @property {Uint32Array} previous The rest are as in tools/render/page/spans.h.
+ * @property {Uint32Array} pid
+ * @property {Uint32Array} marks
  * @property {Float64Array} amount
  * @property {Float32Array} noise Three numbers for each span.
  */
@@ -20,6 +24,7 @@
  * @property {string} unit
  * @property {"heap" | "lifetimes" | "mappings" | "time" | "unknown"} family
  * @property {boolean} is_cumulative
+ * @property {boolean} is_peak
  * @property {(number | null)[]} rates By dump, for intervals; null where there are none.
  * @property {Spans} spans
  * @property {SampleType} [pair] As `page_set_pair` in tools/render/page/page.h gives it.
@@ -50,6 +55,7 @@
 /**
  * @typedef {object} LifetimeRow
  * @property {string} name
+ * @property {boolean} has_few_samples
  * @property {number} allocations
  * @property {number} temporary_share
  * @property {number | null} median_ns Null if half have not been freed.
@@ -57,23 +63,36 @@
  * @property {number} largest
  */
 
-/** @typedef {{time_ms: number, rows: LifetimeRow[]}} Lifetimes Of the default dump. */
+/** @typedef {{time_ms: number, rows: LifetimeRow[]}} Lifetimes */
+
+/**
+ * A process of a service.
+ * @typedef {object} Member
+ * @property {number} pid
+ * @property {string} program
+ * @property {number} resident_bytes
+ * @property {number} began_ms
+ * @property {number} dumped_ms
+ */
 
 /**
  * @typedef {object} Dump
  * @property {string} name
  * @property {number} time_ms Since 1970; 0 if unknown.
  * @property {number} series Equal in dumps that can be paired.
+ * @property {number} judgement The index of its run's.
+ * @property {number} [sender] Equal in the dumps that one server has sent.
  * @property {number} period
  * @property {boolean} is_peak
+ * @property {boolean} is_round As in `struct page_dump`.
  * @property {string[]} comments
  * @property {string[]} warnings
+ * @property {string} nothing_sampled One more, which is about the heap alone.
  * @property {Memory | null} memory
  * @property {number} duration_ns Of a recording or a window; otherwise 0.
  * @property {Coverage | null} coverage
  * @property {Scan | null} scan
- * @property {{pid: number, program: string, resident_bytes: number}[]} members Of a whole service.
- * @property {Leaks} [leaks] In a dump that an earlier server sent: that server's verdicts.
+ * @property {Member[]} members Of a whole service.
  */
 
 /**
@@ -87,7 +106,51 @@
  * @property {boolean} is_mapping
  */
 
-/** @typedef {{dump_count: number, rows: LeakRow[], notes: string[]}} Leaks */
+/**
+ * @typedef {object} Leaks
+ * @property {number} dump_count
+ * @property {LeakRow[]} rows All that are suspicious, and perhaps only some of the rest.
+ * @property {string[]} notes
+ * @property {number} steady_count
+ * @property {number} unclear_count
+ * @property {boolean} is_mostly_unclear By bytes, beside what is steady.
+ */
+
+/**
+ * As in tools/analysis/answers/why.h, with "" for what is not known.
+ * @typedef {object} Finding
+ * @property {string} kind
+ * @property {number} bytes
+ * @property {number} bytes_per_hour
+ * @property {string} name
+ * @property {string} type
+ * @property {string} place
+ * @property {string[]} callers
+ * @property {string} library_call
+ * @property {string} holding
+ * @property {string} advice
+ */
+
+/**
+ * @typedef {object} Answer
+ * @property {number} pid 0 if it is not known.
+ * @property {number} time_ms
+ * @property {number} total_bytes
+ * @property {"rss" | "heap" | "peak"} total_is
+ * @property {string} summary
+ * @property {Finding[]} findings
+ * @property {{sentence: string, name: string, time_ms: number} | null} peak
+ * @property {string[]} notes
+ * @property {string[]} warnings
+ */
+
+/**
+ * What the commands say of one run, up to its last dump from before it began to end.
+ * @typedef {object} Judgement
+ * @property {Answer | null} answer
+ * @property {Leaks} leaks
+ * @property {Lifetimes | null} lifetimes
+ */
 
 /**
  * As in tools/render/page/catalogue.h.
@@ -101,7 +164,12 @@
 
 /**
  * As `struct page_live` in tools/render/page/page.h.
- * @typedef {{refresh_seconds: number, server: string, source: "files" | "running" | "ended"}} Live
+ * @typedef {object} Live
+ * @property {number} refresh_seconds
+ * @property {string} server
+ * @property {"files" | "running" | "ended"} source
+ * @property {number} pid
+ * @property {boolean} allows_scan
  */
 
 /**
@@ -113,18 +181,20 @@
  * @property {string} default_type
  * @property {number} default_dump The latest from before its program began to end.
  * @property {string} ending_note Says so, if later ones were passed over.
- * @property {Lifetimes | null} lifetimes
  * @property {string[] | null} pair_warnings Those of the pair, if there is one.
  * @property {Catalogue} catalogue
- * @property {Leaks} leaks
+ * @property {Judgement[]} judgements
  */
 
-/** @typedef {Packed & ReturnType<typeof openCatalogue>} Data */
+/** @typedef {Packed & ReturnType<typeof openCatalogue> & {when: (ms: number) => string}} Data */
 
 // As `enum frame_use` in tools/analysis/names/names.h.
 export const FRAME_NAMES_ROW = 0;
 export const FRAME_FOLDED = 2;
-export const FRAME_USE_COUNT = 3;
+const FRAME_USE_COUNT = 3;
+// As in tools/render/page/catalogue.c, where a stack's item is a frame with two uses.
+export const FRAME_ONLY_WITH_LINES = 3;
+export const ITEMS_PER_FRAME = (FRAME_USE_COUNT + 1) * FRAME_USE_COUNT;
 
 export const FRAME_FIELDS = 4; // name, file, line and module
 
@@ -160,9 +230,11 @@ function openCatalogue({ texts, frames, stacks, label_sets, sites }) {
     );
     const start = stacks.ends.map((_end, stack) => stacks.ends[stack - 1] ?? 0);
     const uses = new Uint8Array(stacks.items.length);
+    const usesWithLines = new Uint8Array(stacks.items.length);
     const stackFrames = stacks.items.map((item, at) => {
-        uses[at] = item % FRAME_USE_COUNT;
-        return item / FRAME_USE_COUNT;
+        uses[at] = (item % ITEMS_PER_FRAME) / FRAME_USE_COUNT;
+        usesWithLines[at] = item % FRAME_USE_COUNT;
+        return item / ITEMS_PER_FRAME;
     });
     const labelSets = Array.from(label_sets.ends, (end, set) => {
         /** @type {Label[]} */
@@ -174,9 +246,9 @@ function openCatalogue({ texts, frames, stacks, label_sets, sites }) {
     return {
         texts,
         frames: { name, file, line, module },
-        stacks: { frames: stackFrames, uses, start, end: stacks.ends },
+        stacks: { frames: stackFrames, uses, usesWithLines, start, end: stacks.ends },
         hasWrappers:
-            uses.includes(FRAME_FOLDED) ||
+            uses.some((use) => use >= FRAME_FOLDED) ||
             stacks.ends.some((end) => uses[end - 1] !== FRAME_NAMES_ROW),
         labelSets,
         sites: { stack: field(sites, 0, 2), labels: field(sites, 1, 2) },
@@ -209,7 +281,8 @@ export async function unpack(base64) {
  * @returns {Data}
  */
 export function openData(packed) {
-    return { ...packed, ...openCatalogue(packed.catalogue) };
+    const when = clockFor(packed.dumps.map(({ time_ms }) => time_ms));
+    return { ...packed, ...openCatalogue(packed.catalogue), when };
 }
 
 /**

@@ -1,4 +1,5 @@
 // Builds elements. Strings only ever become text nodes, so a name can never be taken for markup.
+import { splitTitle } from "heaptally/format.js";
 
 /** @typedef {Node | string | false | null | undefined} Child */
 /** @typedef {Record<string, string | number | boolean | undefined>} Attributes */
@@ -89,16 +90,20 @@ export function paragraphs(element, sentences) {
 }
 
 /**
- * A function's name. One with packages or namespaces loses its start when there is too little room,
- * since the end is what tells it from its neighbours.
- * @param {string} name
+ * A function's name. When there is too little room, its file and line go first. Then one with
+ * packages or namespaces loses its start, since the end is what tells it from its neighbours.
+ * @param {string} title
  */
-export function nameElement(name) {
-    const isQualified = /::|[./]/.test(name);
+export function nameElement(title) {
+    const [name, line] = splitTitle(title);
+    const kind = /::|[./]/.test(name) ? "qualified" : "";
+    const text = html("bdi", { dir: "ltr" }, name);
+    if (!line) return html("span", { class: `name ${kind}` }, text);
     return html(
         "span",
-        { class: `name ${isQualified ? "qualified" : ""}` },
-        html("bdi", { dir: "ltr" }, name),
+        { class: "name" },
+        html("span", { class: `before-line ${kind}` }, text),
+        line,
     );
 }
 

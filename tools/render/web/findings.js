@@ -1,4 +1,5 @@
 // What the command found, which the view's filters do not change, and the dump's own facts.
+import { drawAnswer } from "heaptally/answer.js";
 import { factsNamed, factsOf } from "heaptally/data.js";
 import { fill, paragraphs, part } from "heaptally/dom.js";
 import { drawGrowth } from "heaptally/growth.js";
@@ -21,6 +22,7 @@ function drawFacts(dump) {
 }
 
 const draw = {
+    answer: remembered(drawAnswer),
     growth: remembered(drawGrowth),
     lifetimes: remembered(drawLifetimes),
     memory: remembered(drawMemory),
@@ -31,10 +33,11 @@ const draw = {
  * @param {import("heaptally/model.js").Model} model
  * @param {Update} update
  */
-export function showFindings({ data, dump, base, leaks, scanned, isFiltered }, update) {
-    draw.growth(leaks, scanned, update);
-    draw.lifetimes(data.dumps[dump].leaks ? null : data.lifetimes, update);
-    draw.memory(data.dumps[dump].memory, data.dumps[base]?.memory);
+export function showFindings({ data, dump, base, type, judgement, scanned, isFiltered }, update) {
+    draw.growth(judgement.leaks, scanned, type, update);
+    draw.lifetimes(data, judgement.lifetimes, update);
+    draw.memory(data, data.dumps[dump].memory, data.dumps[base]?.memory, update);
+    draw.answer(data, judgement.answer, data.dumps[dump], update); // it links to those cards
     draw.facts(data.dumps[dump]);
     part("report").classList.toggle("filtered", isFiltered);
     part("version").textContent = `heaptally ${data.version}`;

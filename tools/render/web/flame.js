@@ -3,11 +3,13 @@ import { fill, find, html, onKey, part } from "heaptally/dom.js";
 import { ROW_HEIGHT, layOut, markUnseenMatches, paint } from "heaptally/flame_paint.js";
 import { counted } from "heaptally/format.js";
 import { showSearchNote } from "heaptally/search_note.js";
-import { describeNode, hideTooltip, showTooltip } from "heaptally/tooltip.js";
+import { describeNode, hideTooltip, isTap, showTooltip } from "heaptally/tooltip.js";
 
 /** @import { Box } from "heaptally/flame_paint.js" */
 /** @import { Model } from "heaptally/model.js" */
 /** @import { TreeNode } from "heaptally/tree.js" */
+
+const NOTHING_TO_SHOW = "Nothing to show for this type, moment and filters";
 
 const scroller = part("flame");
 const graph = part("flame-graph");
@@ -43,7 +45,7 @@ export class Flame {
         // The second click of a double one would land on the new zoom, and undo it.
         canvas.addEventListener(
             "click",
-            (event) => event.detail > 1 || this.click(this.boxAt(event)),
+            (event) => event.detail > 1 || this.click(this.boxAt(event), event),
         );
         matchMedia("(prefers-color-scheme: dark)").addEventListener("change", () => this.paint());
         new ResizeObserver(() => {
@@ -65,6 +67,7 @@ export class Flame {
         const wasPointing = !marker.hidden;
         marker.hidden = true;
         part("flame-empty").hidden = tree.root.weight > 0;
+        part("flame-empty").textContent = `${model.whyUnknown || NOTHING_TO_SHOW}.`;
         part("reset-zoom").hidden = this.zoomed === tree.root;
         showSearchNote(model, this.zoomed, this.update);
         this.draw(isNewZoom);
@@ -129,12 +132,15 @@ export class Flame {
         return describeNode(model, model.tree, node);
     }
 
-    /** @param {Box | undefined} box */
-    click(box) {
+    /**
+     * @param {Box | undefined} box
+     * @param {MouseEvent} event
+     */
+    click(box, event) {
         if (!box) return;
         const node = box.narrow?.[0] ?? box.node;
         this.zoomTo(node === this.zoomed ? (node.parent ?? node) : node);
-        this.point(undefined);
+        this.point(isTap(event) ? this.boxOf(node) : undefined);
     }
 
     /** @param {TreeNode} node */

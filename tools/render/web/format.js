@@ -91,8 +91,19 @@ export function clock(ms) {
 }
 
 /** @param {number} ms */
-export function day(ms) {
+function day(ms) {
     return new Date(ms).toLocaleDateString("en-GB", { dateStyle: "medium" });
+}
+
+/**
+ * How to write one of some times: with its date, unless they are all of one day.
+ * @param {number[]} times 0 for one that is not known.
+ * @returns {(ms: number) => string}
+ */
+export function clockFor(times) {
+    const days = new Set(times.filter(Boolean).map((ms) => new Date(ms).toDateString()));
+    const date = new Intl.DateTimeFormat("en-GB", { day: "numeric", month: "short" });
+    return days.size > 1 ? (ms) => `${date.format(ms)} ${clock(ms)}` : clock;
 }
 
 /** @param {number} ms */
@@ -104,19 +115,31 @@ export function moment(ms) {
 const QUALIFIER_END = /::(?=[\w~])|\/(?=\w)|(?<! \S*)\.(?!so\b|func\d|\S*\/)(?=[A-Za-z_(])/g;
 
 /**
- * A function's name in at most `room` letters. Its packages, namespaces and classes give way first,
- * since its neighbours mostly share them.
- * @param {string} name
- * @param {number} room
+ * A row's title as its function, and the file and line that may follow it.
+ * @param {string} title
  */
-export function shortened(name, room) {
-    if (name.length <= room) return name;
+export function splitTitle(title) {
+    const at = title.search(/ (?:<[^<>]*>|\S+):\d+$/);
+    return at > 0 ? [title.slice(0, at), title.slice(at)] : [title, ""];
+}
+
+/**
+ * A title in at most `room` letters. Its packages, namespaces and classes give way first, since its
+ * neighbours mostly share them, and then its file and line.
+ * @param {string} title
+ * @param {number} room
+ * @returns {string}
+ */
+export function shortened(title, room) {
+    if (title.length <= room) return title;
+    const [name, line] = splitTitle(title);
     let isQualified = false;
     for (const qualifier of name.matchAll(QUALIFIER_END)) {
-        const rest = name.slice(qualifier.index + qualifier[0].length);
+        const rest = name.slice(qualifier.index + qualifier[0].length) + line;
         if (rest.length < room) return `…${rest}`;
         isQualified = true;
     }
+    if (line) return shortened(name, room);
     return isQualified ? `…${name.slice(name.length + 1 - room)}` : `${name.slice(0, room - 1)}…`;
 }
 

@@ -1,7 +1,6 @@
-// What grows, whether it is lost or held, and by whom: the first few rows at the top of the page,
-// and every verdict further down. Only a scan of the heap can call memory lost.
+// The verdict on each row, with what a scan found of it. Only a scan can call memory lost.
 import { button, html, nameElement, paragraphs, part, refill, withCode } from "heaptally/dom.js";
-import { amount, clock, counted, signed } from "heaptally/format.js";
+import { amount, counted, signed } from "heaptally/format.js";
 import { exactly } from "heaptally/patterns.js";
 
 /** @import { Update } from "heaptally/address.js" */
@@ -9,7 +8,6 @@ import { exactly } from "heaptally/patterns.js";
 
 /** @typedef {{name: string, leak?: LeakRow, scan?: ScanRow}} Row At least one of the two. */
 
-const ANSWER_ROWS = 3;
 const FIRST_VERDICTS = 5;
 const MORE_VERDICTS = 100;
 
@@ -26,6 +24,25 @@ function stateOf({ lost, doubtful, held }) {
 
 /**
  * @param {Row} row
+ * @param {string} otherwise For a row of which nothing is lost.
+ */
+function badgeOf({ scan }, otherwise) {
+    if (!scan?.lost) return otherwise;
+    return stateOf(scan) === "lost" ? "lost" : "part lost";
+}
+
+/**
+ * The command's reasons guess at a cache or a pool, which a scan may have ruled out.
+ * @param {Row} row
+ */
+function reasonFor({ leak, scan }) {
+    if (!scan || stateOf(scan) !== "lost") return leak?.reason;
+    if (leak?.verdict === "steady") return "It has stopped growing, but what is lost stays lost.";
+    return leak?.verdict === "leak" && "It keeps losing more.";
+}
+
+/**
+ * @param {Row} row
  * @param {Update} update
  * @param {string} badge
  * @param {import("heaptally/dom.js").Child[]} details
@@ -36,8 +53,9 @@ function item(row, update, badge, ...details) {
         update({ search: exactly(name), type: leak?.type ?? "inuse_space" });
         part("flame-card").scrollIntoView({ block: "nearest" });
     };
-    const size =
-        amount(leak?.bytes ?? scan?.live ?? 0, "bytes") + (leak?.is_mapping ? " mapped" : "");
+    const size = amount(leak?.bytes ?? scan?.live ?? 0, "bytes");
+    const kind = leak?.is_mapping ? " mapped" : html("span", { class: "in-use" }, " in use");
+    const lost = scan && badge === "part lost" ? `${amount(scan.lost, "bytes")} lost of ` : "";
     const rate = leak && isGrowing(row) ? `, ${signed(leak.bytes_per_hour, "bytes")} an hour` : "";
     const id = `${leak?.type} ${name}`;
     return html(
@@ -49,7 +67,7 @@ function item(row, update, badge, ...details) {
             highlight,
             nameElement(name),
         ),
-        html("span", { class: "size" }, size + rate),
+        html("span", { class: "size" }, lost + size, kind, rate),
         ...details,
     );
 }
@@ -70,48 +88,6 @@ function rowsOf(leaks, scanned) {
     return [...judged, ...[...scans.values()].map((scan) => ({ name: scan.name, scan }))];
 }
 
-/** @param {Dump | undefined} scanned */
-function scanSummary(scanned) {
-    if (!scanned?.scan)
-        return withCode("Lost, or held by something? `heaptally dump PID --holders` tells.");
-    const { scan, time_ms } = scanned;
-    const states = /** @type {const} */ (["lost", "doubtful", "held"]);
-    const amounts = states.map((state) => `${amount(scan[state], "bytes")} ${state}`);
-    return `Scanned${time_ms ? ` at ${clock(time_ms)}` : ""}: ${amounts.join(", ")}.`;
-}
-
-/**
- * @param {Row[]} rows
- * @param {Dump | undefined} scanned
- * @param {Update} update
- */
-function drawAnswer(rows, scanned, update) {
-    /** @type {(row: Row) => number} */
-    const atStake = (row) => (isGrowing(row) ? row.leak?.bytes : row.scan?.lost) ?? 0;
-    const urgent = rows.filter(atStake);
-    const shown = (urgent.length ? urgent : rows.filter(({ scan }) => scan))
-        .sort((a, b) => atStake(b) - atStake(a) || (b.scan?.live ?? 0) - (a.scan?.live ?? 0))
-        .slice(0, ANSWER_ROWS);
-    part("answer-card").hidden = !shown.length;
-    part("answer-title").textContent = shown.some(isGrowing)
-        ? "What grows"
-        : urgent.length
-          ? "What is lost"
-          : "Who holds it";
-    refill(part("answer-basis"), [scanSummary(scanned)]);
-    const more = part("answer-more");
-    more.hidden = urgent.length <= shown.length;
-    more.textContent = `${urgent.length - shown.length} more`;
-    more.onclick = () => part("leaks-card").scrollIntoView({ block: "nearest" });
-    refill(
-        part("answer"),
-        shown.map((row) => {
-            const holder = html("span", { class: "holder" }, row.scan?.text);
-            return item(row, update, row.scan ? stateOf(row.scan) : "growing", holder);
-        }),
-    );
-}
-
 /**
  * @param {Row[]} rows
  * @param {Update} update
@@ -123,13 +99,13 @@ function drawVerdicts(rows, update, count) {
         rows.slice(0, count).map((row) => {
             const { leak, scan } = row;
             const verdict = isGrowing(row) ? "growing" : (leak?.verdict ?? "unclear");
-            const badge = scan && stateOf(scan) === "lost" ? "lost" : verdict;
+            const reason = reasonFor(row);
             return item(
                 row,
                 update,
-                badge,
+                badgeOf(row, verdict),
                 scan && html("p", { class: "holder" }, scan.text),
-                leak && html("p", { class: "quiet" }, leak.reason),
+                reason && html("p", { class: "quiet" }, reason),
             );
         }),
     );
@@ -141,17 +117,18 @@ function drawVerdicts(rows, update, count) {
 /**
  * @param {Leaks} leaks
  * @param {Dump | undefined} scanned The dump whose scan of the heap is to be shown.
+ * @param {import("heaptally/data.js").SampleType} shown
  * @param {Update} update
  */
-export function drawGrowth(leaks, scanned, update) {
+export function drawGrowth(leaks, scanned, shown, update) {
     const rows = rowsOf(leaks, scanned);
-    drawAnswer(rows, scanned, update);
     /** @type {(row: Row) => number} */
     const rank = (row) => (isGrowing(row) ? 0 : row.scan?.lost ? 1 : 2);
     const pace = (/** @type {Row} */ row) => (isGrowing(row) && row.leak?.bytes_per_hour) || 0;
     rows.sort((a, b) => rank(a) - rank(b) || pace(b) - pace(a));
     drawVerdicts(rows, update, Math.max(FIRST_VERDICTS, part("leaks").childElementCount));
     part("leaks-card").hidden = !rows.length;
-    part("leaks-basis").textContent = `From ${counted(leaks.dump_count, "dump")}.`;
+    part("leaks-basis").textContent = `Bytes in use, from ${counted(leaks.dump_count, "dump")}.`;
+    part("leaks").classList.toggle("of-other-type", shown.name !== "inuse_space");
     paragraphs(part("leak-notes"), leaks.notes.map(withCode));
 }

@@ -1,6 +1,6 @@
 // Joins what two servers have sent, so that a restart does not wipe a live page's history.
 // Nothing is shared between the two: the later one's numbers all move up past the earlier one's.
-import { FRAME_FIELDS, FRAME_USE_COUNT } from "heaptally/data.js";
+import { FRAME_FIELDS, ITEMS_PER_FRAME } from "heaptally/data.js";
 
 /** @import { Catalogue, Packed, Spans } from "heaptally/data.js" */
 
@@ -34,7 +34,7 @@ function joinCatalogues(earlier, later) {
     return {
         texts: earlier.texts.concat(later.texts),
         frames: joinColumns(earlier.frames, later.frames, [texts, texts, 0, texts]),
-        stacks: joinLists("stacks", (earlier.frames.length / FRAME_FIELDS) * FRAME_USE_COUNT),
+        stacks: joinLists("stacks", (earlier.frames.length / FRAME_FIELDS) * ITEMS_PER_FRAME),
         label_sets: joinLists("label_sets", texts),
         sites: joinColumns(earlier.sites, later.sites, [
             earlier.stacks.ends.length,
@@ -54,6 +54,12 @@ function joinSpans(earlier, later, { catalogue, dumps }) {
         site: joinColumns(earlier.site, later.site, [catalogue.sites.length / 2]),
         first: joinColumns(earlier.first, later.first, [dumps.length]),
         last: joinColumns(earlier.last, later.last, [dumps.length]),
+        previous: joinColumns(
+            earlier.previous,
+            later.previous.map((span) => span && span + earlier.site.length),
+        ),
+        pid: joinColumns(earlier.pid, later.pid),
+        marks: joinColumns(earlier.marks, later.marks),
         amount: joinColumns(earlier.amount, later.amount),
         noise: joinColumns(earlier.noise, later.noise),
     };
@@ -76,9 +82,15 @@ export function joinRuns(earlier, later) {
     return {
         ...later,
         dumps: [
-            ...earlier.dumps.map((dump) => ({ leaks: earlier.leaks, ...dump })),
-            ...later.dumps.map((dump) => ({ ...dump, series: dump.series + count })),
+            ...earlier.dumps,
+            ...later.dumps.map((dump) => ({
+                ...dump,
+                series: dump.series + count,
+                judgement: dump.judgement + earlier.judgements.length,
+                sender: count,
+            })),
         ],
+        judgements: earlier.judgements.concat(later.judgements),
         default_dump: later.default_dump + count,
         types,
         catalogue: joinCatalogues(earlier.catalogue, later.catalogue),

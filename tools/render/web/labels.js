@@ -5,16 +5,36 @@ import { bar, button, find, html, part, refill } from "heaptally/dom.js";
 import { amount, counted, signed } from "heaptally/format.js";
 import { readPattern } from "heaptally/patterns.js";
 import { remembered } from "heaptally/remembered.js";
-import { NO_LABEL, hasChosen, valuesIn } from "heaptally/selection.js";
+import { NO_LABEL, addNoise, hasChosen, valuesIn } from "heaptally/selection.js";
 import { after, before, change } from "heaptally/tally.js";
 import { amountTerms, terms, withTooltip } from "heaptally/tooltip.js";
 
 /** @import { Data } from "heaptally/data.js" */
 /** @import { Model } from "heaptally/model.js" */
+/** @import { Tally } from "heaptally/tally.js" */
 /** @import { Selection } from "heaptally/selection.js" */
 
 const VALUES_SHOWN = 8;
 const finder = find("label-search", HTMLInputElement);
+
+/**
+ * An allocation whose label has changed is a real loss to one value and a gain to another, so its
+ * noise does not cancel in either.
+ * @param {Data} data
+ * @param {Model["sides"]} sides
+ * @param {Model["moves"]} moves
+ * @param {string} key
+ * @param {Map<string, Tally>} tallies By value.
+ */
+function addNoiseOfMoves({ labelSets, sites }, sides, moves, key, tallies) {
+    const valueOf = (/** @type {number} */ span) =>
+        valuesIn(labelSets[sites.labels[sides.spans.site[span]]], key)[0];
+    for (const { from, to } of moves)
+        for (const end of valueOf(from) === valueOf(to) ? [] : [from, to]) {
+            const tally = tallies.get(valueOf(end));
+            if (tally) addNoise(tally, 0, sides, to, sides.places[end]);
+        }
+}
 
 /**
  * The values of each key, the largest first, among the sites that the other keys' choices keep.
@@ -22,8 +42,10 @@ const finder = find("label-search", HTMLInputElement);
  * @param {Data} data
  * @param {Selection} selection
  * @param {string} labels
+ * @param {Model["sides"]} sides
+ * @param {Model["moves"]} moves
  */
-function valuesByKey(data, selection, labels) {
+function valuesByKey(data, selection, labels, sides, moves) {
     const { start, end } = selection.stacks;
     /** @type {Map<number, number[]>} */
     const sitesBySet = new Map();
@@ -45,19 +67,28 @@ function valuesByKey(data, selection, labels) {
                 if (hasChosen(data.labelSets[set], others))
                     for (const value of valuesIn(data.labelSets[set], key))
                         if (!values.get(value)?.push(sites)) values.set(value, [sites]);
+            const tallies = new Map(
+                [...values].map(([value, sites]) => [
+                    value,
+                    selection.sum(Uint32Array.from(sites.flat())),
+                ]),
+            );
+            addNoiseOfMoves(data, sides, moves, key, tallies);
             return {
                 key,
-                values: [...values]
-                    .map(([value, sites]) => ({
-                        value,
-                        tally: selection.sum(Uint32Array.from(sites.flat())),
-                    }))
+                values: [...tallies]
+                    .map(([value, tally]) => ({ value, tally }))
                     .sort((a, b) => Math.abs(change(b.tally)) - Math.abs(change(a.tally))),
             };
         });
 }
 
-export const keysOf = remembered(valuesByKey);
+const rememberedValues = remembered(valuesByKey);
+
+/** @param {Model} model */
+export function keysOf({ data, selection, view, sides, moves }) {
+    return rememberedValues(data, selection, view.labels, sides, moves);
+}
 
 export class Labels {
     /**
@@ -78,7 +109,7 @@ export class Labels {
     }
 
     draw() {
-        const { data, dump, base, selection, view } = this.model;
+        const { data, dump, base } = this.model;
         // Processes have a card of their own. A scan's labels would all seem new beside a dump
         // that was not scanned, and its second holders only decide whether a row says "likely".
         const leftOut = [
@@ -87,9 +118,7 @@ export class Labels {
             ...(data.dumps[dump].members.length ? ["pid"] : []),
             ...(base >= 0 && !(data.dumps[dump].scan && data.dumps[base].scan) ? SCAN_KEYS : []),
         ];
-        const keys = keysOf(data, selection, view.labels).filter(
-            ({ key }) => !leftOut.includes(key),
-        );
+        const keys = keysOf(this.model).filter(({ key }) => !leftOut.includes(key));
         const names = keys.flatMap(({ key, values }) =>
             values.map(({ value }) => `${key}=${value}`),
         );
@@ -131,7 +160,7 @@ export class Labels {
 
     /**
      * @param {import("heaptally/data.js").Label} label
-     * @param {import("heaptally/tally.js").Tally} tally
+     * @param {Tally} tally
      * @param {number} largest
      * @param {number} valueCount
      */

@@ -10,6 +10,7 @@ import { Labels } from "heaptally/labels.js";
 import { Live } from "heaptally/live.js";
 import { buildModel } from "heaptally/model.js";
 import { Processes } from "heaptally/processes.js";
+import { Scan } from "heaptally/scan.js";
 import { showSummary } from "heaptally/summary.js";
 import { Table } from "heaptally/table.js";
 import { hideTooltip, keepingTooltip } from "heaptally/tooltip.js";
@@ -21,14 +22,15 @@ async function start() {
     const parts = [Controls, Chart, Table, Processes, Labels, Flame].map(
         (Part) => new Part(model, update),
     );
-    if (model.data.live) parts.push(new Live(model, update, take));
+    const live = model.data.live && new Live(model, update, take);
+    parts.push(new Scan(model, () => live?.fetchNow()), ...(live ? [live] : []));
 
     function show(data = model.data, view = model.view) {
         model = buildModel(data, view);
         hideTooltip();
         showSummary(model);
-        showWarnings(model, update);
         showFindings(model, update);
+        showWarnings(model, update);
         for (const each of parts) each.show(model);
     }
 

@@ -1,6 +1,7 @@
 // Where resident memory is, and how each line has changed between two dumps.
-import { bar, fill, html, paragraphs, part, withCode } from "heaptally/dom.js";
+import { bar, fill, html, paragraphs, part } from "heaptally/dom.js";
 import { amount, exact, percent, signed } from "heaptally/format.js";
+import { sentence } from "heaptally/sentences.js";
 
 /** @import { Memory } from "heaptally/data.js" */
 
@@ -59,10 +60,12 @@ function row({ title, bytes, change }, whole) {
 }
 
 /**
+ * @param {import("heaptally/data.js").Data} data
  * @param {Memory | null} memory
  * @param {Memory | null | undefined} base Undefined when no dumps are compared.
+ * @param {import("heaptally/address.js").Update} update
  */
-export function drawMemory(memory, base) {
+export function drawMemory(data, memory, base, update) {
     part("memory-card").hidden = !memory;
     if (!memory) return;
     const earlier = base?.total_is_rss === memory.total_is_rss ? base : undefined;
@@ -82,6 +85,6 @@ export function drawMemory(memory, base) {
     paragraphs(part("memory-notes"), [
         base !== undefined && !earlier && "The other dump has no such account to compare with.",
         memory.swapped_bytes > 0 && `${amount(memory.swapped_bytes, "bytes")} is in swap.`,
-        ...memory.notes.map(withCode),
+        ...memory.notes.map((note) => sentence(note, data, update)),
     ]);
 }

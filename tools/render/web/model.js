@@ -1,10 +1,12 @@
 // From the data and the view to all that the parts of the page draw. Each step remembers its last
 // result, so a zoom or a search does not repeat the work that comes before it.
-import { dumpIndex } from "heaptally/data.js";
+import { chosenLabels } from "heaptally/address.js";
+import { SCAN_KEYS, dumpIndex } from "heaptally/data.js";
 import { remembered } from "heaptally/remembered.js";
 import { findRuns } from "heaptally/runs.js";
 import { findMatches, readSearch } from "heaptally/search.js";
-import { Selection, sitesShown, tallySites } from "heaptally/selection.js";
+import { Selection, movesWithinRows, sitesShown, tallySites } from "heaptally/selection.js";
+import { findSides } from "heaptally/sides.js";
 import { findPlaces, readFilter, shapeStacks } from "heaptally/stacks.js";
 import { Intervals } from "heaptally/statistics.js";
 import { after, before } from "heaptally/tally.js";
@@ -39,6 +41,25 @@ function scanFor({ dumps }, runs, dump) {
     return [...own, dumps[dump]].findLast(({ scan }) => scan);
 }
 
+/**
+ * A scan labels only what is live in the dump that it takes. Anywhere else, a filter by such a label
+ * finds nothing, which is not to say that there is nothing.
+ * @param {import("heaptally/data.js").Data} data
+ * @param {import("heaptally/data.js").SampleType} type
+ * @param {string} labels
+ * @param {number} dump
+ * @param {number} base
+ */
+function whyUnknown({ dumps, sites, labelSets }, type, labels, dump, base) {
+    /** @type {(label: import("heaptally/data.js").Label) => boolean} */
+    const isOfScan = ([key]) => SCAN_KEYS.includes(key);
+    if (!dumps.some(({ scan }) => scan) || !chosenLabels(labels).some(isOfScan)) return "";
+    if (!dumps[dump].scan) return "This dump was not scanned";
+    if (base >= 0 && !dumps[base].scan) return "The other dump was not scanned";
+    const isLabelled = type.spans.site.some((site) => labelSets[sites.labels[site]].some(isOfScan));
+    return isLabelled ? "" : "A scan tells only of the objects that are in use";
+}
+
 const steps = {
     places: remembered(findPlaces),
     runs: remembered(findRuns),
@@ -49,8 +70,12 @@ const steps = {
     matches: remembered(findMatches),
     stacks: remembered(shapeStacks),
     shown: remembered(sitesShown),
+    sides: remembered(findSides),
+    moves: remembered(movesWithinRows),
     tallies: remembered(tallySites),
     selection: rememberedNew(Selection),
+    whyUnknown: remembered(whyUnknown),
+    noSites: remembered((/** @type {Uint8Array} */ sites) => sites.map(() => 0)),
     table: remembered(tabulate),
     tree: rememberedNew(Tree),
     intervals: rememberedNew(Intervals),
@@ -68,11 +93,6 @@ export function buildModel(data, view) {
     const dump = namedDump < 0 ? data.default_dump : namedDump;
     const base = namedBase === dump ? -1 : namedBase;
     const comparing = base >= 0;
-    // In a service whose processes have come or gone, growth is measured as by `diff --all`.
-    const ends = [0, data.dumps.length - 1];
-    const pair = ends.includes(base) && ends.includes(dump) ? type.pair : undefined;
-    const [shownDump, shownBase] = pair ? [Number(dump > 0), Number(base > 0)] : [dump, base];
-    const isIncrease = type.is_cumulative && data.dumps[dump].series === data.dumps[base]?.series;
     const wrappers = view.wrappers === "1";
     const bottomUp = view.direction === "bottom-up";
 
@@ -84,8 +104,17 @@ export function buildModel(data, view) {
     const search = steps.search(data, places, view.search);
     const stacks = steps.stacks(data, places, wrappers, focus, ignore, hide);
     const shown = steps.shown(data, stacks, view.labels);
-    const tallies = steps.tallies(data, pair ?? type, shownDump, shownBase, isIncrease);
-    const selection = steps.selection(stacks, shown, tallies, comparing && view.width === "change");
+    const sides = steps.sides(data, type, dump, base);
+    const moves = steps.moves(sides, stacks, shown);
+    const tallies = steps.tallies(data, sides, moves);
+    const unknown = steps.whyUnknown(data, type, view.labels, dump, base);
+    const counted = unknown ? steps.noSites(shown) : shown;
+    const selection = steps.selection(
+        stacks,
+        counted,
+        tallies,
+        comparing && view.width === "change",
+    );
     return {
         data,
         view,
@@ -93,14 +122,16 @@ export function buildModel(data, view) {
         dump,
         base,
         comparing,
-        usesPair: Boolean(pair),
+        sides,
+        moves,
         bottomUp,
         shown,
         selection,
         isDumpMissing: Boolean((view.dump && namedDump < 0) || (view.base && namedBase < 0)),
         runs,
         scanned: scanFor(data, runs, dump),
-        leaks: data.dumps[dump].leaks ?? data.leaks,
+        judgement: data.judgements[data.dumps[dump].judgement],
+        whyUnknown: unknown,
         isBackwards:
             data.dumps[dump].time_ms > 0 && data.dumps[base]?.time_ms > data.dumps[dump].time_ms,
         patterns: { search, focus, ignore, hide },
@@ -110,6 +141,6 @@ export function buildModel(data, view) {
         matches: steps.matches(data, selection, search, hide),
         table: steps.table(selection),
         tree: steps.tree(selection, bottomUp),
-        intervals: steps.intervals(pair ?? type, shownDump, shownBase, isIncrease),
+        intervals: steps.intervals(type, sides),
     };
 }

@@ -44,12 +44,13 @@ function expressionFor(text, names, ignoresCase) {
 }
 
 /**
- * @param {string} text
+ * @param {string} typed Spaces at its ends do not count, as a pasted name often has one.
  * @param {string[]} names All that it will be tried on.
  * @param {boolean} ignoresCase
  * @returns {Pattern}
  */
-export function readPattern(text, names, ignoresCase) {
+export function readPattern(typed, names, ignoresCase) {
+    const text = typed.trim();
     if (!text) return NO_PATTERN;
     try {
         const expression = expressionFor(text, names, ignoresCase);

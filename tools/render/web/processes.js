@@ -34,8 +34,8 @@ export class Processes {
 
     /** Those of both dumps in a comparison, since one that has gone is part of the change. */
     rows() {
-        const { data, dump, base, selection, view } = this.model;
-        const gone = (data.dumps[base]?.members ?? []).map((each) => ({
+        const { data, dump, base, sides } = this.model;
+        const gone = (sides.service?.members ?? data.dumps[base]?.members ?? []).map((each) => ({
             ...each,
             resident_bytes: 0,
         }));
@@ -43,7 +43,7 @@ export class Processes {
             [...gone, ...data.dumps[dump].members].map((each) => [each.pid, each]),
         );
         if (!members.size) return [];
-        const pids = keysOf(data, selection, view.labels).find(({ key }) => key === "pid");
+        const pids = keysOf(this.model).find(({ key }) => key === "pid");
         const sizes = new Map(pids?.values.map(({ value, tally }) => [value, change(tally)]));
         return [...members.values()]
             .map((member) => ({ ...member, size: sizes.get(String(member.pid)) ?? 0 }))

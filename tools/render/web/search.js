@@ -44,6 +44,7 @@ export function findMatches(data, selection, search, hide) {
     const holds = (/** @type {Uint8Array} */ marks, /** @type {number} */ site) =>
         anyMarked(marks, data.stacks.frames, start[site], wholeEnd[site]);
     const { places } = search;
+    const isInSite = (/** @type {number} */ site) => holds(search.frames, site);
     const sites = selection.sites.filter((site) => holds(frames, site));
     const isSite = new Uint8Array(start.length);
     for (const site of sites) isSite[site] = 1;
@@ -53,6 +54,10 @@ export function findMatches(data, selection, search, hide) {
         isSite,
         total: selection.sum(sites),
         isAnyFolded: sites.some((site) => !anyMarked(places, path, start[site], end[site])),
-        isAnyAtAll: search.frames.includes(1),
+        /** If nothing that is shown matches: the types in which something does, in any dump. */
+        elsewhere:
+            sites.length || !search.frames.includes(1)
+                ? []
+                : data.types.filter(({ spans }) => spans.site.some(isInSite)),
     };
 }

@@ -7,12 +7,21 @@ import { after, change } from "heaptally/tally.js";
 /** @import { TreeNode } from "heaptally/tree.js" */
 
 /** @param {Model} model */
-function matchedText({ matches, selection, comparing, isFiltered, type: { unit } }) {
+function unmatchedText({ matches, isFiltered, type }) {
+    if (!matches?.elsewhere.length) return "No match";
+    if (!matches.elsewhere.includes(type)) return `No match in “${type.title}”`;
+    return isFiltered
+        ? "No match in what the filters keep"
+        : "No match at this moment, but at others";
+}
+
+/** @param {Model} model */
+function matchedText(model) {
+    const { matches, selection, comparing, type } = model;
     if (!matches) return "";
-    if (!matches.sites.length)
-        return matches.isAnyAtAll && isFiltered ? "No match in what the filters keep" : "No match";
+    if (!matches.sites.length) return unmatchedText(model);
     const share = percent(after(matches.total), after(selection.total));
-    return `${share} matched · ${(comparing ? signed : amount)(change(matches.total), unit)}`;
+    return `${share} matched · ${(comparing ? signed : amount)(change(matches.total), type.unit)}`;
 }
 
 /**
@@ -28,11 +37,14 @@ export function showSearchNote(model, zoomed, update) {
     /** @type {(title: string, act: () => void) => HTMLElement} */
     const link = (title, act) => button({ class: "link", "data-id": title }, act, title);
     const goToLargest = () =>
-        matches && update({ zoom: tree.addressOf(tree.heaviestOf(matches.sites, matches.places)) });
+        matches && update({ zoom: tree.addressOf(tree.widestOf(matches.sites, matches.places)) });
+    const others = matches && !matches.elsewhere.includes(model.type) ? matches.elsewhere : [];
+    const other = others.find(({ unit }) => unit === model.type.unit) ?? others.at(0);
     part("matched").textContent = matchedText(model);
     refill(part("search-note"), [
         isAnyOutside && html("span", { class: "quiet" }, "Also outside the zoom."),
         matches?.isAnyFolded && link("Show it in Wrappers", () => update({ wrappers: "1" })),
+        other && link(`Show it in “${other.title}”`, () => update({ type: other.name })),
         Boolean(matches?.sites.length) && link("Go to the largest", goToLargest),
     ]);
 }

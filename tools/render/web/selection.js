@@ -1,6 +1,7 @@
 // The numbers that the view has chosen: one type, in one dump or two, for the sites that pass
 // the filters.
 import { chosenLabels } from "heaptally/address.js";
+import { HAS_BIRTHS, IN_BASE, IN_DUMP } from "heaptally/sides.js";
 import {
     BEFORE,
     CHANGE,
@@ -12,7 +13,8 @@ import {
     tallyAt,
 } from "heaptally/tally.js";
 
-/** @import { Data, Label, SampleType, Spans } from "heaptally/data.js" */
+/** @import { Data, Label } from "heaptally/data.js" */
+/** @import { Move, Sides } from "heaptally/sides.js" */
 /** @import { Stacks } from "heaptally/stacks.js" */
 
 export const NO_LABEL = "(none)"; // stands for a key that a site lacks, as in `top --by`
@@ -53,38 +55,65 @@ export function sitesShown(data, stacks, labels) {
 }
 
 /**
- * Adds a span to its site's change, or takes it away.
- * @param {Float64Array} tallies
- * @param {Spans} spans
- * @param {number} span
- * @param {number} sign
+ * The moves whose noise cancels: as in `diff`, the filters keep both ends, and in one row.
+ * @param {Sides} sides
+ * @param {Stacks} stacks
+ * @param {Uint8Array} shown
  */
-function addSpan(tallies, spans, span, sign) {
-    const at = spans.site[span] * TALLY_SIZE;
-    const side = sign * spans.amount[span] > 0 ? GAINS : LOSSES;
-    tallies[at + CHANGE] += sign * spans.amount[span];
-    for (let field = 0; field < NOISE_SIZE; field++)
-        tallies[at + side + field] += spans.noise[span * NOISE_SIZE + field];
+export function movesWithinRows({ moves, spans: { site } }, { path, end }, shown) {
+    /** @type {(a: number, b: number) => boolean} */
+    const isOneRow = (a, b) =>
+        Boolean(shown[a] && shown[b]) && path[end[a] - 1] === path[end[b] - 1];
+    // With none, the same list lets the tallies be remembered through a change of filters.
+    return moves.length ? moves.filter(({ from, to }) => isOneRow(site[from], site[to])) : moves;
 }
 
 /**
- * The tally of every site. What is in both dumps cancels, noise and all.
- * @param {Data} data
- * @param {SampleType} type
- * @param {number} dump
- * @param {number} base -1 for none
- * @param {boolean} isIncrease Keep both dumps' noise, for Intervals to cancel.
+ * Adds the noise of a span to one side of a tally.
+ * @param {Float64Array} tallies
+ * @param {number} at Where the tally begins.
+ * @param {Sides} sides
+ * @param {number} span
+ * @param {number} place IN_BASE or IN_DUMP
+ * @param {number} times
  */
-export function tallySites({ sites }, { spans }, dump, base, isIncrease) {
-    const tallies = new Float64Array(sites.stack.length * TALLY_SIZE);
-    for (let span = 0; span < spans.site.length; span++) {
-        const inDump = spans.first[span] <= dump && dump <= spans.last[span];
-        const inBase = spans.first[span] <= base && base <= spans.last[span];
-        if (inBase) tallies[spans.site[span] * TALLY_SIZE + BEFORE] += spans.amount[span];
-        if (inDump && inBase && !isIncrease) continue;
-        if (inDump) addSpan(tallies, spans, span, 1);
-        if (inBase) addSpan(tallies, spans, span, -1);
+export function addNoise(tallies, at, { spans }, span, place, times = 1) {
+    const side = (place === IN_DUMP) === spans.amount[span] > 0 ? GAINS : LOSSES;
+    for (let field = 0; field < NOISE_SIZE; field++) {
+        const sum = tallies[at + side + field] + times * spans.noise[span * NOISE_SIZE + field];
+        tallies[at + side + field] = Math.max(0, sum);
     }
+}
+
+/**
+ * The tally of every site. An allocation that is in both dumps cancels, noise and all.
+ * @param {Data} data
+ * @param {Sides} sides
+ * @param {Move[]} moves From movesWithinRows.
+ */
+export function tallySites({ sites }, sides, moves) {
+    const { spans, places } = sides;
+    const tallies = new Float64Array(sites.stack.length * TALLY_SIZE);
+    const unmoved = spans.amount.slice();
+    for (const { from, to } of moves)
+        [unmoved[from], unmoved[to]] = [unmoved[from] - spans.amount[to], 0];
+    for (let span = 0; span < places.length; span++) {
+        const [at, place, amount] = [
+            spans.site[span] * TALLY_SIZE,
+            places[span],
+            spans.amount[span],
+        ];
+        if (place & IN_BASE) tallies[at + BEFORE] += amount;
+        if (place === IN_BASE) tallies[at + CHANGE] -= amount;
+        if (place === IN_DUMP) tallies[at + CHANGE] += amount;
+        if (!unmoved[span] || (place === (IN_BASE | IN_DUMP) && spans.marks[span] & HAS_BIRTHS))
+            continue;
+        if (place & IN_BASE) addNoise(tallies, at, sides, span, IN_BASE);
+        if (place & IN_DUMP) addNoise(tallies, at, sides, span, IN_DUMP);
+    }
+    for (const { from, to } of moves)
+        if (unmoved[from])
+            addNoise(tallies, spans.site[from] * TALLY_SIZE, sides, to, places[from], -1);
     return tallies;
 }
 

@@ -1,5 +1,10 @@
 // The stacks as the view shows them: filtered, less wrappers, and by function or by line.
-import { FRAME_FOLDED, FRAME_NAMES_ROW, PYTHON_MODULE } from "heaptally/data.js";
+import {
+    FRAME_FOLDED,
+    FRAME_NAMES_ROW,
+    FRAME_ONLY_WITH_LINES,
+    PYTHON_MODULE,
+} from "heaptally/data.js";
 import { baseName } from "heaptally/format.js";
 import { hashOf } from "heaptally/hash.js";
 import { namesALine, readPattern } from "heaptally/patterns.js";
@@ -21,6 +26,7 @@ import { namesALine, readPattern } from "heaptally/patterns.js";
  * @typedef {object} Places
  * @property {Place[]} list
  * @property {Uint32Array} ofFrame
+ * @property {boolean} byLine
  */
 
 /** @typedef {Pattern & {frames: Uint8Array}} Filter `frames` marks those that match. */
@@ -63,7 +69,7 @@ export function findPlaces({ frames, texts }, byLine) {
         }
         return place;
     });
-    return { list, ofFrame };
+    return { list, ofFrame, byLine };
 }
 
 /**
@@ -110,16 +116,20 @@ export function anyMarked(marks, items, from, to) {
  * @param {Data} data
  * @param {Uint8Array} hidden By frame.
  * @param {boolean} keepsWrappers
+ * @param {boolean} byLine
  */
-function framesDrawn({ stacks: { frames, uses, start, end } }, hidden, keepsWrappers) {
+function framesDrawn({ stacks }, hidden, keepsWrappers, byLine) {
+    const { frames, start, end } = stacks;
+    const uses = byLine ? stacks.usesWithLines : stacks.uses;
     const drawn = new Uint8Array(frames.length);
     for (let stack = 0; stack < end.length; stack++) {
         let row = end[stack] - 1;
         while (row >= start[stack] && (hidden[frames[row]] || uses[row] !== FRAME_NAMES_ROW)) row--;
-        const keepsAll = keepsWrappers || row < start[stack];
-        for (let at = start[stack]; at < end[stack]; at++)
-            if (!hidden[frames[at]] && (keepsAll || (at <= row && uses[at] !== FRAME_FOLDED)))
-                drawn[at] = 1;
+        for (let at = start[stack]; at < end[stack]; at++) {
+            const isKept = row < start[stack] || (at <= row && uses[at] !== FRAME_FOLDED);
+            if (keepsWrappers || (isKept && uses[at] !== FRAME_ONLY_WITH_LINES))
+                drawn[at] = Number(!hidden[frames[at]]);
+        }
     }
     return drawn;
 }
@@ -135,7 +145,7 @@ function framesDrawn({ stacks: { frames, uses, start, end } }, hidden, keepsWrap
  */
 export function shapeStacks(data, places, keepsWrappers, focus, ignore, hide) {
     const { frames, start, end: wholeEnd } = data.stacks;
-    const drawn = framesDrawn(data, hide.frames, keepsWrappers);
+    const drawn = framesDrawn(data, hide.frames, keepsWrappers, places.byLine);
     const [whole, path] = [new Uint32Array(frames.length), new Uint32Array(frames.length)];
     for (let at = 0; at < frames.length; at++) whole[at] = places.ofFrame[frames[at]];
     const end = start.slice();

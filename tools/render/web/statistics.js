@@ -21,16 +21,15 @@ function noiseOf(tally, side) {
 export class Intervals {
     /**
      * @param {import("heaptally/data.js").SampleType} type
-     * @param {number} dump
-     * @param {number} base -1 for none
-     * @param {boolean} isIncrease Both dumps are of one run, and the type is cumulative.
+     * @param {import("heaptally/sides.js").Sides} sides
      */
-    constructor({ unit, rates }, dump, base, isIncrease) {
+    constructor({ unit }, { rates, isIncrease }) {
         const stepsByRate = unit === "bytes" || unit === "nanoseconds";
+        const measures = rates.map((rate) => ({ stepsByRate, rate: rate ?? 0 }));
         this.isIncrease = isIncrease;
-        this.areKnown = rates[dump] !== null && rates[base] !== null;
-        this.measure = { stepsByRate, rate: rates[dump] ?? 0 };
-        this.baseMeasure = base < 0 ? undefined : { stepsByRate, rate: rates[base] ?? 0 };
+        this.areKnown = !rates.includes(null);
+        this.measure = measures[0];
+        this.baseMeasure = measures.at(1);
         /** @type {number[]} */
         this.zByTests = [];
     }

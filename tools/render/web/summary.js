@@ -1,16 +1,7 @@
 // The top of the page: whose profile this is, and its main figures.
 import { fact } from "heaptally/data.js";
 import { button, html, part, refill } from "heaptally/dom.js";
-import {
-    amount,
-    baseName,
-    clock,
-    counted,
-    duration,
-    moment,
-    percent,
-    signed,
-} from "heaptally/format.js";
+import { amount, baseName, counted, duration, moment, percent, signed } from "heaptally/format.js";
 import { after, before, change } from "heaptally/tally.js";
 import { intervalText, trendTitle } from "heaptally/tooltip.js";
 
@@ -36,8 +27,8 @@ function figure(id, title, value, note) {
 }
 
 /** @param {Model} model */
-function whyNoInterval({ data, dump, base }) {
-    return data.dumps[dump].is_peak || data.dumps[base]?.is_peak
+function whyNoInterval({ data, dump, base, type }) {
+    return type.is_peak || data.dumps[dump].is_peak || data.dumps[base]?.is_peak
         ? "A sampled peak runs high, and has no interval"
         : "No interval: how it was sampled is not known";
 }
@@ -54,6 +45,7 @@ function totalFigure(model) {
         type: { title, unit },
         intervals,
     } = model;
+    if (model.whyUnknown) return figure("total", title, ["Not known"], model.whyUnknown);
     const interval = intervalText(model, total);
     const note = !intervals.areKnown
         ? whyNoInterval(model)
@@ -75,7 +67,7 @@ function totalFigure(model) {
 
 /** @param {Model} model */
 function comparisonFigure({
-    data: { dumps, live },
+    data: { dumps, live, when },
     dump,
     base,
     isBackwards,
@@ -93,7 +85,7 @@ function comparisonFigure({
         [`${amount(before(total), unit)} → ${amount(after(total), unit)}`],
         // A live page's dumps change their numbers as the history is thinned out.
         live
-            ? `${clock(from.time_ms)} and ${clock(to.time_ms)}${gap}`
+            ? `${when(from.time_ms)} and ${when(to.time_ms)}${gap}`
             : `Dumps ${base + 1} and ${dump + 1}${gap}`,
     );
 }
@@ -161,14 +153,10 @@ function residentChangeFigure({ data, dump, base, isFiltered }) {
 }
 
 /** @param {Model} model */
-function leaksFigure({ leaks, isFiltered }) {
+function leaksFigure({ judgement: { leaks }, isFiltered }) {
     if (!leaks.rows.length) return undefined;
-    const having = (/** @type {string} */ verdict) =>
-        leaks.rows.filter((row) => row.verdict === verdict);
-    const bytesThatAre = (/** @type {string} */ verdict) =>
-        having(verdict).reduce((sum, row) => sum + row.bytes, 0);
-    const found = having("leak");
-    const noneFound = bytesThatAre("unclear") > bytesThatAre("steady") ? "Unclear" : "None found";
+    const found = leaks.rows.filter((row) => row.verdict === "leak");
+    const noneFound = leaks.is_mostly_unclear ? "Unclear" : "None found";
     return figure(
         "leak-count",
         "Growing" + (isFiltered ? UNFILTERED : ""),
@@ -188,7 +176,7 @@ function leaksFigure({ leaks, isFiltered }) {
                   found.reduce((sum, row) => sum + row.bytes_per_hour, 0),
                   "bytes",
               )} an hour`
-            : `${having("steady").length} steady, ${having("unclear").length} unclear`,
+            : `${leaks.steady_count} steady, ${leaks.unclear_count} unclear`,
     );
 }
 
@@ -227,8 +215,8 @@ export function showSummary(model) {
 
     refill(part("figures"), [
         totalFigure(model),
-        comparing && comparisonFigure(model),
-        stacksFigure(model),
+        comparing && !model.whyUnknown && comparisonFigure(model),
+        !model.whyUnknown && stacksFigure(model),
         comparing ? residentChangeFigure(model) : residentFigure(model),
         unexplainedFigure(model),
         leaksFigure(model),

@@ -66,7 +66,16 @@ export function keepingTooltip(draw) {
 }
 
 /**
- * Gives an element a tooltip, for the pointer and for the keyboard.
+ * A finger cannot point without pressing, so its click shows the tooltip too, until the next press.
+ * @param {MouseEvent} event
+ */
+export function isTap(event) {
+    return event instanceof PointerEvent && event.pointerType === "touch";
+}
+addEventListener("pointerdown", (event) => isTap(event) && hideTooltip());
+
+/**
+ * Gives an element a tooltip, for the pointer, a finger and the keyboard.
  * @template {HTMLElement} E
  * @param {E} element
  * @param {() => Child[]} describe
@@ -79,6 +88,9 @@ export function withTooltip(element, describe) {
         const { left, width, bottom } = element.getBoundingClientRect();
         if (element.matches(":focus-visible"))
             showTooltip(left + width / 3, bottom - 8, describe());
+    });
+    element.addEventListener("click", (event) => {
+        if (isTap(event)) showTooltip(event.clientX, event.clientY, describe());
     });
     element.addEventListener("pointerleave", hideTooltip);
     element.addEventListener("blur", hideTooltip);

@@ -188,19 +188,25 @@ export class Tree {
     }
 
     /**
-     * The first marked node on the heaviest of some sites' stacks, or else that stack's last node.
+     * The widest of the nodes that some sites lead to: on each stack the first that is marked, or
+     * else the last.
      * @param {Uint32Array} sites At least one.
      * @param {Uint8Array} marks By place.
      */
-    heaviestOf(sites, marks) {
-        const { weight } = this.selection;
-        const site = sites.reduce((a, b) => (weight[b] > weight[a] ? b : a));
-        const way = [];
-        for (let place; (place = this.placeAt(site, way.length + 1)) !== ROOT;) {
-            way.push(place);
-            if (marks[place]) break;
+    widestOf(sites, marks) {
+        /** @type {Map<string, number>} */
+        const weights = new Map();
+        for (const site of sites) {
+            const way = [];
+            for (let place; (place = this.placeAt(site, way.length + 1)) !== ROOT;) {
+                way.push(place);
+                if (marks[place]) break;
+            }
+            const key = way.join();
+            weights.set(key, (weights.get(key) ?? 0) + this.selection.weight[site]);
         }
-        return this.follow(way);
+        const [way] = [...weights].reduce((a, b) => (b[1] > a[1] ? b : a));
+        return this.follow(way.split(",").map(Number));
     }
 
     /**
