@@ -3,6 +3,7 @@
 source scripts/common.sh
 need git g++ clang-format clang-tidy flake8 mypy shellcheck
 need libcmocka-dev libgoogle-perftools-dev # headers that tests include
+need libjansson-dev libpugixml-dev libre2-dev libsqlite3-dev libssl-dev libxml2-dev libyaml-cpp-dev
 build # clang-tidy reads the generated headers
 
 if (($#)); then
@@ -30,7 +31,7 @@ need_page_linters() {
 }
 
 matching '\.(c|cc|h)$' | xargs -r clang-format --dry-run --Werror
-matching '\.c$' | tidy -std=c11
+matching '\.c$' | tidy -std=c11 -isystem /usr/include/libxml2
 matching '\.cc$' | tidy -std=c++17 -fsized-deallocation
 matching '\.py$' | xargs -r "$PYTHON" -m flake8
 matching '\.py$' | sed '/^tests\//d' | xargs -r "$PYTHON" -m mypy --strict --cache-dir=build/mypy

@@ -68,7 +68,8 @@ def words_for(language, name):
         return [build_host(PROGRAMS / "services.c", "-g", "-I/usr/include/libxml2", "-lsqlite3",
                            "-lxml2", "-ljansson", "-lz", "-lcrypto"), name]
     if language == "c++":
-        return [build_host(PROGRAMS / "services.cc", "-g", "-lre2", "-lyaml-cpp", "-lpugixml"), name]
+        return [build_host(PROGRAMS / "services.cc", "-g", "-lre2", "-lyaml-cpp", "-lpugixml"),
+                name]
     if language == "rust":
         return [rust_program(), name]
     if name == "gunicorn":
@@ -118,8 +119,8 @@ def running(case, is_healthy):
                 f"set k{(n * 50 + i) % 3000} 0 0 1000\r\n{'v' * 1000}\r\n" for i in range(50))):
             yield server
     else:
-        with started(*words_for(language, name), *["healthy"] * (is_healthy and language != "python"),
-                     env=env) as process:
+        mode = ["healthy"] if is_healthy and language != "python" else []
+        with started(*words_for(language, name), *mode, env=env) as process:
             yield process
 
 

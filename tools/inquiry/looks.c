@@ -75,10 +75,10 @@ static void set_scan_problem(struct looks *looks, const char *cause) {
 void looks_scan(struct looks *looks) {
     const struct profile *latest = looks->taken.items[looks->taken.count - 1];
     double bytes = (double)column_total(latest, KINDS[HEAP_INUSE_SPACE].name);
+    bool has_python = profile_find_string(latest, LABEL_POOLED) != PROFILE_NONE;
     double expected_ns =
-        SCAN_NS_PER_BYTE * bytes +
-        (profile_fact(latest, FACT_PYTHON_POOLS) ? SCAN_NS_PER_PYTHON_OBJECT : SCAN_NS_PER_OBJECT) *
-            (double)column_total(latest, KINDS[HEAP_INUSE_OBJECTS].name);
+        SCAN_NS_PER_BYTE * bytes + (has_python ? SCAN_NS_PER_PYTHON_OBJECT : SCAN_NS_PER_OBJECT) *
+                                       (double)column_total(latest, KINDS[HEAP_INUSE_OBJECTS].name);
     if (expected_ns > fmin(SCAN_NS_PER_GIB * fmax(1, bytes / GIB), LONGEST_SCAN_NS)) {
         char *cause = format_text("that takes about %s; run `heaptally holders --all %d`",
                                   human_duration(expected_ns).text, looks->root);

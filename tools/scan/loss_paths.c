@@ -11,30 +11,30 @@ static bool leads_to_loss(const struct suspects *suspects, const struct edge *ed
     return edge->flags == FATE_MOVING && suspects->fates[edge->target] == FATE_LOST;
 }
 
-void loss_paths_find(struct loss_paths *paths, const struct scanned_heap *scanned,
-                     const struct suspects *suspects, const uint8_t *losses) {
+struct loss_paths loss_paths_find(const struct scanned_heap *scanned,
+                                  const struct suspects *suspects, const uint8_t *losses) {
     uint32_t id_count = suspects->map->id_count;
-    *paths = (struct loss_paths){scanned, suspects, calloc(id_count + 1, sizeof *paths->tops),
-                                 .depths = calloc(id_count + 1, sizeof *paths->depths)};
+    struct loss_paths paths = {scanned, suspects, calloc(id_count + 1, sizeof *paths.tops),
+                               .depths = calloc(id_count + 1, sizeof *paths.depths)};
     ARRAY(uint32_t) queue = {0};
     for (uint32_t id = 0; id < id_count; id++) {
         if (!(losses[id] & LOSS_DIRECT))
             continue;
-        paths->tops[id] = *APPEND(queue) = id;
-        paths->depths[id] = 1;
+        paths.tops[id] = *APPEND(queue) = id;
+        paths.depths[id] = 1;
     }
     for (size_t next = 0; next < queue.count; next++) {
         uint32_t source = queue.items[next];
         EDGES_EACH(edge, suspects->edges, source) {
-            if (!leads_to_loss(suspects, edge) || paths->depths[edge->target])
+            if (!leads_to_loss(suspects, edge) || paths.depths[edge->target])
                 continue;
-            paths->tops[edge->target] = paths->tops[source];
-            paths->depths[edge->target] =
-                paths->depths[source] + (paths->depths[source] <= DEEPEST);
+            paths.tops[edge->target] = paths.tops[source];
+            paths.depths[edge->target] = paths.depths[source] + (paths.depths[source] <= DEEPEST);
             *APPEND(queue) = edge->target;
         }
     }
     free(queue.items);
+    return paths;
 }
 
 static int compare_with_extent(const void *key, const void *item) {

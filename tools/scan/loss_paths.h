@@ -20,7 +20,7 @@ struct loss_path {
 };
 
 // `losses` has each object's enum loss_flag.
-void loss_paths_find(struct loss_paths *paths, const struct scanned_heap *scanned,
-                     const struct suspects *suspects, const uint8_t *losses);
+struct loss_paths loss_paths_find(const struct scanned_heap *scanned,
+                                  const struct suspects *suspects, const uint8_t *losses);
 struct loss_path loss_path_of(struct loss_paths *paths, uint32_t id);
 void loss_paths_end(struct loss_paths *paths); // accepts a zeroed one

@@ -382,7 +382,7 @@ struct profile *scan_profile(const struct scan *scan, struct failure *failure) {
     struct labeller labeller = {.scan = scan, .labelled = scan->snapshot};
     study_losses(&labeller);
     if (labeller.losses)
-        loss_paths_find(&labeller.loss_paths, &scan->scanned, &scan->suspects, labeller.losses);
+        labeller.loss_paths = loss_paths_find(&scan->scanned, &scan->suspects, labeller.losses);
     label_samples(&labeller);
     struct target *target = scan->scanned.target;
     struct profile *profile = target->profile(target, &labeller.labelled, failure);

@@ -127,7 +127,13 @@ struct heap_reading {
 
 static struct profile *read_heap(void *context, size_t index, struct failure *failure) {
     const struct heap_reading *reading = context;
-    return process_profile(reading->service.processes.items[index], reading->peak, failure);
+    struct process *process = reading->service.processes.items[index];
+    struct profile *profile = process_profile(process, reading->peak, failure);
+    if (!profile || process_header(process, &(struct ledger_header){0}, failure))
+        return profile;
+    // One that has ended meanwhile has no account of RSS, and the sum would then have none.
+    profile_free(profile);
+    return NULL;
 }
 
 struct profile *load_processes(pid_t root, bool peak, struct failure *failure) {

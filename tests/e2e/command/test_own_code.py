@@ -12,8 +12,8 @@ from pathlib import Path
 import pytest
 
 from pprof_builder import Builder
-from support import (BUILD, COMMAND, HOSTS, MIB, PYTHON, build_host, environment, exclusively, flats,
-                     heaptally, heaptally_json, profiled, run, started)
+from support import (BUILD, COMMAND, HOSTS, MIB, PYTHON, build_host, environment, exclusively,
+                     flats, heaptally, heaptally_json, profiled, run, started)
 
 
 @contextlib.contextmanager
@@ -108,8 +108,9 @@ def test_glibs_pools_are_turned_off_or_else_get_no_verdict():
     assert "scratch" not in {row["name"] for row in rows if row["verdict"] == "leak"}
 
 
-@pytest.mark.parametrize("module, help", [("libruby-3.1.so.3.1", "ObjectSpace"), ("perl", "Devel"),
-                                          ("php8.2", "USE_ZEND_ALLOC=0"), ("lua5.4", "collectgarbage")])
+@pytest.mark.parametrize("module, help", [
+    ("libruby-3.1.so.3.1", "ObjectSpace"), ("perl", "Devel"), ("php8.2", "USE_ZEND_ALLOC=0"),
+    ("lua5.4", "collectgarbage")])
 def test_an_interpreter_whose_frames_are_not_read_says_so(module, help):
     path = Builder().mapping(f"/usr/bin/{module}", 0x400000).sample([0x400100], 1).write("p.pb.gz")
     for command in "top", "leaks", "why":

@@ -123,13 +123,25 @@ def test_the_few_objects_that_pin_slabs_are_named_in_a_pid_a_dump_and_a_core():
         reports = [(heaptally_json("top", "--type", "pinned_space", source),
                     heaptally_json("info", source)) for source in sources]
         core = core_of(host.pid)
-    reports.append((heaptally_json("top", "-t", "pinned_space", core), heaptally_json("info", core)))
+    reports.append((heaptally_json("top", "-t", "pinned_space", core),
+                    heaptally_json("info", core)))
     truth = (1 << 20) * 96  # all that parse_row had
     for top, info in reports:
         first = top["rows"][0]
         assert first["name"] == "keep_token" and first["low"] < truth < first["high"]
         assert top["total"] == pytest.approx(info["memory"]["lines"]["slab_free"], abs=100)
         assert sum(row["flat"] for row in top["rows"] if row["name"] == "load_table") < MIB
+
+
+def test_pinned_space_is_jemallocs_own_figure_even_in_a_dump_in_parts():
+    env = profiled(rate=1) | {"MALLOC_CONF": "tcache:false"}
+    with started(build_host("why/pinned.c"), env=env) as host:
+        early, late = map(int, host.stdout.readline().split())
+        for source in host.pid, dump_by_signal(host.pid):
+            rows, peak = flats("--type", "pinned_space", source), flats("--peak", source)
+            assert rows["keep_early"] == pytest.approx(early, abs=2) and early > MIB
+            assert rows["keep_late"] == pytest.approx(late, abs=2) and late > MIB
+            assert peak["keep_early"] == peak["keep_late"] == 60000 * 96
 
 
 def test_free_space_is_never_given_to_a_row_that_does_not_pin_it():

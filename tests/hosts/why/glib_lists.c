@@ -1,4 +1,6 @@
 // One function fills GLib's pools and empties them again. Another loses what it takes from them.
+#include "tests/hosts/host.h"
+
 #include <stdio.h>
 #include <unistd.h>
 
@@ -7,14 +9,14 @@ void g_list_free(void *list);
 
 static void *volatile latest;
 
-__attribute__((noipa)) static void scratch(void) {
+NAMED static void scratch(void) {
     void *list = NULL;
     for (int i = 0; i < 10000; i++)
         list = g_list_prepend(list, NULL);
     g_list_free(list);
 }
 
-__attribute__((noipa)) static void track(void) {
+NAMED static void track(void) {
     for (int i = 0; i < 5000; i++)
         latest = g_list_prepend(NULL, NULL);
 }

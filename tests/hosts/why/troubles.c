@@ -1,5 +1,7 @@
 // Has the trouble that its argument names, prints a line once that shows, and ends when its input
 // does. A second argument makes it end at that point instead: exit, kill or fork.
+#include "tests/hosts/host.h"
+
 #include <poll.h>
 #include <signal.h>
 #include <stdio.h>
@@ -9,52 +11,50 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#define APART __attribute__((noipa))
 enum { KIB = 1024, MIB = KIB * KIB, STEPS = 100, MOST_STEPS = 3000, ROWS = 1 << 20 };
 
-// NOLINTBEGIN(clang-analyzer-unix.Malloc): losing memory is the point
 void *table[2000], *history[MOST_STEPS * 20], *rows[ROWS], *tokens[ROWS / 32];
 void *volatile latest;
 char arena[512 * MIB];
 
-APART static void *filled(void *block, size_t size) {
+NAMED static void *filled(void *block, size_t size) {
     return memset(block, 1, size);
 }
 
-APART static void load_table(void) {
+NAMED static void load_table(void) {
     for (int i = 0; i < 2000; i++)
         table[i] = filled(malloc(10 * KIB), 10 * KIB);
 }
 
-APART static void lose(void) {
+NAMED static void lose(void) {
     for (int i = 0; i < 30; i++)
         latest = filled(malloc(10 * KIB), 10 * KIB); // the line that loses
 }
 
-APART static void remember(int step) {
+NAMED static void remember(int step) {
     for (int i = 0; i < 20; i++)
         history[step * 20 + i] = filled(malloc(10 * KIB), 10 * KIB);
 }
 
-APART static void churn(void) {
+NAMED static void churn(void) {
     for (int i = 0; i < 50; i++)
         free(filled(malloc(10 * KIB), 10 * KIB));
 }
 
-APART static void map_more(void) {
+NAMED static void map_more(void) {
     latest = filled(mmap(0, 256 * KIB, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0),
                     256 * KIB);
 }
 
-APART static void *parse_row(void) {
+NAMED static void *parse_row(void) {
     return filled(malloc(96), 96);
 }
 
-APART static void *keep_token(void) {
+NAMED static void *keep_token(void) {
     return filled(malloc(90), 90);
 }
 
-APART static void fragment(int rows_per_token) {
+NAMED static void fragment(int rows_per_token) {
     for (int i = 0; i < ROWS; i++) {
         rows[i] = parse_row();
         if (i % rows_per_token == 0)
@@ -64,7 +64,7 @@ APART static void fragment(int rows_per_token) {
         free(rows[i]);
 }
 
-APART static void export_all(void) {
+NAMED static void export_all(void) {
     for (int i = 0; i < 1000; i++)
         rows[i] = filled(malloc(100 * KIB), 100 * KIB);
     for (int i = 0; i < 1000; i++)
@@ -75,11 +75,11 @@ struct node {
     char *text;
 };
 
-APART static char *copy_text(void) {
+NAMED static char *copy_text(void) {
     return filled(malloc(10 * KIB), 10 * KIB);
 }
 
-APART static void open_cursor(void) {
+NAMED static void open_cursor(void) {
     for (int i = 0; i < 30; i++) {
         struct node *node = calloc(1, 700);
         node->text = copy_text();
@@ -125,4 +125,3 @@ int main(int argc, char **argv) {
     }
     return 0;
 }
-// NOLINTEND(clang-analyzer-unix.Malloc)

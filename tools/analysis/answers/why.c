@@ -20,6 +20,7 @@
 #define LEAST_SHARE 0.01
 #define LEAST_SAMPLES 4
 #define LEAST_ROW_BYTES ((int64_t)MIB)
+#define UNJUDGED_FACTOR 2.5 // a row with no verdict and no suspicion needs this much more
 // Memory outside live objects is worth a finding from this share on, and from NOTABLE_BYTES.
 #define NOTABLE_SHARE 0.2
 // What only may be a trouble ranks with a sure one of this share of its size.
@@ -28,6 +29,7 @@
 #define LEAST_PINNED_SHARE 0.1
 // The account's own errors are about this large.
 #define LEAST_GROWTH_BYTES ((double)MIB)
+#define LEAST_HEAP_GROWTH_BYTES (256.0 * KIB) // which jemalloc counts
 // So that the answer fits a screen.
 enum { MOST_TROUBLES = 4, MOST_ROWS = 6, MOST_PINNERS = 2 };
 
@@ -141,8 +143,8 @@ static bool grows_in(const struct drawing *drawing, enum place place) {
 static why_finding_list rows_of(const struct drawing *drawing, const char *type,
                                 const struct leak_report *verdicts, const struct profile *scanned) {
     why_finding_list rows = {0};
-    double pace =
-        grows_in(drawing, PLACE_LIVE) ? drawing->growth.bytes[PLACE_LIVE] / drawing->hours : 0;
+    double growth = drawing->growth.bytes[PLACE_LIVE];
+    double pace = growth >= LEAST_HEAP_GROWTH_BYTES ? growth / drawing->hours : 0;
     why_find_rows(&(struct row_question){drawing->profile, type, verdicts, scanned,
                                          drawing->least_bytes, pace, .member = -1},
                   &rows);
@@ -340,10 +342,10 @@ static int64_t add_heap(struct drawing *drawing, const struct leak_report *verdi
                         const struct profile *scanned) {
     why_finding_list rows = rows_of(drawing, KINDS[HEAP_INUSE_SPACE].name, verdicts, scanned);
     // Whether a row is more than noise goes by its samples, whatever it is scaled to.
-    bool has_large_row = false;
     ARRAY_EACH (row, rows) {
-        has_large_row |= row->bytes >= drawing->least_bytes;
-        row->type = row->bytes >= drawing->least_bytes ? row->type : NULL;
+        bool is_unjudged = verdicts && row->kind == WHY_UNCLEAR && !row->is_suspicious;
+        if ((double)row->bytes < (double)drawing->least_bytes * (is_unjudged ? UNJUDGED_FACTOR : 1))
+            row->type = NULL;
         mark_pools(row);
     }
     fit_rows_to_rss(drawing, &rows);
@@ -365,7 +367,7 @@ static int64_t add_heap(struct drawing *drawing, const struct leak_report *verdi
     }
     add_smaller_rows(drawing, &rows);
     end_rows(&rows);
-    return has_large_row || is_notable(drawing, unclear_bytes) ? unclear_bytes : 0;
+    return unclear_bytes;
 }
 
 static void add_the_rest(struct drawing *drawing) {

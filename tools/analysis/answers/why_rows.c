@@ -406,6 +406,8 @@ static void join_findings_of_one_line(why_finding_list *findings) {
 }
 
 static void add_findings(struct sorting *sorting, why_finding_list *findings) {
+    if (!sorting->parts.items)
+        return;
     SORT(sorting->parts, by_group);
     struct run run = {.end = sorting->parts.items};
     ARRAY_EACH (group, sorting->groups) {

@@ -208,8 +208,9 @@ static struct frame name_frame(struct namer *namer, const struct naming *naming,
     frame.is_in_program = *module && !is_shared_library(module);
     const char *path = path_of(profile, location);
     frame.line = line;
-    frame.is_users = frame.role == ROLE_OWN && *path && !is_installed(path) &&
-                     !is_installed_source(profile_string(profile, file));
+    frame.is_users = frame.role == ROLE_OWN &&
+                     !is_named_like_malloc(namer_text(namer, frame.bare_name)) && *path &&
+                     !is_installed(path) && !is_installed_source(profile_string(profile, file));
     if (!naming->raw)
         tell_language(namer, location, path, &frame);
     return frame;
@@ -268,7 +269,7 @@ static bool refills_glib_pool(const struct namer *namer, size_t sample, profile_
 static void name_pools(struct namer *namer) {
     const struct profile *profile = namer->profile;
     profile_text size_key = profile_find_string(profile, LABEL_BYTES);
-    if (profile_find_string(profile, "g_slice_alloc") == PROFILE_NONE)
+    if (!namer->frames.items || profile_find_string(profile, "g_slice_alloc") == PROFILE_NONE)
         return;
     for (size_t sample = 0; sample < profile->samples.count; sample++) {
         if (!refills_glib_pool(namer, sample, size_key))

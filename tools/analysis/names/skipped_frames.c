@@ -1,6 +1,7 @@
 #include "tools/analysis/names/skipped_frames.h"
 
 #include <string.h>
+#include <strings.h>
 
 #include "dump/profile/array.h"
 
@@ -101,6 +102,16 @@ static bool is_listed(const char *name, const char *const *list, size_t count) {
 bool is_allocation_wrapper(const char *name) {
     return is_listed(name, WRAPPERS, COUNT_OF(WRAPPERS)) || strstr(name, "._Cfunc_") ||
            strstr(name, "._cgo_cmalloc");
+}
+
+bool is_named_like_malloc(const char *name) {
+    static const char *const ENDINGS[] = {"malloc", "calloc", "realloc", "zalloc", "strdup"};
+    size_t length = strlen(name);
+    for (size_t i = 0; i < COUNT_OF(ENDINGS); i++)
+        if (length >= strlen(ENDINGS[i]) &&
+            strcasecmp(name + length - strlen(ENDINGS[i]), ENDINGS[i]) == 0)
+            return true;
+    return false;
 }
 
 bool is_runtime_module(const char *file_name) {

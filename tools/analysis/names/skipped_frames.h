@@ -5,6 +5,8 @@
 
 // A function that only allocates for its caller, and never calls the user's code.
 bool is_allocation_wrapper(const char *name);
+// Most likely such a function of the program's own: safe_malloc, say.
+bool is_named_like_malloc(const char *name);
 // A function of a language's standard library, whatever return type or leading '<' its name has.
 bool is_standard_library_function(const char *name);
 // The C or C++ runtime, the loader or an allocator, by the base name of its file.

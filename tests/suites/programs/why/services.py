@@ -1,7 +1,6 @@
 """Small services on other people's packages. Each has one mistake, unless HEALTHY is set."""
 import asyncio
 import functools
-import logging
 import os
 import sys
 import threading
