@@ -68,6 +68,8 @@ enum python_fate {
 // The last four are numbers in the caller's table, and 0 where there is nothing to say.
 struct python_finding {
     uint32_t fate;
+    // No module or frame leads to it. In a running process, the way may have been changing.
+    uint32_t is_last_resort;
     uint32_t is_direct; // of a loss
     uint32_t holder;    // "app.SESSIONS"
     uint32_t size;      // "dict of 1,500"; every holder has one

@@ -509,6 +509,7 @@ struct python_finding describe_block(struct holder_namer *namer, uint32_t id) {
         !path.length || (name.is_whole && is_one_of_many(heap, path.first, path.objects[0]));
     size_t holder = is_in_c ? 0 : build_name(namer, &path, &name);
     finding.holder = join_name(heap, &name);
+    finding.is_last_resort = root->kind == FROM_WORD || root->kind == FROM_THREAD_STATE;
     finding.size = is_in_c ? add_text(heap, "C data") : describe_size(heap, path.objects[holder]);
     finding.chain = describe_chain(namer, &path, is_in_c ? 0 : holder + 1);
     return finding;

@@ -139,6 +139,11 @@ static struct python_process describe(struct reading *reading, const struct ledg
     };
 }
 
+static bool is_better(const struct python_finding *later, const struct python_finding *earlier) {
+    return later->fate == earlier->fate ? later->is_last_resort < earlier->is_last_resort
+                                        : later->fate < earlier->fate;
+}
+
 static void search(struct python_scan *python, struct reading *reading,
                    const struct snapshot *snapshot) {
     size_t count = snapshot->samples.count;
@@ -156,7 +161,7 @@ static void search(struct python_scan *python, struct reading *reading,
     if (!python->findings)
         python->has_moved = calloc(count + 1, sizeof *python->has_moved);
     for (size_t i = 0; python->findings && i < count; i++) {
-        if (python->findings[i].fate <= findings[i].fate) {
+        if (!is_better(&findings[i], &python->findings[i])) {
             findings[i] = python->findings[i];
         } else if (python->findings[i].fate >= PYTHON_UNCLEAR && !python->has_moved[i]) {
             python->has_moved[i] = true;

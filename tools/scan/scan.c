@@ -205,13 +205,27 @@ static bool later_passes(struct scan *scan, struct failure *failure) {
     return true;
 }
 
+// The interpreter's own state holds a few MiB. Much more may be held by a dict that was being
+// resized when it was read.
+static bool has_much_with_no_variable(const struct scan *scan) {
+    enum { NOTABLE_ONE_IN = 20 };
+    uint64_t bytes = 0, all_bytes = 0;
+    for (size_t i = 0; scan->python.findings && i < scan->snapshot.samples.count; i++) {
+        all_bytes += scan->snapshot.samples.items[i].weight_bytes;
+        bytes += scan->python.findings[i].is_last_resort
+                     ? scan->snapshot.samples.items[i].weight_bytes
+                     : 0;
+    }
+    return bytes > all_bytes / NOTABLE_ONE_IN;
+}
+
 // As with the passes, a loss has to show in several searches in a row.
 static bool wants_python_search(const struct scan *scan, unsigned quiet_count, uint64_t spent_ns) {
     const struct python_scan *python = &scan->python;
     enum target_kind kind = scan->scanned.target->kind;
     if (!python->search_count) // one that is ending has freed its modules
         return kind != TARGET_EXITING && has_python(&scan->snapshot.header);
-    bool has_loss = false, has_unclear = false;
+    bool has_loss = false, has_unclear = has_much_with_no_variable(scan);
     for (size_t i = 0; i < scan->snapshot.samples.count; i++) {
         has_loss |= scan_python_fate(scan, i) == PYTHON_LOST;
         has_unclear |=

@@ -34,7 +34,8 @@ def test_each_way_of_keeping_an_object_has_its_name(way):
     with waiting(KNOWN, rate=512, allocator="malloc" if way == "malloc" else "default") as pid:
         if way == "core":
             run("gcore", pid)
-        found = findings_in(f"core.{pid}" if way == "core" else pid)
+        # A recycled object may have been made by another site.
+        found = findings_in(f"core.{pid}" if way == "core" else pid, "--tagignore", "recycled=1")
     answers = answers_in(KNOWN)
     assert len(answers) == KNOWN.read_text().count("def site_")
     assert misses(found, answers) == {}
