@@ -156,6 +156,19 @@ WRAP(int, je_mallctlnametomib, (const char *name, size_t *mib, size_t *length)) 
 __attribute__((noinline, no_stack_protector)) static void wipe_stack(void) {
     char frames[768];
     explicit_bzero(frames, sizeof frames);
+#if defined(__x86_64__)
+    // A later system call would pass these off as its arguments.
+    __asm__ volatile("xor %%ecx, %%ecx; xor %%edx, %%edx; xor %%esi, %%esi; xor %%edi, %%edi\n"
+                     "xor %%r8d, %%r8d; xor %%r9d, %%r9d; xor %%r10d, %%r10d; xor %%r11d, %%r11d"
+                     :
+                     :
+                     : "rcx", "rdx", "rsi", "rdi", "r8", "r9", "r10", "r11", "cc");
+#endif
+}
+
+WRAP(void, free_slowly, (void *pointer)) {
+    __real_free_slowly(pointer);
+    wipe_stack();
 }
 
 WRAP(void, sampler_consider, (void *pointer, size_t size, const struct registers *caller)) {

@@ -2,7 +2,6 @@
 
 A site is told by `key(frames)`, where a frame is its address and its function's name.
 """
-import itertools
 import re
 import xml.etree.ElementTree as ElementTree
 from collections import Counter, defaultdict
@@ -13,10 +12,9 @@ from support import environment, run
 
 
 def by_addresses(frames):
-    """The offsets of the innermost calls within their pages, which need no symbols. It ends where a
-    recursion comes round, since each tool cuts a deep stack at another place."""
-    calls = [address for address, _ in itertools.groupby(address for address, _ in frames)][:4]
-    return tuple(address % 4096 for address in dict.fromkeys(calls))
+    """The offsets of the innermost calls within their pages, which need no symbols. It looks only
+    so far, since each tool cuts a deep recursion at another place."""
+    return tuple(address % 4096 for address in dict.fromkeys(at for at, _ in frames[:24]))[:4]
 
 
 def by_site_function(frames):

@@ -13,3 +13,7 @@ void registers_set_vector(struct scanned_thread *thread, const void *bytes, size
 // Fills in the registers of a thread that this process traces and that is stopped. `*call` is the
 // system call that it was making, if any.
 bool registers_fetch(struct scanned_thread *thread, long *call);
+
+// For a thread that waits in one of the C library's system calls: its vector registers, and the
+// words just below its stack pointer, have only what earlier functions left there.
+void registers_drop_scratch(struct scanned_thread *thread);

@@ -324,7 +324,6 @@ static void study_losses(struct labeller *labeller) {
             has_moved - (fate == FATE_LOST || in_python == PYTHON_LOST);
         labeller->has_python_loss |= in_python == PYTHON_LOST;
     }
-    labeller->losses = scan_losses(scan);
 }
 
 static void label_samples(struct labeller *labeller) {
@@ -379,7 +378,8 @@ static void add_facts(const struct labeller *labeller, struct profile *profile) 
 }
 
 struct profile *scan_profile(const struct scan *scan, struct failure *failure) {
-    struct labeller labeller = {.scan = scan, .labelled = scan->snapshot};
+    uint8_t *losses = scan_losses(scan);
+    struct labeller labeller = {.scan = scan, .labelled = scan->snapshot, .losses = losses};
     study_losses(&labeller);
     if (labeller.losses)
         labeller.loss_paths = loss_paths_find(&scan->scanned, &scan->suspects, labeller.losses);
@@ -391,7 +391,7 @@ struct profile *scan_profile(const struct scan *scan, struct failure *failure) {
     free(labeller.labelled.sites.items);
     free(labeller.labelled.samples.items);
     free(labeller.labelled.text.items);
-    free(labeller.losses);
+    free(losses);
     loss_paths_end(&labeller.loss_paths);
     free(labeller.movement);
     key_table_end(&labeller.findings);

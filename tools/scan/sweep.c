@@ -4,6 +4,7 @@
 #include "tools/base/human.h"
 #include "tools/base/memory.h"
 #include "tools/base/progress.h"
+#include "tools/scan/registers.h"
 
 #include <sys/param.h>
 
@@ -26,6 +27,11 @@ static uint64_t made_stack_at(const struct check_notes *notes, uint64_t address)
 static void apply_notes(struct sweep *sweep, const struct check_notes *notes) {
     for (size_t i = 0; i < QUARANTINE_SLOTS; i++)
         heap_map_drop(&sweep->map, notes->quarantine[i]);
+    ARRAY_EACH (thread, sweep->space.threads) {
+        const struct module *caller = modules_find(&sweep->scanned->modules, thread->waits_at);
+        if (caller && caller->is_runtime)
+            registers_drop_scratch(thread);
+    }
     ARRAY_EACH (thread, sweep->space.threads)
         if ((thread->made_stack_start = made_stack_at(notes, thread->stack_pointer)))
             *APPEND(sweep->dead_in_heap) =

@@ -20,6 +20,7 @@ struct scanned_thread {
     pid_t id;
     char name[16];             // may be empty
     uint64_t stack_pointer;    // the lowest address in use, or 0 if that is not known
+    uint64_t waits_at;         // the code that made the system call which it is in, or 0
     uint64_t made_stack_start; // if it is on a fiber's or a signal's stack, and that is known
     uint64_t registers[THREAD_REGISTERS_MAX]; // 0 where they are not known
 };

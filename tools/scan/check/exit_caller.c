@@ -44,6 +44,7 @@ static int visit_frame(Dwfl_Frame *frame, void *context) {
         // It may be all that points to a fiber's stack.
         walk->thread->registers[COUNT_OF(CALLEE_SAVED)] = stack_pointer;
         walk->thread->stack_pointer = stack_pointer;
+        walk->thread->waits_at = 0;
     }
     bool is_interrupted;
     if (++walk->depth == MOST_FRAMES || !dwfl_frame_pc(frame, &pc, &is_interrupted))
