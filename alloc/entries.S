@@ -50,16 +50,31 @@
 2:
 .endm
 
+#elif defined(OWN_MALLOC)
+
+.macro malloc_or slowly
+    unless_passed_over FIRST, \slowly, go_through next_malloc
+.endm
+
+.macro free_or slowly
+    test_filter
+    if_unequal \slowly
+    go_through next_free
+.endm
+
+.macro new_from_cache
+.endm
+
 #else
 
 .macro malloc_or slowly
-    if_passed_over FIRST, BENEATH(malloc)
+    if_passed_over FIRST, je_malloc
     go_to \slowly
 .endm
 
 .macro free_or slowly
     test_filter
-    if_equal BENEATH(free)
+    if_equal je_free
     go_to \slowly
 .endm
 

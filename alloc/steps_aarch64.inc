@@ -60,6 +60,12 @@
     bl \function
 .endm
 
+.macro go_through pointer
+    load_variable \pointer
+    mov x16, x9 // a function's entry accepts a branch only through this
+    br x16
+.endm
+
 .macro call_through pointer
     load_variable \pointer
     blr x9

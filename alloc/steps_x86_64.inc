@@ -10,6 +10,10 @@
     jmp \target
 .endm
 
+.macro go_through pointer
+    jmp *\pointer(%rip)
+.endm
+
 // Goes to `target` if an allocation of this size is passed over.
 .macro if_passed_over size, target
     mov sampler_countdown@gottpoff(%rip), %rax

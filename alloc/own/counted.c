@@ -1,5 +1,6 @@
 #include "alloc/own/counted.h"
 
+#include "alloc/base/shim.h"
 #include "alloc/own/visits.h"
 #include "dump/base/count_of.h"
 #include "sampler/heap/events.h"
@@ -42,9 +43,10 @@ static void *make_call(const struct entry_call *call) {
     return call_uncounted(arguments[0], arguments[1], arguments[2], arguments[3], call->function);
 }
 
-// A signal handler that has interrupted the sampler cannot end a sample. Nor can its free be put
-// off, as with jemalloc, since a program may have several allocators. So the object is freed, and a
-// note ends its sample later. A sample that another thread takes there meanwhile ends with it.
+// A signal handler that has interrupted the sampler cannot end a sample. The `free` that we export
+// is put off then, but a slot's cannot be, since a program may have several allocators. So the
+// object is freed, and a note ends its sample later. A sample that another thread takes there
+// meanwhile ends with it.
 static struct late_end {
     void *link; // guard_defer_free's
     void *pointer;
@@ -62,10 +64,13 @@ static void end_later(void *pointer) {
 
 void guard_finish_free(void *pointer) {
     struct late_end *note = pointer;
-    sampler_release(__atomic_exchange_n(&note->pointer, NULL, __ATOMIC_RELEASE));
+    if ((uintptr_t)note - (uintptr_t)late_ends < sizeof late_ends)
+        sampler_release(__atomic_exchange_n(&note->pointer, NULL, __ATOMIC_RELEASE));
+    else
+        free_slowly(pointer);
 }
 
-void count_free(void *pointer) {
+static void count_free(void *pointer) {
     if (!pointer || !filter_may_hold(pointer) || !visit_begin())
         return;
     if (guard_is_inside())

@@ -21,6 +21,3 @@ void *call_counted(const struct entry_call *call, enum entry_shape shape,
 // what the thread allocates during this call is not counted. What it frees is seen as usual.
 void *call_uncounted(uintptr_t first, uintptr_t second, uintptr_t third, uintptr_t fourth,
                      entry_function *function);
-
-// Ends the sample of a pointer that is about to be freed, if it has one.
-void count_free(void *pointer);

@@ -13,16 +13,28 @@ HOOK_IN_ASSEMBLY(void *, realloc, (void *pointer, size_t size));
 #define COUNTED(name, shape, ...) \
     call_counted(&(struct entry_call){NEXT_ENTRY(name), {__VA_ARGS__}}, shape, CALLER_REGISTERS())
 
-void own_free(void *pointer);
 void *own_calloc(size_t count, size_t size);
 void *own_realloc(void *pointer, size_t size);
 
-void *own_malloc(size_t size) {
-    return NEXT(malloc)(size);
+static void *first_malloc(size_t size);
+static void first_free(void *pointer);
+
+// entries.S jumps through these.
+void *(*_Atomic next_malloc)(size_t) = first_malloc;
+void (*_Atomic next_free)(void *) = first_free;
+
+static void *first_malloc(size_t size) {
+    next_malloc = NEXT(malloc);
+    return next_malloc(size);
 }
 
-void own_free(void *pointer) {
-    NEXT(free)(pointer);
+static void first_free(void *pointer) {
+    next_free = NEXT(free);
+    next_free(pointer);
+}
+
+void *own_malloc(size_t size) {
+    return next_malloc(size);
 }
 
 // The C library's never call another by its name.
@@ -43,8 +55,8 @@ ENTRY void *malloc_slowly(size_t size) {
 }
 
 void free_slowly(void *pointer) {
-    count_free(pointer);
-    own_free(pointer);
+    if (may_free_now(pointer))
+        next_free(pointer);
 }
 
 ENTRY void *calloc_slowly(size_t count, size_t size) {

@@ -52,7 +52,7 @@ PEERS = [JEMALLOC_PROF, TCMALLOC, TCMALLOC_SAMPLED]
 NAMES = ["glibc", "jemalloc", "control", "floor", "heaptally", "rate-0", "no-signal", "tmpfs",
          "disk", "jemalloc-prof", "tcmalloc", "tcmalloc-sampled", "heaptrack", "python-off",
          "tracemalloc", "memray", "memray-objects", "record", "record-wall", "gperftools-cpu",
-         "perf"]
+         "perf", "plain", "own", "attached", "heaptrack-p", "memray-attach"]
 
 
 def heaptally(name, library):

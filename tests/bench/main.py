@@ -16,6 +16,7 @@ import giving_back
 import instructions
 import launch
 import overhead
+import own_malloc
 import python_frames
 import report_page
 import rows
@@ -41,6 +42,8 @@ SECTIONS = {
     "python": (python_frames.python_frames, list(python_frames.ROWS)),
     "python-scan": (python_frames.python_scan, []),
     "glibc": (against_glibc.against_glibc, names(rows.PROGRAMS)),
+    "own-malloc": (own_malloc.own_malloc, names(rows.PROGRAMS)),
+    "attach": (own_malloc.attach, []),
     "give-back": (giving_back.giving_back, names(giving_back.ROWS)),
     "loop-counts": (instructions.loop_counts, names(rows.LOOPS)),
     "program-counts": (instructions.program_counts, names(rows.PROGRAMS)),

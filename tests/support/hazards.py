@@ -122,11 +122,12 @@ def compare(*argv, warnings=0, launcher=(), library=LIBRARY, parent=Path(), mall
     if settings.get("rate") != 1:
         ways.append(("other_settings", library,
                      profiled(**OTHER_SETTINGS | settings | (also or {}))))
-        if library == LIBRARY:
-            ways.append(("own_malloc", f"{OWN_LIBRARY} {baseline}", profiled(**settings)))
+        if library == LIBRARY != OWN_LIBRARY:
+            ways.append(("own_malloc", OWN_LIBRARY, profiled(**settings)))
     runs = []
     for name, preload, env in ways:
         env.pop("LD_PRELOAD", None)
+        preload = f"{preload} {baseline}" if preload == OWN_LIBRARY else preload
         command = [*launcher, "env", f"LD_PRELOAD={preload}", f"MALLOC_CONF={malloc_conf}", *argv]
         runs.append(Run(command, parent.resolve() / name, env, prepare, converse, options or {}))
         assert runs[-1].status == 0, f"{name}: {runs[-1].stderr} {runs[-1].warnings}"

@@ -94,6 +94,7 @@ bool attach_steps(pid_t pid, const struct attach_options *options, struct attach
             KIB * (status_number(&attachee, "RssAnon") + status_number(&attachee, "VmSwap")),
     };
     if (!check_state(&attachee, failure) || !survey_process(&survey, &attachee, failure) ||
+        !entries_are_intact(&attachee, &survey, failure) ||
         !ask_for_code_areas(&survey, &request, failure) ||
         !attach_files_read(&payload, options->library, failure) ||
         !filters_allow_attach(&attachee, failure) ||

@@ -34,7 +34,7 @@ struct opcode {
 static size_t read_opcode(const uint8_t *code, struct opcode *opcode) {
     static const char PREFIXES[] = "\x66\x67\xf0\xf2\xf3\x26\x2e\x36\x3e\x64\x65";
     size_t at = 0;
-    for (; at < LONGEST_INSTRUCTION && memchr(PREFIXES, code[at], strlen(PREFIXES)); at++) {
+    for (; at < LONGEST_INSTRUCTION && memchr(PREFIXES, code[at], sizeof PREFIXES - 1); at++) {
         opcode->has_short_operand |= code[at] == 0x66;
         opcode->has_short_address |= code[at] == 0x67;
     }

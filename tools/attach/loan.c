@@ -155,7 +155,7 @@ static bool fill_file(const struct loan *loan, int number, const struct attach_f
     int place = open(path, O_PATH | O_CLOEXEC);
     snprintf(path, sizeof path, "/proc/self/fd/%d", place);
     bool is_ours = readlink(path, name, sizeof name - 1) > 0 && strstr(name, "/memfd:") == name &&
-                   strstr(name, FILE_NAME + strlen("lib"));
+                   strstr(name, &FILE_NAME[strlen("lib")]);
     int out = is_ours ? open(path, O_WRONLY | O_CLOEXEC) : -1;
     bool is_filled = out >= 0 && write(out, file->bytes, file->size) == (ssize_t)file->size;
     close(out);

@@ -120,9 +120,14 @@ static void prepare_thread(const struct attachee *attachee, const patch_list *pa
         ptrace(PTRACE_SETREGS, thread->id, 0, registers);
     }
     move_saved_pcs(attachee, patches, registers->rsp);
-    // What is left of an earlier attach's countdown may be of another rate.
-    attachee_write(attachee, registers->fs_base + attachee->attachment.countdown_offset,
-                   &(uint64_t){0}, sizeof(uint64_t));
+    // What is left of an earlier attach's countdown may be of another rate. Only a thread that
+    // glibc has made has one, and then its thread pointer leads to a record that names itself
+    // twice.
+    uint64_t record[3], self = registers->fs_base;
+    if (attachee_read(attachee, self, record, sizeof record) && record[0] == self &&
+        record[2] == self)
+        attachee_write(attachee, self + attachee->attachment.countdown_offset, &(uint64_t){0},
+                       sizeof(uint64_t));
 }
 
 static bool starts_with(const struct attachee *attachee, uint64_t address, const uint8_t *bytes) {
@@ -131,15 +136,27 @@ static bool starts_with(const struct attachee *attachee, uint64_t address, const
            memcmp(present, bytes, JUMP_BYTES) == 0;
 }
 
+static bool has_our_jump(const struct attachee *attachee, uint64_t address) {
+    const struct attachment *attachment = &attachee->attachment;
+    for (size_t i = 0; i < attachment->slot_count; i++)
+        if (attachment->slots[i].entry == address &&
+            starts_with(attachee, address, attachment->slots[i].jump))
+            return true;
+    return false;
+}
+
+bool entries_are_intact(const struct attachee *attachee, const struct survey *survey,
+                        struct failure *failure) {
+    ARRAY_EACH (entry, survey->entries)
+        if (!starts_with(attachee, entry->code.address, entry->code.bytes) &&
+            !has_our_jump(attachee, entry->code.address))
+            return fail(failure, "%s is not as in %s: another tool may have patched it",
+                        entry->name, entry->file->path);
+    return true;
+}
+
 static bool write_jumps(const struct attachee *attachee, const patch_list *patches,
                         stopped_threads *threads, struct failure *failure) {
-    ARRAY_EACH (patch, *patches) {
-        const struct function_code *code = &patch->entry->code;
-        if (!starts_with(attachee, code->address, code->bytes) &&
-            !starts_with(attachee, code->address, patch->code.jump))
-            return fail(failure, "%s is not as in %s: another tool may have patched it",
-                        patch->entry->name, patch->entry->file->path);
-    }
     ARRAY_EACH (thread, *threads)
         prepare_thread(attachee, patches, thread);
     ARRAY_EACH (patch, *patches)
@@ -160,6 +177,7 @@ bool patch_entries(struct attachee *attachee, const struct survey *survey, uint6
     }
     uint64_t start_ns = clock_ns(CLOCK_MONOTONIC);
     is_done = is_done && stop_all_threads(attachee, &threads, failure) &&
+              entries_are_intact(attachee, survey, failure) &&
               write_jumps(attachee, &patches, &threads, failure);
     release_all_threads(&threads);
     *pause_ns = clock_ns(CLOCK_MONOTONIC) - start_ns;

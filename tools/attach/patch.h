@@ -8,6 +8,10 @@
 
 #include "tools/attach/entries.h"
 
+// Whether each function starts as its file says, or with a jump of ours.
+bool entries_are_intact(const struct attachee *attachee, const struct survey *survey,
+                        struct failure *failure);
+
 // For an attachee whose sampler has been started. `pause_ns` is how long its threads stood still.
 bool patch_entries(struct attachee *attachee, const struct survey *survey, uint64_t *pause_ns,
                    struct failure *failure);

@@ -1,11 +1,16 @@
 #include "tools/attach/payload.h"
 
-#include "tools/base/memory.h"
+#include "dump/base/count_of.h"
 #include "tools/proc/symbols/object_file.h"
 
 #include <dlfcn.h>
+#include <fcntl.h>
 #include <link.h>
+#include <stdio.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 #ifndef UNWIND_LIBRARY_PREFIX // see packaging/archive.sh
 #define UNWIND_LIBRARY_PREFIX ""
@@ -23,13 +28,17 @@ static bool is_glibcs(const char *name) {
     return false;
 }
 
-static bool read_file(struct object_file *object, const char *path, struct attach_file *file,
-                      struct failure *failure) {
-    if (!object_file_open(object, path))
-        return fail(failure, "%s cannot be read", path);
-    const char *bytes = elf_rawfile(object->elf, &file->size);
-    file->bytes = memcpy(malloc(file->size), bytes, file->size);
-    return true;
+// It is mapped privately, so its bytes can be changed.
+static Elf *map_file(const char *path, struct attach_file *file) {
+    struct stat status;
+    int descriptor = open(path, O_RDONLY | O_CLOEXEC);
+    if (descriptor < 0 || fstat(descriptor, &status) != 0)
+        return NULL;
+    file->size = status.st_size;
+    file->bytes = mmap(NULL, file->size, PROT_READ | PROT_WRITE, MAP_PRIVATE, descriptor, 0);
+    close(descriptor);
+    elf_version(EV_CURRENT);
+    return file->bytes == MAP_FAILED ? NULL : elf_memory(file->bytes, file->size);
 }
 
 // Adds a library after those that it needs, which are few.
@@ -39,13 +48,14 @@ static bool add_library(struct attach_files *payload, const char *name, struct f
         if (strcmp(payload->files[i].name, name) == 0)
             return true;
     struct link_map *module;
-    struct object_file object = {0};
-    struct attach_file file = {.name = strdup(name)};
+    struct attach_file file = {0};
+    snprintf(file.name, sizeof file.name, "%s", name);
     void *handle = dlopen(name, RTLD_LAZY | RTLD_LOCAL); // the loader knows where to find it
     if (!handle || dlinfo(handle, RTLD_DI_LINKMAP, &module) != 0)
         return fail(failure, "%s", dlerror());
-    if (!read_file(&object, module->l_name, &file, failure))
-        return false;
+    struct object_file object = {.elf = map_file(module->l_name, &file)};
+    if (!object.elf)
+        return fail(failure, "%s cannot be read", module->l_name);
     Elf_Scn *dynamic = object_file_section(&object, SHT_DYNAMIC);
     GElf_Shdr header, names;
     GElf_Dyn entry;
@@ -63,7 +73,6 @@ static bool add_library(struct attach_files *payload, const char *name, struct f
         memcpy(file.bytes + names.sh_offset + entry.d_un.d_val, PRIVATE_PREFIX,
                strlen(PRIVATE_PREFIX));
     }
-    object_file_close(&object);
     if (payload->count == MOST_ATTACH_FILES)
         return fail(failure, UNWINDER " needs too many other libraries");
     payload->files[payload->count++] = file;
@@ -71,9 +80,7 @@ static bool add_library(struct attach_files *payload, const char *name, struct f
 }
 
 bool attach_files_read(struct attach_files *payload, const char *library, struct failure *failure) {
-    struct object_file object = {0};
     *payload = (struct attach_files){.count = 1};
-    bool is_read = read_file(&object, library, &payload->files[0], failure);
-    object_file_close(&object);
-    return is_read && add_library(payload, UNWINDER, failure);
+    return map_file(library, &payload->files[0]) ? add_library(payload, UNWINDER, failure)
+                                                 : fail(failure, "%s cannot be read", library);
 }

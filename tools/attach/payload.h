@@ -12,7 +12,7 @@ struct attach_files {
     struct attach_file {
         char *bytes;
         size_t size;
-        char *name; // by which other libraries ask for it; NULL for our own
+        char name[64]; // by which other libraries ask for it
     } files[MOST_ATTACH_FILES];
     size_t count;
 };

@@ -13,12 +13,14 @@
 
 // Those of the C library that start a thread, or main, are among the last few of a stack.
 enum { STARTING_FRAMES = 3 };
-enum { REST_US = 1000 };
+enum { REST_US = 1000, ROUNDS_WITHOUT_PARENTS = 100 };
 
 struct search {
     struct attachee *attachee;
     struct survey *survey;
     size_t stack_bytes;
+    unsigned round;
+    bool spares_parents; // threads that have children
     // A thread that is still in the same wait is not stopped again, which would restart its
     // timeout.
     ARRAY(uint64_t) rejected_stack_pointers;
@@ -93,11 +95,22 @@ static bool is_safe_stack(const struct survey *survey, const struct stack *stack
     return stack->is_whole;
 }
 
+// Their SIGCHLD could end another thread's call: see stops.h.
+static bool has_children(struct thread_id id) {
+    int file = thread_file_open(id, "children");
+    bool has_any = read(file, &(char){0}, 1) == 1;
+    close(file);
+    return has_any;
+}
+
 static bool is_safe(const struct search *search, const struct stopped_thread *thread) {
     static struct stack stack;
     const struct user_regs_struct *registers = &thread->registers;
     const struct address_range *room = attachee_writable_at(search->attachee, registers->rsp);
     bool waits = is_waiting(registers);
+    if (search->spares_parents &&
+        has_children((struct thread_id){search->attachee->pid, thread->id}))
+        return false;
     if (thread->signal || !room || registers->rsp - room->start < search->stack_bytes ||
         (!waits && may_be_in_restartable_sequence(search, thread->id)))
         return false;
@@ -110,6 +123,8 @@ static bool is_worth_stopping(const struct search *search, pid_t id, bool must_w
     struct thread_call call;
     char name[THREAD_NAME_SIZE], state;
     if (!thread_read_name(ids, name, &state) || strncmp(name, "jemalloc", strlen("jemalloc")) == 0)
+        return false;
+    if (search->spares_parents && has_children(ids))
         return false;
     if (!thread_read_call(ids, &call) || call.is_running)
         return !must_wait;
@@ -124,6 +139,7 @@ static bool is_worth_stopping(const struct search *search, pid_t id, bool must_w
 static bool try_each_thread(struct search *search, bool must_wait, struct stopped_thread *thread,
                             struct failure *failure) {
     thread_id_list ids = attachee_threads(search->attachee);
+    search->spares_parents = ids.count > 1 && search->round++ < ROUNDS_WITHOUT_PARENTS;
     bool can_go_on = ids.count || fail_because(failure, CAUSE_GONE, "it has exited");
     for (size_t i = ids.count; i-- > 0 && can_go_on && !thread->id;) {
         struct stopped_thread candidate;

@@ -71,11 +71,9 @@ bool await_stop(pid_t id, struct stopped_thread *thread) {
     return waitpid(id, &status, __WALL) == id && take_stop(id, status, thread);
 }
 
-static bool ask_to_stop(pid_t id, struct failure *failure) {
-    if (ptrace(PTRACE_SEIZE, id, 0, PTRACE_O_TRACESYSGOOD) == 0) {
-        ptrace(PTRACE_INTERRUPT, id, 0, 0);
+static bool seize(pid_t id, struct failure *failure) {
+    if (ptrace(PTRACE_SEIZE, id, 0, PTRACE_O_TRACESYSGOOD) == 0)
         return true;
-    }
     // ptrace refuses a thread that has ended with the same error as one that it may not touch.
     int error = errno;
     if (!*thread_status_field(id, "VmSize"))
@@ -86,8 +84,10 @@ static bool ask_to_stop(pid_t id, struct failure *failure) {
 }
 
 bool stop_thread(pid_t id, struct stopped_thread *thread, struct failure *failure) {
-    return ask_to_stop(id, failure) &&
-           (await_stop(id, thread) || fail_because(failure, CAUSE_GONE, "it has exited"));
+    if (!seize(id, failure))
+        return false;
+    ptrace(PTRACE_INTERRUPT, id, 0, 0);
+    return await_stop(id, thread) || fail_because(failure, CAUSE_GONE, "it has exited");
 }
 
 void release_thread(const struct stopped_thread *thread) {
@@ -95,8 +95,10 @@ void release_thread(const struct stopped_thread *thread) {
 }
 
 void release_all_threads(stopped_threads *threads) {
-    ARRAY_EACH (thread, *threads)
-        release_thread(thread);
+    for (int is_last = false; is_last <= true; is_last++)
+        ARRAY_EACH (thread, *threads)
+            if (may_be_made_again(thread->registers.orig_rax) == is_last)
+                release_thread(thread);
     threads->count = 0;
 }
 
@@ -138,11 +140,13 @@ static size_t ask_the_rest(const struct attachee *attachee, stopped_threads *sto
         if (*has_failed ||
             (stopped->count && bsearch(&key, stopped->items, stopped->count, sizeof key, by_id)))
             continue;
-        if (ask_to_stop(*id, failure))
-            asked++;
+        if (seize(*id, failure))
+            ids.items[asked++] = *id;
         else
             *has_failed = failure->cause != CAUSE_GONE;
     }
+    for (size_t i = 0; i < asked; i++)
+        ptrace(PTRACE_INTERRUPT, ids.items[i], 0, 0);
     free(ids.items);
     return asked;
 }

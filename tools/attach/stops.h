@@ -1,5 +1,9 @@
 // Stops threads with ptrace, so that they notice as little as they can. If this command dies, the
 // kernel lets them go on.
+//
+// The kernel drops no signal for a thread that is traced, not even an ignored one such as SIGCHLD.
+// If that thread is stopped it wakes another, whose epoll_wait then fails unless we trace it too.
+// So all are traced before any is stopped, and those in such calls are let go last.
 #pragma once
 
 #include "tools/attach/attachee.h"

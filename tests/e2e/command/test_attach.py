@@ -195,6 +195,18 @@ def test_it_refuses_an_allocator_whose_start_cannot_be_moved():
         assert_refused(process, "je_free in")
 
 
+def test_it_refuses_a_function_that_another_tool_has_patched():
+    code = """import ctypes, sys
+with open("/proc/self/mem", "r+b", buffering=0) as memory:
+    memory.seek(ctypes.cast(ctypes.CDLL(None).pvalloc, ctypes.c_void_p).value)
+    memory.write(b"\\xcc")
+print("ready", flush=True)
+for _ in sys.stdin:
+    print("done", flush=True)"""
+    with ready(PYTHON, "-c", code) as process:
+        assert_refused(process, "pvalloc is not as in")
+
+
 def test_a_process_that_was_started_with_heaptally_is_left_alone():
     with awkward(env=profiled()) as process:
         assert "already" in heaptally("attach", process.pid).stderr

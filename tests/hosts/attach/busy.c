@@ -132,7 +132,8 @@ static void *wait_in_turn(void *kind) {
         int result = (uintptr_t)kind % 3 == 0 ? epoll_wait(events, &(struct epoll_event){0}, 1, 20)
                      : (uintptr_t)kind % 3 == 1 ? poll(NULL, 0, 20)
                                                 : usleep(20000);
-        CHECK(result == 0 ? seconds() - start >= 0.0199 : is_lenient && (uintptr_t)kind % 3 == 0);
+        CHECK(result == 0 || (is_lenient && (uintptr_t)kind % 3 == 0));
+        CHECK(result != 0 || seconds() - start >= 0.0199);
     }
     return NULL;
 }

@@ -29,7 +29,7 @@ static char text[SIZE];
             void *object = keep(allocation); \
             CHECK(object);                   \
             if (i % 2)                       \
-                release;                     \
+                (release);                   \
         }                                    \
     }
 
