@@ -72,7 +72,8 @@ HOLD='@held = map { "x" x 1e6 . $_ } 1..100;'
 CHECK_TOP="cat top.txt; grep -qE '^inuse_space: ([7-9][0-9][.][0-9]|1[01][0-9]) MiB' top.txt"
 PROFILE="heaptally run --peak -o peak.pb.gz -- perl -e '$HOLD'
     heaptally top -n 3 peak.pb.gz >top.txt; $CHECK_TOP
-    heaptally report -o page.html peak.pb.gz"
+    heaptally report -o page.html peak.pb.gz
+    heaptally why -o why.txt -- perl -e '$HOLD'; cat why.txt; grep -q ' MiB .* Perl_' why.txt"
 
 try_from_source() {
     developer_system source bookworm

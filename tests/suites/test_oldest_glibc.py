@@ -1,6 +1,7 @@
 """The library and the archive on a real glibc 2.34: AlmaLinux 9's, from conda-forge."""
 import json
 import os
+import re
 import shutil
 from pathlib import Path
 
@@ -61,6 +62,8 @@ def test_the_archive_needs_nothing_but_that_glibc(root, archive, folder):
         run(*heaptally, "dump", server.pid, "-o", "heap.pb.gz")
         assert Profile("system/home/heap.pb.gz").total(leaf="leak", under="main") == 64 * MIB
         assert " leak" in run(*heaptally, "holders", server.pid).stdout
+        answer = run(*heaptally, "why", server.pid).stdout
+        assert re.search(r"MiB +lost +leak leaks_steadily.c:", answer), answer
         run(*heaptally, "report", "-o", "page.html", "heap.pb.gz")
     checked = run(*heaptally, "check", "/leaks_steadily", 5, "end", status=1)
     assert " leak" in checked.stderr

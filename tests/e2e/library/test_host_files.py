@@ -1,6 +1,7 @@
 """Binaries that are hard to take names from, and places that are hard to dump to."""
 import errno
 import os
+import re
 import shutil
 import signal
 from pathlib import Path
@@ -48,7 +49,9 @@ def test_odd_bytes_in_paths(rate, name, tmp_path):
 
 @both_rates
 def test_a_program_started_through_the_loader_has_names(rate):
-    profile = compare("/lib64/ld-linux-x86-64.so.2", build_host(PLAIN_HOST), rate=rate).at_exit
+    host = build_host(PLAIN_HOST)
+    loader = re.search(r"interpreter: (.*)]", run("readelf", "--segments", host).stdout)[1]
+    profile = compare(loader, host, rate=rate).at_exit
     assert stack_of(profile, "hold")[:2] == ("hold", "main")
 
 

@@ -1,4 +1,5 @@
 """Stacks that are hard to walk, and moments at which it is hard to walk them."""
+import platform
 import signal
 from pathlib import Path
 
@@ -54,6 +55,7 @@ def test_fibers_signal_stacks_and_the_smallest_thread_give_whole_stacks(rate):
 
 
 @both_rates
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="only there can a program step itself")
 def test_a_handler_allocates_after_every_instruction_of_the_profiler(rate):
     host = build_host("unwinding/allocate_in_signal_handler.c", "-Wl,-z,now")
     result = compare(host, rate=rate, malloc_conf="tcache:false,dirty_decay_ms:-1",

@@ -4,7 +4,14 @@
 
 typedef void *generated_function(size_t bytes, void *(*allocate)(size_t), uintptr_t frame_pointer);
 
+#ifdef __x86_64__
+enum { AFTER_THE_CALL = 6 };
+#else
+enum { AFTER_THE_CALL = 12 };
+#endif
+
 static generated_function *generate(void) {
+#ifdef __x86_64__
     static const unsigned char CODE[] = {
         0x55,             // push %rbp
         0x48, 0x89, 0xd5, // mov %rdx, %rbp
@@ -12,8 +19,18 @@ static generated_function *generate(void) {
         0x5d,             // pop %rbp
         0xc3,             // ret
     };
+#else
+    static const unsigned CODE[] = {
+        0xa9bf7bfd, // stp x29, x30, [sp, -16]!
+        0xaa0203fd, // mov x29, x2
+        0xd63f0020, // blr x1
+        0xa8c17bfd, // ldp x29, x30, [sp], 16
+        0xd65f03c0, // ret
+    };
+#endif
     char *page = map_between_guards(PAGE_BYTES, PROT_READ | PROT_WRITE);
     void *code = memcpy(page + PAGE_BYTES - sizeof CODE, CODE, sizeof CODE);
+    __builtin___clear_cache(page, page + PAGE_BYTES);
     CHECK(mprotect(page, PAGE_BYTES, PROT_EXEC) == 0);
     return code;
 }
@@ -23,7 +40,7 @@ static char *thread_stack_end;
 NAMED static void *call_with_rubbish(void *unused) {
     generated_function *generated = generate();
     uintptr_t end = (uintptr_t)thread_stack_end;
-    uintptr_t loop[2] = {(uintptr_t)loop, (uintptr_t)generated + 6};
+    uintptr_t loop[2] = {(uintptr_t)loop, (uintptr_t)generated + AFTER_THE_CALL};
     uintptr_t wild[2] = {end, 0x4141414141414141};
     uintptr_t rubbish[] = {
         0,       1,        UINTPTR_MAX,     UINTPTR_MAX - 7, (uintptr_t)1 << 47,  end,
