@@ -54,6 +54,16 @@ def test_the_container_dumps_on_a_signal_and_is_read_from_the_host():
     assert report("top", "cpu.pb.gz")["rows"][0]["name"] == "spin"
 
 
+def test_a_container_with_no_library_is_attached_to_from_the_host():
+    pid = start("--env", "LD_PRELOAD=")
+    assert "libheaptally" not in Path(f"/proc/{pid}/maps").read_text()
+    sh(f"heaptally attach {pid}")
+    rows = eventually(lambda: report("top", "--type", "alloc_space", pid)["rows"], "a sample")
+    assert rows[0]["name"] == "main"
+    sh(f"heaptally detach {pid}")
+    assert sh("docker inspect --format '{{.State.Running}}' server").stdout == "true\n"
+
+
 def test_root_in_the_container_is_told_what_works_there():
     """The command is the host's, with the libraries that it needs."""
     with_command = "--volume /usr:/usr:ro"

@@ -46,6 +46,13 @@ def test_scanning_and_recording_under_yama(server, command):
     as_user(f"sudo heaptally {command} {server}")
 
 
+def test_attaching_under_yama():
+    with started("server", **AS_USER) as process:
+        assert process.stdout.readline() == "full\n"
+        assert "use sudo" in as_user(f"heaptally attach {process.pid}", status=2).stderr
+        as_user(f"sudo heaptally attach {process.pid}")
+
+
 def test_what_starts_the_program_itself_needs_no_right_under_yama():
     as_user("heaptally check -- /bin/true")
     with started("heaptally", "run", "--serve", "127.0.0.1:6060", "server", **AS_USER) as process:

@@ -2,6 +2,7 @@
 
 #include "dump/memory/map_areas.h"
 #include "tools/base/memory.h"
+#include "tools/proc/rights.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -64,9 +65,11 @@ bool attachee_open(struct attachee *attachee, pid_t pid, struct failure *failure
     if (!error && (attachee->memory = proc_open(&attachee->folder, "mem", O_RDWR)) < 0)
         error = errno;
     if (error == EACCES || error == EPERM)
-        return fail_because(failure, CAUSE_REFUSED,
-                            "the kernel refuses access to its memory; that takes the same right as "
-                            "a debugger needs, so try sudo");
+        return fail_because(
+            failure, CAUSE_REFUSED,
+            "the kernel refuses access to its memory, which takes the same right as "
+            "a debugger needs; %s",
+            remedy_for_memory());
     if (error)
         return fail_because(failure, CAUSE_GONE, "%s",
                             error == ENOENT ? "there is no such process"
