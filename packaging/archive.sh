@@ -67,7 +67,7 @@ done
 sort -u -o "$top/share/doc/heaptally/notices/debian-sources"{,}
 
 # The name tells the newest glibc that any of it asks for, which depends on where it is built.
-glibc=$(objdump -p "$top/bin/heaptally" "$top/lib/libheaptally.so" "$private"/* |
+glibc=$(objdump -p "$top/bin/heaptally" "$top"/lib/*.so "$private"/* |
     sed -n 's/^ *0x[0-9a-f]* 0x00 [0-9]* GLIBC_\([0-9.]*\)$/\1/p' | sort -V | tail -n 1)
 archive=build/package/$name-$processor-glibc$glibc.tar.gz
 tar --create --gzip --owner=0 --group=0 --file "$archive" --directory "$stage" "$name"

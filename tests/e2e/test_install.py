@@ -135,9 +135,9 @@ def test_configuring_names_what_will_not_do(stand_in, message):
 
 @pytest.mark.skipif(os.confstr("CS_GNU_LIBC_VERSION") > "glibc 2.37",
                     reason="later headers make every program need a later glibc")
-@pytest.mark.parametrize("file", [LIBRARY, COMMAND], ids=["library", "command"])
-def test_nothing_is_imported_that_glibc_2_34_lacks(file):
-    imports = run("nm", "-D", "--undefined-only", "--just-symbols", file).stdout
+def test_nothing_is_imported_that_glibc_2_34_lacks():
+    files = [COMMAND, *BUILD.glob("libheaptally*.so")]
+    imports = run("nm", "-D", "--undefined-only", "--just-symbols", *files).stdout
     versions = dict(re.findall(r"(\w+)@GLIBC_2\.(\d+)", imports))
     assert versions and not [name for name, minor in versions.items() if int(minor) > 34]
 
