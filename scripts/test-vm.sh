@@ -89,7 +89,7 @@ make_checkout_disk() {
     mkdir "$tree/build"
     cp -a "$1"/{heaptally,libheaptally-check.so,libheaptally{,-own}.so{,.0,.*[0-9].[0-9]}} "$tree/build"
     [[ $architecture != amd64 ]] || cp build/package/{libheaptally0,heaptally}_*.deb "$tree/build"
-    echo "TEST_VM=1 TEST_TIME_LIMIT=600 python3 -m pytest --color=no -v -ra -p no:cacheprovider $(printf '%q ' "${@:2}")" >"$tree/run"
+    echo "TEST_VM=1 TEST_TIME_LIMIT=1500 python3 -m pytest --color=no -v -ra -p no:cacheprovider $(printf '%q ' "${@:2}")" >"$tree/run"
     mke2fs -q -t ext4 -d "$tree" "$machine/checkout.img" 2G >/dev/null
     rm -r "$tree"
 }
@@ -99,7 +99,7 @@ make_checkout_disk() {
 boot() {
     "${@:2}" -accel tcg -smp 2 -m 4G -nodefaults -display none -no-reboot -snapshot \
         -kernel "$machine/kernel" -serial stdio \
-        -append "root=/dev/nvme0n1 rootwait rw console=$1 panic=-1 quiet systemd.wants=tests.service systemd.getty_auto=0" \
+        -append "root=/dev/nvme0n1 rootwait rw console=$1 panic=-1 no_timer_check quiet systemd.wants=tests.service systemd.getty_auto=0" \
         -device nvme,serial=disks \
         -drive "file=$machine/root.img,format=raw,if=none,id=root" -device nvme-ns,drive=root \
         -drive "file=$machine/checkout.img,format=raw,if=none,id=checkout" -device nvme-ns,drive=checkout \

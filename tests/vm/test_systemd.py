@@ -47,9 +47,14 @@ def profiling(unit, file=None, text=None):
 def assert_every_process_dumps(unit, at_least):
     main = property_of(unit, "MainPID")
     pids = {main, *sh(f"pgrep --parent {main} || true").stdout.split()}
-    assert len(pids) >= at_least
-    eventually(lambda: all(len(list(DUMPS.glob(f"*.{pid}.*.pb.gz"))) >= 4 for pid in pids), "dumps")
-    assert pids <= {path.name.split(".")[2] for path in LEDGERS.iterdir()}
+
+    def lasting():  # PostgreSQL's autovacuum workers come and go
+        return {pid for pid in pids if Path("/proc", pid).exists()}
+
+    eventually(lambda: all(len(list(DUMPS.glob(f"*.{pid}.*.pb.gz"))) >= 4 for pid in lasting()),
+               "dumps")
+    assert {path.name.split(".")[2] for path in LEDGERS.iterdir()} >= lasting()
+    assert len(lasting()) >= at_least
     assert "inuse_space" in ask(unit, NOW)
     assert ask(unit, LATER)
     assert property_of(unit, "MainPID") == main and property_of(unit, "NRestarts") == "0"
