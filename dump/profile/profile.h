@@ -33,8 +33,8 @@ struct profile_function {
 
 struct profile_line {
     uint32_t function;
-    int64_t number;
     bool is_found_inline; // no file had it: this command has found it in debug information
+    int64_t number;
 };
 
 // A run of items in one of the profile's pools. Runs may be shared.

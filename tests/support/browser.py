@@ -64,7 +64,8 @@ chosen_browser = firefox if IS_FIREFOX else chromium
 
 def as_bytes(text):
     number, unit = text.replace("−", "-").split()
-    return float(number) * {"B": 1, "KiB": KIB, "MiB": MIB}[unit]
+    return float(number) * {"B": 1, "KiB": KIB, "MiB": MIB, "GiB": KIB * MIB,
+                            "TiB": MIB * MIB}[unit]
 
 
 def assert_interval(text, row):

@@ -42,8 +42,8 @@ static void add_code(struct profile *profile, size_t count) {
         for (size_t j = 0; j < COUNT_OF(lines); j++) {
             struct profile_function function = {any_text(profile), any_text(profile),
                                                 any_text(profile), (int64_t)any_number()};
-            lines[j] = (struct profile_line){profile_add_function(profile, function),
-                                             (int64_t)any_number()};
+            lines[j] = (struct profile_line){.function = profile_add_function(profile, function),
+                                             .number = (int64_t)any_number()};
         }
         uint32_t mapping = below(profile->mappings.count + 1) - 1; // or PROFILE_NONE
         profile_add_location(

@@ -58,9 +58,12 @@ static void find_rounds(const struct catalog *catalog, size_t *previous, round_e
         if (!is_used(catalog, i))
             continue;
         size_t *seen = &previous[catalog->dumps.items[i]->process];
+        // Runs of one dump each, as of a build's compilers, are parts of one job.
+        bool has_more =
+            catalog->processes.items[catalog->dumps.items[i]->process].latest_running > i;
         if (*seen > start) {
             *APPEND(*ends) = start = after_longest_pause(catalog, *seen - 1, i);
-        } else if (ends->count && is_restart(catalog, i)) {
+        } else if ((ends->count || has_more) && is_restart(catalog, i)) {
             *APPEND(*ends) = start = i;
         }
         *seen = i + 1;
@@ -381,7 +384,7 @@ static bool load_side(struct series *series, struct moment *moment, struct pair 
 // Only a process that ran in the round counts with what it inherited. A later worker would bring
 // its parent's growth to the side before, and hide it.
 static bool *heirs_in(const struct catalog *catalog, const struct moment *round) {
-    bool *heirs = calloc(catalog->processes.count, sizeof *heirs);
+    bool *heirs = calloc(catalog->processes.count + 1, sizeof *heirs);
     ARRAY_EACH (file, round->files)
         heirs[(*file)->process] = true;
     return heirs;

@@ -65,7 +65,8 @@ def test_a_scraper_gets_cumulative_rows_that_keep_their_identity(host, server):
     assert {key for sample in profile.samples for key in sample.labels} == {"tenant"}
     assert profile.total("alloc_space", "hold_first") == 10_307
     assert profile.total("inuse_space", "hold_first", tenant="acme") == 300
-    assert "born" in server.profile("heap?full=1").samples[-1].labels
+    assert all("born" in sample.labels for sample in server.profile("heap?full=1").samples
+               if sample.values["inuse_space"])
 
 
 def test_labels_that_the_ledger_folds_away_are_not_counted_again():

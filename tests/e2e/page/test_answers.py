@@ -54,6 +54,9 @@ def answer(page):
 def assert_answer_is_whys(page, source):
     why = heaptally_json("why", source)
     assert len(findings(page)) == len(why["findings"])
+    if why["bytes_per_hour"]:
+        pace = page.text("#leak-count .quiet").removesuffix(" an hour")
+        assert as_bytes(pace) == pytest.approx(why["bytes_per_hour"], rel=0.006)
     for (size, kind, place, details), finding in zip(findings(page), why["findings"]):
         assert as_bytes(size) == pytest.approx(finding["bytes"], rel=0.006)
         assert kind == finding["kind"] and place.startswith(finding["name"])

@@ -12,6 +12,7 @@ from browser import as_bytes, assert_interval
 from puppet import puppet
 from support import build_host, heaptally, heaptally_json
 
+FIRST_RUNS_ROUNDS = 5
 PAIRS = 7  # of each series, for each of two types
 
 
@@ -52,7 +53,7 @@ def run_service(chance, round_count):
 
 def run_twice(chance):
     Path("dumps").mkdir()
-    return run_service(chance, 5) + run_service(chance, 3)
+    return run_service(chance, FIRST_RUNS_ROUNDS) + run_service(chance, 3)
 
 
 def assert_as_diff(page, address, view, *arguments):
@@ -97,11 +98,13 @@ def assert_rounds_as_diff(page, address, rounds, pairs):
         assert_as_diff(page, address, f"base={ids[base]}&dump={ids[dump]}", "--all", folder)
 
 
-@pytest.mark.parametrize("seed", range(1, 1 + int(os.environ.get("SEEDS", 2))))
+@pytest.mark.parametrize("seed", [1, 2])
 def test_any_two_rounds_of_a_service_compare_as_in_diff(page, seed):
     chance = random.Random(seed)
     rounds = run_twice(chance)
-    pairs = chance.sample([*itertools.combinations(range(len(rounds)), 2)], PAIRS)
+    # Across the restart alone no process has two dumps, and diff refuses.
+    pairs = chance.sample([pair for pair in itertools.combinations(range(len(rounds)), 2)
+                           if pair != (FIRST_RUNS_ROUNDS - 1, FIRST_RUNS_ROUNDS)], PAIRS)
     page.report("dumps", "--all")
     assert_rounds_as_diff(page, page.driver.current_url.partition("#")[0], rounds, pairs[2:])
     with serving("dumps", "--all") as server:

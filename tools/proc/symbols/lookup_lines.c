@@ -232,7 +232,7 @@ static void give_lines(struct reader *reader, struct lookup *lookup) {
         bool is_inlined = scope && scope->caller != PROFILE_NONE;
         if (function.name)
             lines[count++] = (struct profile_line){profile_add_function(profile, function),
-                                                   place.line, is_inlined};
+                                                   is_inlined, place.line};
         if (!is_inlined)
             break;
         place = place_of_call(reader, &scope->entry);

@@ -201,7 +201,16 @@ export const FRAME_FIELDS = 4; // name, file, line and module
 export const PYTHON_MODULE = "[python]"; // as MAPPING_PYTHON in dump/profile/heap_profile.h
 
 // The labels that a scan of the heap leaves, as in dump/profile/holder_labels.h.
-export const SCAN_KEYS = ["held", "holder", "holder_chain", "holder_also", "holder_size", "loss"];
+export const SCAN_KEYS = [
+    "held",
+    "holder",
+    "holder_chain",
+    "holder_also",
+    "holder_size",
+    "loss",
+    "loss_top",
+    "loss_depth",
+];
 
 /** @param {string} base64 */
 function fromBase64(base64) {

@@ -114,6 +114,7 @@ export class Labels {
         // that was not scanned, and its second holders only decide whether a row says "likely".
         const leftOut = [
             "holder_also",
+            "loss_depth",
             "holder_size",
             ...(data.dumps[dump].members.length ? ["pid"] : []),
             ...(base >= 0 && !(data.dumps[dump].scan && data.dumps[base].scan) ? SCAN_KEYS : []),

@@ -152,10 +152,15 @@ function residentChangeFigure({ data, dump, base, isFiltered }) {
     );
 }
 
-/** @param {Model} model */
-function leaksFigure({ judgement: { leaks }, isFiltered }) {
+/**
+ * What grows is counted as in the answer below it, where Python's pools do not count beside the
+ * objects in them. The verdicts have growth that is too small for the answer.
+ * @param {Model} model
+ */
+function leaksFigure({ judgement: { answer, leaks }, isFiltered }) {
     if (!leaks.rows.length) return undefined;
-    const found = leaks.rows.filter((row) => row.verdict === "leak");
+    const findings = answer?.findings.filter((finding) => finding.bytes_per_hour > 0) ?? [];
+    const found = findings.length ? findings : leaks.rows.filter((row) => row.verdict === "leak");
     const noneFound = leaks.is_mostly_unclear ? "Unclear" : "None found";
     return figure(
         "leak-count",
