@@ -27,7 +27,7 @@ def own_malloc(plan, targets):
     heaptrack = plain.but(name="heaptrack-p").setting(ATTACH=HEAPTRACK)
     rows = [row.by_cpu_time() for row in plan.rows(work.PROGRAMS)]
     columns = plan.columns([plain, plain.but(name="control"), own, attached])
-    results = overhead.compare(rows, columns, plan.rounds(15), rounds.on_one_core)
+    results = columns and overhead.compare(rows, columns, plan.rounds(15), rounds.on_one_core)
     if heaptrack in plan.columns([plain, heaptrack]):
         overhead.compare(rows, [plain, heaptrack], plan.rounds(3))
     for row in rows:

@@ -88,7 +88,7 @@ const struct command ATTACH_COMMAND = {
         "command that takes a pid then works, on what has been allocated since. It needs x86-64, "
         "and the same right as a debugger. Where it is not sure to be safe it refuses, and says "
         "why.\n\n"
-        "All threads stand still for about a millisecond, and a timeout of epoll_wait starts "
+        "All threads stand still for a few milliseconds, and a timeout of epoll_wait starts "
         "again. "
         "A child that is forked afterwards is not sampled until it is attached to as well.",
     .flags =
