@@ -13,7 +13,7 @@ import support
 import tables
 
 ATTACH = f"{shlex.quote(str(support.COMMAND))} attach $TARGET 2>attach.log"
-HEAPTRACK = """heaptrack -o heaptrack -p $TARGET >attach.log 2>&1 &
+HEAPTRACK = """touch attach.log; heaptrack -o heaptrack -p $TARGET >attach.log 2>&1 &
 until grep -q 'injection finished' attach.log; do kill -0 $! || exit 1; sleep 0.05; done"""
 
 
