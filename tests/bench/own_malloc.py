@@ -24,12 +24,9 @@ def own_malloc(plan, targets):
     own = plain.but(name="own", prove=evidence.of_heaptally).setting(
         LD_PRELOAD=f"{gate} {support.OWN_LIBRARY}")
     attached = plain.but(name="attached").setting(ATTACH=ATTACH)
-    heaptrack = plain.but(name="heaptrack-p").setting(ATTACH=HEAPTRACK)
     rows = [row.by_cpu_time() for row in plan.rows(work.PROGRAMS)]
     columns = plan.columns([plain, plain.but(name="control"), own, attached])
     results = columns and overhead.compare(rows, columns, plan.rounds(15), rounds.on_one_core)
-    if heaptrack in plan.columns([plain, heaptrack]):
-        overhead.compare(rows, [plain, heaptrack], plan.rounds(3))
     for row in rows:
         for column in own, attached:
             if column in columns:
