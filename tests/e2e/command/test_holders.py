@@ -246,7 +246,7 @@ def find_handle(pid):
 @pytest.mark.parametrize("layout, version, cause", [
     (0, b"5.3.0", "damaged"),
     (999, b"6.0.0", "newer than this command"),
-    (3, b"5.3.0", "damaged"),  # aarch64's
+    (3 if os.uname().machine == "x86_64" else 1, b"5.3.0", "damaged"),  # the other processor's
 ])
 def test_a_layout_that_is_not_known_is_refused(layout, version, cause):
     with waiting("special.c", "plain") as host, open(f"/proc/{host.pid}/mem", "r+b") as memory:

@@ -3,6 +3,7 @@
 #include "tests/hosts/hazard.h"
 
 #include <limits.h>
+#include <sys/prctl.h>
 
 enum { THREADS = 10000, BLOCK_BYTES = 4096 };
 static pthread_key_t key;
@@ -28,6 +29,8 @@ static void *live_briefly(void *unused) {
 }
 
 int main(void) {
+    // Where they are always on, the kernel may at any time turn a few pages into 2 MiB.
+    CHECK(prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0) == 0);
     CHECK(pthread_key_create(&key, destroy_late) == 0);
     long before_kib = 0;
     for (int i = 0; i < THREADS; i++) {
