@@ -227,11 +227,15 @@ static void add_block_spans(root_spans *spans, const struct search *search,
     add_span(spans, whose, parts.locals.start, parts.locals.limit,
              has_ended ? ROOT_DEAD_STACK : ROOT_THREAD_LOCAL);
     // Once a thread is joined, glibc has no use for its argument and its result, but only for the
-    // table of its thread-locals. The block's first two words lead to that.
-    bool is_spent = has_ended && block->tid == TID_OF_JOINED && !LOCALS_COME_LAST;
-    uint64_t used_to = is_spent ? block->address + 2 * sizeof(uint64_t) : parts.block.limit;
-    add_span(spans, whose, parts.block.start, used_to, ROOT_THREAD_LOCAL);
-    add_span(spans, whose, used_to, parts.block.limit, ROOT_DEAD_STACK);
+    // table of its thread-locals. The block's first two words lead to that, or on aarch64 its last.
+    struct span spent = {parts.block.limit, parts.block.limit};
+    if (has_ended && block->tid == TID_OF_JOINED)
+        spent = LOCALS_COME_LAST
+                    ? (struct span){block->address, block->address + CONTROL_BLOCK_BYTES}
+                    : (struct span){block->address + 2 * sizeof(uint64_t), parts.block.limit};
+    add_span(spans, whose, parts.block.start, spent.start, ROOT_THREAD_LOCAL);
+    add_span(spans, whose, spent.start, spent.limit, ROOT_DEAD_STACK);
+    add_span(spans, whose, spent.limit, parts.block.limit, ROOT_THREAD_LOCAL);
 }
 
 // A thread on a stack of the program's own making. What lies below may be other stacks.
