@@ -11,7 +11,7 @@ from support import (PYTHON, ROOT, build_host, dump_by_signal, environment, heap
                      install_under, run, started)
 
 PAGES = {"systemd": "install.md", "Containers": "install.md", "Kubernetes": "install.md",
-         "Rust": "runtimes.md", "Python": "runtimes.md", "A leak gate in CI": "leaks.md"}
+         "Rust": "runtimes.md", "Labels": "runtimes.md", "A leak gate in CI": "leaks.md"}
 
 
 def recipe(heading, language):
@@ -75,10 +75,11 @@ def test_rust(installed):
 
 
 def test_python(installed):
-    Path("app.py").write_text(recipe("Python", "python"))
+    Path("app.py").write_text(recipe("Labels", "python"))
     run(PYTHON, "-B", "app.py", env=environment(PYTHONPATH=ROOT / "include"))
-    report = follow("Python", installed)
-    assert re.search(r"function\n.* load\S* app.py:5", report)
+    report = follow("Labels", installed)
+    top = run("heaptally", "top", "peak.pb.gz", env=installed).stdout
+    assert re.search(r"function\n.* load\S* app.py:5", top)
     assert re.search(r"step\n.* load\n.* index\n", report)
     [label] = heaptally_json("tags", "peak.pb.gz")["labels"]
     assert label["values"][0]["total"] > 200_000 * 50  # the strings, and not only their list
