@@ -5,7 +5,8 @@ import signal
 from pathlib import Path
 
 import pytest
-from hazards import IN_NAMESPACES, SURE, both_rates, compare, next_line, require_namespaces
+from hazards import (IN_NAMESPACES, NO_TIMER, SURE, both_rates, compare, next_line,
+                     require_namespaces)
 from pprof_file import Profile
 from support import (LIBRARY, PYTHON, TIME_LIMIT, build_host, dumps_in, environment, profiled, run,
                      started, wait_for)
@@ -163,7 +164,7 @@ def test_a_forked_child_dumps_at__exit_and_at_a_fatal_signal():
             if os.fork() == 0:
                 end()
             print(os.wait()[1])"""
-    result = compare(PYTHON, "-u", "-c", script)
+    result = compare(PYTHON, "-u", "-c", script, also=NO_TIMER)  # Python warns of any thread
     assert [profile.facts["ending"] for profile in result.profiles] == ["exit", "SIGTERM", "exit"]
 
 
