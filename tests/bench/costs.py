@@ -101,7 +101,7 @@ def against_heaptrack(plan, targets, rows):
         for build in builds:
             targets.at_least(f"{row.title}: speed against heaptrack's", build,
                              results.series(row, "heaptrack") / results.series(row, build.name),
-                             2, tables.times)
+                             2.5, tables.times)
 
 
 def with_two_threads(plan, targets):

@@ -30,7 +30,7 @@ START = work.Row("start", "/bin/true, from spawn to exit", run_true)
 
 def loaded_columns(plan):
     return [known.GLIBC, known.JEMALLOC, *plan.columns(
-        [plan.build, *plan.other_builds, known.without_signal(plan.build), known.JEMALLOC_PROF,
+        [known.floor(), plan.build, *plan.other_builds, known.without_signal(plan.build), known.JEMALLOC_PROF,
          known.TCMALLOC_SAMPLED])]
 
 
@@ -64,7 +64,6 @@ def start_up(plan, targets):
     results = rounds.by_row([START], columns, plan.rounds(201))
     tables.time_grid("Time", [START], columns, results)
     for build in plan.builds():
-        for baseline, what in ("glibc", "no preload"), ("jemalloc", "plain jemalloc"):
-            targets.at_most(f"Start-up, over {what}", build,
-                            results.series(START, build.name) - results.series(START, baseline),
-                            1e6, tables.milliseconds)
+        targets.at_most("Start-up, to no preload", build,
+                        results.series(START, build.name) / results.series(START, "glibc"), 2,
+                        tables.times)

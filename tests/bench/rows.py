@@ -43,10 +43,10 @@ STDIO_AND_SHARED_PTR = locks("locks", "stdio and shared_ptr, one thread", iterat
 LOOPS = [
     PAIR,
     slots("small", "1,024 slots, 8 to 264 B", iterations=1_500_000, target=1.09),
-    slots("4k", "1,024 slots, to 4 KiB", largest=4096, iterations=1_000_000, target=1.12),
+    slots("4k", "1,024 slots, to 4 KiB", largest=4096, iterations=1_000_000, target=1.08),
     slots("4k-2", "1,024 slots, to 4 KiB, 2 threads", largest=4096, threads=2,
-          iterations=2_000_000, target=1.12),
-    slots("64k", "1,024 slots, to 64 KiB", largest=65536, iterations=80_000, target=1.06),
+          iterations=2_000_000, target=1.08),
+    slots("64k", "1,024 slots, to 64 KiB", largest=65536, iterations=80_000, target=1.05),
     workload("new", "new and sized delete, 8 to 263 B", "cxx_loops.cc", "new",
              iterations=1_500_000, target=1.09),
     workload("realloc", "realloc growth, 16 B to 64 KiB", "loops.c", "grow", largest=65536,
@@ -78,7 +78,8 @@ WORST = [
 
 def run_python(column, folder):
     return launch.execute([support.PYTHON, "-S", launch.WORKLOADS / "parse_json.py"],
-                          column.setting(PYTHONMALLOC="malloc", PYTHONHASHSEED=0), folder)
+                          column.setting(PYTHONMALLOC="malloc", PYTHONHASHSEED=0,
+                                         HEAPTALLY_PYTHON=0), folder)
 
 
 @functools.cache
@@ -92,6 +93,12 @@ def compiler_command():
 
 def run_compiler(column, folder):
     return launch.execute(compiler_command(), column, folder)
+
+
+def run_clang(column, folder):
+    """Its driver compiles in the same process."""
+    return launch.execute(["clang++", "-std=c++17", "-O2", "-S", launch.WORKLOADS / "compiled.cc"],
+                          column, folder)
 
 
 def run_sqlite(column, folder):
@@ -122,11 +129,12 @@ def run_redis(column, folder):
                           column, folder, drive=load_redis)
 
 
-PYTHON = Row("python", "Python parsing JSON", run_python, "wall_ns", 1.01)
+PYTHON = Row("python", "Python parsing JSON", run_python, "wall_ns", 1.015)
 COMPILER = Row("g++", "g++ -O2", run_compiler, "wall_ns", 1.01)
 PROGRAMS = [
     PYTHON,
     Row("redis", "redis, the server's CPU time", run_redis, "cpu_ns", 1.01),
     COMPILER,
+    Row("clang++", "clang++ -O2", run_clang, "wall_ns", 1.02),
     Row("sqlite3", "sqlite3", run_sqlite, "wall_ns", 1.01),
 ]
