@@ -1,5 +1,5 @@
 project('heaptally', 'c',
-  version: '0.1.0',
+  version: '0.2.0',
   meson_version: '>= 1.0',
   default_options: ['c_std=c11', 'buildtype=debugoptimized', 'warning_level=2', 'libdir=lib'],
 )
@@ -27,7 +27,7 @@ configure_file(output: 'config.h', configuration: {
 
 fs = import('fs')
 
-# What the library needs. docs/install.md gives the reason for each oldest version.
+# What the library needs. docs/internals/testing.md gives the reason for each oldest version.
 if not cc.get_define('__GLIBC_MINOR__', prefix: '#include <features.h>').version_compare('>= 34')
   error('heaptally needs glibc 2.34 or later')
 endif

@@ -1,4 +1,5 @@
-// Finds the variable that holds each object of a CPython heap. docs/runtimes.md has the method.
+// Finds the variable that holds each object of a CPython heap. docs/internals/scan.md has the
+// method.
 //
 // It reads a process that may be running, through a function, and trusts nothing that it reads.
 // This folder is part of the command alone, whose allocator never fails.

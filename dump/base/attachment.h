@@ -1,5 +1,6 @@
-// What `heaptally attach` and the library that it loads know of each other. docs/attach.md has the
-// method. It is no stored format, so the two must have the same ATTACHMENT_VERSION.
+// What `heaptally attach` and the library that it loads know of each other.
+// docs/internals/attach.md has the method. It is no stored format, so the two must have the same
+// ATTACHMENT_VERSION.
 #pragma once
 
 #define MOST_SLOTS 160

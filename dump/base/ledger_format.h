@@ -1,5 +1,5 @@
 // The ledger: all that the profiler knows, in one mapping that is valid at every instant.
-// docs/ledger.md describes it.
+// docs/internals/ledger.md describes it.
 //
 // It is a run of equal blocks. The first holds the header, and each of the others holds records of
 // one kind, which are appended. Every record starts on, and fills, a multiple of 8 bytes.

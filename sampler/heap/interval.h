@@ -1,4 +1,5 @@
-// Which allocations are picked, and what each then stands for. docs/statistics.md has the proofs.
+// Which allocations are picked, and what each then stands for. docs/internals/statistics.md has the
+// proofs.
 //
 // The gaps between picked bytes are exponential with mean `rate`, so an object of s bytes is picked
 // with p = 1 - exp(-s / rate), whatever came before it. At 512 KiB that is 0.78% for 4 KiB and 86%

@@ -41,8 +41,8 @@ bool sites_add_overflow(struct site_table *table);
 // In a forked child: what it records from now on goes to new sites, apart from its parent's.
 void sites_inherit(struct site_table *table);
 
-// These change a site's totals so that a reader can follow (docs/ledger.md). `peak_number` is the
-// header's, for the high-water mark that the site counts towards.
+// These change a site's totals so that a reader can follow (docs/internals/ledger.md).
+// `peak_number` is the header's, for the high-water mark that the site counts towards.
 void site_add(struct ledger_site *site, uint64_t peak_number, const struct weight *weight);
 void site_subtract(struct ledger_site *site, uint64_t peak_number, uint64_t objects,
                    uint64_t bytes);

@@ -30,8 +30,8 @@ START = work.Row("start", "/bin/true, from spawn to exit", run_true)
 
 def loaded_columns(plan):
     return [known.GLIBC, known.JEMALLOC, *plan.columns(
-        [known.floor(), plan.build, *plan.other_builds, known.without_signal(plan.build), known.JEMALLOC_PROF,
-         known.TCMALLOC_SAMPLED])]
+        [known.floor(), plan.build, *plan.other_builds, known.without_signal(plan.build),
+         known.JEMALLOC_PROF, known.TCMALLOC_SAMPLED])]
 
 
 def memory(plan, targets):

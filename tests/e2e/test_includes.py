@@ -1,4 +1,4 @@
-"""Includes go one way, as docs/architecture.md describes."""
+"""Includes go one way, as docs/internals/architecture.md describes."""
 import re
 from pathlib import PurePath
 

@@ -5,7 +5,7 @@ import pytest
 
 from support import ROOT
 
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", ROOT / "tests/bench/README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 
 
 def prose_of(page):
@@ -23,11 +23,12 @@ def links_of(page):
             for path, anchor in re.findall(r"\]\(([^):#]*)#?([^):]*)\)", prose_of(page))]
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 def test_every_link_leads_somewhere(page):
     assert not [(path, anchor) for path, anchor in links_of(page)
                 if not path.exists() or anchor and anchor not in anchors_of(path)]
 
 
-def test_the_readme_lists_every_page():
-    assert set(PAGES[1:]) <= {path for path, _ in links_of(PAGES[0])}
+@pytest.mark.parametrize("index, folder", [("README.md", "docs"), ("docs/internals/README.md", "docs/internals")])
+def test_an_index_lists_every_page(index, folder):
+    assert set((ROOT / folder).glob("*.md")) - {ROOT / index} <= {path for path, _ in links_of(ROOT / index)}

@@ -1,6 +1,6 @@
 // Measures the leak verdicts on the kinds of program in more_programs.h, and prints the
-// figures of docs/leaks.md. Over all kinds together, in each view, at least 60% of leaks must be
-// found, at most 2% of them called steady, and at most 2% of the innocent accused.
+// figures of docs/internals/leaks.md. Over all kinds together, in each view, at least 60% of leaks
+// must be found, at most 2% of them called steady, and at most 2% of the innocent accused.
 //
 //     test_leak_rates [PROGRAMS_OF_A_KIND]
 #include "tests/unit/leak_trials.h"

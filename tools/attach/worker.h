@@ -1,4 +1,5 @@
-// Attaches the sampler to a running process, and detaches it. docs/attach.md has the method.
+// Attaches the sampler to a running process, and detaches it. docs/internals/attach.md has the
+// method.
 //
 // A child of this command does the work, in a session of its own and with its signals blocked. So
 // whatever ends the command leaves that to finish.

@@ -1,4 +1,5 @@
-// The most that one input file may hold. All are far above real files; docs/commands.md lists them.
+// The most that one input file may hold. All are far above real files; docs/internals/formats.md
+// lists them.
 #pragma once
 
 #include "dump/base/units.h"

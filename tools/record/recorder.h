@@ -1,4 +1,4 @@
-// Records where a process spends its time, from outside. docs/time.md has the method.
+// Records where a process spends its time, from outside. docs/internals/time.md has the method.
 // Nothing here prints or exits. One thread at a time may use a recording.
 #pragma once
 

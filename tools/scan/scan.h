@@ -1,4 +1,5 @@
-// Scans a heap for what is lost and what holds the rest. docs/holders.md describes the method.
+// Scans a heap for what is lost and what holds the rest. docs/internals/scan.md describes the
+// method.
 #pragma once
 
 #include "tools/scan/fates.h"

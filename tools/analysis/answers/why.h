@@ -1,5 +1,5 @@
 // Where all of a service's memory is, worst first, and what to do about it. It puts together what
-// the other questions find. docs/why.md gives the rules.
+// the other questions find. docs/internals/why.md gives the rules.
 #pragma once
 
 #include "tools/analysis/stats/caveats.h"

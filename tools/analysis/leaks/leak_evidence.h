@@ -1,7 +1,7 @@
 // What the leak tests are given and what they find. Only the files of this folder include this.
 //
 // A history is a leak if one of the tests for growth passes, and steady if one of the equivalence
-// tests does. If none passes it is unclear. docs/leaks.md gives the basis of each test.
+// tests does. If none passes it is unclear. docs/internals/leaks.md gives the basis of each test.
 #pragma once
 
 #include "tools/analysis/leaks/leaks.h"

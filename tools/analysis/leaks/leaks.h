@@ -1,5 +1,5 @@
 // Gives each row of one or more heap profiles a verdict: leak, steady or unclear.
-// docs/leaks.md explains the tests. Nothing here prints or exits.
+// docs/internals/leaks.md explains the tests. Nothing here prints or exits.
 #pragma once
 
 #include "tools/analysis/names/names.h"

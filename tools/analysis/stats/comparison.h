@@ -1,5 +1,5 @@
 // Compares two profiles row by row, by name, and tells real changes from sampling noise.
-// docs/statistics.md explains how. Nothing here prints or exits.
+// docs/internals/statistics.md explains how. Nothing here prints or exits.
 #pragma once
 
 #include "tools/analysis/names/callers.h"

@@ -1,4 +1,4 @@
-// Sums of sampled values, and intervals for them. docs/statistics.md explains the method.
+// Sums of sampled values, and intervals for them. docs/internals/statistics.md explains the method.
 // These are pure functions.
 #pragma once
 
