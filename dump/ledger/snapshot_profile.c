@@ -188,6 +188,7 @@ struct profile *snapshot_profile_begin(const struct snapshot *snapshot, bool pea
     struct profile *profile = profile_new();
     if (!profile)
         return NULL;
+    profile->time_ns = (int64_t)snapshot->time_ns;
     profile_add_type(profile, "alloc_objects", "count");
     profile_add_type(profile, "alloc_space", "bytes");
     profile_add_type(profile, "inuse_objects", "count");
@@ -245,7 +246,6 @@ static struct builder new_builder(const struct snapshot *snapshot, struct profil
 void snapshot_set_samples(const struct snapshot *snapshot, bool peak, struct profile *profile) {
     struct builder builder = new_builder(snapshot, profile);
     profile->period = (int64_t)snapshot->rate;
-    profile->time_ns = (int64_t)snapshot->time_ns;
     profile->samples.count = profile->values.count = profile->labels.count = 0;
     profile->frames.count = 0;
     profile_add_frames(profile, snapshot->stack_frames.items, snapshot->stack_frames.count);

@@ -127,13 +127,19 @@ static void put_types(struct pprof_writer *writer) {
     }
 }
 
+// It comes early, so that a folder of dumps can be put in order without reading them whole.
+static void put_time(struct pprof_writer *writer) {
+    Pprof__Profile part = PPROF__PROFILE__INIT;
+    part.time_nanos = writer->profile->time_ns;
+    put(writer, &part, 0);
+}
+
 static void put_header(struct pprof_writer *writer) {
     const struct profile *profile = writer->profile;
     Pprof__Profile header = PPROF__PROFILE__INIT;
     Pprof__ValueType period_type = type_message(writer, profile->period_type);
     header.period_type = period_type.type || period_type.unit ? &period_type : NULL;
     header.period = profile->period;
-    header.time_nanos = profile->time_ns;
     header.duration_nanos = profile->duration_ns;
     header.default_sample_type = text_id(writer, profile->default_type);
     header.drop_frames = text_id(writer, profile->drop_frames);
@@ -315,8 +321,8 @@ struct pprof_writer *pprof_begin(const struct profile *profile, pprof_sink *sink
         writer->error = ENOMEM;
     writer->gzip.next_out = writer->output;
     writer->gzip.avail_out = sizeof writer->output;
-    if (!writer->error)
-        put_types(writer);
+    put_types(writer);
+    put_time(writer);
     return writer;
 }
 

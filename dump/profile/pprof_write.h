@@ -11,7 +11,8 @@ int pprof_write(const struct profile *profile, pprof_sink *sink, void *context);
 int pprof_encode(const struct profile *profile, void **bytes, size_t *size);
 
 // The same in steps, for a profile whose samples are never all in memory. At the beginning it needs
-// only its types, and locations only by the end. Its samples may be replaced after each put.
+// only its types and time, and locations only by the end. Its samples may be replaced after each
+// put.
 struct pprof_writer;
 // Returns NULL when memory runs out.
 struct pprof_writer *pprof_begin(const struct profile *profile, pprof_sink *sink, void *context);

@@ -57,8 +57,8 @@ struct dump_facts dump_facts_of(const struct profile *profile) {
         .moment = moment_of(profile)};
 }
 
-// Copying a file changes its date, but our dumps state their time in their first bytes.
-static uint64_t time_of(const char *path, const struct stat *status) {
+// Returns whether the file starts as a profile does, and the time if it states one that early.
+static bool peek(const char *path, uint64_t *time_ns) {
     uint8_t start[256];
     int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK);
     gzFile file = descriptor < 0 ? NULL : allocated(gzdopen(descriptor, "rb"));
@@ -69,9 +69,30 @@ static uint64_t time_of(const char *path, const struct stat *status) {
     for (struct pprof_field field; pprof_next_field(&cursor, &field);) {
         has_types |= field.number == FIELD_SAMPLE_TYPE;
         if (has_types && field.number == FIELD_TIME)
-            return field.value;
+            *time_ns = field.value;
     }
-    return timespec_ns(status->st_mtim);
+    return has_types;
+}
+
+static void note_facts(struct dump_file *file, struct profile *outline) {
+    file->facts = dump_facts_of(outline);
+    file->has_facts = true;
+    profile_free(outline);
+    if (file->facts.run && file->facts.time_ns > 0)
+        file->listed_ns = file->facts.time_ns;
+}
+
+// Copying a file changes its date, so that is the last resort.
+static void find_time(struct dump_file *file, const struct stat *status) {
+    bool is_profile = peek(file->path, &file->listed_ns);
+    if (file->listed_ns)
+        return;
+    file->listed_ns = timespec_ns(status->st_mtim);
+    struct failure ignored = {0}; // whoever needs the file will meet it again
+    struct profile *outline =
+        is_profile ? read_file(file->path, FILE_OUTLINE, true, &ignored) : NULL;
+    if (outline)
+        note_facts(file, outline);
 }
 
 static int by_path(const void *left, const void *right) {
@@ -98,7 +119,7 @@ static void list_file(struct catalog *catalog, struct catalog *old, char *path,
         file->path = path;
         known->problem = NULL;
     } else if (S_ISREG(status->st_mode)) {
-        file->listed_ns = time_of(path, status);
+        find_time(file, status);
     } else {
         file->listed_ns = UINT64_MAX;
         file->problem = format_text("%s: " NOT_REGULAR, path);
@@ -214,16 +235,11 @@ bool catalog_read_facts(struct catalog *catalog, struct failure *failure) {
             progress_show("looking at file %zu of %zu", (size_t)(file - catalog->files.items) + 1,
                           catalog->files.count);
             struct profile *outline = read_part(file, FILE_OUTLINE, failure);
-            if (!outline)
-                continue;
-            file->facts = dump_facts_of(outline);
-            file->has_facts = true;
-            profile_free(outline);
+            if (outline)
+                note_facts(file, outline);
         }
-        if (file->facts.run && file->facts.time_ns > 0)
-            file->listed_ns = file->facts.time_ns;
     }
-    SORT(catalog->files, by_time); // a copy has a new date, and may not state its time early
+    SORT(catalog->files, by_time); // a ledger file's time is known only now
     ARRAY_EACH (file, catalog->files) {
         if (!file->has_facts || file->problem || file->is_gone)
             continue;

@@ -21,7 +21,7 @@ struct dump_facts dump_facts_of(const struct profile *profile);
 
 struct dump_file {
     char *path;
-    uint64_t listed_ns;  // the time that it states in its first bytes, or else its date
+    uint64_t listed_ns;  // the time that it states, or else its date
     uint64_t changed_ns; // tells it from a later file of that name
     char *problem;       // why it is left out, or NULL
     bool is_gone;        // deleted since it was listed, as KEEP does with old dumps

@@ -1,8 +1,10 @@
 """heaptally diff. tests/unit/test_statistics.c has the long runs, on a simulated sampler."""
+import os
+import shutil
 from pathlib import Path
 
 from pprof_builder import Builder
-from support import KIB, MIB, build_host, heaptally, heaptally_json, profiled, run
+from support import KIB, MIB, ROOT, build_host, heaptally, heaptally_json, profiled, run
 
 PAIR = ("before.pb.gz", "after.pb.gz")
 
@@ -69,6 +71,16 @@ def test_a_directory_is_its_first_and_last_dump_by_their_own_times():
     total = heaptally_json("diff", "dumps")["total"]
     assert (total["before"], total["after"]) == (10, 30)
     assert heaptally_json("top", "dumps")["total"] == 30
+
+
+def test_a_copied_directory_keeps_its_order_whatever_the_files_dates():
+    Path("dumps").mkdir()
+    run(build_host("tenants.c"), 10, env=profiled())
+    # The released dump is the oldest, and states its time only after its samples.
+    for date, path in enumerate([*reversed(PAIR), ROOT / "tests/fixtures/version_1.pb.gz"]):
+        os.utime(shutil.copy(path, f"dumps/{date}.pb.gz"), (4e9 + date,) * 2)
+    assert heaptally_json("top", "dumps")["rows"] == heaptally_json("top", PAIR[1])["rows"]
+    assert changes("dumps") == changes(*PAIR)
 
 
 def test_a_directory_that_outlived_a_restart_compares_the_latest_run():
