@@ -16,6 +16,6 @@ def test_prints_the_picked_columns_with_their_proofs_and_targets():
 
 def test_a_library_that_does_not_sample_gets_no_figures():
     plain = run("gcc", f"-print-file-name={JEMALLOC}").stdout.strip()
-    output = bench("--columns=plain", f"--also=plain={plain}", status=2)
-    assert "**Not measured**: plain wrote no profile" in output
+    output = bench("--columns=idle", f"--also=idle={plain}", status=2)
+    assert "**Not measured**: idle wrote no profile" in output
     assert "| Work |" not in output

@@ -49,11 +49,13 @@ def dumped(source, *flags):
 
 def contents(profile):
     """All the samples of a profile, in a form that can be compared. Only a running process
-    has mapped_resident, so that is left out."""
+    has mapped_resident and pinned_space, so those are left out."""
     def comparable(sample):
-        values = {kind: value for kind, value in sample.values.items() if kind != "mapped_resident"}
-        return repr(sample._replace(labels=sorted(sample.labels.items()), values=values))
-    return sorted(map(comparable, profile.samples))
+        values = {kind: value for kind, value in sample.values.items()
+                  if kind not in ("mapped_resident", "pinned_space")}
+        return sample._replace(labels=sorted(sample.labels.items()), values=values)
+    return sorted(repr(sample) for sample in map(comparable, profile.samples)
+                  if any(sample.values.values()))
 
 
 def ledgers_in(folder="."):

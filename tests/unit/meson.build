@@ -135,7 +135,7 @@ renamed_runtime = custom_target('renamed_runtime',
   command: ['sh', '-c', '"$0" $(sed "s/.*/--redefine-sym=&=private_&/" "$2") "$1" "$3"',
             find_program('objcopy'), '@INPUT@', '@OUTPUT@'],
 )
-executable('test_runtime', 'test_runtime.c', renamed_runtime,
+executable('test_runtime', 'test_runtime.c', '../../dump/base/seccomp_filter.c', renamed_runtime,
   include_directories: includes,
   dependencies: [cmocka, libm],
 )

@@ -2,6 +2,7 @@
 
 #include "dump/profile/string_table.h"
 #include "tools/base/memory.h"
+#include "tools/proc/rights.h"
 
 #include <elf.h>
 #include <fcntl.h>
@@ -192,8 +193,8 @@ bool survey_process(struct survey *survey, const struct attachee *attachee,
     ARRAY_EACH (mapping, survey->map.mappings) {
         code_map_find(&survey->map, mapping->start);
         if (is_out_of_reach(mapping))
-            return fail(failure, "%s cannot be read, perhaps since it was replaced; try sudo",
-                        mapping->file->path);
+            return fail(failure, "%s cannot be read, perhaps since it was replaced; %s",
+                        mapping->file->path, remedy_for_memory());
         if (code_mapping_file(mapping) && gelf_getclass(mapping->file->object.elf) == ELFCLASS64 &&
             !survey_file(survey, mapping, &names, failure))
             return false;

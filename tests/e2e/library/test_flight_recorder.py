@@ -165,7 +165,9 @@ def test_what_a_worker_of_another_user_cannot_remove_its_relatives_do():
     assert set(ledgers_in()) == evidence
 
 
-def test_a_directory_of_ledgers_is_not_taken_for_one_of_dumps():
+def test_a_directory_stands_for_its_ledger_only_if_it_has_just_one():
+    ledger = killed_ledger()
+    assert heaptally_json("top", ".")["rows"] == heaptally_json("top", ledger)["rows"]
     killed_ledger()
     assert "name one of its ledger files" in refusal("top", ".")
 

@@ -64,7 +64,8 @@ def test_the_page_follows_a_bounded_history_until_it_is_pinned(page, host):
     with serving(host.pid, *QUICK, "--history", 3) as server:
         page.open(address_of(server))
         assert page.text("#live") == "Live" and page.text("#pin").startswith("Following the latest")
-        wait_for_snapshots(page, 1)  # those of the program's first second do not stay
+        # One from the program's first second goes when the next comes.
+        wait_for(lambda: len(moments(page)) > 1, "a snapshot that stays")
         for shown in ("100 B", "200 B", "300 B"):
             grow(page, host, shown)
         assert len(moments(page)) == 3
