@@ -52,19 +52,39 @@ void note_made_stack(const stack_t *stack) {
     SHARE(check_notes.has_made_stacks, true);
 }
 
-#if defined(__x86_64__)
 // C can pass on neither any number of arguments nor its caller's frame. So these hooks call
-// before_NAME with the first argument and the stack pointer, and jump to what that returns.
-#define JUMPING_HOOK(name, last_steps)                                                            \
-    void *before_##name(const ucontext_t *context, const uint64_t *stack_pointer);                \
+// before_NAME with the first argument and the place of the return address, and jump to what that
+// returns.
+#if defined(__x86_64__)
+#define JUMP_THROUGH(name, last_steps)                                                            \
     __attribute__((naked, no_stack_protector)) void hook_##name(void);                            \
     DEFINE_HOOK(void, name, (void), LIBC_VERSIONS_OF_##name) {                                    \
         __asm__("push %rax; push %rdi; push %rsi; push %rdx; push %rcx; push %r8; push %r9\n"     \
                 "lea 56(%rsp), %rsi; call before_" #name "; mov %rax, %r11\n"                     \
                 "pop %r9; pop %r8; pop %rcx; pop %rdx; pop %rsi; pop %rdi; pop %rax\n" last_steps \
                 "jmp *%r11");                                                                     \
-    }                                                                                             \
-    __attribute__((used)) void *before_##name(                                                    \
+    }
+#define CLEAR_SCRATCH "xor %edx, %edx; xor %ecx, %ecx; xor %r8d, %r8d; xor %r9d, %r9d\n"
+#else
+// gcc has no naked functions here. The return address stays where it is stored, just below the
+// caller's frame, since swapcontext uses no stack.
+#define JUMP_THROUGH(name, last_steps)                                                      \
+    HOOK_IN_ASSEMBLY(void, name, (void));                                                   \
+    __asm__(".pushsection .text; .balign 4; .globl hook_" #name "\n"                        \
+            ".type hook_" #name ", %function; hook_" #name ": hint 34\n" /* bti c */        \
+            "stp x0, x1, [sp, -80]!; stp x2, x3, [sp, 16]; stp x4, x5, [sp, 32]\n"          \
+            "stp x6, x7, [sp, 48]; str x30, [sp, 72]\n"                                     \
+            "add x1, sp, 72; bl before_" #name "; mov x16, x0\n"                            \
+            "ldr x30, [sp, 72]; ldp x6, x7, [sp, 48]\n"                                     \
+            "ldp x4, x5, [sp, 32]; ldp x2, x3, [sp, 16]; ldp x0, x1, [sp], 80\n" last_steps \
+            "br x16; .popsection\n" LIBC_VERSIONS_OF_##name);
+#define CLEAR_SCRATCH "mov x18, xzr\n"
+#endif
+
+#define JUMPING_HOOK(name, last_steps)                                             \
+    void *before_##name(const ucontext_t *context, const uint64_t *stack_pointer); \
+    JUMP_THROUGH(name, last_steps)                                                 \
+    __attribute__((used)) void *before_##name(                                     \
         const ucontext_t *context, __attribute__((unused)) const uint64_t *stack_pointer)
 
 JUMPING_HOOK(makecontext, "") {
@@ -72,11 +92,10 @@ JUMPING_HOOK(makecontext, "") {
     return NEXT(makecontext);
 }
 
-// It would save these registers too, which mean nothing but may have stale pointers.
-JUMPING_HOOK(swapcontext, "xor %edx, %edx; xor %ecx, %ecx; xor %r8d, %r8d; xor %r9d, %r9d\n") {
+// It would save those registers too, which mean nothing but may have stale pointers.
+JUMPING_HOOK(swapcontext, CLEAR_SCRATCH) {
     struct departure *slot = &check_notes.departures[slot_for((uintptr_t)context, DEPARTURE_SLOTS)];
     SHARE(slot->stack_pointer, (uintptr_t)stack_pointer);
     SHARE(slot->return_address, *stack_pointer);
     return NEXT(swapcontext);
 }
-#endif
