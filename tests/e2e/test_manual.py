@@ -5,7 +5,8 @@ import pytest
 
 from support import ROOT
 
-PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", ROOT / "tests/bench/README.md", *sorted(ROOT.glob("docs/**/*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", ROOT / "tests/bench/README.md",
+         *sorted(ROOT.glob("docs/**/*.md"))]
 
 
 def prose_of(page):
@@ -29,6 +30,8 @@ def test_every_link_leads_somewhere(page):
                 if not path.exists() or anchor and anchor not in anchors_of(path)]
 
 
-@pytest.mark.parametrize("index, folder", [("README.md", "docs"), ("docs/internals/README.md", "docs/internals")])
+@pytest.mark.parametrize("index, folder", [("README.md", "docs"),
+                                           ("docs/internals/README.md", "docs/internals")])
 def test_an_index_lists_every_page(index, folder):
-    assert set((ROOT / folder).glob("*.md")) - {ROOT / index} <= {path for path, _ in links_of(ROOT / index)}
+    pages = set((ROOT / folder).glob("*.md")) - {ROOT / index}
+    assert pages <= {path for path, _ in links_of(ROOT / index)}

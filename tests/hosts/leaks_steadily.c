@@ -23,7 +23,9 @@ int main(int argc, char **argv) {
     }
     puts("full");
     fflush(stdout);
-    while (argc < 3) {
+    if (argc > 2)
+        return 0;
+    for (;;) {
         spin();
         free(keep(malloc(1 << 20)));
     }

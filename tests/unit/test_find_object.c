@@ -12,8 +12,10 @@ enum { LOADS = 1000 };
 
 static void assert_same_as_glibc(const void *address) {
     int (*glibcs)(const void *, struct dl_find_object *) = dlsym(RTLD_DEFAULT, "_dl_find_object");
-    if (!glibcs)
+    if (!glibcs) {
         skip();
+        return;
+    }
     struct dl_find_object ours, theirs;
     assert_int_equal(glibcs(address, &theirs), 0);
     assert_true(find_object_in_list((uintptr_t)address, &ours));

@@ -29,7 +29,8 @@ def outcome(*argv, env, **options):
 @pytest.mark.parametrize("act, ending", [
     *((act, "return") for act in ("fault", "fault_with_handler", "abort", "exit", "kill", "print",
                                   "print_with_all_blocked", "print_beside_sigpipe",
-                                  "print_with_no_descriptor", "wait_deep", "hold_a_stream", "timer")),
+                                  "print_with_no_descriptor", "wait_deep", "hold_a_stream",
+                                  "timer")),
     *((act, ending) for act in ("fault", "print") for ending in ("_exit", "quick_exit", "signal"))])
 def test_nothing_of_the_programs_runs_during_the_dump(act, ending):
     host = build_host("signals/outlive_main.cc")

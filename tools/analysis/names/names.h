@@ -25,9 +25,9 @@ struct naming {
     bool passes_installed; // pass over installed code, up to named code that is the user's own
     bool extensions;       // start at the native code that a Python function called, if any
     bool traces; // puts a key at the head of each stack, so that each whole stack is a row
-    fold_list folds;
     bool skips_found_inlines; // so that a profile with lines has the rows that it had without
     const char *group_label;  // puts this label's value at the head of each stack
+    fold_list folds;
 };
 
 struct named_stack {

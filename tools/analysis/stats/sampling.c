@@ -58,11 +58,9 @@ bool choose_measure(const struct profile *profile, const char *name, struct meas
                     struct failure *failure) {
     size_t type = name ? find_type_or_synonym(profile, name)
                        : find_type(profile, profile_string(profile, profile->default_type));
-    if (type == NO_TYPE && !name)
-        type = profile->types.count - 1;
-    if (type == NO_TYPE)
+    if (type == NO_TYPE && name)
         return fail_for_missing_type(profile, name, failure);
-    *measure = measure_of(profile, type);
+    *measure = measure_of(profile, type == NO_TYPE ? profile->types.count - 1 : type);
     return true;
 }
 

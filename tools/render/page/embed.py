@@ -1,4 +1,4 @@
-"""Writes the files of tools/render/web/ as the C array that assets.h declares: embed.py OUT FILE..."""
+"""Writes the files of tools/render/web/ as the C array of assets.h: embed.py OUT FILE..."""
 import sys
 from pathlib import Path
 
