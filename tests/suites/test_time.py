@@ -15,7 +15,9 @@ from recording import MS, cpu_time_ns, need_perf_events, recording, whole_share
 from support import PYTHON, TIME_LIMIT, flats, heaptally, profiled, run, started, wait_for
 
 FREQUENCY = 999
-ENOUGH_NS = int(os.environ.get("TEST_RECORD_MS", "400")) * MS
+# A thread's first sample under an untouched buffer is cut, so a share needs some hundreds. Other
+# users get none for time in the kernel, which is most of a server's.
+ENOUGH_NS = int(os.environ.get("TEST_RECORD_MS", 400 if os.geteuid() == 0 else 2000)) * MS
 
 
 def check_stacks(name, pid, load, function):
