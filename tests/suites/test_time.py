@@ -15,18 +15,19 @@ from recording import MS, cpu_time_ns, need_perf_events, recording, whole_share
 from support import PYTHON, TIME_LIMIT, flats, heaptally, profiled, run, started, wait_for
 
 FREQUENCY = 999
-# A thread's first sample under an untouched buffer is cut, so a share needs some hundreds. Other
-# users get none for time in the kernel, which is most of a server's.
-ENOUGH_NS = int(os.environ.get("TEST_RECORD_MS", 400 if os.geteuid() == 0 else 2000)) * MS
+ENOUGH_NS = int(os.environ.get("TEST_RECORD_MS", "400")) * MS
 
 
 def check_stacks(name, pid, load, function):
     """Calls `load` until it has returned enough CPU time in all."""
     need_perf_events()
+    # A thread's first sample under an untouched buffer is cut, so a share needs some hundreds.
+    # Other users get none for time in the kernel, which is most of a server's.
+    enough_ns = ENOUGH_NS * (1 if os.geteuid() == 0 else 5)
     with recording(pid, "cpu", "--all", "--frequency", FREQUENCY, path="cpu.pb.gz"):
         with recording(pid, "wall", "--all", path="wall.pb.gz"):
             used = 0
-            while used < ENOUGH_NS:
+            while used < enough_ns:
                 used += load()
     for kind in ("cpu", "wall"):
         profile = Profile(f"{kind}.pb.gz")
