@@ -1,5 +1,6 @@
 // A service with the faults that the report page must tell apart, and the subject of its picture.
 // For each number on its standard input it serves that many requests, and then prints the number.
+// Each batch takes at least BATCH_US, since a run that is over in a moment gets no verdict.
 //   open_session       lost: a session and its connection own each other
 //   render_page        held for ever by g_storefront, in a cache that nothing prunes
 //   load_catalogue     held, and steady
@@ -13,10 +14,12 @@
 #include <memory>
 #include <string>
 #include <sys/mman.h>
+#include <unistd.h>
 #include <unordered_map>
 #include <vector>
 
 constexpr size_t JOURNAL_BYTES = 8 << 20;
+constexpr long BATCH_US = 100000, BATCH_STEPS = 10;
 
 struct Session;
 
@@ -95,8 +98,11 @@ int main(int argc, char **) {
     load_catalogue();
     long request = 0;
     for (long count; std::cin >> count; std::cout << count << std::endl) {
-        for (long end = request + count; request < end; request++)
-            serve_request(request);
+        for (long first = request, step = 1; step <= BATCH_STEPS; step++) {
+            for (; request < first + count * step / BATCH_STEPS; request++)
+                serve_request(request);
+            usleep(BATCH_US / BATCH_STEPS);
+        }
         if (argc > 1)
             open_journal();
     }
