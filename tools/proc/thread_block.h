@@ -8,11 +8,13 @@
 // In bytes from the id.
 enum {
     THREAD_BLOCK_MARK_AT = 24,      // robust_head.futex_offset, the same in every thread
+    THREAD_BLOCK_STATE_AT = 56,     // cancelhandling
     THREAD_BLOCK_KEYS_AT = 64,      // specific_1stblock
     THREAD_BLOCK_POINTER_AT = 576,  // specific[0], which points to that
     THREAD_BLOCK_KNOWN_BYTES = 584, // all that is_thread_block reads
 };
 #define THREAD_BLOCK_MARK ((uint64_t)-32)
+#define THREAD_BLOCK_RELEASED (1u << 5) // TERMINATED_BITMASK, in the state
 
 // `words` is a copy of the memory from `id_address` on.
 static inline bool is_thread_block(const uint64_t *words, uint64_t id_address) {

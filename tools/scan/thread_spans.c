@@ -14,7 +14,7 @@ enum { CONTROL_BLOCK_BYTES = 2304, CONTROL_BLOCK_TID = 720, LOCALS_COME_LAST = f
 #else
 enum { CONTROL_BLOCK_BYTES = 1792, CONTROL_BLOCK_TID = 208, LOCALS_COME_LAST = true };
 #endif
-enum { LOCALS_ALIGNMENT = 64, SEARCH_BYTES = 8192, TID_OF_JOINED = -1 };
+enum { LOCALS_ALIGNMENT = 64, SEARCH_BYTES = 8192 };
 
 #define USUAL_STACK_BYTES (8 * MIB)
 // How far from jemalloc's thread state the block is sought. Only the program's own
@@ -25,6 +25,7 @@ struct control_block {
     uint64_t address;
     struct span stack; // with the thread-locals and the block; empty for the main thread
     pid_t tid;
+    bool is_released; // it has been joined, or has ended while detached
 };
 
 struct search {
@@ -46,7 +47,10 @@ static bool read_control_block(struct search *search, uint64_t address,
     if (!memory_read(&search->target->memory, address, words, sizeof words) ||
         !is_thread_block(&words[CONTROL_BLOCK_TID / 8], address + CONTROL_BLOCK_TID))
         return false;
-    *block = (struct control_block){address, .tid = (pid_t)words[CONTROL_BLOCK_TID / 8]};
+    *block = (struct control_block){address, .tid = (pid_t)words[CONTROL_BLOCK_TID / 8],
+                                    .is_released =
+                                        words[(CONTROL_BLOCK_TID + THREAD_BLOCK_STATE_AT) / 8] &
+                                        THREAD_BLOCK_RELEASED};
     for (size_t i = CONTROL_BLOCK_TID / 8; i + 1 < COUNT_OF(words); i++) {
         uint64_t start = words[i], limit = start + words[i + 1];
         if (start && start % KIB == 0 && start < address && limit - address < block_depth(search) &&
@@ -226,10 +230,10 @@ static void add_block_spans(root_spans *spans, const struct search *search,
         add_stack(spans, search->space, whose, parts.stack, thread);
     add_span(spans, whose, parts.locals.start, parts.locals.limit,
              has_ended ? ROOT_DEAD_STACK : ROOT_THREAD_LOCAL);
-    // Once a thread is joined, glibc has no use for its argument and its result, but only for the
+    // Once a thread is released, glibc has no use for its argument and its result, but only for the
     // table of its thread-locals. The block's first two words lead to that, or on aarch64 its last.
     struct span spent = {parts.block.limit, parts.block.limit};
-    if (has_ended && block->tid == TID_OF_JOINED)
+    if (has_ended && block->is_released)
         spent = LOCALS_COME_LAST
                     ? (struct span){block->address, block->address + CONTROL_BLOCK_BYTES}
                     : (struct span){block->address + 2 * sizeof(uint64_t), parts.block.limit};

@@ -62,6 +62,7 @@ def test_a_cycle_has_one_direct_loss():
 
 @pytest.mark.parametrize("case, sizes", [
     ("ended_thread", [45, 4400]),
+    ("detached_thread", [46]),
     ("dangling", [40]),
     ("end_pointers", [50, 3072]),
     ("shrunk", [51]),

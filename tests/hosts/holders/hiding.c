@@ -55,6 +55,22 @@ static void ended_thread(void) {
         kept[i] = malloc(4096);
 }
 
+static pid_t detached_id;
+
+static void *note_id(void *argument) {
+    __atomic_store_n(&detached_id, gettid(), __ATOMIC_RELEASE);
+    return argument;
+}
+
+static void detached_thread(void) {
+    pthread_t thread;
+    pthread_create(&thread, NULL, note_id, malloc(46));
+    pthread_detach(thread);
+    while (!__atomic_load_n(&detached_id, __ATOMIC_ACQUIRE) ||
+           tgkill(getpid(), detached_id, 0) == 0)
+        usleep(1000);
+}
+
 static void dangling(void) {
     free(kept[0] = malloc(40));
     lose(40);
@@ -185,6 +201,7 @@ int main(int argc, char **argv) {
         CASE(ended_thread),    CASE(dangling),        CASE(end_pointers),   CASE(shrunk),
         CASE(fiber_in_heap),   CASE(fiber_in_global), CASE(fiber_in_frame), CASE(handler_in_frame),
         CASE(with_the_kernel), CASE(on_purpose),      CASE(no_interface),   CASE(traces),
+        CASE(detached_thread),
     };
     for (size_t i = 0; i < sizeof CASES / sizeof *CASES; i++)
         if (argc == 2 && strcmp(argv[1], CASES[i].name) == 0)
