@@ -12,9 +12,10 @@ from pathlib import Path
 import conda
 import pytest
 from python_holders import answers_in, findings_in, misses
+from scans import lost_sites_by_check, lost_sites_by_valgrind
 from suites import long
 from support import HOSTS, free_port, heaptally, heaptally_json, is_listening, profiled, started
-from support import wait_for
+from support import environment, wait_for
 
 PROGRAMS = Path(__file__).with_name("programs") / "python"
 PACKAGES = "django fastapi uvicorn flask gunicorn pandas gevent".split()
@@ -28,6 +29,9 @@ APPLICATIONS = {
 PLANTINGS, SCANS = 400, 5
 # Each read_csv takes a reference to a bytes object, `encoding_errors`, and never releases it.
 TRULY_LOST = "TextReader_*cinit"
+# PyO3 leaves behind two tables of 80 bytes, of which CPython made its own copies. At the trial's
+# rate a sample of that size stands for 4,136 bytes.
+PYO3_ROW, PYO3_MOST_BYTES = "<module> pydantic_core/__init__.py:", 2 * 4136
 
 pytestmark = [long, pytest.mark.skipif(not conda.can_install(), reason="there is no micromamba")]
 
@@ -71,7 +75,8 @@ def trial(interpreter, name):
                 heaptally("dump", "--all", "--holders", server.pid, "-o", f"{name}.{scan}.pb.gz")
     reports = [heaptally_json("holders", f"{name}.{scan}.pb.gz", "--ignore", TRULY_LOST)
                for scan in range(SCANS)]
-    lost = {row["name"]: row["lost"] for report in reports for row in report["rows"] if row["lost"]}
+    lost = {row["name"]: row["lost"] for report in reports for row in report["rows"]
+            if row["lost"] > (PYO3_MOST_BYTES if row["name"].startswith(PYO3_ROW) else 0)}
     answers = answers_in(source)
     found = findings_in(f"{name}.0.pb.gz")
     print(f"{name}: under 90% in", misses(found, answers))
@@ -87,3 +92,12 @@ def test_planted_leaks_get_their_holders(version):
     assert not any(lost for _, _, lost in results.values())
     assert (sum(len(missed) for _, missed, _ in results.values())
             <= 0.15 * sum(count for count, _, _ in results.values()))
+
+
+@pytest.mark.parametrize("version", ["3.11", "3.14"])
+def test_what_pydantic_loses_is_what_valgrind_says(version):
+    argv = (conda.installed(f"python={version}", *PACKAGES) / "python3", "-c",
+            "import os, pydantic_core; os._exit(0)")
+    sites = lost_sites_by_check(*argv, env=environment(HEAPTALLY_PYTHON=1))
+    expected = lost_sites_by_valgrind(*argv, env=environment(PYTHONMALLOC="malloc"))
+    assert sites == expected and sum(sites.values()) == 2
