@@ -80,28 +80,3 @@ bool attachee_open(struct attachee *attachee, pid_t pid, struct failure *failure
            attachee->attachment.version == ATTACHMENT_VERSION ||
            fail(failure, "another version of heaptally has been attached to it; use that one");
 }
-
-static bool add_thread(pid_t id, void *list) {
-    *APPEND(*(thread_id_list *)list) = id;
-    return true;
-}
-
-thread_id_list attachee_threads(const struct attachee *attachee) {
-    char folder[32];
-    thread_id_list threads = {0};
-    snprintf(folder, sizeof folder, "/proc/%d/task", attachee->pid);
-    proc_each_id(folder, add_thread, &threads);
-    return threads;
-}
-
-const char *thread_status_field(pid_t thread, const char *name) {
-    static char value[128];
-    struct line_reader reader = {.file = open_proc(thread, "status")};
-    size_t length = strlen(name);
-    value[0] = '\0';
-    for (char line[sizeof value]; line_reader_next(&reader, line, sizeof line);)
-        if (starts_with(line, name) && line[length] == ':')
-            snprintf(value, sizeof value, "%s",
-                     line + length + 1 + strspn(line + length + 1, "\t "));
-    return value;
-}

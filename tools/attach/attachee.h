@@ -3,6 +3,7 @@
 
 #include "dump/base/attachment.h"
 #include "tools/base/failure.h"
+#include "tools/proc/thread_files.h"
 #include "tools/record/code_map.h"
 
 struct attachee {
@@ -28,10 +29,3 @@ const struct address_range *attachee_writable_at(const struct attachee *attachee
 bool attachee_read(const struct attachee *attachee, uint64_t address, void *bytes, size_t size);
 bool attachee_write(const struct attachee *attachee, uint64_t address, const void *bytes,
                     size_t size);
-
-// The ids of its threads, the oldest first. free(list.items) ends the list.
-typedef ARRAY(pid_t) thread_id_list;
-thread_id_list attachee_threads(const struct attachee *attachee);
-
-// The text after "NAME:" in a thread's status file, or "". It lasts until the next call.
-const char *thread_status_field(pid_t thread, const char *name);

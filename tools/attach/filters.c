@@ -1,7 +1,7 @@
 #include "tools/attach/filters.h"
 
 #include "dump/base/seccomp_filter.h"
-#include "tools/attach/stops.h"
+#include "tools/proc/stops.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -142,7 +142,7 @@ static bool check_thread(pid_t id, struct failure *failure) {
 }
 
 bool filters_allow_attach(const struct attachee *attachee, struct failure *failure) {
-    thread_id_list threads = attachee_threads(attachee);
+    thread_id_list threads = process_threads(attachee->pid);
     bool is_allowed = true;
     ARRAY_EACH (id, threads)
         is_allowed = is_allowed && check_thread(*id, failure);

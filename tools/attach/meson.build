@@ -12,6 +12,5 @@ if host_machine.cpu_family() == 'x86_64'
     'patch.c',
     'payload.c',
     'safe_point.c',
-    'stops.c',
   )
 endif

@@ -1,8 +1,8 @@
 #include "tools/attach/patch.h"
 
 #include "dump/base/clock.h"
-#include "tools/attach/stops.h"
 #include "tools/base/memory.h"
+#include "tools/proc/stops.h"
 
 #include <string.h>
 #include <sys/ptrace.h>
@@ -11,6 +11,8 @@
 
 // How far above a stack pointer a signal's frame is sought, and on how many stacks of one thread.
 enum { SEARCHED_WORDS = 32 << 10, MOST_STACKS = 4 };
+// The longest that a process stands still for one thread that is slow to stop.
+#define PATIENCE_NS (250 * NS_PER_MS)
 // The code and stack segments, as a signal's frame has them in one word.
 #define USER_SEGMENTS UINT64_C(0x002b000000000033)
 
@@ -176,7 +178,7 @@ bool patch_entries(struct attachee *attachee, const struct survey *survey, uint6
         is_done = is_done && (find_old_slot(attachee, patch) || add_slot(attachee, patch, failure));
     }
     uint64_t start_ns = clock_ns(CLOCK_MONOTONIC);
-    is_done = is_done && stop_all_threads(attachee, &threads, failure) &&
+    is_done = is_done && stop_all_threads(attachee->pid, PATIENCE_NS, &threads, failure) &&
               entries_are_intact(attachee, survey, failure) &&
               write_jumps(attachee, &patches, &threads, failure);
     release_all_threads(&threads);
@@ -199,7 +201,7 @@ bool restore_entries(struct attachee *attachee, uint64_t *pause_ns, struct failu
     const struct attachment *attachment = &attachee->attachment;
     stopped_threads threads = {0};
     uint64_t start_ns = clock_ns(CLOCK_MONOTONIC);
-    bool is_done = stop_all_threads(attachee, &threads, failure);
+    bool is_done = stop_all_threads(attachee->pid, PATIENCE_NS, &threads, failure);
     if (is_done)
         attachee_write(attachee, attachment->ledger_pointer_address, &(uint64_t){0},
                        sizeof(uint64_t));

@@ -138,7 +138,7 @@ static bool is_worth_stopping(const struct search *search, pid_t id, bool must_w
 // it has found one, and returns false only if the search cannot go on.
 static bool try_each_thread(struct search *search, bool must_wait, struct stopped_thread *thread,
                             struct failure *failure) {
-    thread_id_list ids = attachee_threads(search->attachee);
+    thread_id_list ids = process_threads(search->attachee->pid);
     search->spares_parents = ids.count > 1 && search->round++ < ROUNDS_WITHOUT_PARENTS;
     bool can_go_on = ids.count || fail_because(failure, CAUSE_GONE, "it has exited");
     for (size_t i = ids.count; i-- > 0 && can_go_on && !thread->id;) {

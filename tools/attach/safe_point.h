@@ -3,7 +3,7 @@
 #pragma once
 
 #include "tools/attach/entries.h"
-#include "tools/attach/stops.h"
+#include "tools/proc/stops.h"
 
 // Stops one thread at a time, until `deadline_ns` on CLOCK_MONOTONIC. The one that it finds is left
 // stopped, and has `stack_bytes` free on its stack.

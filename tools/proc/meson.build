@@ -3,7 +3,6 @@ tools_sources += files(
   'ledger_failure.c',
   'ledger_file.c',
   'ledger_source.c',
-  'pause.c',
   'pid.c',
   'proc_files.c',
   'process.c',
@@ -11,6 +10,7 @@ tools_sources += files(
   'rate_control.c',
   'rights.c',
   'snapshot_since.c',
+  'stops.c',
   'thread_files.c',
   'window.c',
 )

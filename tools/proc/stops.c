@@ -1,22 +1,23 @@
-#include "tools/attach/stops.h"
+#include "tools/proc/stops.h"
 
 #include "dump/base/clock.h"
 #include "tools/base/memory.h"
+#include "tools/proc/thread_files.h"
 
+#include <elf.h>
 #include <errno.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
+#include <sys/uio.h>
 #include <sys/wait.h>
 
-// A thread that waits for a disk, or for a child of vfork, stops only afterwards. The others are
-// not kept waiting for it longer than this.
-#define PATIENCE_NS (250 * NS_PER_MS)
 enum { MOST_TRIES = 8 };
 
+#ifdef __x86_64__
 // These fail with EINTR after any stop, though no handler has run. None has done anything by then.
-static bool may_be_made_again(unsigned long long number) {
+static bool is_in_fragile_call(const struct stopped_thread *thread) {
     static const unsigned CALLS[] = {
         SYS_epoll_wait,
         SYS_epoll_pwait,
@@ -44,10 +45,25 @@ static bool may_be_made_again(unsigned long long number) {
         SYS_splice,
     };
     for (size_t i = 0; i < COUNT_OF(CALLS); i++)
-        if (CALLS[i] == number)
+        if (CALLS[i] == thread->registers.orig_rax)
             return true;
     return false;
 }
+
+static void undo_interruption(struct stopped_thread *thread) {
+    if ((long)thread->registers.rax == -EINTR && is_in_fragile_call(thread)) {
+        thread->registers.rax = RESTART_UNLESS_HANDLED;
+        ptrace(PTRACE_SETREGS, thread->id, 0, &thread->registers);
+    }
+}
+#else
+// On aarch64 the result has replaced the call's first argument, so the call cannot be made again.
+static bool is_in_fragile_call(__attribute__((unused)) const struct stopped_thread *thread) {
+    return false;
+}
+
+static void undo_interruption(__attribute__((unused)) struct stopped_thread *thread) {}
+#endif
 
 static bool take_stop(pid_t id, int status, struct stopped_thread *thread) {
     if (!WIFSTOPPED(status))
@@ -56,13 +72,11 @@ static bool take_stop(pid_t id, int status, struct stopped_thread *thread) {
     *thread = (struct stopped_thread){.id = id,
                                       .signal = is_event || is_call ? 0 : WSTOPSIG(status),
                                       .is_process_stop = is_event && WSTOPSIG(status) != SIGTRAP};
-    struct user_regs_struct *registers = &thread->registers;
-    if (ptrace(PTRACE_GETREGS, id, 0, registers) != 0)
+    struct iovec room = {&thread->registers, sizeof thread->registers};
+    if (ptrace(PTRACE_GETREGSET, id, NT_PRSTATUS, &room) != 0)
         return false;
-    if (!is_call && (long)registers->rax == -EINTR && may_be_made_again(registers->orig_rax)) {
-        registers->rax = RESTART_UNLESS_HANDLED;
-        ptrace(PTRACE_SETREGS, id, 0, registers);
-    }
+    if (!is_call)
+        undo_interruption(thread);
     return true;
 }
 
@@ -71,12 +85,16 @@ bool await_stop(pid_t id, struct stopped_thread *thread) {
     return waitpid(id, &status, __WALL) == id && take_stop(id, status, thread);
 }
 
+static bool has_ended(pid_t id) {
+    return !*thread_status_field(id, "VmSize");
+}
+
 static bool seize(pid_t id, struct failure *failure) {
     if (ptrace(PTRACE_SEIZE, id, 0, PTRACE_O_TRACESYSGOOD) == 0)
         return true;
     // ptrace refuses a thread that has ended with the same error as one that it may not touch.
     int error = errno;
-    if (!*thread_status_field(id, "VmSize"))
+    if (has_ended(id))
         return fail_because(failure, CAUSE_GONE, "it has exited");
     if (strcmp(thread_status_field(id, "TracerPid"), "0") != 0)
         return fail(failure, "process %s is debugging it", thread_status_field(id, "TracerPid"));
@@ -97,29 +115,37 @@ void release_thread(const struct stopped_thread *thread) {
 void release_all_threads(stopped_threads *threads) {
     for (int is_last = false; is_last <= true; is_last++)
         ARRAY_EACH (thread, *threads)
-            if (may_be_made_again(thread->registers.orig_rax) == is_last)
+            if (is_in_fragile_call(thread) == is_last)
                 release_thread(thread);
     threads->count = 0;
 }
 
-// Returns how many have still to stop or end. The worker has SIGCHLD blocked, and no children.
-static size_t collect_stops(size_t awaited, uint64_t deadline_ns, stopped_threads *threads) {
+static sigset_t child_signal(void) {
     sigset_t child;
     sigemptyset(&child);
     sigaddset(&child, SIGCHLD);
+    return child;
+}
+
+// Returns how many have still to stop or end. __WCLONE takes in all that are traced, and leaves out
+// the command's own children.
+static size_t collect_stops(size_t awaited, uint64_t deadline_ns, stopped_threads *threads) {
+    sigset_t child = child_signal();
     for (uint64_t now_ns; awaited;) {
         int status;
         struct stopped_thread thread;
-        pid_t id = waitpid(-1, &status, __WALL | WNOHANG);
+        pid_t id = waitpid(-1, &status, __WCLONE | WNOHANG);
         if (id < 0)
             return 0;
         if (id > 0 && take_stop(id, status, &thread))
             *APPEND(*threads) = thread;
         awaited -= id > 0;
-        if (id == 0 && (now_ns = clock_ns(CLOCK_MONOTONIC)) >= deadline_ns)
+        if (id > 0)
+            continue;
+        if ((now_ns = clock_ns(CLOCK_MONOTONIC)) >= deadline_ns)
             break;
-        if (id == 0)
-            sigtimedwait(&child, NULL, &(struct timespec){.tv_nsec = (long)(deadline_ns - now_ns)});
+        struct timespec left = ns_timespec(deadline_ns - now_ns);
+        sigtimedwait(&child, NULL, &left);
     }
     return awaited;
 }
@@ -130,11 +156,11 @@ static int by_id(const void *left, const void *right) {
 }
 
 // Returns how many were asked. It sets `has_failed` if one may not be stopped.
-static size_t ask_the_rest(const struct attachee *attachee, stopped_threads *stopped,
-                           bool *has_failed, struct failure *failure) {
+static size_t ask_the_rest(pid_t pid, stopped_threads *stopped, bool *has_failed,
+                           struct failure *failure) {
     size_t asked = 0;
     SORT(*stopped, by_id);
-    thread_id_list ids = attachee_threads(attachee);
+    thread_id_list ids = process_threads(pid);
     ARRAY_EACH (id, ids) {
         struct stopped_thread key = {.id = *id};
         if (*has_failed ||
@@ -153,26 +179,39 @@ static size_t ask_the_rest(const struct attachee *attachee, stopped_threads *sto
 
 // A thread that is not yet stopped can start another, and /proc's list skips one when others end
 // meanwhile. So this goes on until the count agrees.
-static bool are_all_stopped(const struct attachee *attachee, const stopped_threads *threads) {
-    size_t count = strtoul(thread_status_field(attachee->pid, "Threads"), NULL, 10);
-    return count <= threads->count + (attachee->folder.thread != attachee->pid);
+static bool are_all_stopped(pid_t pid, const stopped_threads *threads) {
+    size_t count = strtoul(thread_status_field(pid, "Threads"), NULL, 10);
+    return count <= threads->count + has_ended(pid); // the main thread is counted to the end
 }
 
-bool stop_all_threads(const struct attachee *attachee, stopped_threads *threads,
-                      struct failure *failure) {
+static bool try_to_stop_all(pid_t pid, uint64_t patience_ns, stopped_threads *threads,
+                            struct failure *failure) {
     bool has_failed = false;
     for (int try = 0; try < MOST_TRIES && !has_failed; try++) {
-        uint64_t deadline_ns = clock_ns(CLOCK_MONOTONIC) + PATIENCE_NS;
+        uint64_t deadline_ns = clock_ns(CLOCK_MONOTONIC) + patience_ns;
         size_t late = 0;
         while (!late && !has_failed && clock_ns(CLOCK_MONOTONIC) < deadline_ns) {
-            late = collect_stops(ask_the_rest(attachee, threads, &has_failed, failure), deadline_ns,
+            late = collect_stops(ask_the_rest(pid, threads, &has_failed, failure), deadline_ns,
                                  threads);
-            if (!late && !has_failed && are_all_stopped(attachee, threads))
+            if (!late && !has_failed && are_all_stopped(pid, threads))
                 return true;
         }
         // A thread can be let go only once it has stopped.
         for (release_all_threads(threads); late; release_all_threads(threads))
-            late -= 1 - collect_stops(1, clock_ns(CLOCK_MONOTONIC) + PATIENCE_NS, threads);
+            late -= 1 - collect_stops(1, clock_ns(CLOCK_MONOTONIC) + patience_ns, threads);
     }
     return !has_failed && fail(failure, "its threads could not all be stopped at once");
+}
+
+// Each stop sends SIGCHLD, unless that is ignored. It is blocked so that it can be waited for.
+bool stop_all_threads(pid_t pid, uint64_t patience_ns, stopped_threads *threads,
+                      struct failure *failure) {
+    sigset_t child = child_signal(), old_mask;
+    struct sigaction old_action;
+    sigprocmask(SIG_BLOCK, &child, &old_mask);
+    sigaction(SIGCHLD, &(struct sigaction){.sa_handler = SIG_DFL}, &old_action);
+    bool are_stopped = try_to_stop_all(pid, patience_ns, threads, failure);
+    sigaction(SIGCHLD, &old_action, NULL);
+    sigprocmask(SIG_SETMASK, &old_mask, NULL);
+    return are_stopped;
 }

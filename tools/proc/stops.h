@@ -6,8 +6,11 @@
 // So all are traced before any is stopped, and those in such calls are let go last.
 #pragma once
 
-#include "tools/attach/attachee.h"
+#include "dump/profile/array.h"
+#include "tools/base/failure.h"
 
+#include <stdint.h>
+#include <sys/types.h>
 #include <sys/user.h>
 
 // What the kernel leaves in rax of a system call that a stop or a signal has interrupted. It makes
@@ -35,7 +38,9 @@ bool await_stop(pid_t id, struct stopped_thread *thread);
 
 typedef ARRAY(struct stopped_thread) stopped_threads;
 
-// Fills a zeroed list. On failure none is left stopped.
-bool stop_all_threads(const struct attachee *attachee, stopped_threads *threads,
+// Fills a zeroed list. On failure none is left stopped. A thread that waits for a disk, or for a
+// child of vfork, stops only afterwards: once the others have waited `patience_ns` for it, they are
+// let go until the next try.
+bool stop_all_threads(pid_t pid, uint64_t patience_ns, stopped_threads *threads,
                       struct failure *failure);
 void release_all_threads(stopped_threads *threads);

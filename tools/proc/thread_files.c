@@ -1,6 +1,9 @@
 #include "tools/proc/thread_files.h"
 
 #include "dump/base/clock.h"
+#include "dump/memory/map_areas.h"
+#include "tools/base/memory.h"
+#include "tools/proc/proc_files.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -10,6 +13,31 @@
 #include <unistd.h>
 
 enum { LINE_BYTES = 256, STATUS_BYTES = 16384 };
+
+static bool add_thread(pid_t id, void *list) {
+    *APPEND(*(thread_id_list *)list) = id;
+    return true;
+}
+
+thread_id_list process_threads(pid_t pid) {
+    char folder[32];
+    thread_id_list threads = {0};
+    snprintf(folder, sizeof folder, "/proc/%d/task", pid);
+    proc_each_id(folder, add_thread, &threads);
+    return threads;
+}
+
+const char *thread_status_field(pid_t thread, const char *name) {
+    static char value[128];
+    struct line_reader reader = {.file = open_proc(thread, "status")};
+    size_t length = strlen(name);
+    value[0] = '\0';
+    for (char line[sizeof value]; line_reader_next(&reader, line, sizeof line);)
+        if (strncmp(line, name, length) == 0 && line[length] == ':')
+            snprintf(value, sizeof value, "%s",
+                     line + length + 1 + strspn(line + length + 1, "\t "));
+    return value;
+}
 
 int thread_file_open(struct thread_id id, const char *name) {
     char path[64];

@@ -6,11 +6,20 @@
 #include <stdint.h>
 #include <sys/types.h>
 
+#include "dump/profile/array.h"
+
 enum { THREAD_NAME_SIZE = 16 };
 
 struct thread_id {
     pid_t process, thread;
 };
+
+// The ids of a process's threads, the oldest first. free(list.items) ends the list.
+typedef ARRAY(pid_t) thread_id_list;
+thread_id_list process_threads(pid_t pid);
+
+// The text after "NAME:" in a thread's status file, or "". It lasts until the next call.
+const char *thread_status_field(pid_t thread, const char *name);
 
 int thread_file_open(struct thread_id id, const char *name);
 

@@ -1,10 +1,11 @@
 // A process as a target. Its resident memory must not grow, which rules out two easy ways:
 // process_vm_readv unshares the pages that a forked worker shares, and reading a page that is not
 // there makes the kernel map it. So this reads /proc/PID/mem, and asks pagemap first.
+#include "dump/base/clock.h"
 #include "tools/base/memory.h"
 #include "tools/proc/ledger_source.h"
-#include "tools/proc/pause.h"
 #include "tools/proc/process.h"
+#include "tools/proc/stops.h"
 #include "tools/scan/proc_survey.h"
 
 #include <errno.h>
@@ -21,6 +22,7 @@
 
 enum { WINDOW_PAGES = 512 };
 #define NO_WINDOW UINT64_MAX
+#define PATIENCE_NS (5 * NS_PER_SECOND) // for a thread that is slow to stop
 
 struct process_target {
     struct target target;
@@ -33,7 +35,7 @@ struct process_target {
     uint64_t page_bytes;
     uint64_t window_page; // the first of those that `window` describes
     uint64_t window[WINDOW_PAGES];
-    paused_threads paused;
+    stopped_threads paused;
     ARRAY(struct scanned_thread) last_threads;
 };
 
@@ -130,11 +132,13 @@ static struct profile *profile(struct target *target, const struct snapshot *sna
 
 static bool pause_process(struct target *target, struct failure *failure) {
     struct process_target *self = (struct process_target *)target;
-    return pause_threads(process_pid(self->process), &self->paused, failure);
+    struct failure cause;
+    return stop_all_threads(process_pid(self->process), PATIENCE_NS, &self->paused, &cause) ||
+           fail_because(failure, cause.cause, "%s: cannot pause it: %s", self->name, cause.text);
 }
 
 static void resume_process(struct target *target) {
-    resume_threads(&((struct process_target *)target)->paused);
+    release_all_threads(&((struct process_target *)target)->paused);
 }
 
 static void close_process(struct target *target) {
@@ -142,6 +146,7 @@ static void close_process(struct target *target) {
     if (self->pagemap >= 0)
         close(self->pagemap);
     process_close(self->process);
+    free(self->paused.items);
     free(self->last_threads.items);
     free(self);
 }

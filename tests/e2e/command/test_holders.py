@@ -1,5 +1,6 @@
 """`heaptally holders` and `dump --holders`, on programs whose holders are known."""
 import os
+import platform
 import pty
 import re
 import signal
@@ -196,6 +197,15 @@ def test_a_pause_takes_two_passes_and_lets_go():
         for thread in os.listdir(f"/proc/{host.pid}/task"):
             status = status_of(thread)
             assert status["TracerPid"] == "0" and status["State"][0] not in "tT"
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="only x86-64 can make a call again")
+def test_a_pause_ends_no_wait_even_if_the_command_ignores_its_children():
+    with waiting("known.cc") as host:
+        heaptally("holders", host.pid, "--pause")
+        run("env", "--ignore-signal=CHLD", COMMAND, "holders", host.pid, "--pause")
+        print(file=host.stdin, flush=True)
+        assert host.stdout.readline() == "0\n"
 
 
 def test_a_pause_sees_registers_and_leaves_a_stopped_process_stopped():
