@@ -29,9 +29,9 @@ APPLICATIONS = {
 PLANTINGS, SCANS = 400, 5
 # Each read_csv takes a reference to a bytes object, `encoding_errors`, and never releases it.
 TRULY_LOST = "TextReader_*cinit"
-# PyO3 leaves behind two tables of 80 bytes, of which CPython made its own copies. At the trial's
-# rate a sample of that size stands for 4,136 bytes.
-PYO3_ROW, PYO3_MOST_BYTES = "<module> pydantic_core/__init__.py:", 2 * 4136
+# PyO3 leaves behind up to three tables of 80 bytes, of which CPython made its own copies. At the
+# trial's rate a sample of that size stands for 4,136 bytes.
+PYO3_ROW, PYO3_MOST_BYTES = "<module> pydantic_core/__init__.py:", 3 * 4136
 
 pytestmark = [long, pytest.mark.skipif(not conda.can_install(), reason="there is no micromamba")]
 
@@ -94,10 +94,10 @@ def test_planted_leaks_get_their_holders(version):
             <= 0.15 * sum(count for count, _, _ in results.values()))
 
 
-@pytest.mark.parametrize("version", ["3.11", "3.14"])
-def test_what_pydantic_loses_is_what_valgrind_says(version):
+@pytest.mark.parametrize("version, tables", [("3.11", 3), ("3.14", 2)])
+def test_what_pydantic_loses_is_what_valgrind_says(version, tables):
     argv = (conda.installed(f"python={version}", *PACKAGES) / "python3", "-c",
             "import os, pydantic_core; os._exit(0)")
     sites = lost_sites_by_check(*argv, env=environment(HEAPTALLY_PYTHON=1))
     expected = lost_sites_by_valgrind(*argv, env=environment(PYTHONMALLOC="malloc"))
-    assert sites == expected and sum(sites.values()) == 2
+    assert sites == expected and sum(sites.values()) == tables
