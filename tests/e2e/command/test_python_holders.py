@@ -130,7 +130,7 @@ def test_a_row_of_recycled_objects_is_marked_and_led_by_its_holder():
         assert command != "leaks" or rows["audit"]["verdict"] == "leak"
         assert "Python recycles" in heaptally(command, "dumps").stdout
     assert re.search(r"MiB  held by recycling\.SEEN \(list of 140,000\) -> dict.*\n"
-                     r" +first made by \S+ recycling.py:10 \(recycled\)",
+                     r" +first made by \S+ recycling.py:11 \(recycled\)",
                      heaptally("leaks", "dumps", "now.pb.gz").stdout)
 
 
