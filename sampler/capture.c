@@ -33,12 +33,12 @@ size_t capture_room_words(void) {
     return stack_words() + words_for(labels_flat_size(labels_thread_names));
 }
 
-struct origin capture(const struct registers *caller, uint64_t *room) {
-    struct origin origin = {.stack = unwind(caller, &readable_stack, (uint16_t *)room, depth)};
+void capture(const struct registers *caller, uint64_t *room, struct origin *origin) {
+    origin->stack = unwind(caller, &readable_stack, (uint16_t *)room, depth);
+    origin->labels = (struct label_text){0};
     if (labels_flat_size(labels_thread_names)) {
         char name[THREAD_NAME_BYTES];
         bool is_named = labels_thread_names && syscall(SYS_prctl, PR_GET_NAME, name) == 0;
-        origin.labels = labels_flatten((char *)(room + stack_words()), is_named ? name : NULL);
+        origin->labels = labels_flatten((char *)(room + stack_words()), is_named ? name : NULL);
     }
-    return origin;
 }

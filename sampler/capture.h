@@ -15,6 +15,6 @@ void capture_init(const struct settings *settings);
 // labels require, since a fiber's stack can be tiny:
 //
 //     uint64_t room[capture_room_words()];
-//     struct origin origin = capture(caller, room);
+//     capture(caller, room, &origin);
 size_t capture_room_words(void);
-struct origin capture(const struct registers *caller, uint64_t *room);
+void capture(const struct registers *caller, uint64_t *room, struct origin *origin);

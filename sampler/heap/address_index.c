@@ -2,6 +2,7 @@
 
 #include "dump/base/count_of.h"
 #include "sampler/heap/address_filter.h"
+#include "sampler/heap/lanes_in_use.h"
 
 enum {
     FIRST_CELL_COUNT = 64 << 10, // enough for a heap of 1 GiB at the default rate
@@ -20,7 +21,7 @@ static ledger_ref *buckets;
 static size_t bucket_count;
 static size_t record_limit; // that the two are sized for
 
-static struct lock watch_lock; // guards these, and keeps the buckets and the filter from growing
+// The first lane's lock guards these.
 static uintptr_t *watches;
 static size_t watch_count, watches_bytes;
 // A counting filter over the watches, which is read with no lock. In a crowded address filter many
@@ -51,6 +52,10 @@ static ledger_ref *bucket_of(uintptr_t address) {
     return &buckets[filter_position(address) & (bucket_count - 1)];
 }
 
+static ledger_ref lock_bucket(ledger_ref *bucket) {
+    return many_lanes_in_use ? lock_word(bucket) : *bucket;
+}
+
 // Growth may have moved the buckets, but a prefetch cannot fault.
 void address_index_prefetch(uintptr_t address) {
     size_t bucket = filter_position(address) & (SHARED(bucket_count) - 1);
@@ -65,14 +70,14 @@ static void change_cell(uint8_t *filter, uintptr_t address, int sign) {
 
 void address_index_add(struct ledger_sample *sample) {
     ledger_ref *bucket = bucket_of(sample->address);
-    SHARE(sample->next, lock_word(bucket));
+    SHARE(sample->next, lock_bucket(bucket));
     change_cell(address_filter, sample->address, +1);
     unlock_word(bucket, ledger_ref_of(sample));
 }
 
 struct ledger_sample *address_index_take(uintptr_t address) {
     ledger_ref *bucket = bucket_of(address);
-    ledger_ref head = lock_word(bucket);
+    ledger_ref head = lock_bucket(bucket);
     struct ledger_sample *found = NULL;
     for (ledger_ref *from = &head; *from && !found;) {
         struct ledger_sample *sample = ledger_at(*from);
@@ -87,41 +92,32 @@ struct ledger_sample *address_index_take(uintptr_t address) {
     return found;
 }
 
-void address_index_lock_watches(void) {
-    lock_take(&watch_lock);
-}
-
-void address_index_unlock_watches(void) {
-    lock_release(&watch_lock);
-}
-
 static uint16_t *watches_like(uintptr_t address) {
     return &watches_by_hash[filter_position(address) % COUNT_OF(watches_by_hash)];
 }
 
 static void count_watch(uintptr_t address, int sign) {
     SHARE(*watches_like(address), (uint16_t)(*watches_like(address) + sign));
-    ledger_ref *bucket = bucket_of(address), head = lock_word(bucket);
+    ledger_ref *bucket = bucket_of(address), head = lock_bucket(bucket);
     change_cell(address_filter, address, sign);
     unlock_word(bucket, head);
 }
 
 bool address_index_watch(const void *address) {
-    lock_take(&watch_lock);
     bool has_room = watch_count < watches_bytes / sizeof *watches ||
                     ledger_grow_index(&watches, &watches_bytes);
     if (has_room) {
         watches[watch_count++] = (uintptr_t)address;
         count_watch((uintptr_t)address, +1);
     }
-    lock_release(&watch_lock);
     return has_room;
 }
 
+bool address_index_may_be_watched(const void *address) {
+    return SHARED(*watches_like((uintptr_t)address)) && filter_may_hold(address);
+}
+
 bool address_index_end_watch(const void *address) {
-    if (!filter_may_hold(address) || !SHARED(*watches_like((uintptr_t)address)))
-        return false;
-    lock_take(&watch_lock);
     size_t at = 0;
     while (at < watch_count && watches[at] != (uintptr_t)address)
         at++;
@@ -130,7 +126,6 @@ bool address_index_end_watch(const void *address) {
         watches[at] = watches[--watch_count];
         count_watch((uintptr_t)address, -1);
     }
-    lock_release(&watch_lock);
     return was_watched;
 }
 

@@ -86,6 +86,6 @@ bool countdown_pick(size_t size, struct weight *weight) {
     self.armed_bytes = sampler_countdown = gap < CHECKPOINT_BYTES ? gap : CHECKPOINT_BYTES;
     self.has_picked = picked_at_rate != 0;
     if (self.has_picked)
-        *weight = interval_weigh(size, picked_at_rate, &self.random);
+        interval_weigh(size, picked_at_rate, &self.random, weight);
     return self.has_picked;
 }

@@ -23,7 +23,7 @@ static bool start(const struct settings *settings) {
     else
         ledger_use_coarse_clock(); // which is cheaper, and good enough for births
     countdown_start(settings->has_seed ? settings->seed : sampler_fresh_entropy());
-    modules_watch_with(address_index_watch);
+    modules_watch_with(heap_watch);
     return heap_init();
 }
 
@@ -44,7 +44,7 @@ static void record(struct allocation *allocation, const struct registers *caller
                    struct ledger_sample *replaced, struct death death) {
     address_index_prefetch(allocation->address);
     uint64_t room[capture_room_words()];
-    allocation->origin = capture(caller, room);
+    capture(caller, room, &allocation->origin);
     allocation->time_ns = ledger_clock_ns();
     latest_born = heap_add(&lane, allocation, replaced, death);
 }
@@ -94,7 +94,7 @@ bool sampler_release(void *pointer) {
     }
     int saved_errno = guard_enter();
     heap_remove(&lane, (uintptr_t)pointer, death_now());
-    if (address_index_end_watch(pointer))
+    if (heap_end_watch(pointer))
         rule_cache_forget(pointer);
     guard_leave(saved_errno);
     return true;

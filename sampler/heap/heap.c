@@ -16,6 +16,7 @@ enum { RECORDS_PER_COUNT = 64 };
 #define NOTABLE_FALL_BYTES (2 * MIB)
 
 _Thread_local bool heap_has_fallen;
+bool many_lanes_in_use;
 
 struct lane {
     _Alignas(128) struct lock lock;
@@ -44,8 +45,17 @@ static unsigned next_lane(unsigned lane) {
     return lane + 1 < affordable ? (lane + 1) % LEDGER_LANES : 0;
 }
 
+static void begin_using_many_lanes(void) {
+    lock_take(&lanes[0].lock);
+    if (!many_lanes_in_use)
+        SHARE(many_lanes_in_use, true);
+    lock_release(&lanes[0].lock);
+}
+
 static unsigned lock_own_lane(struct lane_choice *choice) {
     unsigned lane = choice->lane;
+    if (lane && !SHARED(many_lanes_in_use))
+        begin_using_many_lanes();
     if (lock_try(&lanes[lane].lock)) {
         choice->waits -= choice->waits > 0;
         return lane;
@@ -68,11 +78,9 @@ static unsigned switch_lane(unsigned held, unsigned wanted) {
 void heap_lock_all(void) {
     for (unsigned lane = 0; lane < LEDGER_LANES; lane++)
         lock_take(&lanes[lane].lock);
-    address_index_lock_watches();
 }
 
 void heap_unlock_all(void) {
-    address_index_unlock_watches();
     for (unsigned lane = 0; lane < LEDGER_LANES; lane++)
         lock_release(&lanes[lane].lock);
 }
@@ -245,4 +253,20 @@ void heap_end(struct ledger_sample *sample, struct death death) {
     lock_take(&lane->lock);
     end_locked(sample, death);
     lock_release(&lane->lock);
+}
+
+bool heap_watch(const void *address) {
+    lock_take(&lanes[0].lock);
+    bool has_room = address_index_watch(address);
+    lock_release(&lanes[0].lock);
+    return has_room;
+}
+
+bool heap_end_watch(const void *address) {
+    if (!address_index_may_be_watched(address))
+        return false;
+    lock_take(&lanes[0].lock);
+    bool was_watched = address_index_end_watch(address);
+    lock_release(&lanes[0].lock);
+    return was_watched;
 }

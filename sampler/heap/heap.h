@@ -42,7 +42,12 @@ struct ledger_sample *heap_detach(struct lane_choice *choice, uintptr_t address)
 void heap_attach(struct lane_choice *choice, struct ledger_sample *sample);
 void heap_end(struct ledger_sample *sample, struct death death);
 
-// Every lane's lock, and that of the address index's watches.
+// A watch puts an address in the filter with no sample, so that its free takes the slow path. That
+// is how the unwinder hears of an unload.
+bool heap_watch(const void *address);     // false if there is no room
+bool heap_end_watch(const void *address); // false if it was not being watched
+
+// Every lane's lock.
 void heap_lock_all(void);
 void heap_unlock_all(void);
 

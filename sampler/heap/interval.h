@@ -20,20 +20,23 @@ static inline uint64_t interval_draw(uint64_t rate, uint64_t *random) {
     return (uint64_t)(int64_t)(-log(random_share(random)) * (double)(int64_t)rate) + 1;
 }
 
-static inline struct weight interval_weigh(uint64_t size, uint64_t rate, uint64_t *random) {
+// It fills in each field, since copying a whole struct that has just been written stalls the
+// processor.
+static inline void interval_weigh(uint64_t size, uint64_t rate, uint64_t *random,
+                                  struct weight *weight) {
     // Beyond 40 rates, p is 1 to the last bit of a double.
-    if (rate == 1 || size == 0 || size >= 40 * rate)
-        return (struct weight){.bytes = size, .objects = 1};
+    if (rate == 1 || size == 0 || size >= 40 * rate) {
+        *weight = (struct weight){.bytes = size, .objects = 1};
+        return;
+    }
     double own_bytes = (double)(int64_t)size;
     double objects = -1 / expm1(-own_bytes / (double)(int64_t)rate);
     // Rounding at random keeps the mean. Plain rounding would be 26% off at size = rate.
     double dither = random_share(random);
     int64_t whole_bytes = (int64_t)(own_bytes * objects + dither);
     int64_t whole_objects = (int64_t)(objects + dither);
-    return (struct weight){
-        .bytes = (uint64_t)whole_bytes,
-        .objects = whole_objects < UINT32_MAX ? (uint32_t)whole_objects : UINT32_MAX,
-        .bytes_variance = (double)whole_bytes * ((double)whole_bytes - own_bytes),
-        .objects_variance = (double)whole_objects * (double)whole_objects - objects,
-    };
+    weight->bytes = (uint64_t)whole_bytes;
+    weight->objects = whole_objects < UINT32_MAX ? (uint32_t)whole_objects : UINT32_MAX;
+    weight->bytes_variance = (double)whole_bytes * ((double)whole_bytes - own_bytes);
+    weight->objects_variance = (double)whole_objects * (double)whole_objects - objects;
 }

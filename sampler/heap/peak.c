@@ -14,19 +14,22 @@ static uint64_t use_headroom(struct ledger_lane *lane, uint64_t wanted) {
     uint64_t headroom = SHARED(lane->headroom_bytes), used;
     do
         used = headroom < wanted ? headroom : wanted;
-    while (used && !__atomic_compare_exchange_n(&lane->headroom_bytes, &headroom, headroom - used,
-                                                true, __ATOMIC_RELAXED, __ATOMIC_RELAXED));
+    while (used && many_lanes_in_use &&
+           !__atomic_compare_exchange_n(&lane->headroom_bytes, &headroom, headroom - used, true,
+                                        __ATOMIC_RELAXED, __ATOMIC_RELAXED));
+    if (!many_lanes_in_use)
+        SHARE(lane->headroom_bytes, headroom - used);
     return wanted - used;
 }
 
 void peak_rise(unsigned lane, uint64_t bytes, uint64_t born) {
-    for (unsigned i = 0; bytes && i < LEDGER_LANES; i++)
+    for (unsigned i = 0; bytes && i < (many_lanes_in_use ? LEDGER_LANES : 1); i++)
         bytes = use_headroom(&ledger->lanes[(lane + i) % LEDGER_LANES], bytes);
     if (!bytes)
         return;
-    uint64_t peak_bytes = __atomic_add_fetch(&ledger->peak_bytes, bytes, __ATOMIC_RELAXED);
+    uint64_t peak_bytes = lanes_add(&ledger->peak_bytes, bytes);
     SHARE(ledger->peak_born, born);
-    ledger_count(&ledger->peak_number, 1);
+    lanes_add(&ledger->peak_number, 1);
     uint64_t next = SHARED(next_growth_bytes);
     if (peak_bytes >= next &&
         __atomic_compare_exchange_n(&next_growth_bytes, &next, peak_bytes + growth_step_bytes,

@@ -5,12 +5,12 @@
 // mark. The caller holds the lane's lock. Nothing here allocates or touches errno.
 #pragma once
 
-#include "sampler/ledger/ledger.h"
+#include "sampler/heap/lanes_in_use.h"
 
 void peak_rise(unsigned lane, uint64_t bytes, uint64_t born);
 
 static inline void peak_fall(unsigned lane, uint64_t bytes) {
-    ledger_count(&ledger->lanes[lane].headroom_bytes, bytes);
+    lanes_add(&ledger->lanes[lane].headroom_bytes, bytes);
 }
 
 // The caller holds every lane's lock.

@@ -129,7 +129,8 @@ static void note_map(void *start, size_t size, const struct registers *caller, b
         add_under_one_frame(range_of(start, size), python_pools_frame());
     } else if (!is_missed) {
         uint64_t room[capture_room_words()];
-        struct origin origin = capture(caller, room);
+        struct origin origin;
+        capture(caller, room, &origin);
         mappings_add(range_of(start, size), &origin);
     }
     leave(saved_errno);

@@ -28,7 +28,8 @@ static struct totals estimate(const struct batch *batches, size_t count, uint64_
         uint64_t size = batches[turn % count].size, left = batches[turn % count].count;
         while (left * size >= gap) {
             left -= (gap - 1) / size + 1;
-            struct weight weight = interval_weigh(size, RATE, &seed);
+            struct weight weight;
+            interval_weigh(size, RATE, &seed, &weight);
             totals.bytes += (double)weight.bytes;
             totals.objects += weight.objects;
             totals.bytes_variance += weight.bytes_variance;
@@ -98,7 +99,8 @@ TEST(the_ends_of_the_range_are_exact) {
     assert_int_equal(interval_draw(0, &seed), UINT64_MAX);
     const uint64_t sizes_and_rates[][2] = {{0, 1}, {1, 1}, {12345, 1}, {UINT64_C(1) << 40, RATE}};
     for (size_t i = 0; i < 4; i++) {
-        struct weight weight = interval_weigh(sizes_and_rates[i][0], sizes_and_rates[i][1], &seed);
+        struct weight weight;
+        interval_weigh(sizes_and_rates[i][0], sizes_and_rates[i][1], &seed, &weight);
         assert_int_equal(weight.bytes, sizes_and_rates[i][0]);
         assert_int_equal(weight.objects, 1);
         assert_true(weight.bytes_variance == 0 && weight.objects_variance == 0);

@@ -110,7 +110,7 @@ static void compare_with_model(void) {
 TEST(the_ledger_agrees_with_the_model) {
     uint64_t seed = 1;
     rig_start(16 * MIB);
-    assert_true(address_index_watch(WATCHED));
+    assert_true(heap_watch(WATCHED));
     for (int step = 1; step <= STEPS; step++) {
         take_step(test_random(&seed) % SLOTS, step / 25000 % 2 == 0, &seed);
         if (step % 70000 == 0) {
@@ -126,8 +126,8 @@ TEST(the_ledger_agrees_with_the_model) {
 // It was set before the filter grew, and so has been carried over.
 TEST(a_watch_is_reported_once) {
     assert_true(filter_may_hold(WATCHED));
-    assert_true(address_index_end_watch(WATCHED));
-    assert_false(address_index_end_watch(WATCHED));
+    assert_true(heap_end_watch(WATCHED));
+    assert_false(heap_end_watch(WATCHED));
 }
 
 TEST(a_text_frame_is_stored_once_and_read_back) {
