@@ -19,7 +19,7 @@
 enum { WATCH_LOOKS = 10 };
 
 static void sleep_until(uint64_t end_ns) {
-    struct timespec end = {(time_t)(end_ns / NS_PER_SECOND), (long)(end_ns % NS_PER_SECOND)};
+    struct timespec end = ns_timespec(end_ns);
     clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &end, NULL);
 }
 

@@ -13,11 +13,11 @@
 
 enum { MOST_LOOKS = 16 };
 
-// What a scan takes, all its passes together, as measured on the benchmark's machine. Python's
-// objects are searched once more, by their types.
-#define SCAN_NS_PER_OBJECT 150.0
-#define SCAN_NS_PER_PYTHON_OBJECT 400.0
-#define SCAN_NS_PER_BYTE 2.2
+// What a scan's first pass takes, as measured on the benchmark's machine. Python's objects are
+// searched once more, by their types.
+#define SCAN_NS_PER_OBJECT 130.0
+#define SCAN_NS_PER_PYTHON_OBJECT 190.0
+#define SCAN_NS_PER_BYTE 1.0
 // What it may take: this long for a heap of up to 1 GiB, and in proportion for a larger one.
 #define SCAN_NS_PER_GIB (4.0 * NS_PER_SECOND)
 #define UNHURRIED_NS NS_PER_SECOND // for passes that only add certainty
@@ -79,7 +79,8 @@ void looks_scan(struct looks *looks) {
     double expected_ns =
         SCAN_NS_PER_BYTE * bytes + (has_python ? SCAN_NS_PER_PYTHON_OBJECT : SCAN_NS_PER_OBJECT) *
                                        (double)column_total(latest, KINDS[HEAP_INUSE_OBJECTS].name);
-    if (expected_ns > fmin(SCAN_NS_PER_GIB * fmax(1, bytes / GIB), LONGEST_SCAN_NS)) {
+    double allowed_ns = fmin(SCAN_NS_PER_GIB * fmax(1, bytes / GIB), LONGEST_SCAN_NS);
+    if (expected_ns > allowed_ns) {
         char *cause = format_text("that takes about %s; run `heaptally holders --all %d`",
                                   human_duration(expected_ns).text, looks->root);
         set_scan_problem(looks, cause);
@@ -90,6 +91,7 @@ void looks_scan(struct looks *looks) {
     char *argument = format_text("%d", looks->root);
     struct scan_flags flags = {.all = true, .options.symbols = looks->inquiry->symbols};
     flags.options.hurry_ns = clock_ns(CLOCK_MONOTONIC) + UNHURRIED_NS;
+    flags.options.deadline_ns = clock_ns(CLOCK_MONOTONIC) + (uint64_t)allowed_ns;
     struct profile *scanned = scan_argument(argument, &flags, &failure);
     free(argument);
     if (!scanned) {

@@ -92,7 +92,7 @@ bool relay_for(pid_t command, uint64_t duration_ns, int *status, bool *was_stopp
         bool is_over = has_ended(command, status); // and then a Ctrl-C may still be pending here
         uint64_t now_ns = clock_ns(CLOCK_MONOTONIC),
                  left_ns = is_over || now_ns > end_ns ? 0 : end_ns - now_ns;
-        struct timespec left = {(time_t)(left_ns / NS_PER_SECOND), (long)(left_ns % NS_PER_SECOND)};
+        struct timespec left = ns_timespec(left_ns);
         siginfo_t signal;
         int number = sigtimedwait(&all, &signal, &left); // the lowest first, so before a SIGCHLD
         *was_stopped |= number == SIGINT || number == SIGTERM || number == SIGQUIT;

@@ -243,7 +243,13 @@ static bool search_python(struct scan *scan, struct failure *failure) {
     struct python_scan *python = &scan->python;
     uint64_t start_ns = clock_ns(CLOCK_PROCESS_CPUTIME_ID);
     unsigned quiet_count = 0;
-    while (wants_python_search(scan, quiet_count, clock_ns(CLOCK_PROCESS_CPUTIME_ID) - start_ns)) {
+    for (uint64_t spent_ns = 0; wants_python_search(scan, quiet_count, spent_ns);
+         spent_ns = clock_ns(CLOCK_PROCESS_CPUTIME_ID) - start_ns) {
+        if (python->search_count && scan->deadline_ns &&
+            clock_ns(CLOCK_MONOTONIC) + spent_ns / python->search_count > scan->deadline_ns) {
+            scan->missed_deadline = true;
+            break;
+        }
         size_t moved_count = python->moved_count;
         if (!python_scan_search(python, &scan->scanned, &scan->snapshot,
                                 scan->pass_count + python->search_count + 1, failure) ||
@@ -314,6 +320,7 @@ bool scan_heap(struct scan *scan, struct target *target, const struct scan_optio
         options->allowed_bytes ? options->allowed_bytes : free_memory_bytes() / 2;
     *scan = (struct scan){.scanned = {.target = target, .allowed_bytes = allowed_bytes}};
     scan->hurry_ns = options->hurry_ns;
+    scan->deadline_ns = options->deadline_ns;
     scan->account = profile_new();
     bool is_done = prepare(scan, options, failure) && take_samples(scan, failure);
     if (is_done && target->measure)

@@ -14,6 +14,9 @@ struct scan_options {
     // ending, and several times as quick.
     bool only_finds_losses;
     uint64_t hurry_ns; // from then on, by CLOCK_MONOTONIC, only passes that are needed; or 0
+    // No repeat of the search of Python's objects may end after this; or 0. Without those repeats a
+    // loss is only doubtful.
+    uint64_t deadline_ns;
     struct symbolize_options symbols;
 };
 
@@ -33,7 +36,8 @@ struct scan {
     struct python_scan python;
     uint64_t dropped_bytes; // of the samples that only_finds_losses left out
     unsigned pass_count;
-    uint64_t hurry_ns;
+    uint64_t hurry_ns, deadline_ns;
+    bool missed_deadline;
     bool is_settled; // the last passes found no suspect to be held
     bool has_unread_swap;
 };

@@ -95,6 +95,7 @@ enum reason {
     REASON_GO_HEAP,
     REASON_PYTHON_DOUBTFUL,
     REASON_PYTHON_CYCLE,
+    REASON_UNCONFIRMED,
     REASON_LOST,
     REASON_NEVER_RELEASED,
     REASON_LOST_IN_CYCLES,
@@ -121,6 +122,7 @@ static const struct {
     [REASON_GO_HEAP] = {HELD_DOUBTFUL, "[only Go's heap, which may be garbage, leads to it]"},
     [REASON_PYTHON_DOUBTFUL] = {HELD_DOUBTFUL, "[only a stale or inner pointer leads to it]"},
     [REASON_PYTHON_CYCLE] = {HELD_DOUBTFUL, HOLDER_UNCOLLECTED},
+    [REASON_UNCONFIRMED] = {HELD_DOUBTFUL, "[seems lost, with no time to make sure]"},
     [REASON_NEVER_RELEASED] = {HELD_LOST, HOLDER_NEVER_RELEASED},
     [REASON_LOST] = {HELD_LOST, HOLDER_LOST},
     [REASON_LOST_IN_CYCLES] = {HELD_LOST, HOLDER_LOST_IN_CYCLES},
@@ -147,6 +149,8 @@ static enum reason reason_for_loss(const struct labeller *labeller, uint32_t sit
                                    enum reason reason) {
     if (labeller->scan->has_unread_swap)
         return REASON_SWAP;
+    if (reason == REASON_NEVER_RELEASED && labeller->scan->missed_deadline)
+        return REASON_UNCONFIRMED;
     // Where most of a site's suspects proved to be moving, the rest have only been luckier.
     if (labeller->movement[site] >= 0)
         return REASON_STILL_MOVING;
@@ -362,6 +366,10 @@ static void add_facts(const struct labeller *labeller, struct profile *profile) 
         profile_add_fact(profile, FACT_WARNING,
                          "part of the process is in swap, and may point to what seems lost; "
                          "--read-swap reads it, which brings it back into memory");
+    if (labeller->has_python_loss && scan->missed_deadline)
+        profile_add_fact(profile, FACT_WARNING,
+                         "some of Python's objects seem lost, but there was no time to make sure; "
+                         "`heaptally holders` does");
     if (!scan->is_settled)
         profile_add_fact(profile, FACT_WARNING,
                          "pointers were still moving after %u passes, so a few lost objects may "

@@ -147,3 +147,16 @@ def test_the_account_counts_small_objects_once(settings):
     else:
         assert lines["python_pools"] == half
         assert lines["mappings"] < MIB and lines["other_anonymous"] < 6 * MIB
+
+
+def test_why_calls_a_loss_doubtful_if_it_has_no_time_to_search_again():
+    skip_if_free_threaded()
+    [faketime] = Path("/usr/lib").glob("*/faketime/libfaketime.so.1")
+    racing = environment(preload=faketime, FAKETIME="+0 x100000")
+    with waiting(*script("import ctypes\nfor number in range(100_000):\n    ctypes.pythonapi."
+                         "Py_IncRef(ctypes.py_object(str(number).rjust(400)))")) as pid:
+        sure, hurried = heaptally_json("why", pid), heaptally_json("why", pid, env=racing)
+    assert sure["findings"][0]["kind"] == "lost" and "no time" not in str(sure)
+    assert "lost" not in {finding["kind"] for finding in hurried["findings"]}
+    assert "no time to make sure" in str(hurried["warnings"])
+    assert "Nothing is lost" not in str(hurried) and hurried["summary"] != "No trouble found."
