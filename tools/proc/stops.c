@@ -14,6 +14,7 @@
 #include <sys/wait.h>
 
 enum { MOST_TRIES = 8 };
+#define LATE_LOOK_NS NS_PER_MS // the longest that a thread which stops late is held for another
 
 #ifdef __x86_64__
 // These fail with EINTR after any stop, though no handler has run. None has done anything by then.
@@ -127,27 +128,28 @@ static sigset_t child_signal(void) {
     return child;
 }
 
-// Returns how many have still to stop or end. __WCLONE takes in all that are traced, and leaves out
-// the command's own children.
-static size_t collect_stops(size_t awaited, uint64_t deadline_ns, stopped_threads *threads) {
+// Takes those that have stopped or ended off `awaited`, until it is empty or the time is up. Each
+// is asked for by its id, since a wait for any thread goes through all of them in the kernel.
+static void collect_stops(thread_id_list *awaited, uint64_t deadline_ns, stopped_threads *threads) {
     sigset_t child = child_signal();
-    for (uint64_t now_ns; awaited;) {
-        int status;
-        struct stopped_thread thread;
-        pid_t id = waitpid(-1, &status, __WCLONE | WNOHANG);
-        if (id < 0)
-            return 0;
-        if (id > 0 && take_stop(id, status, &thread))
-            *APPEND(*threads) = thread;
-        awaited -= id > 0;
-        if (id > 0)
-            continue;
-        if ((now_ns = clock_ns(CLOCK_MONOTONIC)) >= deadline_ns)
-            break;
+    for (;;) {
+        size_t still_awaited = 0;
+        ARRAY_EACH (id, *awaited) {
+            int status;
+            struct stopped_thread thread;
+            pid_t found = waitpid(*id, &status, __WALL | WNOHANG);
+            if (found == 0)
+                awaited->items[still_awaited++] = *id;
+            else if (found > 0 && take_stop(*id, status, &thread))
+                *APPEND(*threads) = thread;
+        }
+        awaited->count = still_awaited;
+        uint64_t now_ns = clock_ns(CLOCK_MONOTONIC);
+        if (!still_awaited || now_ns >= deadline_ns)
+            return;
         struct timespec left = ns_timespec(deadline_ns - now_ns);
         sigtimedwait(&child, NULL, &left);
     }
-    return awaited;
 }
 
 static int by_id(const void *left, const void *right) {
@@ -155,9 +157,9 @@ static int by_id(const void *left, const void *right) {
     return a->id - b->id;
 }
 
-// Returns how many were asked. It sets `has_failed` if one may not be stopped.
-static size_t ask_the_rest(pid_t pid, stopped_threads *stopped, bool *has_failed,
-                           struct failure *failure) {
+// Returns those that were asked. It sets `has_failed` if one may not be stopped.
+static thread_id_list ask_the_rest(pid_t pid, stopped_threads *stopped, bool *has_failed,
+                                   struct failure *failure) {
     size_t asked = 0;
     SORT(*stopped, by_id);
     thread_id_list ids = process_threads(pid);
@@ -171,10 +173,10 @@ static size_t ask_the_rest(pid_t pid, stopped_threads *stopped, bool *has_failed
         else
             *has_failed = failure->cause != CAUSE_GONE;
     }
-    for (size_t i = 0; i < asked; i++)
-        ptrace(PTRACE_INTERRUPT, ids.items[i], 0, 0);
-    free(ids.items);
-    return asked;
+    ids.count = asked;
+    ARRAY_EACH (id, ids)
+        ptrace(PTRACE_INTERRUPT, *id, 0, 0);
+    return ids;
 }
 
 // A thread that is not yet stopped can start another, and /proc's list skips one when others end
@@ -185,22 +187,24 @@ static bool are_all_stopped(pid_t pid, const stopped_threads *threads) {
 }
 
 static bool try_to_stop_all(pid_t pid, uint64_t patience_ns, stopped_threads *threads,
-                            struct failure *failure) {
-    bool has_failed = false;
-    for (int try = 0; try < MOST_TRIES && !has_failed; try++) {
-        uint64_t deadline_ns = clock_ns(CLOCK_MONOTONIC) + patience_ns;
-        size_t late = 0;
-        while (!late && !has_failed && clock_ns(CLOCK_MONOTONIC) < deadline_ns) {
-            late = collect_stops(ask_the_rest(pid, threads, &has_failed, failure), deadline_ns,
-                                 threads);
-            if (!late && !has_failed && are_all_stopped(pid, threads))
-                return true;
-        }
-        // A thread can be let go only once it has stopped.
-        for (release_all_threads(threads); late; release_all_threads(threads))
-            late -= 1 - collect_stops(1, clock_ns(CLOCK_MONOTONIC) + patience_ns, threads);
+                            bool *has_failed, struct failure *failure) {
+    uint64_t deadline_ns = clock_ns(CLOCK_MONOTONIC) + patience_ns;
+    thread_id_list late = {0};
+    bool are_stopped;
+    do {
+        free(late.items);
+        late = ask_the_rest(pid, threads, has_failed, failure);
+        collect_stops(&late, deadline_ns, threads);
+        are_stopped = !late.count && !*has_failed && are_all_stopped(pid, threads);
+    } while (!are_stopped && !late.count && !*has_failed &&
+             clock_ns(CLOCK_MONOTONIC) < deadline_ns);
+    // A thread can be let go only once it has stopped.
+    while (!are_stopped && (threads->count || late.count)) {
+        release_all_threads(threads);
+        collect_stops(&late, clock_ns(CLOCK_MONOTONIC) + LATE_LOOK_NS, threads);
     }
-    return !has_failed && fail(failure, "its threads could not all be stopped at once");
+    free(late.items);
+    return are_stopped;
 }
 
 // Each stop sends SIGCHLD, unless that is ignored. It is blocked so that it can be waited for.
@@ -210,8 +214,11 @@ bool stop_all_threads(pid_t pid, uint64_t patience_ns, stopped_threads *threads,
     struct sigaction old_action;
     sigprocmask(SIG_BLOCK, &child, &old_mask);
     sigaction(SIGCHLD, &(struct sigaction){.sa_handler = SIG_DFL}, &old_action);
-    bool are_stopped = try_to_stop_all(pid, patience_ns, threads, failure);
+    bool are_stopped = false, has_failed = false;
+    for (int try = 0; try < MOST_TRIES && !are_stopped && !has_failed; try++)
+        are_stopped = try_to_stop_all(pid, patience_ns, threads, &has_failed, failure);
     sigaction(SIGCHLD, &old_action, NULL);
     sigprocmask(SIG_SETMASK, &old_mask, NULL);
-    return are_stopped;
+    return are_stopped ||
+           (!has_failed && fail(failure, "its threads could not all be stopped at once"));
 }
