@@ -27,8 +27,7 @@ static int by_start(const void *left, const void *right) {
     return strcmp(a->name, b->name); // of two aliases the last wins: `environ`, not `__environ`
 }
 
-static void add_symbols(struct modules *modules, struct module *module,
-                        const struct object_file *file, Elf_Scn *table) {
+static void add_symbols(struct module *module, const struct object_file *file, Elf_Scn *table) {
     for (struct symbol_walk walk = {.elf = file->elf, .table = table}; symbol_walk_next(&walk);) {
         GElf_Sym entry = walk.entry;
         int type = GELF_ST_TYPE(entry.st_info);
@@ -40,18 +39,18 @@ static void add_symbols(struct modules *modules, struct module *module,
             continue;
         data_symbols *list = type == STT_TLS ? &module->thread_locals : &module->globals;
         *APPEND(*list) = (struct data_symbol){entry.st_value, entry.st_size, name};
-        modules->has_cxx |= strncmp(name, VTABLE_PREFIX, strlen(VTABLE_PREFIX)) == 0;
+        module->has_cxx |= strncmp(name, VTABLE_PREFIX, strlen(VTABLE_PREFIX)) == 0;
     }
 }
 
-static void read_symbols(struct modules *modules, struct module *module) {
+static void read_symbols(struct module *module) {
     const struct object_file *debug = &module->files.debug, *binary = &module->files.binary;
     Elf_Scn *table = debug->elf ? object_file_section(debug, SHT_SYMTAB) : NULL;
     if (table)
-        add_symbols(modules, module, debug, table);
+        add_symbols(module, debug, table);
     else if (binary->elf && ((table = object_file_section(binary, SHT_SYMTAB)) ||
                              (table = object_file_section(binary, SHT_DYNSYM))))
-        add_symbols(modules, module, binary, table);
+        add_symbols(module, binary, table);
     SORT(module->globals, by_start);
     SORT(module->thread_locals, by_start);
 }
@@ -125,6 +124,33 @@ static struct module_files open_files(struct modules *modules, struct target *ta
     return files;
 }
 
+// A stripped copy has the same build id.
+static bool is_same_file(const struct object_file *a, const struct object_file *b) {
+    return strcmp(a->build_id, b->build_id) == 0 && !a->elf == !b->elf &&
+           (!a->elf ||
+            (object_file_has_dwarf(a) == object_file_has_dwarf(b) &&
+             !object_file_section(a, SHT_SYMTAB) == !object_file_section(b, SHT_SYMTAB)));
+}
+
+static bool take_over_names(struct module *module, struct modules *earlier) {
+    if (!earlier || !module->files.binary.build_id[0])
+        return false;
+    ARRAY_EACH (old, earlier->list) {
+        if (!is_same_file(&old->files.binary, &module->files.binary) ||
+            !is_same_file(&old->files.debug, &module->files.debug))
+            continue;
+        module_files_close(&module->files);
+        module->files = old->files;
+        module->globals = old->globals;
+        module->thread_locals = old->thread_locals;
+        module->fields = old->fields;
+        module->has_cxx = old->has_cxx;
+        *old = (struct module){.file_name = old->file_name};
+        return true;
+    }
+    return false;
+}
+
 static void add_module(struct modules *modules, struct target *target, const struct region *first,
                        const struct snapshot_module *recorded) {
     struct module module = {.files = open_files(modules, target, first, recorded),
@@ -140,8 +166,9 @@ static void add_module(struct modules *modules, struct target *target, const str
     size_t length = strlen(name) - (matches("*" DELETED, name) ? strlen(DELETED) : 0);
     module.file_name = strndup(name, length);
     module.is_runtime = is_runtime_file(name);
-    if (!modules->names_nothing)
-        read_symbols(modules, &module);
+    if (!modules->names_nothing && !take_over_names(&module, modules->earlier))
+        read_symbols(&module);
+    modules->has_cxx |= module.has_cxx;
     *APPEND(modules->list) = module;
 }
 

@@ -19,6 +19,7 @@ struct module {
     uint64_t thread_local_bytes;       // with the padding that aligns them
     bool is_program;
     bool is_runtime;
+    bool has_cxx;
     struct module_files files;
     data_symbols globals, thread_locals;
     struct fields *fields; // NULL until it is needed
@@ -27,6 +28,9 @@ struct module {
 struct modules {
     ARRAY(struct module) list; // by address
     struct finder finder;
+    // Those of the process that was scanned before, or NULL. Workers have the same files, and what
+    // was read of one is taken from there.
+    struct modules *earlier;
     bool names_fields;
     bool names_nothing; // no symbols are read
     bool has_cxx;

@@ -71,6 +71,7 @@ static bool prepare(struct scan *scan, const struct scan_options *options,
     read_notes(scanned, &header);
     scanned->modules.names_nothing = options->only_finds_losses;
     scanned->modules.finder.options = &options->symbols;
+    scanned->modules.earlier = options->earlier_modules;
     scanned->modules.names_fields = options->names_fields;
     struct address_space space = {0};
     bool is_surveyed = target->survey(target, &space, failure);

@@ -18,6 +18,7 @@ struct scan_options {
     // loss is only doubtful.
     uint64_t deadline_ns;
     struct symbolize_options symbols;
+    struct modules *earlier_modules; // see modules.h
 };
 
 // Stand in for a sample's object.

@@ -56,16 +56,23 @@ static struct target *open_target(const char *argument, const struct process_acc
     return *file < 0 ? NULL : target_open_core(*file, argument, failure);
 }
 
-// Closes the target, which may be NULL after a failure. Returns NULL on failure.
+// Closes the target, which may be NULL after a failure. Returns NULL on failure. `modules`, if not
+// NULL, has those of the process before, and gets this one's.
 static struct profile *scan_target(struct target *target, const struct scan_flags *flags,
-                                   struct failure *failure) {
+                                   struct modules *modules, struct failure *failure) {
     if (!target)
         return NULL;
     struct scan_options options = flags->options;
     options.names_fields = options.symbols.wants_lines = true;
+    options.earlier_modules = modules;
     struct scan scan;
     struct profile *profile =
         scan_heap(&scan, target, &options, failure) ? scan_profile(&scan, failure) : NULL;
+    if (modules) {
+        modules_end(modules);
+        *modules = scan.scanned.modules;
+        scan.scanned.modules = (struct modules){0};
+    }
     scan_end(&scan);
     target->close(target);
     return profile;
@@ -75,14 +82,15 @@ static struct profile *scan_target(struct target *target, const struct scan_flag
 struct service_scan {
     struct open_service service;
     const struct scan_flags *flags;
+    struct modules modules; // of the latest process
 };
 
 static struct profile *scan_member(void *context, size_t index, struct failure *failure) {
-    const struct service_scan *scan = context;
+    struct service_scan *scan = context;
     progress_show("scanning process %zu of %zu", index + 1, scan->service.processes.count);
     pid_t pid = process_pid(scan->service.processes.items[index]);
     return scan_target(target_open_process(pid, &scan->flags->access, failure), scan->flags,
-                       failure);
+                       &scan->modules, failure);
 }
 
 static struct profile *scan_service(pid_t root, const struct scan_flags *flags,
@@ -92,6 +100,7 @@ static struct profile *scan_service(pid_t root, const struct scan_flags *flags,
                               ? service_read(&scan.service, scan_member, &scan, failure)
                               : NULL;
     progress_clear();
+    modules_end(&scan.modules);
     service_close(&scan.service);
     return sum;
 }
@@ -104,7 +113,8 @@ struct profile *scan_argument(const char *argument, const struct scan_flags *fla
     struct profile *profile =
         flags->all && names_service(argument, &root)
             ? scan_service(root, flags, failure)
-            : scan_target(open_target(argument, &flags->access, &file, failure), flags, failure);
+            : scan_target(open_target(argument, &flags->access, &file, failure), flags, NULL,
+                          failure);
     if (file >= 0)
         close(file);
     return profile;

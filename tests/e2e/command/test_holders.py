@@ -87,6 +87,16 @@ def test_a_sampled_heap_gets_the_same_answers():
     assert [site for site in large if not is_right(rows[site], KNOWN[site])] == []
 
 
+def test_a_services_processes_each_get_their_names():
+    program = build_host("holders/known.cc")
+    run("strip", "-o", "stripped", program)
+    script = 'exec 3<&0; ./stripped <&3 & "$0" <&3 & "$0" <&3 & wait'
+    with started("sh", "-c", script, program, env=profiled(rate=1)) as shell:
+        assert [shell.stdout.readline() for _ in range(3)] == ["0\n"] * 3
+        rows = scan(shell.pid, "--all")
+    assert len(rows) >= 20 and [site for site in rows if not is_right(rows[site], KNOWN[site])] == []
+
+
 def test_finding_no_loss_in_a_sample_is_no_all_clear():
     with waiting("special.c", "plain", rate="1M") as host:
         assert "a loss of under 3.00 MiB can go unseen" in heaptally("holders", host.pid).stdout
