@@ -3,6 +3,7 @@
 // does.
 #include "alloc/base/shim.h"
 #include "dump/base/count_of.h"
+#include "dump/base/golden_ratio.h"
 #include "sampler/guard.h"
 
 // NOLINTBEGIN(bugprone-reserved-identifier)
@@ -22,7 +23,7 @@ static struct pin *pins[1024];
 static _Thread_local unsigned disabled_depth;
 
 static struct pin **pins_like(const void *pointer) {
-    return &pins[((uintptr_t)pointer * UINT64_C(0x9e3779b97f4a7c15) >> 32) % COUNT_OF(pins)];
+    return &pins[((uintptr_t)pointer * GOLDEN_MULTIPLIER >> 32) % COUNT_OF(pins)];
 }
 
 static bool change_pin(struct pin **list, const void *from, const void *to) {

@@ -6,6 +6,7 @@
 #include "alloc/base/start.h"
 #include "alloc/check/program_symbols.h"
 #include "alloc/hooks/held_signals.h"
+#include "dump/base/golden_ratio.h"
 #include "sampler/ledger/ledger.h"
 #include "sampler/sampler.h"
 
@@ -38,7 +39,7 @@ HOOK(long, ptrace, (int request, pid_t pid, void *address, void *data)) {
 }
 
 static size_t slot_for(uintptr_t address, size_t slot_count) {
-    return (address * UINT64_C(0x9e3779b97f4a7c15) >> 32) % slot_count;
+    return (address * GOLDEN_MULTIPLIER >> 32) % slot_count;
 }
 
 // A stack whose slot is taken by a later one is forgotten.

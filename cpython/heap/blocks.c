@@ -2,6 +2,7 @@
 
 #include "cpython/heap/types.h"
 #include "cpython/text.h"
+#include "dump/base/bisect.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -95,27 +96,16 @@ bool blocks_list(struct heap *heap) {
 }
 
 uint32_t search_runs(const struct heap *heap, uint64_t page) {
-    size_t low = 0, high = heap->runs.count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (heap->runs.items[middle].start / PAGE_BYTES <= page)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low && limit_of(&heap->runs.items[low - 1]) > page * PAGE_BYTES ? (uint32_t)low - 1
-                                                                           : NO_NODE;
+    const struct run *runs = heap->runs.items;
+    size_t begun = COUNT_WHILE(i, heap->runs.count, runs[i].start / PAGE_BYTES <= page);
+    return begun && limit_of(&runs[begun - 1]) > page * PAGE_BYTES ? (uint32_t)begun - 1 : NO_NODE;
 }
 
 struct extent extent_of(struct heap *heap, uint32_t id) {
     const struct run *run = &heap->runs.items[heap->last_run];
     if (id - run->first_id >= run->count) {
-        size_t low = 0, high = heap->runs.count;
-        while (high - low > 1) {
-            size_t middle = low + (high - low) / 2;
-            *(heap->runs.items[middle].first_id <= id ? &low : &high) = middle;
-        }
-        run = &heap->runs.items[heap->last_run = (uint32_t)low];
+        size_t begun = COUNT_WHILE(i, heap->runs.count, heap->runs.items[i].first_id <= id);
+        run = &heap->runs.items[heap->last_run = (uint32_t)begun - 1];
     }
     uint64_t start = run->start + (id - run->first_id) * run->block_bytes;
     return (struct extent){start, start + run->block_bytes};

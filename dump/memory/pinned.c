@@ -2,6 +2,7 @@
 // equal share of its slab's free bytes, and a sample that much for each object that it stands for.
 #include "dump/memory/pinned.h"
 
+#include "dump/base/golden_ratio.h"
 #include "dump/ledger/ledger_scan.h"
 #include "dump/memory/jemalloc_counters.h"
 
@@ -20,7 +21,7 @@ struct gathering {
 };
 
 static bool survives(const struct ledger_sample *sample, unsigned halvings) {
-    return !halvings || (sample->born * 0x9e3779b97f4a7c15) >> (64 - halvings) == 0;
+    return !halvings || (sample->born * GOLDEN_MULTIPLIER) >> (64 - halvings) == 0;
 }
 
 static void halve(struct gathering *gathering) {

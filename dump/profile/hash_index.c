@@ -1,5 +1,7 @@
 #include "dump/profile/hash_index.h"
 
+#include "dump/base/golden_ratio.h"
+
 #include <stdlib.h>
 #include <string.h>
 
@@ -33,7 +35,7 @@ bool hash_index_add(struct hash_index *index, uint32_t hash, uint32_t item) {
 }
 
 static uint64_t mix(uint64_t state, uint64_t word) {
-    __uint128_t product = (__uint128_t)(state ^ word) * 0x9e3779b97f4a7c15;
+    __uint128_t product = (__uint128_t)(state ^ word) * GOLDEN_MULTIPLIER;
     return (uint64_t)product ^ (uint64_t)(product >> 64);
 }
 

@@ -1,5 +1,6 @@
 #include "dump/profile/variance.h"
 
+#include "dump/base/golden_ratio.h"
 #include "dump/profile/heap_profile.h"
 
 #include <math.h>
@@ -54,7 +55,7 @@ static double from_upper_half(uint64_t half) {
 
 // Part of the file format: it must never change.
 static uint64_t add_to_checksum(uint64_t sum, uint64_t word) {
-    sum = (sum ^ word) * 0x9e3779b97f4a7c15 + 1;
+    sum = (sum ^ word) * GOLDEN_MULTIPLIER + 1;
     return sum ^ sum >> 32;
 }
 

@@ -1,5 +1,7 @@
 #include "dump/symbols/sorted_places.h"
 
+#include "dump/base/bisect.h"
+
 #include <stdlib.h>
 
 static int compare_places(const void *left, const void *right) {
@@ -28,15 +30,7 @@ struct places places_unnamed(struct profile *profile, const struct loaded_file *
 }
 
 size_t places_first_from(struct places places, uint64_t address) {
-    size_t low = 0, high = places.count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (places.items[middle].address < address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return COUNT_WHILE(i, places.count, places.items[i].address < address);
 }
 
 void place_set_name(struct profile *profile, const struct place *place, const char *name) {

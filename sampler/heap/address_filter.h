@@ -15,6 +15,8 @@
 
 #ifndef __ASSEMBLER__
 
+#include "dump/base/golden_ratio.h"
+
 #include <stdbool.h>
 #include <stdint.h>
 
@@ -42,7 +44,7 @@ static inline uint8_t *filter_cell(uint8_t *filter, uintptr_t address) {
 
 // What an address adds to its cell.
 static inline uint8_t filter_mark(uintptr_t address) {
-    return (uint8_t)((address * 0x9e3779b97f4a7c15 >> 60) << 4 | 1);
+    return (uint8_t)((address * GOLDEN_MULTIPLIER >> 60) << 4 | 1);
 }
 
 // Where a cell holds one sample, its tag rules out 15 in 16 of the other addresses that fall there.

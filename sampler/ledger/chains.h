@@ -2,6 +2,7 @@
 // It takes its memory from the kernel, and with none to be had its chains just grow longer.
 #pragma once
 
+#include "dump/base/golden_ratio.h"
 #include "sampler/ledger/ledger.h"
 
 #include <string.h>
@@ -48,7 +49,7 @@ static inline uint32_t chains_hash(const void *bytes, size_t size, uint64_t seed
     for (size_t at = 0; at < size; at += sizeof hash) {
         uint64_t word;
         memcpy(&word, (const char *)bytes + at, sizeof word);
-        hash = ((hash << 29 | hash >> 35) ^ word) * 0x9e3779b97f4a7c15;
+        hash = ((hash << 29 | hash >> 35) ^ word) * GOLDEN_MULTIPLIER;
     }
-    return (uint32_t)(((hash ^ hash >> 32) * 0x9e3779b97f4a7c15) >> 32);
+    return (uint32_t)(((hash ^ hash >> 32) * GOLDEN_MULTIPLIER) >> 32);
 }

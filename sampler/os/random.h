@@ -2,11 +2,13 @@
 // Nothing here allocates, locks or touches errno.
 #pragma once
 
+#include "dump/base/golden_ratio.h"
+
 #include <stdint.h>
 
 // splitmix64: any state is a good one, and neighbouring states give unrelated streams.
 static inline uint64_t random_next(uint64_t *state) {
-    uint64_t bits = *state += 0x9e3779b97f4a7c15;
+    uint64_t bits = *state += GOLDEN_MULTIPLIER;
     bits = (bits ^ bits >> 30) * 0xbf58476d1ce4e5b9;
     bits = (bits ^ bits >> 27) * 0x94d049bb133111eb;
     return bits ^ bits >> 31;

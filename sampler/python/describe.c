@@ -4,6 +4,7 @@
 
 #include "cpython/line_table.h"
 #include "cpython/text.h"
+#include "dump/base/golden_ratio.h"
 #include "sampler/ledger/frames.h"
 
 enum {
@@ -105,7 +106,7 @@ static inline struct string read_line_table(const struct python_layout *layout,
 
 // Folding the two halves of a product lets every bit of both words reach every bit of the result.
 static inline uint64_t mix(uint64_t first, uint64_t second) {
-    __uint128_t product = (__uint128_t)(first ^ 0x9e3779b97f4a7c15) * (second ^ 0xbf58476d1ce4e5b9);
+    __uint128_t product = (__uint128_t)(first ^ GOLDEN_MULTIPLIER) * (second ^ 0xbf58476d1ce4e5b9);
     return (uint64_t)product ^ (uint64_t)(product >> 64);
 }
 

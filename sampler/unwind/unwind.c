@@ -1,5 +1,6 @@
 #include "sampler/unwind/unwind.h"
 
+#include "dump/base/golden_ratio.h"
 #include "sampler/ledger/ledger.h"
 #include "sampler/os/pages.h"
 #include "sampler/python/walk.h"
@@ -202,7 +203,7 @@ static uint32_t hints[HINT_PLACES + DEPTH_MAX];
 // stack pointer. Only its offset in a page is used, which is the same in every thread.
 static uint32_t *first_hint(const struct walk *walk) {
     uint64_t key = walk->address ^ (walk->sp % SMALLEST_PAGE) << 32;
-    return &hints[(key * 0x9e3779b97f4a7c15 >> 48) % HINT_PLACES];
+    return &hints[(key * GOLDEN_MULTIPLIER >> 48) % HINT_PLACES];
 }
 
 static inline const struct rule_entry *find_by_hint(const struct rule_table *table,

@@ -2,11 +2,13 @@
 // must never change.
 #pragma once
 
+#include "dump/base/golden_ratio.h"
+
 #include <stdint.h>
 
 // Both mix something more into `hash`, which starts as 0.
 static inline uint64_t stable_hash(uint64_t hash, uint64_t word) {
-    hash = (hash ^ word) * 0x9e3779b97f4a7c15 + 1;
+    hash = (hash ^ word) * GOLDEN_MULTIPLIER + 1;
     hash = (hash ^ hash >> 32) * 0xd6e8feb86659fd93;
     return hash ^ hash >> 32;
 }

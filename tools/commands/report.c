@@ -3,7 +3,7 @@
 #include "tools/cli/output.h"
 #include "tools/cli/shared_flags.h"
 #include "tools/render/page/page.h"
-#include "tools/source/series.h"
+#include "tools/source/pair.h"
 
 #include <stdlib.h>
 #include <unistd.h>

@@ -1,5 +1,6 @@
 #include "tools/record/code_file.h"
 
+#include "dump/base/bisect.h"
 #include "tools/base/memory.h"
 #include "tools/proc/symbols/lookup.h"
 
@@ -142,20 +143,14 @@ static const uint8_t *find_function_table(const struct code_file *file, uint64_t
 
 bool code_file_function(struct code_file *file, uint64_t address, struct address_range *function) {
     uint64_t table;
-    uint32_t count, low = 0;
+    uint32_t count;
     const uint8_t *entries = find_function_table(file, &table, &count);
     if (!entries || !code_file_rule(file, address))
         return false;
-    for (uint32_t high = count; low < high;) {
-        uint32_t middle = low + (high - low) / 2;
-        if (function_start(table, entries, middle) <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    if (low == 0)
+    uint32_t begun = COUNT_WHILE(i, count, function_start(table, entries, i) <= address);
+    if (begun == 0)
         return false;
-    function->start = function_start(table, entries, low - 1);
-    function->limit = low < count ? function_start(table, entries, low) : address + 1;
+    function->start = function_start(table, entries, begun - 1);
+    function->limit = begun < count ? function_start(table, entries, begun) : address + 1;
     return true;
 }

@@ -1,5 +1,6 @@
 #include "tools/record/subject.h"
 
+#include "dump/base/bisect.h"
 #include "tools/agent/schedule.h"
 #include "tools/base/memory.h"
 
@@ -111,15 +112,7 @@ bool subject_tend_labels(struct subject *subject, struct failure *failure) {
 }
 
 static size_t place_of(const struct subject *subject, pid_t id) {
-    size_t low = 0;
-    for (size_t high = subject->threads.count; low < high;) {
-        size_t middle = low + (high - low) / 2;
-        if (subject->threads.items[middle]->id.thread < id)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return COUNT_WHILE(i, subject->threads.count, subject->threads.items[i]->id.thread < id);
 }
 
 struct thread *subject_find_thread(const struct subject *subject, pid_t id) {

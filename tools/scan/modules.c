@@ -1,5 +1,6 @@
 #include "tools/scan/modules.h"
 
+#include "dump/base/bisect.h"
 #include "tools/analysis/names/demangle.h"
 #include "tools/base/memory.h"
 
@@ -223,15 +224,8 @@ struct module *modules_find(const struct modules *modules, uint64_t address) {
 }
 
 static const struct data_symbol *find_symbol(const data_symbols *symbols, uint64_t address) {
-    size_t low = 0, high = symbols->count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (symbols->items[middle].start <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    const struct data_symbol *symbol = low ? &symbols->items[low - 1] : NULL;
+    size_t begun = COUNT_WHILE(i, symbols->count, symbols->items[i].start <= address);
+    const struct data_symbol *symbol = begun ? &symbols->items[begun - 1] : NULL;
     return symbol && address - symbol->start < symbol->size_bytes ? symbol : NULL;
 }
 

@@ -8,6 +8,7 @@
 // claims all the objects that are waiting in it.
 #include "tools/scan/ownership.h"
 
+#include "dump/base/golden_ratio.h"
 #include "dump/base/units.h"
 #include "dump/profile/hash_index.h"
 #include "tools/base/memory.h"
@@ -94,7 +95,7 @@ struct search {
 
 // This runs for every edge, where hash_bytes would take most of the time.
 static uint32_t hash_word(uint64_t word) {
-    word *= UINT64_C(0x9e3779b97f4a7c15);
+    word *= GOLDEN_MULTIPLIER;
     return (uint32_t)((word ^ word >> 32) * UINT64_C(0xd6e8feb86659fd93) >> 32);
 }
 

@@ -1,4 +1,5 @@
 // A core dump as a target, from the kernel or from gcore. All that it says is untrusted.
+#include "dump/base/bisect.h"
 #include "dump/ledger/snapshot_profile.h"
 #include "dump/memory/pinned.h"
 #include "tools/base/memory.h"
@@ -138,18 +139,11 @@ static bool survey(struct target *target, struct address_space *space, struct fa
 
 static uint64_t find_stored(struct target *target, uint64_t *start, uint64_t limit) {
     const struct core *core = &((struct core_target *)target)->core;
-    size_t low = 0, high = core->segments.count;
-    while (low < high) { // to the first segment that ends after the start
-        size_t middle = low + (high - low) / 2;
-        if (core->segments.items[middle].address + core->segments.items[middle].size <= *start)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    if (low == core->segments.count || *start >= limit ||
-        core->segments.items[low].address >= limit)
+    const struct core_segment *all = core->segments.items;
+    size_t ended = COUNT_WHILE(i, core->segments.count, all[i].address + all[i].size <= *start);
+    if (ended == core->segments.count || *start >= limit || all[ended].address >= limit)
         return 0;
-    const struct core_segment *segment = &core->segments.items[low];
+    const struct core_segment *segment = &all[ended];
     *start = MAX(*start, segment->address);
     return MIN(limit, segment->address + segment->size) - *start;
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "tools/analysis/stats/comparison.h"
-#include "tools/source/series.h"
+#include "tools/source/pair.h"
 
 struct diff_question {
     const char *type;

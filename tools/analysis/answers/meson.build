@@ -8,5 +8,8 @@ tools_sources += files(
   'top.c',
   'why.c',
   'why_advice.c',
+  'why_drawing.c',
+  'why_heap.c',
+  'why_outside.c',
   'why_rows.c',
 )

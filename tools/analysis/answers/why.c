@@ -1,6 +1,6 @@
-// Draws up the account. Each finding takes its bytes out of the total, and what is left is "other".
+// Studies a series, has its latest profile drawn up as findings, and sums those up.
 #include "dump/base/clock.h"
-#include "tools/analysis/answers/why_parts.h"
+#include "tools/analysis/answers/why_drawing.h"
 #include "tools/analysis/stats/comparison.h"
 #include "tools/analysis/stats/ending.h"
 #include "tools/analysis/stats/estimate.h"
@@ -10,7 +10,6 @@
 #include "tools/analysis/stats/memory_account.h"
 #include "tools/analysis/stats/peak.h"
 #include "tools/analysis/stats/runtime_notes.h"
-#include "tools/base/human.h"
 #include "tools/base/memory.h"
 
 #include <math.h>
@@ -20,18 +19,6 @@
 #define LEAST_SHARE 0.01
 #define LEAST_SAMPLES 4
 #define LEAST_ROW_BYTES ((int64_t)MIB)
-#define UNJUDGED_FACTOR 2.5 // a row with no verdict and no suspicion needs this much more
-// Memory outside live objects is worth a finding from this share on, and from NOTABLE_BYTES.
-#define NOTABLE_SHARE 0.2
-// What only may be a trouble ranks with a sure one of this share of its size.
-#define SUSPICION_WEIGHT 0.25
-// A row that pins less of the free space than this may be a dense table that has some bad luck.
-#define LEAST_PINNED_SHARE 0.1
-// The account's own errors are about this large.
-#define LEAST_GROWTH_BYTES ((double)MIB)
-#define LEAST_HEAP_GROWTH_BYTES (256.0 * KIB) // which jemalloc counts
-// So that the answer fits a screen.
-enum { MOST_TROUBLES = 4, MOST_ROWS = 6, MOST_PINNERS = 2 };
 
 #define NO_TROUBLE "No trouble found."
 #define NO_TROUBLE_SEEN "No trouble shows in the part that could be read."
@@ -42,15 +29,6 @@ struct why_study {
     struct residence first; // of the latest run
     int64_t first_ns;
     char *run;
-};
-
-struct drawing {
-    struct why_answer *answer;
-    const struct profile *profile;
-    struct memory_account account; // zeroed if there is none
-    struct residence residence, growth;
-    double hours; // over which that growth came
-    int64_t least_bytes;
 };
 
 struct why_study *why_study_new(void) {
@@ -78,298 +56,6 @@ void why_study_add(struct why_study *study, const struct profile *profile) {
     namer_free(namer);
 }
 
-static int64_t line_bytes(const struct drawing *drawing, const char *key) {
-    for (size_t i = 0; i < drawing->account.line_count; i++)
-        if (strcmp(drawing->account.lines[i].key, key) == 0)
-            return drawing->account.lines[i].bytes;
-    return 0;
-}
-
-static int64_t bytes_in(const why_finding_list *findings) {
-    int64_t bytes = 0;
-    ARRAY_EACH (finding, *findings)
-        bytes += finding->bytes;
-    return bytes;
-}
-
-static int64_t unplaced_bytes(const struct drawing *drawing) {
-    return drawing->answer->total_bytes - bytes_in(&drawing->answer->findings);
-}
-
-static bool is_notable(const struct drawing *drawing, int64_t bytes) {
-    return bytes >= NOTABLE_BYTES &&
-           (double)bytes >= NOTABLE_SHARE * (double)drawing->answer->total_bytes;
-}
-
-// Takes the phrase over.
-static struct why_finding *add_phrase(struct why_answer *answer, enum why_kind kind, int64_t bytes,
-                                      char *phrase, const char *advice) {
-    struct why_finding *finding = APPEND(answer->findings);
-    *finding = (struct why_finding){.kind = kind,
-                                    .bytes = bytes,
-                                    .name = phrase,
-                                    .place = strdup(phrase),
-                                    .advice = advice ? strdup(advice) : NULL};
-    return finding;
-}
-
-// Moves it into the answer.
-static struct why_finding *add_row(struct why_answer *answer, struct why_finding *row) {
-    struct why_finding *finding = APPEND(answer->findings);
-    *finding = *row;
-    *row = (struct why_finding){0};
-    return finding;
-}
-
-static void set_advice(struct why_finding *finding, char *advice) {
-    free(finding->advice);
-    finding->advice = advice;
-}
-
-static void end_rows(why_finding_list *rows) {
-    ARRAY_EACH (row, *rows)
-        why_finding_end(row);
-    free(rows->items);
-}
-
-// Whether RSS grows, and mostly in this place.
-static bool grows_in(const struct drawing *drawing, enum place place) {
-    double total = 0, here = drawing->growth.bytes[place];
-    for (int each = 0; each < PLACE_COUNT; each++)
-        total += drawing->growth.bytes[each];
-    return MIN(here, total) >= LEAST_GROWTH_BYTES && here >= total / 2;
-}
-
-static why_finding_list rows_of(const struct drawing *drawing, const char *type,
-                                const struct leak_report *verdicts, const struct profile *scanned) {
-    why_finding_list rows = {0};
-    double growth = drawing->growth.bytes[PLACE_LIVE];
-    double pace = growth >= LEAST_HEAP_GROWTH_BYTES ? growth / drawing->hours : 0;
-    why_find_rows(&(struct row_question){drawing->profile, type, verdicts, scanned,
-                                         drawing->least_bytes, pace, .member = -1},
-                  &rows);
-    return rows;
-}
-
-static void add_fragmentation(struct drawing *drawing) {
-    int64_t all = line_bytes(drawing, "slab_free"), left = all;
-    if (!is_notable(drawing, all))
-        return;
-    why_finding_list rows = rows_of(drawing, TYPE_PINNED_SPACE, NULL, NULL);
-    const char *unexplained = NULL;
-    size_t count = 0;
-    ARRAY_EACH (row, rows) {
-        if (strncmp(row->name, FRAME_UNEXPLAINED, strlen(FRAME_UNEXPLAINED)) == 0) {
-            unexplained = unexplained ?: row->name;
-        } else if (count++ < MOST_PINNERS &&
-                   (double)row->bytes >= LEAST_PINNED_SHARE * (double)all) {
-            struct why_finding *finding = add_row(drawing->answer, row);
-            finding->kind = WHY_FRAGMENTED;
-            left -= finding->bytes = MIN(finding->bytes, left);
-            set_advice(finding,
-                       strdup("Its objects outlive their neighbours, and keep these nearly "
-                              "empty pages in use. Allocate them apart from short-lived "
-                              "ones, or copy them once those are gone."));
-        }
-    }
-    if (left == all || left >= NOTABLE_BYTES)
-        add_phrase(drawing->answer, WHY_FRAGMENTED, left,
-                   left == all && unexplained ? strdup(unexplained)
-                                              : strdup("more free space between live objects"),
-                   left == all
-                       ? "The few objects that keep these pages in use left too few samples. "
-                         "A finer rate, such as `heaptally run --rate 16K`, would name them."
-                       : NULL);
-    end_rows(&rows);
-}
-
-static void add_unseen(struct drawing *drawing, enum place place, int64_t bytes, char *phrase,
-                       const char *advice) {
-    bool grows = grows_in(drawing, place);
-    if (bytes <= 0 || (!grows && !is_notable(drawing, bytes))) {
-        free(phrase);
-        return;
-    }
-    struct why_finding *finding = add_phrase(drawing->answer, WHY_UNSEEN, bytes, phrase, advice);
-    finding->is_suspicious = grows;
-    finding->bytes_per_hour = grows ? drawing->growth.bytes[place] / drawing->hours : 0;
-}
-
-// What the program maps for itself: rows that grow, and then the memory that no row looks into.
-static void add_mappings(struct drawing *drawing, const struct leak_report *verdicts) {
-    why_finding_list rows = rows_of(drawing, TYPE_MAPPED_RESIDENT, verdicts, NULL);
-    int64_t anonymous = (int64_t)drawing->residence.bytes[PLACE_ANONYMOUS];
-    int64_t room = anonymous + (int64_t)drawing->residence.bytes[PLACE_FILES];
-    const char *private_heap = private_heap_advice(drawing->profile), *mapper = NULL;
-    size_t count = 0;
-    ARRAY_EACH (row, rows) {
-        if (*row->name == '[' || row->bytes < drawing->least_bytes || row->bytes > room)
-            continue;
-        if (row->kind == WHY_GROWING && !private_heap && count++ < MOST_TROUBLES) {
-            room -= row->bytes;
-            anonymous -= row->bytes;
-            drawing->growth.bytes[PLACE_ANONYMOUS] = 0; // it has been seen
-            add_row(drawing->answer, row);
-        } else if (!mapper && row->bytes >= anonymous / 2 &&
-                   line_bytes(drawing, "mappings") >= anonymous / 2) {
-            mapper = row->place;
-        }
-    }
-    add_unseen(drawing, PLACE_ANONYMOUS, anonymous,
-               mapper && !private_heap ? format_text("memory that %s maps for itself", mapper)
-                                       : strdup("memory that never came from malloc"),
-               private_heap
-                   ?: mapper
-                      ? "If that is an allocator, have it use malloc to see what is in there."
-                      : "It is static data, or a private allocator's. `heaptally info` has "
-                        "the account, and `pmap -x` the addresses.");
-    end_rows(&rows);
-}
-
-static void add_outside_the_heap(struct drawing *drawing, const struct leak_report *verdicts) {
-    const double *bytes = drawing->residence.bytes;
-    add_fragmentation(drawing);
-    if (is_notable(drawing, line_bytes(drawing, "python_pools")))
-        add_phrase(drawing->answer, WHY_FRAGMENTED, line_bytes(drawing, "python_pools"),
-                   strdup("free space in Python's pools"),
-                   "Small objects that have outlived their neighbours keep it. Build fewer "
-                   "temporary ones at once, or build them in a process that ends.");
-    add_mappings(drawing, verdicts);
-    add_unseen(drawing, PLACE_STACKS, (int64_t)bytes[PLACE_STACKS], strdup("threads' stacks"),
-               "Count the threads, and see that each one that ends is joined or detached.");
-    bool was_attached = profile_fact(drawing->profile, FACT_ATTACHED);
-    add_unseen(
-        drawing, PLACE_UNKNOWN, (int64_t)bytes[PLACE_UNKNOWN],
-        strdup(was_attached ? "memory from before the attach, or not from malloc"
-                            : "memory that no sample shows"),
-        profile_fact(drawing->profile, FACT_OWN_MALLOC) && !was_attached
-            ? "It is the allocator's free space and padding, or static data. `heaptally run` with "
-              "the default --malloc jemalloc tells those apart."
-            : "It was allocated while nothing was sampled, or is the allocator's free space. "
-              "Start the program with `heaptally run` to see all of it.");
-    add_unseen(drawing, PLACE_FILES, line_bytes(drawing, "shared"), strdup("shared memory"),
-               "`heaptally top --type mapped_resident` shows who mapped it.");
-}
-
-// Samples can come to more than is resident: by chance, or since objects were never touched.
-static void fit_rows_to_rss(struct drawing *drawing, why_finding_list *rows) {
-    double sampled = (double)bytes_in(rows), room = (double)MAX(unplaced_bytes(drawing), 0);
-    double live = fmin(fmax(drawing->residence.bytes[PLACE_LIVE], 0), room);
-    if (!drawing->residence.is_known)
-        live = room;
-    if (sampled <= (live + room) / 2)
-        return;
-    ARRAY_EACH (row, *rows)
-        row->bytes = (int64_t)((double)row->bytes * live / sampled);
-    if (!is_notable(drawing, -line_bytes(drawing, "untouched")))
-        return;
-    char *note = format_text("%s of the live heap was never touched, or is in swap. The rows are "
-                             "scaled down to what is resident; `heaptally top` has them whole.",
-                             human_bytes((double)-line_bytes(drawing, "untouched")).text);
-    caveats_note(&drawing->answer->caveats, note);
-    free(note);
-}
-
-static double badness(const struct why_finding *finding) {
-    return (double)finding->bytes * (why_is_trouble(finding->kind) ? 1
-                                     : finding->is_suspicious      ? SUSPICION_WEIGHT
-                                                                   : 0);
-}
-
-// Free space that nobody is named for comes after what is named, though it may be more.
-static int worst_first(const void *left, const void *right) {
-    const struct why_finding *a = left, *b = right;
-    bool is_a_last = a->kind == WHY_OTHER, is_b_last = b->kind == WHY_OTHER;
-    if (is_a_last != is_b_last)
-        return is_a_last ? 1 : -1;
-    if (badness(a) != badness(b))
-        return badness(a) > badness(b) ? -1 : 1;
-    return larger_first(a->bytes, b->bytes) ?: strcmp(a->name, b->name);
-}
-
-static void mark_pools(struct why_finding *row) {
-    if (strcmp(row->name, NAME_GLIB_POOLS) != 0)
-        return;
-    int64_t bytes = row->bytes;
-    const char *type = row->type;
-    why_finding_end(row); // its callers and holder are those of the blocks' first users
-    *row = (struct why_finding){WHY_UNSEEN, .bytes = bytes, .name = strdup(NAME_GLIB_POOLS),
-                                .type = type, .place = strdup(NAME_GLIB_POOLS)};
-    set_advice(row, strdup("GLib hands this out again, to callers that are not seen. Start the "
-                           "program with G_SLICE=always-malloc, as `heaptally run` does."));
-}
-
-// Rows too small for a line of their own, by kind. Together they may still be a trouble.
-static void add_smaller_rows(struct drawing *drawing, const why_finding_list *rows) {
-    struct why_finding sums[WHY_KIND_COUNT] = {0};
-    size_t counts[WHY_KIND_COUNT] = {0};
-    ARRAY_EACH (row, *rows) {
-        if (!row->name)
-            continue;
-        sums[row->kind].bytes += row->bytes;
-        sums[row->kind].bytes_per_hour += row->bytes_per_hour;
-        sums[row->kind].name = sums[row->kind].name ?: row->name;
-        counts[row->kind]++;
-    }
-    for (enum why_kind kind = 0; kind < WHY_OTHER; kind++) {
-        if (why_is_trouble(kind) && counts[kind] > 1 &&
-            sums[kind].bytes >= 2 * drawing->least_bytes) {
-            add_phrase(drawing->answer, kind, sums[kind].bytes,
-                       format_text("%zu smaller rows, such as %s", counts[kind], sums[kind].name),
-                       kind == WHY_LOST ? "`heaptally holders` lists them."
-                                        : "`heaptally leaks` lists them.")
-                ->bytes_per_hour = sums[kind].bytes_per_hour;
-            continue;
-        }
-        sums[WHY_OTHER].bytes += sums[kind].bytes;
-        counts[WHY_OTHER] += counts[kind];
-        if (kind != WHY_LOST || !counts[kind])
-            continue;
-        char *note = format_text("A little is lost too: about %s, most in %s.",
-                                 human_bytes((double)sums[kind].bytes).text, sums[kind].name);
-        caveats_note(&drawing->answer->caveats, note);
-        free(note);
-    }
-    if (sums[WHY_OTHER].bytes > 0)
-        add_phrase(drawing->answer, WHY_OTHER, sums[WHY_OTHER].bytes,
-                   format_text("the rest of the heap, in %zu small row%s", counts[WHY_OTHER],
-                               counts[WHY_OTHER] == 1 ? "" : "s"),
-                   NULL);
-}
-
-// Returns how much of the heap has no verdict.
-static int64_t add_heap(struct drawing *drawing, const struct leak_report *verdicts,
-                        const struct profile *scanned) {
-    why_finding_list rows = rows_of(drawing, KINDS[HEAP_INUSE_SPACE].name, verdicts, scanned);
-    // Whether a row is more than noise goes by its samples, whatever it is scaled to.
-    ARRAY_EACH (row, rows) {
-        bool is_unjudged = verdicts && row->kind == WHY_UNCLEAR && !row->is_suspicious;
-        if ((double)row->bytes < (double)drawing->least_bytes * (is_unjudged ? UNJUDGED_FACTOR : 1))
-            row->type = NULL;
-        mark_pools(row);
-    }
-    fit_rows_to_rss(drawing, &rows);
-    SORT(rows, worst_first);
-    int64_t unclear_bytes = 0;
-    size_t count = drawing->answer->findings.count, trouble_count = 0;
-    ARRAY_EACH (row, rows) {
-        unclear_bytes += row->kind == WHY_UNCLEAR ? row->bytes : 0;
-        if (!row->type || count >= MOST_ROWS ||
-            (why_is_trouble(row->kind) && trouble_count++ >= MOST_TROUBLES))
-            continue;
-        // Only the first row that lacks evidence says so.
-        if (row->kind == WHY_UNCLEAR && count)
-            set_advice(row, row->is_suspicious && !trouble_count && row->advice
-                                ? strdup(row->advice)
-                                : NULL);
-        add_row(drawing->answer, row);
-        count++;
-    }
-    add_smaller_rows(drawing, &rows);
-    end_rows(&rows);
-    return unclear_bytes;
-}
-
 static void add_the_rest(struct drawing *drawing) {
     struct why_answer *answer = drawing->answer;
     const struct {
@@ -378,24 +64,26 @@ static void add_the_rest(struct drawing *drawing) {
     } large[] = {
         {count_fact(drawing->profile, FACT_MEMORY_INHERITED, 0),
          "heap that forked processes share, counted again in each one's RSS"},
-        {line_bytes(drawing, "files"), "code and mapped files"},
-        {line_bytes(drawing, "unreturned"), "free pages that the allocator has yet to return"},
-        {line_bytes(drawing, "rounding"), "padding, from rounding objects up to their size class"},
+        {drawing_line_bytes(drawing, "files"), "code and mapped files"},
+        {drawing_line_bytes(drawing, "unreturned"),
+         "free pages that the allocator has yet to return"},
+        {drawing_line_bytes(drawing, "rounding"),
+         "padding, from rounding objects up to their size class"},
     };
     bool has_files = false;
     for (size_t i = 0; i < COUNT_OF(large); i++) {
-        int64_t bytes = MIN(large[i].bytes, unplaced_bytes(drawing));
-        if (is_notable(drawing, bytes))
-            add_phrase(answer, WHY_OTHER, bytes, strdup(large[i].phrase), NULL);
-        has_files |= i == 1 && is_notable(drawing, bytes);
+        int64_t bytes = MIN(large[i].bytes, drawing_unplaced_bytes(drawing));
+        if (drawing_is_notable(drawing, bytes))
+            why_add_phrase(answer, WHY_OTHER, bytes, strdup(large[i].phrase), NULL);
+        has_files |= i == 1 && drawing_is_notable(drawing, bytes);
     }
-    int64_t rest = unplaced_bytes(drawing);
+    int64_t rest = drawing_unplaced_bytes(drawing);
     if (rest > 0 && drawing->account.line_count)
-        add_phrase(answer, WHY_OTHER, rest,
-                   strdup(!answer->total_is_rss ? "the allocator"
-                          : has_files           ? "data, stacks and the allocator"
-                                                : "code, data, stacks and the allocator"),
-                   NULL);
+        why_add_phrase(answer, WHY_OTHER, rest,
+                       strdup(!answer->total_is_rss ? "the allocator"
+                              : has_files           ? "data, stacks and the allocator"
+                                                    : "code, data, stacks and the allocator"),
+                       NULL);
     else if (answer->findings.count) // rounding
         answer->findings.items[answer->findings.count - 1].bytes += rest;
 }
@@ -432,7 +120,7 @@ static void sum_up(struct drawing *drawing, int64_t unclear_bytes) {
     else if (unseen_bytes)
         answer->summary = format_text("No verdict: the profile cannot see %.0f%% of this memory.",
                                       100.0 * (double)unseen_bytes / (double)answer->total_bytes);
-    else if (has_suspect || is_notable(drawing, unclear_bytes))
+    else if (has_suspect || drawing_is_notable(drawing, unclear_bytes))
         answer->summary = strdup("No trouble is certain yet. Ask again once it has run for longer "
                                  "under load, or watch it with `heaptally why PID --seconds 60`.");
     else if (answer->caveats.warnings.count || !answer->total_is_rss)
@@ -475,7 +163,7 @@ static void find_peak(struct drawing *drawing) {
     ARRAY_EACH (row, rows)
         if (!answer->peak.place && strcmp(row->name, past.row) == 0)
             answer->peak.place = strdup(row->place);
-    end_rows(&rows);
+    why_end_rows(&rows);
 }
 
 static void name_the_service(const struct profile *profile, struct why_answer *answer) {
@@ -523,12 +211,13 @@ static void draw_up(struct why_study *study, const struct profile *latest,
 
     leak_study_drop_ended(study->heap);
     leak_study_drop_ended(study->mappings);
-    add_outside_the_heap(&drawing, study->has_mappings ? leak_study_finish(study->mappings) : NULL);
+    draw_outside_the_heap(&drawing,
+                          study->has_mappings ? leak_study_finish(study->mappings) : NULL);
     bool has_verdicts = study->has_heap && !answer->is_at_peak;
     int64_t unclear_bytes =
-        add_heap(&drawing, has_verdicts ? leak_study_finish(study->heap) : NULL, scanned);
+        draw_heap(&drawing, has_verdicts ? leak_study_finish(study->heap) : NULL, scanned);
     add_the_rest(&drawing);
-    SORT(answer->findings, worst_first);
+    SORT(answer->findings, why_worst_first);
     put_named_pinners_first(&answer->findings);
     find_peak(&drawing);
     sum_up(&drawing, unclear_bytes);
@@ -603,12 +292,12 @@ void find_why_unprofiled(struct why_answer *answer, const struct kernel_account 
         .summary = strdup("No verdict: its heap cannot be read, so this is only what the kernel "
                           "knows."),
     };
-    add_phrase(answer, WHY_UNSEEN, account->anonymous_bytes, strdup("its heap, data and stacks"),
-               next_step)
+    why_add_phrase(answer, WHY_UNSEEN, account->anonymous_bytes,
+                   strdup("its heap, data and stacks"), next_step)
         ->bytes_per_hour = account->bytes_per_hour;
     if (account->shared_bytes)
-        add_phrase(answer, WHY_UNSEEN, account->shared_bytes, strdup("shared memory"), NULL);
-    add_phrase(answer, WHY_OTHER, account->file_bytes, strdup("code and mapped files"), NULL);
+        why_add_phrase(answer, WHY_UNSEEN, account->shared_bytes, strdup("shared memory"), NULL);
+    why_add_phrase(answer, WHY_OTHER, account->file_bytes, strdup("code and mapped files"), NULL);
 }
 
 void why_answer_warn(struct why_answer *answer, const char *warning) {
@@ -620,7 +309,7 @@ void why_answer_warn(struct why_answer *answer, const char *warning) {
 }
 
 void why_answer_end(struct why_answer *answer) {
-    end_rows(&answer->findings);
+    why_end_rows(&answer->findings);
     free(answer->program);
     free(answer->summary);
     free(answer->peak.name);

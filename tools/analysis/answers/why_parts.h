@@ -1,5 +1,5 @@
-// What the files behind why.h share. why.c draws up the account, why_rows.c finds the rows in it,
-// and why_advice.c has the words.
+// What the files behind why.h share. why_drawing.h has the account, why_rows.c finds the rows in
+// it, and why_advice.c has the words.
 #pragma once
 
 #include "tools/analysis/answers/why.h"

@@ -148,7 +148,7 @@ static double end_of_work_ns(const struct history *history) {
 struct finding finding_from_births(const struct history *history) {
     double life_ns = last_level(history)->at_ns;
     if (last_level(history)->bytes == 0)
-        return acquittal_of_nothing_live(history);
+        return finding_for_empty_row(history);
     if (!history->has_births || history->birth_count == 0)
         return (struct finding){.pattern = PATTERN_NO_BIRTHS};
     if (life_ns < SHORTEST_LIFE_NS)
@@ -160,7 +160,7 @@ struct finding finding_from_births(const struct history *history) {
     bool is_lifelong =
         is_leak_shaped(&life, history->false_alarms) && is_older_than_a_cache(history, &life);
     if (!is_lifelong && !find_late_start(history, end_ns, &found))
-        return acquittal_by_births(history, end_ns);
+        return steadiness_by_births(history, end_ns);
     // After a long idle spell, the work before it may just as well have been a long start-up.
     double idle_ns = life_ns - history->latest_birth_ns;
     if (finding_verdict(found) == VERDICT_LEAK && idle_ns > life_ns / 2)

@@ -131,8 +131,8 @@ bool find_growing_buffers(const struct history *history, struct finding *found);
 
 // leak_steady.c: the equivalence tests. The first is for a history whose births show no leak, in a
 // process that was at work until `end_ns`. It says whether that is steady, or why it is unclear.
-struct finding acquittal_by_births(const struct history *history, double end_ns);
-struct finding acquittal_of_nothing_live(const struct history *history);
+struct finding steadiness_by_births(const struct history *history, double end_ns);
+struct finding finding_for_empty_row(const struct history *history);
 // Whether the oldest objects are freed in their turn, from the dump `first` on.
 bool sheds_old_objects(const struct history *history, size_t first);
 bool is_level_since(const struct history *history, size_t first);

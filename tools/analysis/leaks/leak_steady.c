@@ -104,7 +104,7 @@ static enum leak_pattern pattern_of_births(const struct history *history,
     return timeline_bytes(life, MIDDLE_START, 1) < bytes / 2 ? settled : PATTERN_TURNOVER;
 }
 
-struct finding acquittal_by_births(const struct history *history, double end_ns) {
+struct finding steadiness_by_births(const struct history *history, double end_ns) {
     struct timeline life = timeline_of(history, 0, end_ns);
     struct finding found = {pattern_of_births(history, &life), 0, end_ns};
     if (found.pattern == PATTERN_INHERITED)
@@ -114,7 +114,7 @@ struct finding acquittal_by_births(const struct history *history, double end_ns)
     return found;
 }
 
-struct finding acquittal_of_nothing_live(const struct history *history) {
+struct finding finding_for_empty_row(const struct history *history) {
     double most_kept = poisson_margin(0, history->rate_bytes, Z_SURELY);
     if (history->is_ending)
         return (struct finding){.pattern = PATTERN_FREED_AT_EXIT};

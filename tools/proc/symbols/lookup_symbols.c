@@ -1,17 +1,10 @@
+#include "dump/base/bisect.h"
 #include "tools/proc/symbols/lookup.h"
 
 #include "dump/symbols/symbol_rank.h"
 
 static size_t count_below(struct lookups all, uint64_t address) {
-    size_t low = 0, high = all.count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (all.items[middle].address < address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return COUNT_WHILE(i, all.count, all.items[i].address < address);
 }
 
 struct lookups lookups_within(struct lookups all, uint64_t start, uint64_t limit) {
