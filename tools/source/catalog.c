@@ -279,6 +279,8 @@ struct profile *sum_dump_files(file_list *files, const bool *heirs, bool peak,
                                enum process_labels labels, struct failure *failure) {
     struct service_sum *sum = service_sum_new(labels);
     bool is_good = true;
+    if (files->count == 1)
+        service_sum_expect_one(sum);
     SORT(*files, oldest_process_first);
     for (size_t i = 0; is_good && i < files->count; i++) {
         struct profile *profile = dump_file_load(files->items[i], peak, failure);

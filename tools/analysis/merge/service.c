@@ -24,7 +24,7 @@ struct service_sum {
     int64_t started_ns; // when the oldest heap began, since 1970: the zero of the service's clock
     int64_t time_ns, duration_ns; // of the latest dump, and of the longest window
     double inherited_bytes;
-    bool lacks_a_run, has_failed;
+    bool expects_one, lacks_a_run, has_failed;
 };
 
 // A sample that has a label of that name keeps its own.
@@ -119,10 +119,15 @@ struct service_sum *service_sum_new(enum process_labels labels) {
     return sum;
 }
 
+void service_sum_expect_one(struct service_sum *sum) {
+    sum->expects_one = true;
+}
+
 bool service_sum_add(struct service_sum *sum, struct profile *profile, struct failure *failure) {
     int64_t live_bytes = live_bytes_of(profile),
             started_ns = bounded_fact(profile, FACT_STARTED) ?: sum->started_ns;
-    inheritance_count_once(&sum->inheritance, profile);
+    if (!sum->expects_one)
+        inheritance_count_once(&sum->inheritance, profile);
     sum->inherited_bytes += (double)(live_bytes - live_bytes_of(profile));
     move_births(profile, started_ns);
     label_as_member(profile, sum->labels, sum->members.count);

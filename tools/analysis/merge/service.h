@@ -15,6 +15,8 @@ void label_with_process(struct profile *profile, enum process_labels labels);
 
 // Takes the processes one at a time, and holds only the sum.
 struct service_sum *service_sum_new(enum process_labels labels);
+// Says that only one profile will be added, which spares the search for what is inherited.
+void service_sum_expect_one(struct service_sum *sum);
 // Takes the profile over. Parents come before their children: in the order of process_began_ns, and
 // then of their pids. After a failure the sum is good only for ending.
 bool service_sum_add(struct service_sum *sum, struct profile *profile, struct failure *failure);
