@@ -86,7 +86,7 @@ library_arguments = ['-ftls-model=initial-exec', '-fasynchronous-unwind-tables']
 # none of our variables.
 sampler_tuning = (cc.get_id() == 'gcc' and get_option('optimization') == '2'
                   ? ['-O3', '-flto', '-flto-partition=one'] : [])
-# The sampler's system calls go through dump/runtime, which makes none that the host's seccomp
+# The sampler's system calls go through dump/runtime, which makes none that the program's seccomp
 # filter would kill it for.
 sampler_archive = static_library('sampler', sampler_sources,
   include_directories: includes,

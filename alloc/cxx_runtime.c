@@ -27,7 +27,7 @@ static void *runtime_function(const char *name, uintptr_t caller) {
     own_allocations_begin();
     void *runtime = find_runtime(caller);
     void *function = runtime ? dlsym(runtime, name) : NULL;
-    dlerror(); // the host must not find our failures there
+    dlerror(); // the program must not find our failures there
     own_allocations_end();
     return function;
 }

@@ -1,5 +1,5 @@
 // The library has no C++ runtime of its own. When operator new runs out of memory, it borrows the
-// host's, to find the new-handler and to throw. These calls allocate and take the loader's lock.
+// program's, to find the new-handler and to throw. These calls allocate and take the loader's lock.
 // `caller` is an address in the code that called the operator.
 #pragma once
 

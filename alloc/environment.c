@@ -21,7 +21,7 @@ static void apply(const char *name, int name_length, const char *value, struct s
     warn_user(SETTING_PREFIX "%.*s is not a setting, and is ignored", name_length, name);
 }
 
-// Not getenv, which a host such as bash defines for itself.
+// Not getenv, which a program such as bash defines for itself.
 void settings_from_environment(struct settings *settings) {
     settings_set_defaults(settings);
     // A set-uid program must not write files for whoever started it, who chooses its variables and

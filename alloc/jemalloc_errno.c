@@ -17,8 +17,8 @@ void *mmap_keeping_errno(void *address, size_t size, int protection, int flags, 
                          off_t offset) {
     int saved_errno = errno;
     size_of_jemallocs_call = size;
-    // A host's own mmap may allocate, which deadlocks a thread that is setting up its arena. The
-    // host may know that it never has such a thread, but it does not know of ours.
+    // A program's own mmap may allocate, which deadlocks a thread that is setting up its arena. The
+    // program may know that it never has such a thread, but it does not know of ours.
     void *result =
         allocations_are_own()
             ? (void *)syscall(SYS_mmap, address, size, protection, flags, descriptor, offset)

@@ -51,7 +51,7 @@ static void describe_process(const struct settings *settings) {
     ledger->run = sampler_fresh_entropy();
 }
 
-// Address space that is only reserved still counts against the host's limit on it, so the ledger
+// Address space that is only reserved still counts against the program's limit on it, so the ledger
 // takes no more than a small share of that.
 static uint64_t affordable(uint64_t cap_bytes) {
     enum { SHARE_OF_LIMIT = 32 };
@@ -131,7 +131,7 @@ void sampler_unlock_all(void) {
 void sampler_restart_in_child(uint64_t fork_number) {
     *owner = own_pid();
     SHARE(ledger->pid, (uint32_t)*owner);
-    // No system call for entropy here, where the host may be in a sandbox.
+    // No system call for entropy here, where the program may be in a sandbox.
     SHARE(ledger->run, random_mix(random_mix(ledger->run, fork_number), ledger_clock_ns()));
     SHARE(ledger->inherited_bytes, ledger->size_bytes);
     SHARE(ledger->forked_ns, ledger_clock_ns());

@@ -34,17 +34,18 @@ static void ticker_free(struct ticker *ticker) {
 }
 
 // glibc ends a process when its last thread ends, and counts a ticker's. So once main has called
-// pthread_exit, a ticker has to find out when the host has no thread left, and end too.
-static bool host_threads_remain(void) {
+// pthread_exit, a ticker has to find out when the program has no thread left, and end too.
+static bool program_threads_remain(void) {
     return !first_thread_has_ended() || census_finds_later_threads();
 }
 
-// False if it is time to end instead. It wakes each second to see whether the host has gone.
+// False if it is time to end instead. It wakes each second to see whether the program has gone.
 static bool wait_until(struct ticker *ticker, uint64_t turn_ns) {
     for (uint64_t now_ns; (now_ns = clock_ns(CLOCK_MONOTONIC)) < turn_ns;) {
         struct timespec deadline =
             ns_timespec(turn_ns - now_ns < NS_PER_SECOND ? turn_ns : now_ns + NS_PER_SECOND);
-        if (!host_threads_remain() || sem_clockwait(&ticker->stop, CLOCK_MONOTONIC, &deadline) == 0)
+        if (!program_threads_remain() ||
+            sem_clockwait(&ticker->stop, CLOCK_MONOTONIC, &deadline) == 0)
             return false;
     }
     return sem_trywait(&ticker->stop) != 0;
@@ -72,7 +73,8 @@ static void *thread_main(void *ticker) {
     return NULL;
 }
 
-// Returns 0 or an errno value. The thread has every signal blocked, so it takes none of the host's.
+// Returns 0 or an errno value. The thread has every signal blocked, so it takes none of the
+// program's.
 static int start_thread(struct ticker *ticker) {
     pthread_attr_t attributes;
     sigset_t all;

@@ -1,4 +1,4 @@
-// Brackets calls of the C library that the profiler makes for itself on a thread of the host's.
+// Brackets calls of the C library that the profiler makes for itself on a thread of the program's.
 // What they allocate is not sampled, and they are no cancellation points. It nests, and leaves
 // errno alone.
 #pragma once

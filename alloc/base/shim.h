@@ -1,5 +1,5 @@
-// What the entry points share. They run inside the host's calls: they allocate only what was asked
-// for, and leave errno as jemalloc does.
+// What the entry points share. They run inside the program's calls: they allocate only what was
+// asked for, and leave errno as jemalloc does.
 #pragma once
 
 #include "alloc/base/allocator.h"
@@ -12,8 +12,8 @@
 // Gives a function of this file a second name, such as glibc's inner one.
 #define ALSO_EXPORTED_AS(function, name) __asm__(".globl " #name "\n.set " #name ", " #function)
 
-// Marks a function that the host calls. It is never inlined, because CALLER_REGISTERS must see the
-// host's frame as its caller's.
+// Marks a function that the program calls. It is never inlined, because CALLER_REGISTERS must see
+// the program's frame as its caller's.
 #define ENTRY __attribute__((noinline))
 
 // Counts a request down. If this returns true, pass jemalloc's result to count_allocation.

@@ -20,7 +20,8 @@
 #define USUAL_SIGNAL_STACK_BYTES 16384
 #endif
 
-// What the host believes that it has set, for as long as the kernel has a handler of ours instead.
+// What the program believes that it has set, for as long as the kernel has a handler of ours
+// instead.
 static struct shown_action {
     _Atomic sighandler_t handler;
     int flags;
@@ -81,7 +82,7 @@ static struct sigaction holding_action(void) {
     };
 }
 
-// Returns what to give the kernel for the host's action. The kernel would replace a one-shot
+// Returns what to give the kernel for the program's action. The kernel would replace a one-shot
 // handler with the true default action, so that handler is called through one of ours.
 static struct sigaction stand_in_for(int number, struct sigaction action) {
     bool is_one_shot = (action.sa_flags & SA_RESETHAND) && action.sa_handler != SIG_IGN;
@@ -130,10 +131,10 @@ static void review(int number) {
     struct sigaction now;
     if (!sandbox_allows(SYS_rt_sigaction) || NEXT(sigaction)(number, NULL, &now) != 0)
         return;
-    struct sigaction hosts = now;
-    disguise(&hosts, &shown[number]);
-    if (is_stand_in(&now) || stand_in_for(number, hosts).sa_handler != now.sa_handler)
-        change_action(number, &hosts, NULL);
+    struct sigaction programs = now;
+    disguise(&programs, &shown[number]);
+    if (is_stand_in(&now) || stand_in_for(number, programs).sa_handler != now.sa_handler)
+        change_action(number, &programs, NULL);
     else if (number == dump_signal)
         report_change(false);
 }
@@ -144,7 +145,8 @@ static void review_each(uint64_t signals) {
             review(number);
 }
 
-// Apart from its caller, so that the host's handler is reached by a jump and finds the usual stack.
+// Apart from its caller, so that the program's handler is reached by a jump and finds the usual
+// stack.
 __attribute__((noinline)) static signal_handler *spend_one_shot(int number) {
     int saved_errno = errno;
     struct sigaction spent = {.sa_handler = shown[number].handler};

@@ -1,7 +1,7 @@
 // The signals that we hold: the dump signal, and the fatal ones while a dump at exit is wanted.
 //
-// We hold a signal only where the host would have its default action. The hooks on sigaction and
-// its relatives show it as SIG_DFL, and take it back when the host sets SIG_DFL.
+// We hold a signal only where the program would have its default action. The hooks on sigaction and
+// its relatives show it as SIG_DFL, and take it back when the program sets SIG_DFL.
 //
 // All of this is safe in a signal handler. It may change errno.
 #pragma once
@@ -24,7 +24,7 @@ int held_signals_dump_signal(void);
 // SA_ONSTACK, or 0 while some thread's signal stack is too small for a handler of ours.
 int held_signals_stack_flag(void);
 
-// Whether the host has a handler for the signal, or ignores it.
+// Whether the program has a handler for the signal, or ignores it.
 bool held_signals_is_programs(int number);
 
 // Gives the signal its true default action, whoever had it.

@@ -21,7 +21,7 @@ static void start_if_early(void) {
         start_early();
 }
 
-static bool is_hosts_call(size_t size, void *caller) {
+static bool is_programs_call(size_t size, void *caller) {
     if (allocator_is_mapping(size, arch_code_address((uintptr_t)caller)))
         return false;
     start_if_early();
@@ -45,11 +45,11 @@ static void note_new_mapping(void *start, size_t size, int flags, const struct r
     HOOK_ANY_VERSION(                                                                      \
         ENTRY void *, name,                                                                \
         (void *address, size_t size, int protection, int flags, int file, off_t offset)) { \
-        bool is_hosts = is_hosts_call(size, __builtin_return_address(0));                  \
+        bool is_programs = is_programs_call(size, __builtin_return_address(0));            \
         forget_pages_if(flags &MAP_FIXED);                                                 \
         void *start = NEXT(name)(address, size, protection, flags, file, offset);          \
         forget_pages_if(flags &MAP_FIXED);                                                 \
-        if (is_hosts && start != MAP_FAILED)                                               \
+        if (is_programs && start != MAP_FAILED)                                            \
             note_new_mapping(start, size, flags, CALLER_REGISTERS());                      \
         return start;                                                                      \
     }
@@ -58,12 +58,12 @@ HOOK_MMAP(mmap)
 HOOK_MMAP(mmap64)
 
 HOOK_ANY_VERSION(int, munmap, (void *start, size_t size)) {
-    bool is_hosts = is_hosts_call(size, __builtin_return_address(0));
+    bool is_programs = is_programs_call(size, __builtin_return_address(0));
     uint64_t before = sampler_before_unmap();
     probed_forget();
     int result = NEXT(munmap)(start, size);
     probed_forget();
-    if (is_hosts && result == 0)
+    if (is_programs && result == 0)
         sampler_note_unmap(start, size, before);
     return result;
 }
@@ -75,12 +75,12 @@ HOOK_ANY_VERSION(ENTRY void *, mremap,
     va_start(rest, flags);
     void *wanted = flags & (MREMAP_FIXED | MREMAP_DONTUNMAP) ? va_arg(rest, void *) : NULL;
     va_end(rest);
-    bool is_hosts = is_hosts_call(0, __builtin_return_address(0)); // jemalloc never remaps
+    bool is_programs = is_programs_call(0, __builtin_return_address(0)); // jemalloc never remaps
     uint64_t before = sampler_before_unmap();
     probed_forget();
     void *start = NEXT(mremap)(old_start, old_size, size, flags, wanted);
     probed_forget();
-    if (!is_hosts || start == MAP_FAILED)
+    if (!is_programs || start == MAP_FAILED)
         return start;
     if (!(flags & MREMAP_DONTUNMAP))
         sampler_note_unmap(old_start, old_size, before);

@@ -5,6 +5,6 @@
 #include <stddef.h>
 
 // jemalloc calls the program's mmap and munmap, so its calls reach the hooks too, perhaps by way of
-// the host's own. It puts the size here for the length of a call, and 0 afterwards. A mere flag
+// the program's own. It puts the size here for the length of a call, and 0 afterwards. A mere flag
 // would also hide the calls of a signal handler that ran meanwhile.
 __attribute__((visibility("hidden"))) extern _Thread_local size_t size_of_jemallocs_call;

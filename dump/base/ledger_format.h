@@ -37,7 +37,7 @@ enum ledger_flag {
     LEDGER_LABELS_FOLDED = 32,    // totals of labels with nothing live went to the unlabelled site
     LEDGER_ENDED_NORMALLY = 64,   // in a file: its process is exiting, or replacing its program
     LEDGER_ARENA_DISCARDED = 128, // objects were ended by mallctl, and still count as live
-    LEDGER_HAS_MAPPINGS = 256,    // the host's own mappings are recorded
+    LEDGER_HAS_MAPPINGS = 256,    // the program's own mappings are recorded
     LEDGER_HAS_LIFETIMES = 512,
     LEDGER_MISSED_MAPPINGS = 1024, // some came while a signal held a thread inside the profiler
     LEDGER_UNKNOWN_PYTHON = 2048,  // the interpreter is of a version whose frames cannot be read
@@ -64,7 +64,7 @@ enum ledger_address_name {
     LEDGER_ADDRESS_SLOTS = 16,
 };
 
-// The host's own mappings have a high-water mark of their own.
+// The program's own mappings have a high-water mark of their own.
 struct ledger_mapping_totals {
     uint64_t peak_number, peak_bytes, peak_born; // as for the heap
     uint64_t live_bytes;
@@ -261,8 +261,8 @@ struct ledger_sample {
     uint64_t address; // of the object in the process
 };
 
-// A range that the host has mapped, in the form of a sample that stands only for itself. Its `born`
-// has no lane in it, and is shared by the parts of a mapping that has been cut.
+// A range that the program has mapped, in the form of a sample that stands only for itself. Its
+// `born` has no lane in it, and is shared by the parts of a mapping that has been cut.
 struct ledger_mapping {
     struct ledger_sample range;
     ledger_ref lower, higher; // the writer's own

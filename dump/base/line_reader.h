@@ -1,7 +1,7 @@
 // Reads the kernel's text files by lines. It never allocates or locks, and may change errno.
 //
-// Not stdio: the host's exit, or a forked child's, would seek in a stream of ours, by a descriptor
-// number that means another file there.
+// Not stdio: the program's exit, or a forked child's, would seek in a stream of ours, by a
+// descriptor number that means another file there.
 #pragma once
 
 #include <stdbool.h>

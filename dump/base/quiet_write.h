@@ -1,4 +1,4 @@
-// Writing that cannot hurt the host. Neither call allocates, locks or is a cancellation point.
+// Writing that cannot hurt the program. Neither call allocates, locks or is a cancellation point.
 #pragma once
 
 #include <stddef.h>

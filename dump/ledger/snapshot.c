@@ -79,7 +79,7 @@ static enum ledger_status take_sample(void *context, const struct scanned_record
     sample.is_recycled = reading->recycled.layout &&
                          python_is_recycled(&reading->recycled, sample.address, sample.size);
     if (!reading->source->keeps_samples_apart)
-        sample.address = 0; // in the host, a copy would hide a lost object from a scan
+        sample.address = 0; // in the program, a copy would hide a lost object from a scan
     return sample_merge_add(&reading->merge, reading->snapshot, &sample);
 }
 

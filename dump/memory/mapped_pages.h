@@ -1,5 +1,5 @@
-// Counts how much of each of the host's own mappings is resident. It allocates, opens files and may
-// change errno, and takes no lock.
+// Counts how much of each of the program's own mappings is resident. It allocates, opens files and
+// may change errno, and takes no lock.
 #pragma once
 
 #include "dump/ledger/snapshot.h"

@@ -15,7 +15,7 @@ struct page_counter {
     union {
         unsigned char flags[BATCH_PAGES];
         uint64_t entries[BATCH_PAGES];
-    } batch; // which makes it too large for the stack of a host's thread
+    } batch; // which makes it too large for the stack of a program's thread
 };
 
 // The resident bytes in the pages from the one that holds `start` to the one that holds `end - 1`.

@@ -16,7 +16,7 @@
 #define LINE_BYTES 128 // what matters is at the start of a line
 
 // Marks a function that has a buffer on the stack. If they were inlined, all their buffers would be
-// there at once, and this may run on a host's thread that has very little stack.
+// there at once, and this may run on a program's thread that has very little stack.
 #define SEPARATE_FRAME __attribute__((noinline))
 
 static bool take_field(const char *line, const char *name, uint64_t unit, uint64_t *value) {
@@ -54,7 +54,7 @@ SEPARATE_FRAME static bool read_status(pid_t pid, struct resident *resident) {
     return seccomp_mode == 0;
 }
 
-// Until Linux 6.7, a thread's stack and the host's own mapping above it become one.
+// Until Linux 6.7, a thread's stack and the program's own mapping above it become one.
 SEPARATE_FRAME static bool kernel_merges_stacks(void) {
     struct utsname names;
     return uname(&names) == 0 && strverscmp(names.release, "6.7") < 0;

@@ -21,7 +21,7 @@ enum heap_type {
 #define TYPE_PEAK_SPACE "peak_space"
 #define TYPE_PINNED_SPACE "pinned_space"
 #define FRAME_UNEXPLAINED "[unexplained, " // and "96 B objects]"
-// Each range that the host has mapped is a sample with the labels `bytes` and `born`. A peak has
+// Each range that the program has mapped is a sample with the labels `bytes` and `born`. A peak has
 // one for each site instead, at the high-water mark of mapped_space.
 #define TYPE_MAPPED_SPACE "mapped_space"
 #define TYPE_MAPPED_RESIDENT "mapped_resident" // absent where pages could not be counted

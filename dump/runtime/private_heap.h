@@ -1,5 +1,6 @@
-// Where malloc gets its memory in a dump: from pages that the host's allocator never sees, and that
-// all go back to the kernel at once. There are no locks, so one thread at a time may use a heap.
+// Where malloc gets its memory in a dump: from pages that the program's allocator never sees, and
+// that all go back to the kernel at once. There are no locks, so one thread at a time may use a
+// heap.
 #pragma once
 
 #include <stdbool.h>

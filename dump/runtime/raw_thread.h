@@ -1,5 +1,5 @@
-// Threads that glibc does not know of. A host with one thread thus keeps the fast, lock-free paths
-// of stdio and shared_ptr, and a thread can be started in a signal handler or inside malloc.
+// Threads that glibc does not know of. A program with one thread thus keeps the fast, lock-free
+// paths of stdio and shared_ptr, and a thread can be started in a signal handler or inside malloc.
 //
 // Such a thread may run only sealed code. These calls may change errno.
 #pragma once

@@ -121,7 +121,7 @@ int sigismember(const sigset_t *set, int number) {
     return (signal_bits(set) & signal_bit(number)) != 0;
 }
 
-// How far the host's clocks are ahead of the kernel's.
+// How far the program's clocks are ahead of the kernel's.
 static _Atomic uint64_t skews_ns[CLOCK_MONOTONIC + 1];
 
 // Callers take it that a clock can be read, so one that a sandbox forbids stands at 0.
@@ -131,15 +131,16 @@ static uint64_t kernel_clock_ns(clockid_t clock) {
     return timespec_ns(time);
 }
 
-void runtime_align_clocks(int (*read_hosts_clock)(clockid_t, struct timespec *)) {
+void runtime_align_clocks(int (*read_programs_clock)(clockid_t, struct timespec *)) {
     int saved_errno = errno;
     for (clockid_t clock = CLOCK_REALTIME; clock <= CLOCK_MONOTONIC; clock++) {
         struct timespec time;
         uint64_t before_ns = kernel_clock_ns(clock);
-        if (!before_ns || read_hosts_clock(clock, &time) != 0)
+        if (!before_ns || read_programs_clock(clock, &time) != 0)
             continue;
-        uint64_t hosts_ns = timespec_ns(time), after_ns = kernel_clock_ns(clock);
-        skews_ns[clock] = before_ns <= hosts_ns && hosts_ns <= after_ns ? 0 : hosts_ns - after_ns;
+        uint64_t programs_ns = timespec_ns(time), after_ns = kernel_clock_ns(clock);
+        skews_ns[clock] =
+            before_ns <= programs_ns && programs_ns <= after_ns ? 0 : programs_ns - after_ns;
     }
     errno = saved_errno;
 }

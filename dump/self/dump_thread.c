@@ -1,6 +1,7 @@
-// The thread shares the host's descriptors, so that it keeps no pipe or socket open. It has each
+// The thread shares the program's descriptors, so that it keeps no pipe or socket open. It has each
 // dump written by a second thread, the writer, which has a descriptor table of its own. A dump thus
-// cannot take a number that the host expects, or write to a file that the host has put under it.
+// cannot take a number that the program expects, or write to a file that the program has put under
+// it.
 #include "dump/self/dump_thread.h"
 
 #include "dump/base/clock.h"
@@ -21,7 +22,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-// A waiting thread looks around this often: a sandboxed host may be unable to wake it, or be gone.
+// A waiting thread looks around this often: a sandboxed program may be unable to wake it, or be
+// gone.
 #define LONGEST_SLEEP_NS NS_PER_SECOND
 // The program ends without its dump when that has had no processor time for 5 s, as on a dead disk.
 #define STALL_CHECK_NS (100 * NS_PER_MS)
@@ -82,8 +84,8 @@ static bool handler_is_ours(void) {
            action[0] == own_handler;
 }
 
-// The thread never unblocks a signal, so no handler of the host's can run on it. Returns false if
-// the wait was refused.
+// The thread never unblocks a signal, so no handler of the program's can run on it. Returns false
+// if the wait was refused.
 static bool await_signal(uint64_t timeout_ns) {
     uint64_t awaited = signal_bit(settings->signal);
     struct timespec timeout = ns_timespec(timeout_ns);

@@ -1,8 +1,8 @@
 // The thread that writes the dumps which no call of the program's waits for. It is made for a dump
 // and then ends, unless a setting keeps it running: see requests.h.
 //
-// Every call here is safe in a signal handler, allocates nothing from the host's heap, and leaves
-// errno alone. In a child that no fork handler ran in, they do nothing.
+// Every call here is safe in a signal handler, allocates nothing from the program's heap, and
+// leaves errno alone. In a child that no fork handler ran in, they do nothing.
 #pragma once
 
 #include "dump/base/settings.h"

@@ -4,7 +4,7 @@
 
 #include "dump/base/settings.h"
 
-#define TIMER_CLOCK CLOCK_MONOTONIC_RAW // which no fake clock of the host's moves
+#define TIMER_CLOCK CLOCK_MONOTONIC_RAW // which no fake clock of the program's moves
 
 // At start-up and in a forked child: starts the timer.
 void dump_work_begin(const struct settings *settings);

@@ -21,8 +21,8 @@ foreach name : ['z', 'protobuf-c']
   cc.find_library(name, static: true)
 endforeach
 
-# zlib and protobuf-c are inside it, and hidden: loaded beside the host, they would stand in for a
-# plugin's own copies.
+# zlib and protobuf-c are inside it, and hidden: loaded beside the program, they would stand in for
+# a plugin's own copies.
 sealed_dump = custom_target('sealed_dump',
   input: [runtime_archive, self_archive, dump_archive],
   output: ['sealed_dump.o', 'sealed_dump.o.names'],

@@ -34,8 +34,8 @@ unsigned census_count_threads(void) {
     return is_known && tasks.st_nlink > 2 ? (unsigned)tasks.st_nlink - 2 : 0;
 }
 
-// One of ours that is just starting or ending passes for the host's, which only puts the answer off
-// until the next call.
+// One of ours that is just starting or ending passes for the program's, which only puts the answer
+// off until the next call.
 bool census_finds_later_threads(void) {
     unsigned ended = own_ended, own = own_begun - ended;
     return census_count_threads() > 1 + own || own_ended != ended;
@@ -68,7 +68,7 @@ static int first_threads_status(void) {
 }
 
 void census_end_deserted_process(void) {
-    // The link goes with the first thread. Until then, opening a file could disturb the host.
+    // The link goes with the first thread. Until then, opening a file could disturb the program.
     if (readlink("/proc/self/exe", &(char){0}, 1) >= 0 || errno != ENOENT ||
         census_count_threads() != 2)
         return;

@@ -1,4 +1,4 @@
-// Tells the host's threads from ours, for a thread of ours must not keep a process alive.
+// Tells the program's threads from ours, for a thread of ours must not keep a process alive.
 // Nothing here allocates or locks; it may change errno.
 #pragma once
 
@@ -15,7 +15,8 @@ void census_restart(void);
 // All of them, ours too. It returns 0 without /proc.
 unsigned census_count_threads(void);
 
-// Whether the host has threads besides its first, which the kernel counts even when it has ended.
+// Whether the program has threads besides its first, which the kernel counts even when it has
+// ended.
 // False without /proc.
 bool census_finds_later_threads(void);
 
@@ -23,6 +24,6 @@ bool census_finds_later_threads(void);
 uint64_t census_signals_for_any_thread(void);
 
 // For the dump thread. glibc ends the process with its last thread, but a thread that leaves by a
-// raw system call, or that seccomp kills, goes unnoticed. If the host has no thread left, this ends
-// the process as its first thread ended.
+// raw system call, or that seccomp kills, goes unnoticed. If the program has no thread left, this
+// ends the process as its first thread ended.
 void census_end_deserted_process(void);

@@ -1,5 +1,5 @@
 // The little of ELF that naming needs. It reads with pread and never maps the file, because inside
-// the host a file that is cut short must not bring SIGBUS. It allocates.
+// the program a file that is cut short must not bring SIGBUS. It allocates.
 #pragma once
 
 #include "dump/base/build_id.h"

@@ -226,7 +226,8 @@ uint64_t heap_add(struct lane_choice *choice, const struct allocation *allocatio
 void heap_remove(struct lane_choice *choice, uintptr_t address, struct death death) {
     address_index_prefetch(address);
     unsigned lane = lock_own_lane(choice);
-    // There is more than one if the host discarded an arena, and jemalloc then reused its memory.
+    // There is more than one if the program discarded an arena, and jemalloc then reused its
+    // memory.
     for (struct ledger_sample *record;
          filter_may_hold((const void *)address) && (record = address_index_take(address));) {
         lane = switch_lane(lane, lane_of(record));

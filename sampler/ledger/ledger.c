@@ -30,7 +30,7 @@ uint64_t ledger_clock_ns(void) {
 }
 
 // Makes one more step of the reserved addresses usable. Those beyond stay out of core dumps, and
-// stay PROT_NONE, or a host that calls mlockall would make them all resident.
+// stay PROT_NONE, or a program that calls mlockall would make them all resident.
 static bool open_step(char *base) {
     if (!pages_protect(base + open_bytes, LEDGER_STEP_BYTES, PROT_READ | PROT_WRITE))
         return false;

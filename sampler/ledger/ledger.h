@@ -68,7 +68,7 @@ static inline void ledger_publish_address(enum ledger_address_name name, const v
 // Nanoseconds since the ledger's start. The coarse clock would be cheaper, but most objects live
 // for less than one of its ticks.
 uint64_t ledger_clock_ns(void);
-// For a host that is about to forbid the processor's cycle counter, which the fine clock reads.
+// For a program that is about to forbid the processor's cycle counter, which the fine clock reads.
 void ledger_use_coarse_clock(void);
 
 // Gives up addresses that are not yet in use, or reserves more, as far as it can. The caller holds

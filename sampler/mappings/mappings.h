@@ -1,4 +1,4 @@
-// Writes the host's own mappings to the ledger. None is left to chance: each live range has a
+// Writes the program's own mappings to the ledger. None is left to chance: each live range has a
 // record, and each stack that mapped one has a site.
 //
 // These calls take the mappings' lock, and inside it the stack table's or the ledger's own. They

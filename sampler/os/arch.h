@@ -12,7 +12,7 @@ struct registers {
     uintptr_t pc, sp, fp;
 };
 
-// The caller's registers at the call. Use it only in a function that the host called or that
+// The caller's registers at the call. Use it only in a function that the program called or that
 // alloc/entries.S jumped to, and that is never inlined.
 #define CALLER_REGISTERS()                                                                      \
     (&(const struct registers){.pc = arch_code_address((uintptr_t)__builtin_return_address(0)), \

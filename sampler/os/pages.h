@@ -1,5 +1,5 @@
-// Memory straight from the kernel. The calls are raw, because a host may define its own mmap, which
-// allocates. Nothing here allocates or locks; all of it may change errno.
+// Memory straight from the kernel. The calls are raw, because a program may define its own mmap,
+// which allocates. Nothing here allocates or locks; all of it may change errno.
 #pragma once
 
 #include <stdbool.h>

@@ -15,7 +15,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-// Linking libunwind would put its _Unwind_* and backtrace in the place of the host's.
+// Linking libunwind would put its _Unwind_* and backtrace in the place of the program's.
 static struct {
     __typeof__(unw_create_addr_space) *create_space;
     __typeof__(unw_init_remote) *init_remote;
@@ -50,7 +50,7 @@ static struct {
     struct rule rule;
 } probe;
 
-static _Alignas(16) char probe_stack[64 * KIB]; // the host's thread may have very little
+static _Alignas(16) char probe_stack[64 * KIB]; // the program's thread may have very little
 
 static uint64_t made_up(unsigned origin) {
     return (uint64_t)origin << ORIGIN_SHIFT | UINT64_C(1) << 32;
@@ -98,7 +98,7 @@ static int access_memory(unw_addr_space_t as, unw_word_t address, unw_word_t *va
         *value = made_up(FIRST_READ + probe.read_count++);
         return 0;
     }
-    // Reads inside the module are not checked: the host's own exceptions trust its tables too.
+    // Reads inside the module are not checked: the program's own exceptions trust its tables too.
     bool in_module = address >= (uintptr_t)probe.object->dlfo_map_start &&
                      address < (uintptr_t)probe.object->dlfo_map_end;
     if (!in_module && !pages_readable(address, sizeof *value))
@@ -327,7 +327,8 @@ static uintptr_t find_context_exit(void) {
 #endif
 
 bool rule_probe_load(void) {
-    // Some builds call their own functions by name, and would otherwise get any that the host has.
+    // Some builds call their own functions by name, and would otherwise get any that the program
+    // has.
     return rule_probe_use(
         dlopen(UNWIND_LIBRARY_PREFIX ARCH_UNWIND_LIBRARY, RTLD_NOW | RTLD_LOCAL | RTLD_DEEPBIND));
 }

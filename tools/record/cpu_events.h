@@ -1,7 +1,7 @@
 // The kernel's side of a CPU profile: perf events on threads, and the rings that they write to.
 //
-// The host gets no signal and runs no code. An event passes to the threads that its thread starts,
-// which needs one event for each processor, and it ends with its descriptor.
+// The program gets no signal and runs no code. An event passes to the threads that its thread
+// starts, which needs one event for each processor, and it ends with its descriptor.
 #pragma once
 
 #include "tools/base/failure.h"

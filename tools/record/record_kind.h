@@ -10,7 +10,7 @@ extern const char *const RECORD_KIND_NAMES[];
 
 // Not 100, so that samples do not keep step with a program that does something every 10 ms.
 #define DEFAULT_FREQUENCY 99
-// Each sample copies a stack, so beyond this the host would do little else.
+// Each sample copies a stack, so beyond this the program would do little else.
 #define HIGHEST_FREQUENCY 10000
 
 struct record_kinds {

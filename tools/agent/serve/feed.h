@@ -33,7 +33,7 @@ bool feed_start(struct feed *feed, const struct follow_target *target, size_t hi
 void feed_end(struct feed *feed);
 
 // However many clients ask, one job runs at a time, with a rest after it. That bounds what the
-// server takes from the host's machine.
+// server takes from the program's machine.
 void feed_enter(struct feed *feed);
 void feed_leave(struct feed *feed);
 
