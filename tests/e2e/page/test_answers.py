@@ -11,8 +11,8 @@ from selenium.webdriver.support.select import Select
 from browser import as_bytes
 from pprof_builder import Builder
 from puppet import puppet
-from support import (MIB, PYTHON, build_host, dumps_in, flats, heaptally, heaptally_json, profiled,
-                     run, started)
+from support import (HOSTS, MIB, PYTHON, build_host, dumps_in, flats, heaptally, heaptally_json,
+                     profiled, run, started)
 
 OPTIONAL_CARDS = ("#answer-card, #waits-card, #processes-card, #lifetimes-card, #other-types, "
                   "#key-python, #unexplained")
@@ -161,6 +161,19 @@ def test_python_functions_name_the_rows_as_in_top(page):
     assert page.rows() == {}
     page.click("Show it in Wrappers")
     assert list(page.rows()) == ["PyEval_EvalCode"]
+
+
+def test_a_row_of_recycled_objects_is_marked_as_in_top(page):
+    Path("dumps").mkdir()
+    run(PYTHON, HOSTS / "python/recycling.py", env=profiled(rate="32K", seed=1), input="")
+    page.report("dumps")
+    rows = heaptally_json("top", "dumps")["rows"][:2]
+    assert {row["recycled"] for row in rows} == {True, False}
+    for selector in "#table .function", "#leaks li > button":
+        assert {" ".join(text.split()) for text in page.texts(selector)} >= {
+            row["name"] + " (recycled)" * row["recycled"] for row in rows}
+    page.click("Bytes allocated")
+    assert page.texts("#table .recycled") == []
 
 
 def test_a_services_processes_are_listed_and_filter(page):

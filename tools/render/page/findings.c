@@ -7,6 +7,7 @@
 #include "tools/analysis/stats/lifetimes.h"
 #include "tools/analysis/stats/members.h"
 #include "tools/analysis/stats/memory_account.h"
+#include "tools/analysis/stats/rows.h"
 #include "tools/render/holders_report.h"
 #include "tools/render/json.h"
 #include "tools/render/why_report.h"
@@ -82,6 +83,21 @@ static json_t *describe_scan(const struct profile *profile, struct namer *namer)
     return scan;
 }
 
+static json_t *name_recycled_rows(const struct profile *profile, struct namer *namer) {
+    json_t *names = json_array();
+    size_t type = find_type(profile, "inuse_space");
+    if (type == NO_TYPE || profile_find_string(profile, LABEL_RECYCLED) == PROFILE_NONE)
+        return names;
+    struct measure measure = measure_of(profile, type);
+    row_list rows = {0};
+    find_rows(&measure, namer, ORDER_BY_FLAT, &rows);
+    ARRAY_EACH (row, rows)
+        if (row->is_recycled)
+            json_array_append_new(names, payload_text(row->name));
+    free(rows.items);
+    return names;
+}
+
 // That nothing was sampled is kept apart, since it does not hold for every sample type.
 static json_t *describe_warnings(const struct profile *profile, const char **nothing_sampled) {
     json_t *warnings = json_array();
@@ -109,7 +125,7 @@ json_t *describe_dump(const struct page_dump *dump, const struct dump_context *c
     const char *nothing_sampled = "";
     json_t *warnings = describe_warnings(profile, &nothing_sampled);
     // clang-format off
-    return json_pack("{so sI sI sI sI sI sb sb so so so so so so so}",
+    return json_pack("{so sI sI sI sI sI sb sb so so so so so so so so}",
                      "name", payload_text(dump->name ? dump->name : ""),
                      "series", (json_int_t)context->series,
                      "judgement", (json_int_t)context->judgement,
@@ -124,6 +140,7 @@ json_t *describe_dump(const struct page_dump *dump, const struct dump_context *c
                      "memory", describe_memory(profile),
                      "coverage", describe_coverage(profile, &context->first),
                      "scan", describe_scan(profile, namer),
+                     "recycled", name_recycled_rows(profile, namer),
                      "members", describe_members(profile));
     // clang-format on
 }

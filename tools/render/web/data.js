@@ -92,6 +92,7 @@ import { clockFor } from "heaptally/format.js";
  * @property {number} duration_ns Of a recording or a window; otherwise 0.
  * @property {Coverage | null} coverage
  * @property {Scan | null} scan
+ * @property {string[]} recycled The rows whose live bytes are mostly objects that Python recycles.
  * @property {Member[]} members Of a whole service.
  */
 

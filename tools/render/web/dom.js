@@ -107,6 +107,13 @@ export function nameElement(title) {
     );
 }
 
+export function recycledMark() {
+    const title =
+        "Mostly dicts, lists, tuples or numbers, which Python recycles. The line made them first, " +
+        "and other code may be using them now. Trust the holder.";
+    return html("span", { class: "recycled quiet", title }, " (recycled)");
+}
+
 /**
  * A horizontal bar, filled to a share of its width.
  * @param {number} share

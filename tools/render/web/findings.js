@@ -34,7 +34,7 @@ const draw = {
  * @param {Update} update
  */
 export function showFindings({ data, dump, base, type, judgement, scanned, isFiltered }, update) {
-    draw.growth(judgement.leaks, scanned, type, update);
+    draw.growth(judgement.leaks, scanned, data.dumps[dump].recycled, type, update);
     draw.lifetimes(data, judgement.lifetimes, update);
     draw.memory(data, data.dumps[dump].memory, data.dumps[base]?.memory, update);
     draw.answer(data, judgement.answer, data.dumps[dump], update); // it links to those cards

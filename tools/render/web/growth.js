@@ -1,12 +1,21 @@
 // The verdict on each row, with what a scan found of it. Only a scan can call memory lost.
-import { button, html, nameElement, paragraphs, part, refill, withCode } from "heaptally/dom.js";
+import {
+    button,
+    html,
+    nameElement,
+    paragraphs,
+    part,
+    recycledMark,
+    refill,
+    withCode,
+} from "heaptally/dom.js";
 import { amount, counted, signed } from "heaptally/format.js";
 import { exactly } from "heaptally/patterns.js";
 
 /** @import { Update } from "heaptally/address.js" */
 /** @import { Dump, LeakRow, Leaks, ScanRow } from "heaptally/data.js" */
 
-/** @typedef {{name: string, leak?: LeakRow, scan?: ScanRow}} Row At least one of the two. */
+/** @typedef {{name: string, leak?: LeakRow, scan?: ScanRow, isRecycled?: boolean}} Row It has a leak or a scan, or both. */
 
 const FIRST_VERDICTS = 5;
 const MORE_VERDICTS = 100;
@@ -66,6 +75,7 @@ function item(row, update, badge, ...details) {
             { class: "link", "data-id": id, title: "Highlight in the flame graph" },
             highlight,
             nameElement(name),
+            row.isRecycled && recycledMark(),
         ),
         html("span", { class: "size" }, lost + size, kind, rate),
         ...details,
@@ -117,11 +127,15 @@ function drawVerdicts(rows, update, count) {
 /**
  * @param {Leaks} leaks
  * @param {Dump | undefined} scanned The dump whose scan of the heap is to be shown.
+ * @param {string[]} recycled
  * @param {import("heaptally/data.js").SampleType} shown
  * @param {Update} update
  */
-export function drawGrowth(leaks, scanned, shown, update) {
-    const rows = rowsOf(leaks, scanned);
+export function drawGrowth(leaks, scanned, recycled, shown, update) {
+    const rows = rowsOf(leaks, scanned).map((row) => ({
+        ...row,
+        isRecycled: !row.leak?.is_mapping && recycled.includes(row.name),
+    }));
     /** @type {(row: Row) => number} */
     const rank = (row) => (isGrowing(row) ? 0 : row.scan?.lost ? 1 : 2);
     const pace = (/** @type {Row} */ row) => (isGrowing(row) && row.leak?.bytes_per_hour) || 0;

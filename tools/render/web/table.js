@@ -1,5 +1,14 @@
 // The table of functions. A row opens into its callees, top-down, or its callers, bottom-up.
-import { bar, button, html, nameElement, onKey, part, refill } from "heaptally/dom.js";
+import {
+    bar,
+    button,
+    html,
+    nameElement,
+    onKey,
+    part,
+    recycledMark,
+    refill,
+} from "heaptally/dom.js";
 import { amount, counted, percent, signed } from "heaptally/format.js";
 import { exactly, orExactly } from "heaptally/patterns.js";
 import { remembered } from "heaptally/remembered.js";
@@ -251,7 +260,20 @@ export class Table {
             Only: () => this.update({ focus: exactly(place.title) }),
             Drop: () => this.update({ ignore: orExactly(this.model.patterns.ignore, place.title) }),
         };
-        const name = html("td", {}, html("div", { class: "function" }, nameElement(place.title)));
+        const isRecycled =
+            !row.tree &&
+            model.type.name.startsWith("inuse_") &&
+            model.data.dumps[model.dump].recycled.includes(place.title);
+        const name = html(
+            "td",
+            {},
+            html(
+                "div",
+                { class: "function" },
+                nameElement(place.title),
+                isRecycled && recycledMark(),
+            ),
+        );
         name.style.setProperty("--level", String(level));
         const element = html(
             "tr",
