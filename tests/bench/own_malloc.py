@@ -14,7 +14,8 @@ import tables
 
 ATTACH = f"{shlex.quote(str(support.COMMAND))} attach $TARGET 2>attach.log"
 HEAPTRACK = """touch attach.log; heaptrack -o heaptrack -p $TARGET >attach.log 2>&1 &
-until grep -q 'injection finished' attach.log; do kill -0 $! || exit 1; sleep 0.05; done"""
+for try in $(seq 600); do grep -q 'injection finished' attach.log && break
+    [ $try != 600 ] && kill -0 $! || exit 1; sleep 0.05; done"""
 
 
 def own_malloc(plan, targets):
