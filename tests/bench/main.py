@@ -8,6 +8,7 @@ from pathlib import Path
 
 import against_glibc
 import agreement
+import asking_why
 import columns
 import costs
 import cpu_profile
@@ -64,6 +65,7 @@ SECTIONS = {
     "shapes": (scanning.shapes, list(scanning.SHAPES)),
     "agreement": (agreement.agreement, agreement.ROWS),
     "scan": (scanning.scan, list(scanning.SIZES)),
+    "why": (asking_why.why, list(asking_why.ROWS)),
     "holders": (scanning.accuracy, []),
     "rate-1": (costs.rate_1, ["python", "g++", "threads"]),
     "ledger": (overhead.ledger, names(rows.PROGRAMS)),

@@ -84,12 +84,12 @@ def scattered_list(env):
 
 
 @contextlib.contextmanager
-def full_redis(env):
+def full_redis(env, keys=3_000_000):
     with launch.scratch() as folder, support.started(
             "redis-server", "--port", 0, "--unixsocket", "socket", "--save", "",
             "--enable-debug-command", "yes", env=env, cwd=folder) as server:
         support.wait_for((folder / "socket").exists)
-        support.run("redis-cli", "-s", "socket", "debug", "populate", 3_000_000, cwd=folder)
+        support.run("redis-cli", "-s", "socket", "debug", "populate", keys, cwd=folder)
         yield server.pid
 
 
