@@ -156,7 +156,8 @@ static const struct rule_entry *learn_locked(uintptr_t address, bool *is_full) {
     return replace(entry);
 }
 
-const struct rule_entry *rule_cache_learn(uintptr_t address, bool *is_full) {
+__attribute__((noinline)) const struct rule_entry *rule_cache_learn(uintptr_t address,
+                                                                    bool *is_full) {
     if (address < SMALLEST_PAGE || (address & DORMANT))
         return NULL;
     lock_take(&lock);
@@ -165,7 +166,7 @@ const struct rule_entry *rule_cache_learn(uintptr_t address, bool *is_full) {
     return entry;
 }
 
-void rule_cache_forget(const void *link_map) {
+__attribute__((noinline)) void rule_cache_forget(const void *link_map) {
     lock_take(&lock);
     for (uint32_t module; (module = modules_forget(link_map));)
         put_rules_to_sleep(module);

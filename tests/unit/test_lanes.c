@@ -23,6 +23,7 @@ static void allocate_after_a_wait(uintptr_t address) {
         sched_yield();
     heap_unlock_all();
     assert_int_equal(pthread_join(thread, NULL), 0);
+    allocate((void *)(address + 256)); // the first use of another lane takes the first lane's lock
 }
 
 TEST(lanes_leave_a_small_ledger_its_room_for_stacks) {

@@ -94,7 +94,8 @@ def test_a_services_processes_each_get_their_names():
     with started("sh", "-c", script, program, env=profiled(rate=1)) as shell:
         assert [shell.stdout.readline() for _ in range(3)] == ["0\n"] * 3
         rows = scan(shell.pid, "--all")
-    assert len(rows) >= 20 and [site for site in rows if not is_right(rows[site], KNOWN[site])] == []
+    assert len(rows) >= 20
+    assert [site for site in rows if not is_right(rows[site], KNOWN[site])] == []
 
 
 def test_finding_no_loss_in_a_sample_is_no_all_clear():
