@@ -41,6 +41,18 @@ static void read_settings(const struct jemalloc_heap *heap, struct allocator_sta
         mode == HUGE_PAGES_ALWAYS;
 }
 
+static bool take_first(void *address, uint64_t arena) {
+    *(uint64_t *)address = arena;
+    return false;
+}
+
+// The kernel puts mappings side by side, so the heap is near its first arena.
+static unsigned count_leaves(const struct jemalloc_heap *heap) {
+    uint64_t arena = 0;
+    jemalloc_each_arena(heap, take_first, &arena);
+    return jemalloc_count_leaves_near(heap, arena);
+}
+
 struct allocator_state allocator_state_read(struct memory_source source, uint64_t handle_address) {
     struct allocator_state state = {
         .source = source, .handle_address = handle_address, .classes = usual_size_classes()};
@@ -51,6 +63,7 @@ struct allocator_state allocator_state_read(struct memory_source source, uint64_
     if (status != JEMALLOC_UNREADABLE && status != JEMALLOC_DAMAGED)
         read_settings(heap, &state);
     state.has_counters = status == JEMALLOC_OK && jemalloc_read_counters(heap, &state.counters);
+    state.leaf_count = state.has_counters ? count_leaves(heap) : 0;
     free(heap);
     return state;
 }
@@ -85,14 +98,15 @@ uint64_t allocator_untouched_free_bytes(const struct allocator_state *state,
     return pages.untouched_bytes;
 }
 
-// jemalloc takes a whole leaf of its page map to be resident, but a small heap touches little of
-// its only one.
+// jemalloc takes each leaf of its page map to be resident as a whole, but a heap touches only the
+// entries of its own pages. Even a small heap has two leaves if it lies across a multiple of 1 GiB.
 static uint64_t metadata_bytes(const struct allocator_state *state) {
     const struct jemalloc_counters *counters = &state->counters;
     uint64_t heap_bytes = counters->active_bytes + counters->dirty_bytes + counters->muzzy_bytes +
                           counters->retained_bytes;
     uint64_t untouched = state->classes.page_bytes == SMALL_PAGE_BYTES
-                             ? counter_less(PAGE_MAP_LEAF_BYTES, heap_bytes / SMALL_PAGE_BYTES * 8)
+                             ? counter_less((state->leaf_count ?: 1) * PAGE_MAP_LEAF_BYTES,
+                                            heap_bytes / SMALL_PAGE_BYTES * 8)
                              : 0;
     return counter_less(counters->base_bytes + counters->internal_bytes, untouched);
 }

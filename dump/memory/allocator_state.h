@@ -27,6 +27,7 @@ struct allocator_state {
     uint64_t handle_address;
     bool has_counters;
     struct jemalloc_counters counters;
+    unsigned leaf_count; // of its page map; 0 if that is not known
     struct size_classes classes;
     bool asks_for_huge_pages;
 };

@@ -2,6 +2,8 @@
 
 #include "dump/base/size_class.h"
 
+#include <sys/param.h>
+
 // What follows is the same in every pinned layout.
 
 // The page map is a radix tree of two levels over addresses of 48 bits. A leaf's entry is the
@@ -215,6 +217,25 @@ bool jemalloc_each_extent(const struct jemalloc_heap *heap, jemalloc_extent_visi
     }
     *mismatches = walk.mismatches;
     return goes_on;
+}
+
+// The root is megabytes long and hardly touched, so only a stretch within one of its pages is read.
+unsigned jemalloc_count_leaves_near(const struct jemalloc_heap *heap, uint64_t address) {
+    enum { REACH_BYTES = 256, SMALLEST_PAGE_BYTES = 4096 };
+    unsigned root_bits = (JEMALLOC_ADDRESS_BITS - heap->layout->page_bits) / 2;
+    uint64_t root = heap->handle.page_map + heap->layout->page_map_root;
+    uint64_t entry = root + bit_field(address, JEMALLOC_ADDRESS_BITS - root_bits, root_bits) * 8;
+    uint64_t page = entry / SMALLEST_PAGE_BYTES * SMALLEST_PAGE_BYTES;
+    uint64_t start = MAX(entry - REACH_BYTES, MAX(page, root));
+    uint64_t limit = MIN(entry + REACH_BYTES,
+                         MIN(page + SMALLEST_PAGE_BYTES, root + (UINT64_C(8) << root_bits)));
+    uint64_t leaves[2 * REACH_BYTES / 8];
+    unsigned count = 0;
+    if (start < limit && limit - start <= sizeof leaves &&
+        memory_read(&heap->source, start, leaves, limit - start))
+        for (size_t i = 0; i < (limit - start) / 8; i++)
+            count += leaves[i] != 0;
+    return count;
 }
 
 bool jemalloc_find_slab(const struct jemalloc_heap *heap, uint64_t address,

@@ -69,6 +69,9 @@ struct jemalloc_slab {
 bool jemalloc_find_slab(const struct jemalloc_heap *heap, uint64_t address,
                         struct jemalloc_slab *slab);
 
+// How many leaves the page map has for up to 32 on either side of an address's own.
+unsigned jemalloc_count_leaves_near(const struct jemalloc_heap *heap, uint64_t address);
+
 // Visits the address of each arena_t.
 bool jemalloc_each_arena(const struct jemalloc_heap *heap, jemalloc_address_visitor *visit,
                          void *context);

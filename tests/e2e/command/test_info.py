@@ -8,8 +8,8 @@ import pytest
 from pprof_builder import Builder
 from pprof_file import Profile
 from puppet import core_of
-from support import (KIB, LIBRARY, MIB, build_host, dump_by_signal, heaptally, heaptally_json,
-                     profiled, run, started)
+from support import (KIB, LIBRARY, MIB, PYTHON, build_host, dump_by_signal, heaptally,
+                     heaptally_json, profiled, run, started)
 
 WASTE = 200 * MIB
 PRIVATE_ALLOCATOR = "never came from malloc"
@@ -76,6 +76,19 @@ def test_a_dump_leaves_no_memory_behind():
     with wasting("earlier_dump", rate=1):
         lines = growth()
     assert abs(lines["unreturned"]) + abs(lines["other_anonymous"]) < 2 * MIB
+
+
+def test_a_scattered_heap_is_not_charged_for_whole_leaves_of_the_page_map():
+    script = """if True:
+        import mmap, sys
+        kept = [(mmap.mmap(-1, 1 << 30, mmap.MAP_PRIVATE, prot=0), b"x" * (48 << 20))
+                for _ in range(4)]
+        print(flush=True)
+        sys.stdin.read()"""
+    with started(PYTHON, "-c", script, env=profiled()) as process:
+        process.stdout.readline()
+        lines = memory_of(process.pid)["lines"]
+    assert lines["metadata"] < MIB and lines["unplaced"] == 0
 
 
 def test_thread_caches_count_only_as_far_as_they_are_resident():
