@@ -81,16 +81,11 @@ subdir('alloc')
 
 # jemalloc's own profiler gets a private libgcc, which cannot stand in for a plugin's own.
 library_arguments = ['-ftls-model=initial-exec', '-fasynchronous-unwind-tables']
-# A sample passes through a dozen small files, and inlining across them makes it a tenth cheaper.
-# alloc/ must stay out of this: a compiler that sees all of it assumes that a call of malloc reads
-# none of our variables.
-sampler_tuning = (cc.get_id() == 'gcc' and get_option('optimization') == '2'
-                  ? ['-O3', '-flto', '-flto-partition=one'] : [])
-# The sampler's system calls go through dump/runtime, which makes none that the program's seccomp
+# The sampler's system calls go through dump/runtime, which makes none that the host's seccomp
 # filter would kill it for.
 sampler_archive = static_library('sampler', sampler_sources,
   include_directories: includes,
-  c_args: [library_arguments, sampler_tuning, '-Dsyscall=runtime_syscall'],
+  c_args: [library_arguments, '-Dsyscall=runtime_syscall'],
   gnu_symbol_visibility: 'hidden',
   dependencies: libunwind,
   pic: true,
@@ -104,7 +99,7 @@ library_options = {
   'link_with': dump_archive,
   'dependencies': libm,
   'link_args': ['-static-libgcc', '-Wl,-z,now,-z,relro,-z,nodelete,--gc-sections',
-                '-Wl,--wrap=_dl_find_object', sampler_tuning,
+                '-Wl,--wrap=_dl_find_object',
                 '-Wl,--version-script=' + export_map.full_path()],
   'link_depends': export_map,
   'install': true,

@@ -156,8 +156,7 @@ static const struct rule_entry *learn_locked(uintptr_t address, bool *is_full) {
     return replace(entry);
 }
 
-__attribute__((noinline)) const struct rule_entry *rule_cache_learn(uintptr_t address,
-                                                                    bool *is_full) {
+const struct rule_entry *rule_cache_learn(uintptr_t address, bool *is_full) {
     if (address < SMALLEST_PAGE || (address & DORMANT))
         return NULL;
     lock_take(&lock);
@@ -166,7 +165,7 @@ __attribute__((noinline)) const struct rule_entry *rule_cache_learn(uintptr_t ad
     return entry;
 }
 
-__attribute__((noinline)) void rule_cache_forget(const void *link_map) {
+void rule_cache_forget(const void *link_map) {
     lock_take(&lock);
     for (uint32_t module; (module = modules_forget(link_map));)
         put_rules_to_sleep(module);

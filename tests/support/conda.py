@@ -15,8 +15,10 @@ def installed(*packages):
     prefix = BUILD / "conda" / "_".join(packages).replace("=", "-")
     prefix.parent.mkdir(exist_ok=True)
     with exclusively(prefix.parent / "lock"):
-        if not (prefix / "bin").exists():
+        if not (prefix / "complete").exists():
+            shutil.rmtree(prefix, ignore_errors=True)  # an earlier try may have been cut short
             run("micromamba", "create", "--quiet", "--yes", "--prefix", prefix,
                 "--override-channels", "--channel", "conda-forge", *packages,
                 timeout=INSTALL_TIME_LIMIT)
+            (prefix / "complete").touch()
     return prefix / "bin"

@@ -7,7 +7,7 @@ import pytest
 from hazards import (CUT, SURE, about, assert_all_freed, both_rates, build_plugin, compare,
                      stack_of)
 from puppet import dumped
-from support import JEMALLOC, KIB, MIB, build_host, dumps_in, heaptally, profiled, run
+from support import JEMALLOC, LIBRARY, OWN_LIBRARY, KIB, MIB, build_host, dumps_in, heaptally, profiled, run
 
 
 @both_rates
@@ -55,11 +55,12 @@ def test_fibers_signal_stacks_and_the_smallest_thread_give_whole_stacks(rate):
 
 
 @both_rates
+@pytest.mark.parametrize("library", [LIBRARY, OWN_LIBRARY], ids=["jemalloc", "own"])
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="only there can a program step itself")
-def test_a_handler_allocates_after_every_instruction_of_the_profiler(rate):
+def test_a_handler_allocates_after_every_instruction_of_the_profiler(rate, library):
     host = build_host("unwinding/allocate_in_signal_handler.c", "-Wl,-z,now")
     result = compare(host, rate=rate, malloc_conf="tcache:false,dirty_decay_ms:-1",
-                     baseline=JEMALLOC)
+                     baseline=JEMALLOC, library=library)
     profile = result.at_exit
     assert result.figure("mallocs_stepped") == 4 and result.figure("steps") > 100
     assert profile.total(leaf="hold") == SURE
