@@ -17,7 +17,7 @@ struct search {
     uint32_t parent;   // of what is being visited
     size_t hit_count;  // how many of its words have led to a block
     doubt_list doubts; // these are claimed when all that is sure has been
-    doubt_list strays; // and these after them: the pointers in a buffer that is mostly other data
+    doubt_list strays; // and these after them: in an object's spare slots, or in a buffer of data
     doubt_list inner;  // pointers into objects, which come after C's variables too
 };
 
@@ -76,6 +76,19 @@ static void note_pointer_inside(struct heap *heap, uint64_t address, struct sear
     }
 }
 
+// Whether the word in hand is in an object, whose layout says that it may be left over.
+static bool is_an_objects(const struct search *search) {
+    const struct heap *heap = search->heap;
+    return search->parent < heap->block_count && is_object(&heap->blocks[search->parent]);
+}
+
+static void add_stray(struct search *search, struct pending_claim pending) {
+    struct block *block = &search->heap->blocks[pending.id];
+    if (!block->is_stray)
+        *ARRAY_EXTEND(search->strays, 1) = pending;
+    block->is_stray = true;
+}
+
 static void follow(void *context, const struct reference *reference) {
     struct search *search = context;
     struct heap *heap = search->heap;
@@ -88,6 +101,8 @@ static void follow(void *context, const struct reference *reference) {
     if (!reference->is_doubtful &&
         (is_object(&heap->blocks[id]) || reference->kind == REFERENCE_BUFFER)) {
         claim(heap, id, search->parent);
+    } else if (reference->is_doubtful && is_an_objects(search)) {
+        add_stray(search, (struct pending_claim){id, search->parent});
     } else if (!heap->blocks[id].is_waiting) {
         heap->blocks[id].is_waiting = true;
         *ARRAY_EXTEND(search->doubts, 1) = (struct pending_claim){id, search->parent};
@@ -111,11 +126,8 @@ static void visit(struct search *search, uint32_t id) {
     if (blocks[id].state != BLOCK_RAW || !is_mostly_data(search, id))
         return;
     for (size_t i = first; i < search->doubts.count; i++) {
-        struct block *block = &blocks[search->doubts.items[i].id];
-        if (!block->is_stray)
-            *ARRAY_EXTEND(search->strays, 1) = search->doubts.items[i];
-        block->is_stray = true;
-        block->is_waiting = false;
+        add_stray(search, search->doubts.items[i]);
+        blocks[search->doubts.items[i].id].is_waiting = false;
     }
     search->doubts.count = first;
 }
