@@ -128,24 +128,34 @@ static sigset_t child_signal(void) {
     return child;
 }
 
+// Takes the news of the thread `id`, or with -1 of any that is traced. Returns as waitpid does.
+static pid_t take_news(pid_t id, stopped_threads *threads) {
+    int status;
+    struct stopped_thread thread;
+    // __WCLONE takes in all that are traced, and leaves out the command's own children.
+    int kinds = id < 0 ? __WCLONE : __WALL;
+    pid_t found = waitpid(id, &status, kinds | WNOHANG);
+    if (found > 0 && take_stop(found, status, &thread))
+        *APPEND(*threads) = thread;
+    return found;
+}
+
 // Takes those that have stopped or ended off `awaited`, until it is empty or the time is up. Each
-// is asked for by its id, since a wait for any thread goes through all of them in the kernel.
+// is asked for by its id, since a wait for any thread goes through all of them in the kernel. That
+// is left for when there is no other news: an exec or an exit kills those that have stopped, and
+// then waits until we have heard of it.
 static void collect_stops(thread_id_list *awaited, uint64_t deadline_ns, stopped_threads *threads) {
     sigset_t child = child_signal();
-    for (;;) {
-        size_t still_awaited = 0;
-        ARRAY_EACH (id, *awaited) {
-            int status;
-            struct stopped_thread thread;
-            pid_t found = waitpid(*id, &status, __WALL | WNOHANG);
-            if (found == 0)
-                awaited->items[still_awaited++] = *id;
-            else if (found > 0 && take_stop(*id, status, &thread))
-                *APPEND(*threads) = thread;
-        }
-        awaited->count = still_awaited;
+    for (pid_t other = 0; awaited->count;) {
+        size_t count = awaited->count;
+        awaited->count = 0;
+        for (size_t i = 0; i < count; i++)
+            if (awaited->items[i] != other && take_news(awaited->items[i], threads) == 0)
+                awaited->items[awaited->count++] = awaited->items[i];
+        if (awaited->count < count || (other = take_news(-1, threads)) > 0)
+            continue;
         uint64_t now_ns = clock_ns(CLOCK_MONOTONIC);
-        if (!still_awaited || now_ns >= deadline_ns)
+        if (now_ns >= deadline_ns)
             return;
         struct timespec left = ns_timespec(deadline_ns - now_ns);
         sigtimedwait(&child, NULL, &left);

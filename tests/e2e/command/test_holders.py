@@ -219,6 +219,15 @@ def test_a_pause_ends_no_wait_even_if_the_command_ignores_its_children():
         assert host.stdout.readline() == "0\n"
 
 
+def test_a_process_can_die_while_a_pause_waits_for_its_last_thread():
+    with waiting("special.c", "unstoppable") as host:
+        wait_for(lambda: status_of(host.pid)["State"][0] == "D", "the vfork")
+        with started(COMMAND, "holders", host.pid, "--pause", stderr=subprocess.PIPE) as scanner:
+            wait_for(lambda: status_of(host.said)["State"][0] == "t", "the other thread to stop")
+            host.kill()
+            assert scanner.wait() == 2 and host.wait() == -signal.SIGKILL
+
+
 def test_a_pause_sees_registers_and_leaves_a_stopped_process_stopped():
     with waiting("special.c", "register") as host:
         stop(host.pid)

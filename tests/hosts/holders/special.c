@@ -3,6 +3,7 @@
 #include "heaptally.h"
 #include "tests/hosts/scanned.h"
 
+#include <poll.h>
 #include <pthread.h>
 #include <stdbool.h>
 #include <sys/mman.h>
@@ -75,6 +76,22 @@ static void map_many_zeros(void) {
     CHECK(madvise(zeros, size, MADV_POPULATE_READ) == 0);
 }
 
+static void *report_own_id(void *unused) {
+    char id[16];
+    snprintf(id, sizeof id, "%d", gettid());
+    pause_at(id);
+    return unused;
+}
+
+// A thread cannot be stopped while it waits for its child of vfork.
+static void wait_unstoppably(void) {
+    CHECK(pthread_create(&(pthread_t){0}, NULL, report_own_id, NULL) == 0);
+    if (vfork() == 0) { // NOLINT(clang-analyzer-security.insecureAPI.vfork)
+        poll(&(struct pollfd){STDIN_FILENO, POLLIN, 0}, 1, -1); // NOLINT(clang-analyzer-unix.Vfork)
+        _exit(0);
+    }
+}
+
 int main(int argc, char **argv) {
     CHECK(argc == 2);
     if (strcmp(argv[1], "register") == 0) {
@@ -88,6 +105,8 @@ int main(int argc, char **argv) {
         CHECK((g_kept[0] = heaptally_snapshot_take()));
     } else if (strcmp(argv[1], "table") == 0) {
         site_kept(5000, 100);
+    } else if (strcmp(argv[1], "unstoppable") == 0) {
+        wait_unstoppably();
     } else if (strcmp(argv[1], "large") == 0) {
         map_many_zeros();
     } else {
