@@ -7,7 +7,8 @@ import pytest
 from hazards import (CUT, SURE, about, assert_all_freed, both_rates, build_plugin, compare,
                      stack_of)
 from puppet import dumped
-from support import JEMALLOC, LIBRARY, OWN_LIBRARY, KIB, MIB, build_host, dumps_in, heaptally, profiled, run
+from support import (JEMALLOC, KIB, LIBRARY, MIB, OWN_LIBRARY, build_host, dumps_in, heaptally,
+                     profiled, run)
 
 
 @both_rates
